@@ -1,0 +1,71 @@
+cmake_minimum_required(VERSION 3.22)
+
+file(STRINGS src/include/anyrank/context.h version_line REGEX "define ANYRANK_VERSION")
+string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
+project(anyrank VERSION ${version} LANGUAGES C
+        DESCRIPTION "Reproducible k-means, solvers, norms and a sparse FFT over MPI ranks and GPUs")
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+option(ANYRANK_WERROR "Treat warnings as errors" OFF)
+option(ANYRANK_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+include(GNUInstallDirs)
+include(cmake/Dependencies.cmake)
+
+# Equal bits need every multiplication and addition to round as it is written.
+add_library(conventions INTERFACE)
+target_compile_definitions(conventions INTERFACE $<$<COMPILE_LANGUAGE:C>:_GNU_SOURCE>)
+target_compile_options(conventions INTERFACE
+  "$<$<COMPILE_LANGUAGE:C>:-ffp-contract=off;-fno-math-errno;-Wall;-Wextra;-Wshadow>"
+  "$<$<AND:$<COMPILE_LANGUAGE:C>,$<BOOL:${ANYRANK_WERROR}>>:-Werror>")
+if(ANYRANK_SANITIZE)
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+  target_compile_options(conventions INTERFACE "$<$<COMPILE_LANGUAGE:C>:${sanitizers}>")
+  target_link_options(conventions INTERFACE ${sanitizers})
+endif()
+
+add_library(internals INTERFACE)
+target_include_directories(internals INTERFACE . src src/include ${RANDOM123_INCLUDE_DIR})
+target_link_libraries(internals INTERFACE conventions)
+
+function(anyrank_sources variable)
+  file(GLOB found CONFIGURE_DEPENDS ${ARGN})
+  set(${variable} ${found} PARENT_SCOPE)
+endfunction()
+
+anyrank_sources(library_sources src/base/*.c mpi/*.c io/*.c src/kmeans/*.c src/poisson/*.c
+                src/solve/*.c src/norm/*.c src/sfft/*.c)
+list(FILTER library_sources EXCLUDE REGEX "kernel_table.c$")
+add_library(anyrank SHARED ${library_sources} src/cpu/backend.c)
+target_include_directories(anyrank PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src/include>
+                                          $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_link_libraries(anyrank PUBLIC MPI::MPI_C
+                      PRIVATE $<BUILD_INTERFACE:internals> HDF5::HDF5 ZLIB::ZLIB OpenMP::OpenMP_C
+                              ${FFTW_THREAD_LIBRARIES} PkgConfig::FFTW ${BLAS_LIBRARIES} m)
+target_link_options(anyrank PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
+set_target_properties(anyrank PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+if(HAVE_MPIX_QUERY)
+  target_compile_definitions(anyrank PRIVATE AR_HAVE_MPIX_QUERY)
+endif()
+if(SNDFILE_FOUND)
+  target_compile_definitions(anyrank PRIVATE AR_HAVE_SNDFILE)
+  target_link_libraries(anyrank PRIVATE PkgConfig::SNDFILE)
+endif()
+include(cmake/Kernels.cmake)
+
+anyrank_sources(command_sources src/cli/*.c)
+add_executable(command ${command_sources})
+target_link_libraries(command PRIVATE anyrank conventions PkgConfig::JANSSON m)
+set_target_properties(command PROPERTIES OUTPUT_NAME anyrank)
+
+configure_file(cmake/anyrank.pc.in anyrank.pc @ONLY)
+
+include(CTest)
+if(BUILD_TESTING AND EXISTS ${PROJECT_SOURCE_DIR}/tests/CMakeLists.txt)
+  add_subdirectory(tests)
+endif()

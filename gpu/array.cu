@@ -1,0 +1,88 @@
+/* Generators, conversions, checks and digests: one independent formula for each item. */
+#include "gpu/kernels.cuh"
+#include "numerics/array_items.h"
+
+namespace {
+
+void generate(ar_device *device, const ar_generator *generator, int64_t first, int64_t count,
+              void *out) {
+    for_each(device, count, [=, g = *generator] __device__(int64_t i) {
+        static_cast<real *>(out)[i] = ar_generated_item(&g, first + i);
+    });
+}
+
+void generate_tones(ar_device *device, const ar_tone_generator *generator, int64_t first,
+                    int64_t count, void *out) {
+    const int64_t first_run = first / AR_TONE_RUN;
+    const int64_t runs = count ? ar_ceil_div(first + count, AR_TONE_RUN) - first_run : 0;
+    for_each(device, runs, [=, g = *generator] __device__(int64_t i) {
+        ar_generate_tone_run(&g, first_run + i, first, count, static_cast<real *>(out));
+    });
+}
+
+void convert(ar_device *device, const void *in, int64_t count, void *out) {
+    for_each(device, count, [=] __device__(int64_t i) {
+        static_cast<real *>(out)[i] = real(static_cast<const other_real *>(in)[i]);
+    });
+}
+
+void scale(ar_device *device, const void *in, int64_t count, double factor, void *out) {
+    for_each(device, count, [=] __device__(int64_t i) {
+        static_cast<real *>(out)[i] = real(static_cast<const real *>(in)[i] * factor);
+    });
+}
+
+__global__ void survey_kernel(const real *in, int64_t first, int64_t count, ar_interval allowed,
+                              ar_survey *all) {
+    ar_survey mine = AR_EMPTY_SURVEY;
+#pragma unroll 4
+    for (int64_t i = thread_index(); i < count; i += thread_count())
+        ar_survey_item(&mine, in[i], first + i, allowed);
+    raise_word(&all->most, mine.most);
+    raise_word(&all->negated_least, mine.negated_least);
+    raise_word(&all->negated_stray, mine.negated_stray);
+}
+
+ar_survey survey(ar_device *device, const void *in, int64_t first, int64_t count,
+                 ar_interval allowed) {
+    const ar_survey empty = AR_EMPTY_SURVEY;
+    ar_survey *all = begin_result<ar_survey>(device);
+    ar_copy(device, all, &empty, sizeof empty);
+    launch_strided(device, survey_kernel, ar_ceil_div(count, BLOCK), BLOCK, 0,
+                   static_cast<const real *>(in), first, count, allowed, all);
+    return ar_failed(device) ? empty : end_result(device, all);
+}
+
+__global__ void digest_kernel(const real *in, int64_t first, int64_t count, bool integers,
+                              int64_t *total) {
+    uint64_t mine = 0;
+    for (int64_t i = thread_index(); i < count; i += thread_count())
+        mine += ar_digest_item(in + i, first + i, integers);
+    add_to_word(total, mine);
+}
+
+uint64_t digest(ar_device *device, const void *in, int64_t first, int64_t count, bool integers) {
+    int64_t *total = begin_result<int64_t>(device);
+    launch_strided(device, digest_kernel, ar_ceil_div(count, BLOCK), BLOCK, 0,
+                   static_cast<const real *>(in), first, count, integers, total);
+    return uint64_t(end_result(device, total));
+}
+
+void stream(ar_device *device, const void *in, int64_t bytes) {
+    max_each(device, bytes / 16, [=] __device__(int64_t i) {
+        const uint4 words = static_cast<const uint4 *>(in)[i];
+        return words.x ^ words.y ^ words.z ^ words.w;
+    });
+}
+
+} // namespace
+
+const ar_array_kernels AR_VARIANT(ar_array_kernels) = {
+    .generate = generate,
+    .generate_tones = generate_tones,
+    .convert = convert,
+    .scale = scale,
+    .survey = survey,
+    .digest = digest,
+    .stream = stream,
+};

@@ -1,0 +1,142 @@
+/* The GPU back end: one card, one stream for kernels and one for halos. */
+#include "gpu/card.cuh"
+
+#include <cublas_v2.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+
+extern "C" {
+#include "base/host_memory.h"
+extern const ar_kernels ar_kernels_f32_gpu, ar_kernels_f64_gpu;
+}
+
+namespace {
+
+__global__ void probe() {}
+
+void open_card(ar_device *device, int index, ar_identity *identity) {
+    int count = 0;
+    cudaError_t status = cudaGetDeviceCount(&count);
+    if (status == cudaSuccess) status = cudaSetDevice(index %= std::max(count, 1));
+    cudaFuncAttributes attributes;
+    if (status == cudaSuccess) status = cudaFuncGetAttributes(&attributes, probe);
+    if (status != cudaSuccess) {
+        int driver = 0;
+        cudaDriverGetVersion(&driver);
+        ar_fail(device, "no GPU can be used: %s",
+                driver ? cudaGetErrorString(status) : "no NVIDIA driver was found");
+        return;
+    }
+
+    device->state = calloc(1, sizeof(ar_card));
+    if (!device->state) return (void)ar_fail(device, "out of host memory");
+    ar_card &card = card_of(device);
+    cudaDeviceProp properties;
+    if (!check(device, cudaGetDeviceProperties(&properties, index))) return;
+    card.index = index;
+    card.multiprocessors = properties.multiProcessorCount;
+    card.shared_bytes = int(properties.sharedMemPerBlockOptin);
+    snprintf(identity->name, sizeof identity->name, "%.95s", properties.name);
+    memcpy(identity->uuid, properties.uuid.bytes, sizeof identity->uuid);
+
+    check(device, cudaStreamCreateWithFlags(&card.stream, cudaStreamNonBlocking));
+    check(device, cudaStreamCreateWithFlags(&card.side, cudaStreamNonBlocking));
+    check(device, cudaEventCreateWithFlags(&card.forked, cudaEventDisableTiming));
+    check(device, cudaMalloc(&card.results, AR_RESULT_BYTES));
+    check(device, cudaMallocHost(&card.host_results, AR_RESULT_BYTES));
+}
+
+void close_card(ar_device *device) {
+    if (!device->state) return;
+    ar_card &card = card_of(device);
+    for (const ar_cached_plan &plan : card.plans)
+        if (plan.key[0]) cufftDestroy(plan.handle);
+    if (card.blas) cublasDestroy(card.blas);
+    cudaFreeHost(card.host_results);
+    cudaFree(card.results);
+    if (card.forked) cudaEventDestroy(card.forked);
+    if (card.side) cudaStreamDestroy(card.side);
+    if (card.stream) cudaStreamDestroy(card.stream);
+    free(device->state);
+    device->state = nullptr;
+}
+
+void activate(ar_device *device) {
+    check(device, cudaSetDevice(card_of(device).index));
+}
+
+void *allocate(ar_device *, ar_space space, int64_t bytes) {
+    if (space == AR_HOST) return ar_host_allocate(bytes);
+    void *block;
+    if ((space == AR_PINNED ? cudaMallocHost(&block, bytes) : cudaMalloc(&block, bytes)) ==
+        cudaSuccess)
+        return block;
+    cudaGetLastError(); /* or the next launch would report it */
+    return nullptr;
+}
+
+void release(ar_device *device, ar_space space, void *block) {
+    if (space == AR_HOST)
+        free(block);
+    else
+        check(device, space == AR_PINNED ? cudaFreeHost(block) : cudaFree(block));
+}
+
+int64_t free_bytes(ar_device *device) {
+    size_t available = 0, total = 0;
+    check(device, cudaMemGetInfo(&available, &total));
+    return int64_t(available);
+}
+
+void copy(ar_device *device, void *to, const void *from, int64_t bytes) {
+    check(device, cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, card_of(device).stream));
+}
+
+void fill(ar_device *device, void *to, int byte, int64_t bytes) {
+    check(device, cudaMemsetAsync(to, byte, bytes, card_of(device).stream));
+}
+
+void wait_for_kernels(ar_device *device) {
+    check(device, cudaStreamSynchronize(card_of(device).stream));
+}
+
+void fork_side(ar_device *device) {
+    const ar_card &card = card_of(device);
+    check(device, cudaEventRecord(card.forked, card.stream));
+    check(device, cudaStreamWaitEvent(card.side, card.forked));
+}
+
+void side_copy(ar_device *device, void *to, const void *from, int64_t bytes) {
+    check(device, cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, card_of(device).side));
+}
+
+void side_wait(ar_device *device) {
+    check(device, cudaStreamSynchronize(card_of(device).side));
+}
+
+const ar_backend gpu = {
+    .memory = ANYRANK_DEVICE,
+    .unit = "gpu",
+    .open = open_card,
+    .close = close_card,
+    .activate = activate,
+    .allocate = allocate,
+    .release = release,
+    .free_bytes = free_bytes,
+    .copy = copy,
+    .fill = fill,
+    .wait = wait_for_kernels,
+    .fork = fork_side,
+    .side_copy = side_copy,
+    .side_wait = side_wait,
+    .kernels = {&ar_kernels_f32_gpu, &ar_kernels_f64_gpu},
+};
+
+} // namespace
+
+const ar_backend *ar_gpu_backend(void) {
+    return &gpu;
+}

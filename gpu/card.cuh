@@ -1,0 +1,41 @@
+/* The GPU back end's state, and the library's C headers as C++ must see them. */
+#pragma once
+
+#include <cuda_runtime.h>
+#include <cufft.h>
+
+#include <cstddef>
+#include <cstdint>
+
+extern "C" {
+#include "base/array.h"
+#include "base/array_kernels.h"
+}
+
+/* Making a plan costs more than most transforms, so the last few are kept. */
+struct ar_cached_plan {
+    cufftHandle handle;
+    int64_t key[4];
+    size_t work_bytes;
+};
+
+struct ar_card {
+    int index, multiprocessors, shared_bytes;
+    cudaStream_t stream, side;
+    cudaEvent_t forked;
+    void *results, *host_results; /* where kernels leave their few words for the host */
+    struct cublasContext *blas;
+    ar_cached_plan plans[8];
+    int plans_made;
+};
+
+constexpr int AR_RESULT_BYTES = 8192;
+
+inline ar_card &card_of(ar_device *device) {
+    return *static_cast<ar_card *>(device->state);
+}
+
+inline bool check(ar_device *device, cudaError_t status) {
+    return status == cudaSuccess ||
+           ar_fail(device, "the GPU failed: %s", cudaGetErrorString(status));
+}

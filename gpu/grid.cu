@@ -1,0 +1,162 @@
+/* Passes over a grid's nodes. Neighbours come through the caches. */
+#include "gpu/grid.cuh"
+#include "numerics/grid_steps.h"
+
+#include <cooperative_groups.h>
+
+namespace {
+
+constexpr int TOGETHER = 4;
+/* Up to here a launch costs more than a sweep, so one kernel makes them all. */
+constexpr int64_t SMALL_GRID = 1 << 20;
+
+template <ar_step STEP, ar_operator_form FORM, bool FLAT>
+__global__ __launch_bounds__(BLOCK) void frequent_kernel(const ar_pass p, const Columns columns,
+                                                         ar_pass_result *result) {
+    __shared__ ar_sum limbs;
+    BlockSum sum(&limbs);
+    int64_t peak = 0;
+    const int64_t items = ar_slice_items(&p.a.lattice);
+    columns.walk([&](int i, int j, int64_t slice, int64_t end) {
+        ar_site site = ar_site_at(&p.a.lattice, i, FLAT ? 0 : j, slice);
+        const auto finish = [&](int64_t at, ar_node_result node) {
+            ar_store_step(&p, at, STEP, node.value);
+            if (ar_step_sums(STEP)) sum.add(node.term);
+            if (STEP == AR_RESIDUAL) peak = max(peak, ar_magnitude_key(node.value));
+        };
+        while (slice < end) {
+            const int64_t index = p.a.lattice.first + slice;
+            if (slice + TOGETHER > end || index == 0 || index + TOGETHER == p.a.lattice.n[2]) {
+                site = ar_site_at(&p.a.lattice, i, FLAT ? 0 : j, slice++);
+                finish(site.at, ar_frequent_step(&p, &site, STEP, FORM, FLAT));
+                continue;
+            }
+            /* Away from the ends the offsets are constant, and the nodes share their loads. */
+            ar_node_result nodes[TOGETHER];
+            const int64_t first = i + j * p.a.lattice.n[0] + slice * items;
+            site.lower[2] = -items, site.upper[2] = items;
+#pragma unroll
+            for (int k = 0; k < TOGETHER; k++) {
+                site.index[2] = index + k, site.at = first + k * items;
+                nodes[k] = ar_frequent_step(&p, &site, STEP, FORM, FLAT);
+            }
+#pragma unroll
+            for (int k = 0; k < TOGETHER; k++)
+                finish(first + k * items, nodes[k]);
+            slice += TOGETHER;
+        }
+    });
+    if (ar_step_sums(STEP)) sum.finish(&result->sum);
+    if (STEP == AR_RESIDUAL) raise_word(&result->peak, peak);
+}
+
+__global__ void rare_kernel(const ar_pass p, const Columns columns, ar_pass_result *result) {
+    __shared__ ar_sum limbs;
+    BlockSum sum(&limbs);
+    int64_t peak = 0;
+    columns.walk([&](int i, int j, int64_t slice, int64_t end) {
+        for (; slice < end; slice++) {
+            const ar_site site = ar_site_at(&p.a.lattice, i, j, slice);
+            const ar_node_result node = ar_rare_step(&p, &site);
+            if (result) sum.add(node.term);
+            peak = max(peak, ar_magnitude_key(node.value));
+        }
+    });
+    if (!result) return;
+    sum.finish(&result->sum);
+    raise_word(&result->peak, peak);
+}
+
+using Kernel = void (*)(ar_pass, Columns, ar_pass_result *);
+
+Kernel kernel_for(const ar_pass &p) {
+    Kernel kernel = rare_kernel;
+    const auto choose = [&](auto constant) {
+        constexpr ar_step STEP = ar_step(constant());
+        constexpr ar_operator_form OTHER = STEP < AR_SEED ? AR_NODAL : AR_STORED;
+        const bool flat = p.a.lattice.n[1] == 1;
+        if (p.a.form == AR_SEPARABLE)
+            kernel = flat ? frequent_kernel<STEP, AR_SEPARABLE, true>
+                          : frequent_kernel<STEP, AR_SEPARABLE, false>;
+        else
+            kernel =
+                flat ? frequent_kernel<STEP, OTHER, true> : frequent_kernel<STEP, OTHER, false>;
+    };
+    if (p.step < AR_SEED)
+        with_constant<AR_JACOBI, AR_RESIDUAL, AR_ENERGY, AR_DESCEND>(p.step, choose);
+#if AR_REAL_BITS == 32
+    if (p.step >= AR_SEED && p.step < AR_START)
+        with_constant<AR_SEED, AR_SMOOTH, AR_POLISH, AR_DEFECT>(p.step, choose);
+#endif
+    return kernel;
+}
+
+void pass(ar_device *device, const ar_pass *p, ar_pass_result *result) {
+    const Columns columns(device, p->box, TOGETHER);
+    ar_pass_result *totals = result ? begin_result<ar_pass_result>(device) : nullptr;
+    launch_strided(device, kernel_for(*p), columns.blocks(), BLOCK, 0, *p, columns, totals);
+    if (result) *result = end_result(device, totals);
+}
+
+struct Sweeps {
+    ar_pass p;
+    Columns columns;
+    int64_t count;
+};
+
+template <ar_operator_form FORM> __global__ void repeat_kernel(Sweeps s) {
+    for (int64_t sweep = 0; sweep < s.count; sweep++) {
+        s.columns.walk([&](int i, int j, int64_t slice, int64_t end) {
+            for (; slice < end; slice++) {
+                const ar_site site = ar_site_at(&s.p.a.lattice, i, j, slice);
+                const bool flat = s.p.a.lattice.n[1] == 1;
+                const ar_node_result node =
+                    flat ? ar_frequent_step(&s.p, &site, AR_JACOBI, FORM, true)
+                         : ar_frequent_step(&s.p, &site, AR_JACOBI, FORM, false);
+                ar_store_step(&s.p, site.at, AR_JACOBI, node.value);
+            }
+        });
+        cooperative_groups::this_grid().sync();
+        void *spent = const_cast<void *>(s.p.in);
+        s.p.in = s.p.out;
+        s.p.out = spent;
+    }
+}
+
+void repeat(ar_device *device, const ar_pass *first, int64_t count) {
+    const Sweeps sweeps = {*first, Columns(device, first->box, 1), count};
+    if (sweeps.columns.count * sweeps.columns.height <= SMALL_GRID)
+        return launch_cooperative(device,
+                                  first->a.form == AR_NODAL ? repeat_kernel<AR_NODAL>
+                                                            : repeat_kernel<AR_SEPARABLE>,
+                                  sweeps.columns.blocks(), BLOCK, sweeps);
+    ar_pass back = *first;
+    back.in = first->out;
+    back.out = const_cast<void *>(first->in);
+    for (int64_t sweep = 0; sweep < count; sweep++)
+        pass(device, sweep % 2 ? &back : first, nullptr);
+}
+
+void advance(ar_device *device, int64_t count, void *u, void *p, const float *z, double step,
+             double keep) {
+    for_each(device, count, [=] __device__(int64_t i) {
+        ar_advance_node(static_cast<real *>(u), static_cast<real *>(p), z, i, real(step),
+                        real(keep));
+    });
+}
+
+void add(ar_device *device, int64_t count, void *values, double amount, const void *more) {
+    for_each(device, count, [=] __device__(int64_t i) {
+        static_cast<real *>(values)[i] +=
+            real(amount) + (more ? static_cast<const real *>(more)[i] : 0);
+    });
+}
+
+} // namespace
+
+const ar_grid_kernels AR_VARIANT(ar_grid_kernels) = {
+    .pass = pass,
+    .repeat = repeat,
+    .advance = advance,
+    .add = add,
+};

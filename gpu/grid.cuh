@@ -1,0 +1,44 @@
+/* Walking a box of nodes. A thread takes a short column along axis 2, a few slices at a time, so
+ * that its loads overlap and what depends on its place in the slice is computed once. */
+#pragma once
+
+#include "gpu/kernels.cuh"
+#include "numerics/lattice.h"
+
+namespace {
+
+struct Columns {
+    unsigned first_i, first_j, width, in_a_slice;
+    int64_t first_slice, end_slice, count;
+    int height;
+
+    Columns(ar_device *device, const ar_range (&box)[3], int together) {
+        const auto length = [&](int axis) {
+            return std::max<int64_t>(box[axis].end - box[axis].begin, 0);
+        };
+        first_i = unsigned(box[0].begin), first_j = unsigned(box[1].begin);
+        width = unsigned(length(0)), in_a_slice = unsigned(width * length(1));
+        first_slice = box[2].begin, end_slice = box[2].end;
+        const int64_t threads = 8192L * card_of(device).multiprocessors;
+        height = together * int(std::clamp<int64_t>(in_a_slice * length(2) / (threads * together),
+                                                    1, 16 / together));
+        count = in_a_slice * ar_ceil_div(length(2), height);
+    }
+
+    int64_t blocks() const {
+        return ar_ceil_div(count, BLOCK);
+    }
+
+    /* Calls body(i, j, first slice, end slice) for each of the calling thread's columns. */
+    template <typename Body> __device__ void walk(Body body) const {
+        for (int64_t column = thread_index(); column < count; column += thread_count()) {
+            const int64_t stack = count >> 32 ? column / in_a_slice : unsigned(column) / in_a_slice;
+            const unsigned place = unsigned(column - stack * in_a_slice), j = place / width;
+            const int64_t slice = first_slice + stack * height;
+            body(int(first_i + place - j * width), int(first_j + j), slice,
+                 min(slice + height, end_slice));
+        }
+    }
+};
+
+} // namespace

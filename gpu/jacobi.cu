@@ -1,0 +1,257 @@
+/* Jacobi sweeps blocked in time, in registers.
+ *
+ * A tile streams along axis 2. Each sweep trails the one before by a slice, and keeps its last two
+ * slices in registers, so a slice is read once and written once for the whole block of sweeps.
+ * Neighbours along axis 0 come by shuffle. In 2-D a warp is a tile by itself. In 3-D the warps of a
+ * block lie side by side along axis 1, and pass their outer rows through shared memory.
+ *
+ * Each sweep spoils one more node at the tile's edges, so tiles overlap by the number of sweeps. */
+#include "gpu/kernels.cuh"
+#include "numerics/stencil.h"
+
+namespace {
+
+constexpr bool SINGLE = sizeof(real) == 4;
+
+/* A thread holds ROWS x COLUMNS nodes of each slice. */
+template <bool FLAT, bool SOURCES> struct Tiling {
+    static constexpr int COLUMNS = FLAT ? 4 : 2, ROWS = FLAT ? 1 : SOURCES && !SINGLE ? 2 : 4;
+    static constexpr int WARPS = FLAT ? 4 : ROWS == 2 || SINGLE ? 16 : 12;
+    static constexpr int WIDTH = WARP * COLUMNS, HEIGHT = FLAT ? 1 : WARPS * ROWS;
+};
+
+struct Task {
+    ar_lattice lattice;
+    ar_uniform_weights weights;
+    real feed, constant;
+    ar_slab sources;
+    const real *in;
+    real *out;
+    ar_range slices;
+    int across, down, depth; /* tiles on axes 0 and 1, and the slices that each delivers */
+    int64_t tiles;
+};
+
+template <bool FLAT, bool SOURCES, bool DAMPED, int SWEEPS> class Tile {
+    using T = Tiling<FLAT, SOURCES>;
+    static constexpr int COLUMNS = T::COLUMNS, ROWS = T::ROWS, NODES = ROWS * COLUMNS;
+    /* A multiple of three lets the compiler rename the slices' registers instead of moving them. */
+    static constexpr int UNROLLED = SOURCES && SWEEPS == 6 ? 6 : 3;
+
+    struct Slice {
+        real at[ROWS][COLUMNS];
+    };
+    using Row = Pack<real, COLUMNS>;
+    /* [turn][sweep][first or last row][warp, with a spare at each end][lane] */
+    using Rims = Row[2][SWEEPS][2][T::WARPS + 2][WARP];
+
+    const Task &t;
+    int origin;                                     /* of the thread's first node within a slice */
+    unsigned inside = 0, moving = 0, delivered = 0; /* a bit for each of its nodes */
+    int64_t first;              /* the first slice to deliver, from which others count */
+    int count, lowest, highest; /* slices to deliver; the two walls, if within reach */
+
+    __device__ Slice load(const real *slice, bool walls) const {
+        Slice s;
+#pragma unroll
+        for (int i = 0; i < NODES; i++)
+            s.at[i / COLUMNS][i % COLUMNS] =
+                !walls || inside >> i & 1
+                    ? slice[origin + i / COLUMNS * int(t.lattice.n[0]) + i % COLUMNS]
+                    : 0;
+        return s;
+    }
+
+    __device__ Slice relax(const Slice &below, const Slice &u, const Slice &above, const Slice &fed,
+                           Row south, Row north, unsigned free) const {
+        Slice out;
+#pragma unroll
+        for (int r = 0; r < ROWS; r++) {
+            const real west = __shfl_up_sync(ALL_LANES, u.at[r][COLUMNS - 1], 1);
+            const real east = __shfl_down_sync(ALL_LANES, u.at[r][0], 1);
+#pragma unroll
+            for (int c = 0; c < COLUMNS; c++) {
+                const real x = (c ? u.at[r][max(c - 1, 0)] : west) +
+                               (c < COLUMNS - 1 ? u.at[r][min(c + 1, COLUMNS - 1)] : east);
+                const real y = (r ? u.at[max(r - 1, 0)][c] : south.item[c]) +
+                               (r < ROWS - 1 ? u.at[min(r + 1, ROWS - 1)][c] : north.item[c]);
+                const real next =
+                    ar_relax_uniform(t.weights, u.at[r][c], x, y, below.at[r][c] + above.at[r][c],
+                                     SOURCES ? fed.at[r][c] : t.constant, FLAT, DAMPED);
+                out.at[r][c] = free >> (r * COLUMNS + c) & 1 ? next : u.at[r][c];
+            }
+        }
+        return out;
+    }
+
+  public:
+    static constexpr int SHARED_BYTES = FLAT ? 0 : sizeof(Rims);
+    bool touches_walls;
+
+    __device__ Tile(const Task &task, int64_t number) : t(task) {
+        const int width = int(t.lattice.n[0]), height = int(t.lattice.n[1]);
+        const int left = int(number % t.across) * (T::WIDTH - 2 * SWEEPS) - SWEEPS;
+        const int front =
+            FLAT ? 0 : int(number / t.across % t.down) * (T::HEIGHT - 2 * SWEEPS) - SWEEPS;
+        const int x = threadIdx.x % WARP * COLUMNS, y = FLAT ? 0 : threadIdx.x / WARP * ROWS;
+        origin = (front + y) * width + left + x;
+#pragma unroll
+        for (int i = 0; i < NODES; i++) {
+            const int tx = x + i % COLUMNS, ty = y + i / COLUMNS, gx = left + tx, gy = front + ty;
+            const bool in_grid = gx >= 0 && gx < width && gy >= 0 && gy < height;
+            inside |= in_grid << i;
+            moving |= (gx > 0 && gx < width - 1 && (FLAT || (gy > 0 && gy < height - 1))) << i;
+            delivered |= (in_grid && tx >= SWEEPS && tx < T::WIDTH - SWEEPS &&
+                          (FLAT || (ty >= SWEEPS && ty < T::HEIGHT - SWEEPS)))
+                         << i;
+        }
+        first = t.slices.begin + number / (int64_t(t.across) * t.down) * t.depth;
+        count = int(min(int64_t(t.depth), t.slices.end - first));
+        lowest = int(max(-(t.lattice.first + first), int64_t(-SWEEPS - 1)));
+        highest = int(min(t.lattice.n[2] - 1 - t.lattice.first - first, int64_t(count + SWEEPS)));
+        touches_walls = left <= 0 || left + T::WIDTH >= width || lowest >= -SWEEPS ||
+                        highest < count + SWEEPS ||
+                        (!FLAT && (front <= 0 || front + T::HEIGHT >= height));
+    }
+
+    template <bool WALLS> __device__ void stream(void *shared) const {
+        Rims &rims = *static_cast<Rims *>(shared);
+        const int warp = threadIdx.x / WARP + 1, lane = threadIdx.x % WARP;
+        const int64_t items = ar_slice_items(&t.lattice);
+        const auto readable = [&](int z) {
+            return first + max(min(z, min(highest, count + SWEEPS - 1)), max(lowest, -SWEEPS));
+        };
+        Slice below[SWEEPS] = {}, centre[SWEEPS] = {}, fed[SWEEPS] = {};
+        Slice coming = load(t.in + readable(-SWEEPS) * items, WALLS), source = {};
+
+        for (int start = -SWEEPS; start < count + SWEEPS; start += UNROLLED) {
+#pragma unroll
+            for (int z = start; z < start + UNROLLED; z++) {
+                Slice newest = coming;
+                coming = load(t.in + readable(z + 1) * items, WALLS);
+                if (SOURCES) {
+#pragma unroll
+                    for (int sweep = SWEEPS - 1; sweep > 0; sweep--)
+                        fed[sweep] = fed[sweep - 1];
+#pragma unroll
+                    for (int i = 0; i < NODES; i++)
+                        fed[0].at[i / COLUMNS][i % COLUMNS] =
+                            t.feed * source.at[i / COLUMNS][i % COLUMNS];
+                    source = load(ar_slab_slice(t.sources, &t.lattice, readable(z)), WALLS);
+                }
+#pragma unroll
+                for (int sweep = 0; sweep < SWEEPS; sweep++) {
+                    const int at = z - 1 - sweep;
+                    Row south = {}, north = {};
+                    if constexpr (!FLAT) {
+                        south = rims[z & 1][sweep][1][warp - 1][lane];
+                        north = rims[z & 1][sweep][0][warp + 1][lane];
+                        Row rim;
+                        memcpy(&rim, newest.at[0], sizeof rim);
+                        rims[~z & 1][sweep][0][warp][lane] = rim;
+                        memcpy(&rim, newest.at[ROWS - 1], sizeof rim);
+                        rims[~z & 1][sweep][1][warp][lane] = rim;
+                    }
+                    const unsigned free = !WALLS ? ~0u : at > lowest && at < highest ? moving : 0;
+                    const Slice next =
+                        relax(below[sweep], centre[sweep], newest, fed[sweep], south, north, free);
+                    below[sweep] = centre[sweep];
+                    centre[sweep] = newest;
+                    newest = next;
+                }
+                real *out = t.out + (first + z - SWEEPS) * items + origin;
+                const unsigned stored = z >= SWEEPS && z - SWEEPS < count ? delivered : 0;
+#pragma unroll
+                for (int i = 0; i < NODES; i++)
+                    if (stored >> i & 1)
+                        out[i / COLUMNS * int(t.lattice.n[0]) + i % COLUMNS] =
+                            newest.at[i / COLUMNS][i % COLUMNS];
+                if (!FLAT) __syncthreads();
+            }
+        }
+    }
+};
+
+template <bool FLAT, bool SOURCES, bool DAMPED, int SWEEPS>
+__global__ __launch_bounds__(Tiling<FLAT, SOURCES>::WARPS *WARP) void sweep_kernel(
+    const __grid_constant__ Task task) {
+    extern __shared__ __align__(16) char rims[];
+    const int64_t number = FLAT ? __shfl_sync(ALL_LANES, thread_index() / WARP, 0) : blockIdx.x;
+    if (number >= task.tiles) return;
+    const Tile<FLAT, SOURCES, DAMPED, SWEEPS> tile(task, number);
+    if (tile.touches_walls)
+        tile.template stream<true>(rims);
+    else
+        tile.template stream<false>(rims);
+}
+
+/* Deep tiles repeat the least work, but there must be enough of them to fill the card, and a few
+ * waves of them to even out the slower ones at the walls. */
+int choose_depth(int64_t slices, int64_t side_by_side, int64_t at_once, int sweeps) {
+    int64_t best = 1, least = INT64_MAX;
+    for (int64_t waves = 1; waves <= 16; waves++) {
+        const int64_t depth =
+            ar_ceil_div(slices, std::max<int64_t>(waves * at_once / side_by_side, 1));
+        const int64_t tiles = side_by_side * ar_ceil_div(slices, depth);
+        const int64_t cost = (3 * ar_ceil_div(tiles, at_once) + 1) * (depth + 2 * sweeps + 2);
+        if (cost < least) least = cost, best = depth;
+    }
+    return int(std::min<int64_t>(best, 1 << 20));
+}
+
+template <bool FLAT, bool SOURCES, bool DAMPED, int SWEEPS>
+void launch_sweeps(ar_device *device, Task task) {
+    using T = Tiling<FLAT, SOURCES>;
+    constexpr int THREADS = T::WARPS * WARP, IN_A_BLOCK = FLAT ? T::WARPS : 1;
+    constexpr int SHARED_BYTES = Tile<FLAT, SOURCES, DAMPED, SWEEPS>::SHARED_BYTES;
+    const auto kernel = sweep_kernel<FLAT, SOURCES, DAMPED, SWEEPS>;
+    const int64_t slices = task.slices.end - task.slices.begin;
+    task.across = int(ar_ceil_div(task.lattice.n[0], T::WIDTH - 2 * SWEEPS));
+    task.down = FLAT ? 1 : int(ar_ceil_div(task.lattice.n[1], T::HEIGHT - 2 * SWEEPS));
+    const int64_t side_by_side = int64_t(task.across) * task.down;
+    task.depth =
+        choose_depth(slices, side_by_side,
+                     IN_A_BLOCK * resident_blocks(device, kernel, THREADS, SHARED_BYTES), SWEEPS);
+    task.tiles = side_by_side * ar_ceil_div(slices, task.depth);
+    launch(device, kernel, {unsigned(ar_ceil_div(task.tiles, IN_A_BLOCK)), THREADS, SHARED_BYTES},
+           task);
+}
+
+/* Registers set the most sweeps. A remainder takes a middle block, then single sweeps. */
+constexpr int most_sweeps(bool flat, bool sources) {
+    return flat ? (sources ? (SINGLE ? 8 : 6) : SINGLE ? 12 : 8) : SINGLE && !sources ? 4 : 3;
+}
+
+constexpr int middle_sweeps(bool flat) {
+    return flat ? 4 : 2;
+}
+
+int block(const ar_jacobi *j, int64_t wanted) {
+    const bool flat = j->lattice.n[1] == 1;
+    const int most = most_sweeps(flat, j->sources.own);
+    return wanted >= most ? most : wanted >= middle_sweeps(flat) ? middle_sweeps(flat) : 1;
+}
+
+void sweep(ar_device *device, const ar_jacobi *j, const void *in, void *out, ar_range slices,
+           int count) {
+    const Task task = {
+        .lattice = j->lattice,
+        .weights = {real(j->weights[0]), real(j->weights[1]), real(j->weights[2]), real(j->keep)},
+        .feed = real(j->feed),
+        .constant = real(j->feed) * real(j->source),
+        .sources = j->sources,
+        .in = static_cast<const real *>(in),
+        .out = static_cast<real *>(out),
+        .slices = slices};
+    const int kind = 4 * (j->lattice.n[1] == 1) + 2 * (j->sources.own != nullptr) + (j->keep != 0);
+    with_constant<0, 1, 2, 3, 4, 5, 6, 7>(kind, [&](auto constant) {
+        constexpr bool FLAT = constant() & 4, SOURCES = constant() & 2, DAMPED = constant() & 1;
+        with_constant<most_sweeps(FLAT, SOURCES), middle_sweeps(FLAT), 1>(count, [&](auto sweeps) {
+            launch_sweeps<FLAT, SOURCES, DAMPED, sweeps>(device, task);
+        });
+    });
+}
+
+} // namespace
+
+const ar_jacobi_kernels AR_VARIANT(ar_jacobi_kernels) = {.block = block, .sweep = sweep};

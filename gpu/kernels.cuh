@@ -1,0 +1,202 @@
+/* What the GPU kernel files share: launching, and getting a few words back to the host.
+ * Each file is compiled once for each precision, so everything here has internal linkage. */
+#pragma once
+
+#include "gpu/card.cuh"
+
+extern "C" {
+#include "base/kernel_table.h"
+}
+#include "numerics/exact_sum.h"
+#include "numerics/real.h"
+
+#include <algorithm>
+#include <numeric>
+#include <type_traits>
+
+namespace {
+
+constexpr int WARP = 32, BLOCK = 256;
+constexpr unsigned ALL_LANES = 0xffffffff;
+
+/* N items that move in the widest loads their size allows. */
+template <typename T, int N> struct alignas(std::gcd(sizeof(T) * N, 16)) Pack { T item[N]; };
+
+__device__ inline int64_t thread_index() {
+    return int64_t(blockIdx.x) * blockDim.x + threadIdx.x;
+}
+
+__device__ inline int64_t thread_count() {
+    return int64_t(gridDim.x) * blockDim.x;
+}
+
+struct Shape {
+    dim3 grid, block;
+    int shared_bytes = 0;
+};
+
+template <typename... Parameters>
+void allow_shared(ar_device *device, void (*kernel)(Parameters...), int bytes) {
+    if (bytes > 32768)
+        check(device,
+              cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes));
+}
+
+/* Does nothing after a failure, when some buffer may be missing. */
+template <typename... Parameters, typename... Arguments>
+void launch(ar_device *device, void (*kernel)(Parameters...), Shape shape, Arguments... arguments) {
+    if (ar_failed(device) || !shape.grid.x || !shape.grid.y || !shape.grid.z) return;
+    allow_shared(device, kernel, shape.shared_bytes);
+    kernel<<<shape.grid, shape.block, shape.shared_bytes, card_of(device).stream>>>(arguments...);
+    check(device, cudaGetLastError());
+}
+
+/* How many blocks of a kernel the card runs at once. */
+template <typename... Parameters>
+int resident_blocks(ar_device *device, void (*kernel)(Parameters...), int threads,
+                    int shared_bytes = 0) {
+    int each = 1;
+    allow_shared(device, kernel, shared_bytes);
+    check(device,
+          cudaOccupancyMaxActiveBlocksPerMultiprocessor(&each, kernel, threads, shared_bytes));
+    return std::max(each, 1) * card_of(device).multiprocessors;
+}
+
+/* For a kernel whose blocks stride over `pieces` pieces of work: no more blocks than run at once.
+ */
+template <typename... Parameters, typename... Arguments>
+void launch_strided(ar_device *device, void (*kernel)(Parameters...), int64_t pieces, int threads,
+                    int shared_bytes, Arguments... arguments) {
+    const int64_t blocks =
+        std::min<int64_t>(pieces, resident_blocks(device, kernel, threads, shared_bytes));
+    launch(device, kernel, {unsigned(blocks), unsigned(threads), shared_bytes}, arguments...);
+}
+
+/* For a kernel that synchronises its whole grid. */
+template <typename Task>
+void launch_cooperative(ar_device *device, void (*kernel)(Task), int64_t blocks, int threads,
+                        Task task) {
+    if (ar_failed(device)) return;
+    void *arguments[] = {&task};
+    blocks = std::clamp<int64_t>(blocks, 1, resident_blocks(device, kernel, threads));
+    check(device, cudaLaunchCooperativeKernel((void *)kernel, unsigned(blocks), threads, arguments,
+                                              0, card_of(device).stream));
+}
+
+template <typename Body> __global__ void for_each_kernel(int64_t count, Body body) {
+    for (int64_t i = thread_index(); i < count; i += thread_count())
+        body(i);
+}
+
+template <typename Body> void for_each(ar_device *device, int64_t count, Body body) {
+    const int64_t blocks = std::min<int64_t>(ar_ceil_div(count, BLOCK), 1 << 16);
+    launch(device, for_each_kernel<Body>, {unsigned(blocks), BLOCK}, count, body);
+}
+
+/* Calls `body` with the constant among `First, Rest...` that equals `value`, or else the last. */
+template <int First, int... Rest, typename Body> void with_constant(int value, Body body) {
+    if constexpr (sizeof...(Rest) > 0)
+        if (value != First) return with_constant<Rest...>(value, body);
+    body(std::integral_constant<int, First>());
+}
+
+/* A zeroed struct on the card for kernels to accumulate in. One may be in use at a time. */
+template <typename T> T *begin_result(ar_device *device) {
+    static_assert(sizeof(T) <= AR_RESULT_BYTES);
+    ar_fill(device, card_of(device).results, 0, sizeof(T));
+    return static_cast<T *>(card_of(device).results);
+}
+
+template <typename T> T end_result(ar_device *device, const T *result) {
+    ar_fetch(device, card_of(device).host_results, result, sizeof(T));
+    return *static_cast<T *>(card_of(device).host_results);
+}
+
+/* All lanes of a warp call this; *word rises to their largest key. */
+__device__ inline void raise_word(int64_t *word, int64_t key) {
+    for (int step = WARP / 2; step; step /= 2)
+        key = max(key, __shfl_xor_sync(ALL_LANES, key, step));
+    if (threadIdx.x % WARP == 0 && key > __ldcg(word)) atomicMax((long long *)word, key);
+}
+
+/* All lanes of a warp call this; *word grows by their total. */
+__device__ inline void add_to_word(int64_t *word, uint64_t amount) {
+    for (int step = WARP / 2; step; step /= 2)
+        amount += __shfl_xor_sync(ALL_LANES, amount, step);
+    if (threadIdx.x % WARP == 0 && amount) ar_add_word(word, int64_t(amount));
+}
+
+/* A thread's part of an exact sum, backed by its block's limbs in shared memory. Every thread of
+ * the block constructs one and finishes it. */
+class BlockSum {
+    ar_pair pair = {0, 0};
+    ar_sum *limbs;
+
+  public:
+    __device__ explicit BlockSum(ar_sum *shared) : limbs(shared) {
+        for (int i = threadIdx.x; i < AR_SUM_WORDS; i += blockDim.x)
+            reinterpret_cast<int64_t *>(limbs)[i] = 0;
+        __syncthreads();
+    }
+
+    __device__ void add(double term) {
+        ar_pair_add(&pair, term, limbs);
+    }
+
+    __device__ void finish(ar_sum *total) {
+#pragma unroll 1
+        for (int step = WARP / 2; step; step /= 2) {
+            const double high = __shfl_down_sync(ALL_LANES, pair.high, step);
+            const double low = __shfl_down_sync(ALL_LANES, pair.low, step);
+            if (int(threadIdx.x % WARP) < step) add(high), add(low);
+        }
+        if (threadIdx.x % WARP == 0) ar_pair_flush(pair, limbs);
+        __syncthreads();
+        for (int i = threadIdx.x; i < AR_SUM_WORDS; i += blockDim.x)
+            if (const int64_t word = reinterpret_cast<int64_t *>(limbs)[i])
+                ar_add_word(reinterpret_cast<int64_t *>(total) + i, word);
+    }
+};
+
+template <typename Term> __global__ void sum_kernel(int64_t count, Term term, ar_sum *total) {
+    __shared__ ar_sum limbs;
+    BlockSum sum(&limbs);
+    for (int64_t i = thread_index(); i < count; i += thread_count())
+        sum.add(term(i));
+    sum.finish(total);
+}
+
+/* Adds term(i) over i to an exact sum on the card. */
+template <typename Term> void add_each(ar_device *device, int64_t count, ar_sum *total, Term term) {
+    launch_strided(device, sum_kernel<Term>, ar_ceil_div(count, BLOCK), BLOCK, 0, count, term,
+                   total);
+}
+
+template <typename Term> ar_sum sum_each(ar_device *device, int64_t count, Term term) {
+    ar_sum *total = begin_result<ar_sum>(device);
+    add_each(device, count, total, term);
+    return end_result(device, total);
+}
+
+template <typename Key> __global__ void max_kernel(int64_t count, Key key, int64_t *largest) {
+    int64_t mine = 0;
+#pragma unroll 4
+    for (int64_t i = thread_index(); i < count; i += thread_count())
+        mine = max(mine, int64_t(key(i)));
+    raise_word(largest, mine);
+}
+
+/* Raises a word on the card to the largest of 0 and every key(i). */
+template <typename Key>
+void raise_each(ar_device *device, int64_t count, int64_t *largest, Key key) {
+    launch_strided(device, max_kernel<Key>, ar_ceil_div(count, BLOCK), BLOCK, 0, count, key,
+                   largest);
+}
+
+template <typename Key> int64_t max_each(ar_device *device, int64_t count, Key key) {
+    int64_t *largest = begin_result<int64_t>(device);
+    raise_each(device, count, largest, key);
+    return end_result(device, largest);
+}
+
+} // namespace

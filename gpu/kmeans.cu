@@ -1,0 +1,88 @@
+/* The k-means table, and its small steps: means, inertia and the farthest point. */
+#include "gpu/kmeans.cuh"
+
+namespace {
+
+/* A direct score costs 2d + 3 instructions and a filtered one about two, but the filter has its
+ * own passes, and in one or two columns it leaves too many points in doubt. */
+bool filter_pays(int columns, int clusters) {
+    return columns > 8 ? int64_t(columns) * clusters >= 128
+                       : columns > 2 && (2L * columns + 3) * clusters >= 1536;
+}
+
+void open_search(ar_device *device, ar_search *search) {
+    if (search->filtered) AR_VARIANT(ar_open_filter)(device, search);
+}
+
+ar_update update(ar_device *device, const ar_cluster_sums *given, int columns, bool spherical,
+                 const void *old, void *out, ar_census *census) {
+    const ar_cluster_sums sums = *given;
+    const real *centroids = static_cast<const real *>(old);
+    real *next = static_cast<real *>(out);
+    const int64_t count = int64_t(sums.clusters) * columns;
+    ar_update *result = begin_result<ar_update>(device);
+    add_each(device, count, &result->shift, [=] __device__(int64_t i) {
+        if (i == 0) result->moves = sums.words[int64_t(sums.clusters) * sums.stride];
+        ar_update_coordinate(&sums, columns, i, centroids, next, census, &result->empty_clusters);
+        return spherical ? 0 : ar_squared_shift(centroids[i], next[i]);
+    });
+    if (spherical) {
+        for_each(device, sums.clusters, [=] __device__(int64_t cluster) {
+            ar_project_centroid(cluster, columns, centroids, next);
+        });
+        add_each(device, count, &result->shift,
+                 [=] __device__(int64_t i) { return ar_squared_shift(centroids[i], next[i]); });
+    }
+    return end_result(device, result);
+}
+
+ar_sum measure(ar_device *device, const ar_points *points, const void *centroids,
+               const int32_t *labels, void *squares) {
+    return sum_each(device, points->rows, [=, p = *points] __device__(int64_t row) {
+        const real *centroid =
+            static_cast<const real *>(centroids) + int64_t(labels[row]) * p.columns;
+        const real square = ar_distance(ar_point(&p, row), centroid, p.columns);
+        if (squares) static_cast<real *>(squares)[row] = square;
+        return ar_weight(&p, row) * square;
+    });
+}
+
+ar_farthest farthest(ar_device *device, const ar_points *points, const void *squares) {
+    const ar_points p = *points;
+    const auto key = [=] __device__(int64_t row) -> int64_t {
+        return ar_weight(&p, row) > 0 ? ar_magnitude_key(static_cast<const real *>(squares)[row])
+                                      : 0;
+    };
+    const int64_t largest = max_each(device, p.rows, key);
+    if (largest == 0) return {0, -1};
+    const int64_t from_end = max_each(device, p.rows, [=] __device__(int64_t row) {
+        return key(row) == largest ? p.rows - row : 0;
+    });
+    double distance;
+    memcpy(&distance, &largest, sizeof distance);
+    return {distance, p.rows - from_end};
+}
+
+void take_roots(ar_device *device, void *squares, int64_t count, double factor) {
+    for_each(device, count, [=] __device__(int64_t i) {
+        static_cast<real *>(squares)[i] = ar_scaled_root(static_cast<real *>(squares)[i], factor);
+    });
+}
+
+} // namespace
+
+const ar_kmeans_kernels AR_VARIANT(ar_kmeans_kernels) = {
+    .filter_pays = filter_pays,
+    .filter_bytes = AR_VARIANT(ar_filter_bytes),
+    .survey = AR_VARIANT(ar_survey_columns),
+    .add_moments = AR_VARIANT(ar_add_moments),
+    .transform = AR_VARIANT(ar_transform),
+    .normalise = AR_VARIANT(ar_normalise),
+    .open_search = open_search,
+    .assign = AR_VARIANT(ar_assign),
+    .reassign = AR_VARIANT(ar_reassign),
+    .update = update,
+    .measure = measure,
+    .farthest = farthest,
+    .take_roots = take_roots,
+};

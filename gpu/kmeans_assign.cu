@@ -1,0 +1,256 @@
+/* Labels and cluster sums in one pass.
+ *
+ * Each warp labels a tile of points and queues those whose label changed. Once the queue could fill
+ * the warp, its lanes share out the queued points' coordinates and move them between the clusters'
+ * exact sums. After the first iterations few points move, and the pass costs little more than
+ * reading them. */
+#include "gpu/kmeans.cuh"
+
+namespace {
+
+constexpr int MOST_POINTS_A_LANE = 4, QUEUE = WARP * (MOST_POINTS_A_LANE + 1);
+constexpr int LABEL_BITS = 25;
+
+/* A labeller gives the labels of rows first, first + WARP, ...; rows past `last` count as `last`.
+ */
+
+template <int COLUMNS> struct Narrow {
+    using Row = Pack<real, COLUMNS>;
+    static constexpr int POINTS = std::clamp<int>(64 / sizeof(Row), 1, MOST_POINTS_A_LANE);
+    const real *centroids;
+    int count;
+
+    __device__ void operator()(const ar_points &points, int64_t first, int64_t last,
+                               int *nearest) const {
+        Row x[POINTS];
+        real best[POINTS];
+#pragma unroll
+        for (int i = 0; i < POINTS; i++) {
+            x[i] = static_cast<const Row *>(points.data)[min(first + i * WARP, last)];
+            best[i] = INFINITY;
+            nearest[i] = 0;
+        }
+#pragma unroll 2
+        for (int j = 0; j < count; j++) {
+            const Row c = reinterpret_cast<const Row *>(centroids)[j];
+#pragma unroll
+            for (int i = 0; i < POINTS; i++) {
+                real square = 0;
+#pragma unroll
+                for (int column = 0; column < COLUMNS; column++)
+                    square = ar_distance_step(square, x[i].item[column], c.item[column]);
+                if (square < best[i]) best[i] = square, nearest[i] = j;
+            }
+        }
+    }
+};
+
+/* For any width that is a multiple of STEP. Several centroids share each load of the point. */
+template <int STEP> struct Wide {
+    using Run = Pack<real, STEP>;
+    static constexpr int POINTS = 1, GROUP = 8;
+    const real *centroids;
+    int count;
+
+    __device__ void operator()(const ar_points &points, int64_t first, int64_t last,
+                               int *nearest) const {
+        const Run *x = reinterpret_cast<const Run *>(ar_point(&points, min(first, last)));
+        const int runs = points.columns / STEP;
+        real best = INFINITY;
+        *nearest = 0;
+        for (int group = 0; group < count; group += GROUP) {
+            real squares[GROUP] = {};
+            for (int run = 0; run < runs; run++) {
+                const Run own = x[run];
+#pragma unroll
+                for (int j = 0; j < GROUP; j++) {
+                    const Run c = reinterpret_cast<const Run *>(
+                        centroids)[int64_t(min(group + j, count - 1)) * runs + run];
+#pragma unroll
+                    for (int i = 0; i < STEP; i++)
+                        squares[j] = ar_distance_step(squares[j], own.item[i], c.item[i]);
+                }
+            }
+#pragma unroll
+            for (int j = 0; j < GROUP; j++)
+                if (squares[j] < best) best = squares[j], *nearest = group + j;
+        }
+    }
+};
+
+struct Listed {
+    static constexpr int POINTS = MOST_POINTS_A_LANE;
+    const int32_t *labels;
+
+    __device__ void operator()(const ar_points &, int64_t first, int64_t last, int *nearest) const {
+#pragma unroll
+        for (int i = 0; i < POINTS; i++)
+            nearest[i] = labels[min(first + i * WARP, last)];
+    }
+};
+
+struct Constant {
+    static constexpr int POINTS = 1;
+    int label;
+
+    __device__ void operator()(const ar_points &, int64_t, int64_t, int *nearest) const {
+        *nearest = label;
+    }
+};
+
+/* The block's changes to the sums. Small tables sit in shared memory, in several copies so that
+ * lanes do not collide, and in 32-bit halves because only those have native atomics there. Large
+ * ones (copies = 0) are updated in place. */
+struct Table {
+    ar_cluster_sums sums;
+    int copies;
+    uint32_t *low, *high;
+
+    __device__ int slots() const {
+        return sums.clusters * sums.stride * copies;
+    }
+
+    __device__ void add(int cluster, int word, int32_t amount) const {
+        if (amount == 0 || cluster < 0) return;
+        if (!copies) return ar_add_word(sums.words + int64_t(cluster) * sums.stride + word, amount);
+        const int slot = (cluster * sums.stride + word) * copies + (threadIdx.x & (copies - 1));
+        const uint32_t before = atomicAdd(low + slot, uint32_t(amount));
+        const int carry = (before + uint32_t(amount) < before) - (amount < 0);
+        if (carry) atomicAdd(high + slot, uint32_t(carry));
+    }
+
+    __device__ void move(double value, ar_limb_span span, int from, int to) const {
+        const ar_limb_split split = ar_split_into_limbs(value, span.lowest);
+#pragma unroll
+        for (int i = 0; i < 3; i++) {
+            add(to, span.offset + split.first + i, split.amounts[i]);
+            add(from, span.offset + split.first + i, -split.amounts[i]);
+        }
+    }
+
+    __device__ void flush() const {
+        for (int word = threadIdx.x; word * copies < slots(); word += blockDim.x) {
+            uint64_t total = 0;
+            for (int i = 0; i < copies; i++) {
+                const int slot = word * copies + ((i + threadIdx.x) & (copies - 1));
+                total += uint64_t(high[slot]) << 32 | low[slot];
+            }
+            if (total) ar_add_word(sums.words + word, int64_t(total));
+        }
+    }
+};
+
+/* A queue entry is the row, then the old label plus one. */
+__device__ void drain(const uint64_t *queue, int count, const ar_points &points,
+                      const int32_t *labels, const Table &table) {
+    const int lane = threadIdx.x % WARP;
+    const unsigned values = points.columns + (points.weights != nullptr);
+    __syncwarp();
+    for (unsigned item = lane; item < count * values; item += WARP) {
+        const unsigned entry = item / values, column = item - entry * values;
+        const int64_t row = queue[entry] >> LABEL_BITS;
+        const int from = int(queue[entry] & ((1 << LABEL_BITS) - 1)) - 1, to = labels[row];
+        const ar_pair value = ar_contribution(&points, row, column);
+        const ar_limb_span span = table.sums.spans[column];
+        if (column == 0) table.add(to, 0, 1), table.add(from, 0, -1);
+        table.move(value.high, span, from, to);
+        if (value.low != 0) table.move(value.low, span, from, to);
+    }
+    __syncwarp();
+}
+
+template <typename Labeller>
+__global__ __launch_bounds__(1024) void assign_kernel(Labeller label, ar_points points,
+                                                      ar_range rows, int32_t *labels, Table table) {
+    constexpr int POINTS = Labeller::POINTS;
+    extern __shared__ uint64_t queues[];
+    uint64_t *queue = queues + threadIdx.x / WARP * QUEUE;
+    table.low = reinterpret_cast<uint32_t *>(queues + blockDim.x / WARP * QUEUE);
+    table.high = table.low + table.slots();
+    for (int i = threadIdx.x; i < 2 * table.slots(); i += blockDim.x)
+        table.low[i] = 0;
+    __syncthreads();
+
+    const int lane = threadIdx.x % WARP;
+    const bool summing = table.sums.words;
+    const int64_t step = thread_count() * POINTS;
+    int queued = 0;
+    int64_t moves = 0;
+    for (int64_t tile = rows.begin + (thread_index() - lane) * POINTS; tile < rows.end;
+         tile += step) {
+        int before[POINTS], nearest[POINTS];
+#pragma unroll
+        for (int i = 0; i < POINTS; i++)
+            before[i] = summing ? labels[min(tile + i * WARP + lane, rows.end - 1)] : -1;
+        label(points, tile + lane, rows.end - 1, nearest);
+#pragma unroll
+        for (int i = 0; i < POINTS; i++) {
+            const int64_t row = tile + i * WARP + lane;
+            const bool changed = row < rows.end && nearest[i] != before[i];
+            const unsigned movers = __ballot_sync(ALL_LANES, changed && summing);
+            if (changed) {
+                labels[row] = nearest[i];
+                if (summing)
+                    queue[queued + __popc(movers & ((1u << lane) - 1))] =
+                        uint64_t(row) << LABEL_BITS | (before[i] + 1);
+            }
+            queued += __popc(movers);
+        }
+        if (queued >= WARP || tile + step >= rows.end) {
+            drain(queue, queued, points, labels, table);
+            moves += queued;
+            queued = 0;
+        }
+    }
+    if (lane == 0 && moves)
+        ar_add_word(table.sums.words + int64_t(table.sums.clusters) * table.sums.stride, moves);
+    __syncthreads();
+    table.flush();
+}
+
+template <typename Labeller>
+void assign_with(ar_device *device, Labeller label, const ar_points &points, ar_range rows,
+                 int32_t *labels, const ar_cluster_sums *sums) {
+    constexpr int SMALL_TABLE = 16384, QUEUE_BYTES = QUEUE * sizeof(uint64_t);
+    Table table = {.sums = sums ? *sums : ar_cluster_sums{}};
+    const int64_t bytes = int64_t(table.sums.clusters) * table.sums.stride * sizeof(int64_t);
+    if (sums && bytes + WARP * QUEUE_BYTES <= card_of(device).shared_bytes) {
+        for (table.copies = 1; table.copies < WARP && 2 * table.copies * bytes <= SMALL_TABLE;)
+            table.copies *= 2;
+    }
+    const int table_bytes = int(table.copies * bytes),
+              threads = table_bytes > SMALL_TABLE ? 1024 : BLOCK;
+    launch_strided(device, assign_kernel<Labeller>,
+                   ar_ceil_div(rows.end - rows.begin, threads * Labeller::POINTS), threads,
+                   threads / WARP * QUEUE_BYTES + table_bytes, label, points, rows, labels, table);
+}
+
+} // namespace
+
+void AR_VARIANT(ar_assign)(ar_device *device, const ar_search *search, const void *given, int count,
+                           int32_t *labels, const ar_cluster_sums *sums) {
+    constexpr int WIDEST = 16 / sizeof(real);
+    const ar_points &points = search->points;
+    const real *centroids = static_cast<const real *>(given);
+    const auto run = [&](auto label) {
+        assign_with(device, label, points, {0, points.rows}, labels, sums);
+    };
+    if (search->filtered) {
+        const int32_t *listed = AR_VARIANT(ar_label_filtered)(device, search, centroids, count,
+                                                              sums ? nullptr : labels);
+        if (sums) run(Listed{listed});
+    } else if (points.columns <= 8) {
+        with_constant<1, 2, 3, 4, 5, 6, 7, 8>(points.columns, [&](auto columns) {
+            run(Narrow<columns>{centroids, count});
+        });
+    } else if (points.columns % WIDEST == 0) {
+        run(Wide<WIDEST>{centroids, count});
+    } else {
+        run(Wide<1>{centroids, count});
+    }
+}
+
+void AR_VARIANT(ar_reassign)(ar_device *device, const ar_points *points, int64_t row, int cluster,
+                             int32_t *labels, const ar_cluster_sums *sums) {
+    assign_with(device, Constant{cluster}, *points, {row, row + 1}, labels, sums);
+}

@@ -1,0 +1,109 @@
+/* Column statistics and scaling.
+ *
+ * The threads at work are a multiple of the columns, so each strides through the flat array with
+ * coalesced loads and yet stays in one column. */
+#include "gpu/kmeans.cuh"
+
+namespace {
+
+/* A thread takes WIDE adjacent columns. Narrow tables are first joined in shared memory. */
+template <int WIDE>
+__global__ void survey_kernel(ar_points points, int64_t workers, ar_column_survey *surveys) {
+    __shared__ ar_column_survey joined[BLOCK];
+    const bool joining = points.columns <= BLOCK;
+    joined[threadIdx.x] = ar_survey_keys(AR_EMPTY_VALUE_SURVEY);
+    __syncthreads();
+
+    const auto raise = [](ar_column_survey *all, ar_column_survey mine) {
+        atomicMax((long long *)&all->most, mine.most);
+        atomicMax((long long *)&all->negated_least, mine.negated_least);
+        atomicMax((long long *)&all->negated_lowest_bit, mine.negated_lowest_bit);
+    };
+    if (thread_index() < workers) {
+        ar_value_survey seen[WIDE];
+        for (ar_value_survey &s : seen)
+            s = AR_EMPTY_VALUE_SURVEY;
+        const int64_t count = points.rows * points.columns / WIDE;
+#pragma unroll 4
+        for (int64_t i = thread_index(); i < count; i += workers) {
+            const auto values = static_cast<const Pack<real, WIDE> *>(points.data)[i];
+#pragma unroll
+            for (int j = 0; j < WIDE; j++)
+                ar_survey_value(&seen[j].most, &seen[j].least, &seen[j].lowest_bit, values.item[j]);
+        }
+        const int first = int(thread_index() * WIDE % points.columns);
+#pragma unroll
+        for (int j = 0; j < WIDE; j++)
+            raise((joining ? joined : surveys) + first + j, ar_survey_keys(seen[j]));
+    }
+    __syncthreads();
+    if (joining && int(threadIdx.x) < points.columns)
+        raise(surveys + threadIdx.x, joined[threadIdx.x]);
+}
+
+__global__ void moments_kernel(ar_points points, int64_t workers, const double *shifts,
+                               const double *factors, bool squared, ar_sum *sums) {
+    if (thread_index() >= workers) return;
+    const int column = int(thread_index() % points.columns);
+    const double shift = shifts[column], factor = factors[column];
+    const real *values = static_cast<const real *>(points.data);
+    const int64_t count = points.rows * points.columns;
+    constexpr int IN_FLIGHT = 8;
+    ar_pair pair = {0, 0};
+    for (int64_t i = thread_index(); i < count; i += IN_FLIGHT * workers) {
+        real x[IN_FLIGHT];
+#pragma unroll
+        for (int j = 0; j < IN_FLIGHT; j++)
+            x[j] = i + j * workers < count ? values[i + j * workers] : 0;
+#pragma unroll
+        for (int j = 0; j < IN_FLIGHT; j++)
+            if (i + j * workers < count)
+                ar_pair_add(&pair, ar_moment(x[j], shift, factor, squared), sums + column);
+    }
+    ar_pair_flush(pair, sums + column);
+}
+
+/* `period` threads cover one row. */
+template <typename... Parameters, typename... Arguments>
+void launch_by_columns(ar_device *device, void (*kernel)(Parameters...), const ar_points &points,
+                       int period, Arguments... arguments) {
+    const int64_t rows_at_once =
+        std::max(1, resident_blocks(device, kernel, BLOCK) * BLOCK / period);
+    const int64_t workers = period * std::min(ar_ceil_div(points.rows, 16), rows_at_once);
+    launch(device, kernel, {unsigned(ar_ceil_div(workers, BLOCK)), BLOCK}, points, workers,
+           arguments...);
+}
+
+} // namespace
+
+void AR_VARIANT(ar_survey_columns)(ar_device *device, const ar_points *points,
+                                   ar_column_survey *surveys) {
+    constexpr int WIDE = 16 / sizeof(real);
+    if (points->columns % WIDE == 0)
+        launch_by_columns(device, survey_kernel<WIDE>, *points, points->columns / WIDE, surveys);
+    else
+        launch_by_columns(device, survey_kernel<1>, *points, points->columns, surveys);
+}
+
+void AR_VARIANT(ar_add_moments)(ar_device *device, const ar_points *points, const double *shift,
+                                const double *factor, bool squared, ar_sum *sums) {
+    launch_by_columns(device, moments_kernel, *points, points->columns, shift, factor, squared,
+                      sums);
+}
+
+void AR_VARIANT(ar_transform)(ar_device *device, const ar_points *points, const double *shift,
+                              const double *divisor, void *out) {
+    for_each(device, points->rows * points->columns, [=, p = *points] __device__(int64_t i) {
+        const int64_t column = i % p.columns;
+        static_cast<real *>(out)[i] =
+            ar_transformed(static_cast<const real *>(p.data)[i], shift[column], divisor[column]);
+    });
+}
+
+int64_t AR_VARIANT(ar_normalise)(ar_device *device, void *rows, int64_t count, int columns) {
+    const int64_t from_end = max_each(device, count, [=] __device__(int64_t row) {
+        return ar_normalise_row(static_cast<real *>(rows) + row * columns, columns) ? 0
+                                                                                    : count - row;
+    });
+    return from_end ? count - from_end : -1;
+}

@@ -1,0 +1,97 @@
+/* The local steps of k-means|| and of greedy k-means++. */
+#include "gpu/kernels.cuh"
+#include "numerics/seeding_steps.h"
+
+namespace {
+
+void gather(ar_device *device, const ar_points *points, const int64_t *rows, const int64_t *slots,
+            int64_t count, void *out) {
+    for_each(device, count * points->columns, [=, p = *points] __device__(int64_t i) {
+        const int64_t entry = i / p.columns, column = i % p.columns;
+        static_cast<real *>(out)[slots[entry] * p.columns + column] =
+            ar_point(&p, rows[entry])[column];
+    });
+}
+
+ar_sum keep_nearer(ar_device *device, const ar_points *points, ar_nearest fresh, int offset,
+                   ar_nearest nearest) {
+    return sum_each(device, points->rows, [=, p = *points] __device__(int64_t row) {
+        return ar_keep_nearer(&p, row, fresh, offset, nearest);
+    });
+}
+
+int64_t draw(ar_device *device, const ar_points *points, const void *squares, ar_lottery lottery,
+             int64_t *rows, int64_t room) {
+    auto *drawn = begin_result<unsigned long long>(device);
+    for_each(device, points->rows, [=, p = *points] __device__(int64_t row) {
+        if (!ar_is_drawn(&p, row, static_cast<const real *>(squares), lottery)) return;
+        const int64_t slot = int64_t(atomicAdd(drawn, 1));
+        if (slot < room) rows[slot] = row;
+    });
+    return int64_t(end_result(device, drawn));
+}
+
+void tally(ar_device *device, const ar_points *points, const int32_t *labels, double unit,
+           int64_t *tallies) {
+    for_each(device, points->rows, [=, p = *points] __device__(int64_t row) {
+        ar_add_atomically(tallies + labels[row], ar_weight_in_units(&p, row, unit));
+    });
+}
+
+/* A block takes one chunk of the sample. Adjacent lanes try the same row, and share its loads. */
+__global__ __launch_bounds__(1024) void try_kernel(ar_greedy g, int step, int trials) {
+    __shared__ double terms[AR_MAX_TRIALS][AR_SEED_CHUNK + 1];
+    const int first = blockIdx.x * AR_SEED_CHUNK, count = min(int(AR_SEED_CHUNK), g.rows - first);
+    for (int item = threadIdx.x; item < count * trials; item += blockDim.x) {
+        const int i = item / trials, trial = item % trials;
+        const real square =
+            ar_distance(ar_sample_row(&g, first + i), ar_sample_row(&g, g.picks[trial]), g.columns);
+        terms[trial][i] = ar_try_row(&g, step, trial, first + i, square);
+    }
+    __syncthreads();
+    if (int(threadIdx.x) < trials)
+        g.potentials[threadIdx.x * gridDim.x + blockIdx.x] =
+            ar_sum_in_order(terms[threadIdx.x], count);
+}
+
+/* One block: the first threads each follow a trial, and all copy the winner. */
+__global__ __launch_bounds__(1024) void choose_kernel(ar_greedy g, int step, int trials) {
+    __shared__ double totals[AR_MAX_TRIALS];
+    const int chunks = ar_seed_chunks(&g), trial = threadIdx.x;
+    if (trial < trials) totals[trial] = ar_sum_in_order(g.potentials + trial * chunks, chunks);
+    __syncthreads();
+    const int best = ar_best_trial(&g, step, totals);
+    const real *winner = ar_sample_row(&g, g.picks[best]);
+    __syncthreads();
+    if (threadIdx.x < WARP) {
+        if (trial < g.trials)
+            g.picks[trial] =
+                ar_pick_row(&g, step, trial, best, g.potentials + best * chunks, totals[best]);
+        return;
+    }
+    for (int row = threadIdx.x - WARP; row < g.rows; row += blockDim.x - WARP)
+        static_cast<real *>(g.squares)[row] = ar_tried(&g, best)[row];
+    for (int c = threadIdx.x - WARP; step >= 0 && c < g.columns; c += blockDim.x - WARP)
+        static_cast<real *>(g.centroids)[int64_t(step) * g.columns + c] = winner[c];
+}
+
+void greedy(ar_device *device, const ar_greedy *g) {
+    for (int step = -1; step < g->clusters; step++) {
+        const int trials = step > 0 ? g->trials : 1;
+        const unsigned threads =
+            AR_SEED_CHUNK * unsigned(ar_ceil_div(trials, ar_ceil_div(trials, 8)));
+        launch(device, try_kernel, {unsigned(ar_ceil_div(g->rows, AR_SEED_CHUNK)), threads}, *g,
+               step, trials);
+        launch(device, choose_kernel, {1, 1024}, *g, step, trials);
+    }
+}
+
+} // namespace
+
+const ar_seeding_kernels AR_VARIANT(ar_seeding_kernels) = {
+    .gather = gather,
+    .keep_nearer = keep_nearer,
+    .draw = draw,
+    .tally = tally,
+    .greedy = greedy,
+};

@@ -1,0 +1,165 @@
+/* The sparse FFT's local steps. */
+#include "gpu/sfft.cuh"
+#include "numerics/decoder.h"
+
+#include <cublas_v2.h>
+
+namespace {
+
+__global__ void fold_kernel(const ar_segment segment, const __grid_constant__ ar_hashes h,
+                            const double *window, ar_complex *buckets) {
+    buckets[thread_index()] = ar_folded(&segment, &h, window, int(thread_index()));
+}
+
+void fold(ar_device *device, const ar_segment *segment, const ar_hashes *h, double *window,
+          ar_complex *buckets) {
+    for_each(device, 4L * h->buckets, [=, count = h->buckets] __device__(int64_t tap) {
+        window[tap] = ar_kaiser_tap(int(tap), count);
+    });
+    launch(device, fold_kernel, {unsigned(AR_HASHES * h->shifts * h->buckets / BLOCK), BLOCK},
+           *segment, *h, window, buckets);
+}
+
+#if AR_REAL_BITS == 64
+constexpr int DECODING_THREADS = 384;
+
+__global__
+__launch_bounds__(DECODING_THREADS) void decode_kernel(const __grid_constant__ ar_decoder decoder) {
+    __shared__ ar_column scratch[DECODING_THREADS / WARP];
+    ar_decode(&decoder, &scratch[threadIdx.x / WARP]);
+}
+
+/* Meetings cost more the more blocks attend, so there is about a warp for each expected tone. */
+void decode(ar_device *device, const ar_decoder *decoder) {
+    launch_cooperative(device, decode_kernel, decoder->hashes.buckets / 16, DECODING_THREADS,
+                       *decoder);
+}
+#endif
+
+struct Probes {
+    int64_t bins[AR_PROBES];
+    ar_complex advances[AR_PROBES]; /* by one warp's width */
+};
+
+constexpr int PROBE_STEPS = 128, IN_FLIGHT = 8;
+
+/* Horner's rule down each lane, over a run short enough that the root's rounding does not grow. */
+template <bool COMPLEX>
+__global__ void probe_kernel(const ar_segment s, const Probes probes, ar_probing *all) {
+    constexpr int RUN = PROBE_STEPS * WARP;
+    ar_probing mine = {};
+    for (int64_t run = thread_index() / WARP * RUN; run < s.count;
+         run += thread_count() * PROBE_STEPS) {
+        const int64_t start = run + threadIdx.x % WARP;
+        const int left = int(min(s.count - start, int64_t(RUN)));
+        ar_complex sums[AR_PROBES] = {};
+        double energy = 0;
+        for (int batch = RUN - IN_FLIGHT * WARP; batch >= 0; batch -= IN_FLIGHT * WARP) {
+            ar_complex x[IN_FLIGHT] = {};
+#pragma unroll
+            for (int i = 0; i < IN_FLIGHT; i++)
+                if (batch + i * WARP < left)
+                    x[i] = ar_item(s.data, start + batch + i * WARP, COMPLEX);
+#pragma unroll
+            for (int i = IN_FLIGHT - 1; i >= 0; i--) {
+                energy = fma(x[i].re, x[i].re, fma(x[i].im, x[i].im, energy));
+#pragma unroll
+                for (int p = 0; p < AR_PROBES; p++)
+                    sums[p] = ar_add_product(x[i], sums[p], probes.advances[p]);
+            }
+        }
+        mine.energy += energy;
+#pragma unroll
+        for (int p = 0; p < AR_PROBES; p++)
+            if (left > 0)
+                mine.sums[p] = ar_add_product(
+                    mine.sums[p], sums[p],
+                    ar_conjugate(ar_root(probes.bins[p], s.first + start, s.length)));
+    }
+    add_across_warp(&all->energy, mine.energy);
+#pragma unroll
+    for (int p = 0; p < AR_PROBES; p++) {
+        add_across_warp(&all->sums[p].re, mine.sums[p].re);
+        add_across_warp(&all->sums[p].im, mine.sums[p].im);
+    }
+}
+
+ar_probing probe(ar_device *device, const ar_segment *s, const int64_t bins[AR_PROBES]) {
+    Probes probes;
+    for (int p = 0; p < AR_PROBES; p++) {
+        const double turns = double(bins[p] * WARP % s->length) / double(s->length);
+        probes.bins[p] = bins[p];
+        sincos(-2 * M_PI * (turns - rint(turns)), &probes.advances[p].im, &probes.advances[p].re);
+    }
+    ar_probing *all = begin_result<ar_probing>(device);
+    launch_strided(device, s->is_complex ? probe_kernel<true> : probe_kernel<false>,
+                   ar_ceil_div(s->count, PROBE_STEPS * BLOCK), BLOCK, 0, *s, probes, all);
+    return end_result(device, all);
+}
+
+/* Row-major products = samples x roots. */
+void multiply(ar_device *device, const real *samples, int rows, int width, int pitch,
+              const real *roots, int columns, real *products) {
+    ar_card &card = card_of(device);
+    const real one = 1, zero = 0;
+    cublasStatus_t status = card.blas ? CUBLAS_STATUS_SUCCESS : cublasCreate(&card.blas);
+    if (status == CUBLAS_STATUS_SUCCESS) status = cublasSetStream(card.blas, card.stream);
+#if AR_REAL_BITS == 32
+    const auto gemm = cublasSgemm;
+#else
+    const auto gemm = cublasDgemm;
+#endif
+    if (status == CUBLAS_STATUS_SUCCESS)
+        status = gemm(card.blas, CUBLAS_OP_N, CUBLAS_OP_N, columns, rows, width, &one, roots,
+                      columns, samples, pitch, &zero, products, columns);
+    if (status != CUBLAS_STATUS_SUCCESS)
+        ar_fail(device, "the GPU failed: %s", cublasGetStatusString(status));
+}
+
+void add_direct_sums(ar_device *device, const ar_segment *segment, const int64_t *bins, int count,
+                     ar_complex *sums) {
+    constexpr int ROWS = 1 << 15, FOLDED = 32;
+    const ar_segment s = *segment;
+    const int parts = 1 + s.is_complex, pitch = parts * AR_ROW_SAMPLES;
+    auto *roots =
+        static_cast<real *>(ar_allocate(device, AR_BACKEND, 2L * pitch * count, sizeof(real)));
+    auto *products =
+        static_cast<real *>(ar_allocate(device, AR_BACKEND, 2L * ROWS * count, sizeof(real)));
+    for_each(device, AR_ROW_SAMPLES * count,
+             [=] __device__(int64_t entry) { ar_set_roots(&s, bins, count, int(entry), roots); });
+    for (int64_t first = 0; first * AR_ROW_SAMPLES < s.count && !ar_failed(device);) {
+        const int64_t left = s.count - first * AR_ROW_SAMPLES;
+        const int rows = int(std::clamp<int64_t>(left / AR_ROW_SAMPLES, 1, ROWS));
+        multiply(device, static_cast<const real *>(s.data) + first * pitch, rows,
+                 parts * int(std::min<int64_t>(left, AR_ROW_SAMPLES)), pitch, roots, 2 * count,
+                 products);
+        for_each(device, ar_ceil_div(rows, FOLDED) * count, [=] __device__(int64_t i) {
+            const int64_t j = i % count, top = i / count * FOLDED;
+            ar_complex sum = {0, 0};
+            for (int64_t row = top; row < min(top + FOLDED, int64_t(rows)); row++)
+                sum = ar_add_scaled(sum, 1,
+                                    ar_turned_row(&s, bins[j], first + row,
+                                                  ar_item(products, row * count + j, true)));
+            ar_accumulate(&sums[j], sum);
+        });
+        first += rows;
+    }
+    ar_free(device, roots);
+    ar_free(device, products);
+}
+
+} // namespace
+
+const ar_sfft_kernels AR_VARIANT(ar_sfft_kernels) = {
+    .fold = fold,
+#if AR_REAL_BITS == 64
+    .decode = decode,
+#endif
+    .probe = probe,
+    .add_direct_sums = add_direct_sums,
+    .transform = AR_VARIANT(ar_transform_frames),
+    .sum_frames = AR_VARIANT(ar_sum_frames),
+    .condition = AR_VARIANT(ar_condition_frames),
+    .find_leaders = AR_VARIANT(ar_find_leaders),
+    .collect = AR_VARIANT(ar_collect_lines),
+};

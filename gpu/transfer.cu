@@ -1,0 +1,102 @@
+/* Multigrid's transfers and coarse operators. */
+#include "gpu/grid.cuh"
+#include "numerics/coarsening.h"
+
+namespace {
+
+/* Stores formula(site) at every node, or adds it. Several nodes load before the first stores. */
+template <int TOGETHER, typename Formula>
+__global__ void node_kernel(const ar_lattice lattice, const Columns columns, Formula formula,
+                            float *out, bool adding) {
+    columns.walk([&](int i, int j, int64_t slice, int64_t end) {
+        for (; slice < end; slice += TOGETHER) {
+            float values[TOGETHER];
+#pragma unroll
+            for (int k = 0; k < TOGETHER; k++) {
+                const ar_site site = ar_site_at(&lattice, i, j, min(slice + k, end - 1));
+                values[k] = formula(site);
+                if (adding) values[k] += out[site.at];
+            }
+#pragma unroll
+            for (int k = 0; k < TOGETHER; k++)
+                if (out && slice + k < end)
+                    out[ar_site_at(&lattice, i, j, slice + k).at] = values[k];
+        }
+    });
+}
+
+template <int TOGETHER, typename Formula>
+void for_nodes(ar_device *device, const ar_lattice &lattice, float *out, bool adding,
+               Formula formula) {
+    const Columns columns(device, {{0, lattice.n[0]}, {0, lattice.n[1]}, {0, lattice.slices}},
+                          TOGETHER);
+    launch_strided(device, node_kernel<TOGETHER, Formula>, columns.blocks(), BLOCK, 0, lattice,
+                   columns, formula, out, adding);
+}
+
+template <int AXIS> struct Shares {
+    ar_transfer t;
+    ar_operator fine;
+    __device__ float operator()(const ar_site &site) const {
+        return ar_find_shares(&t, &fine, &site, AXIS), 0;
+    }
+};
+
+template <int AXIS> struct Coarsened {
+    ar_transfer t;
+    ar_operator fine, coarse;
+    __device__ float operator()(const ar_site &site) const {
+        return ar_coarsen_node(&t, &fine, &coarse, &site, AXIS), 0;
+    }
+};
+
+template <int AXIS> struct Restricted {
+    ar_transfer t;
+    const float *fine;
+    __device__ float operator()(const ar_site &site) const {
+        return ar_restricted(&t, &site, fine, AXIS);
+    }
+};
+
+template <int AXIS> struct Prolonged {
+    ar_transfer t;
+    const float *coarse;
+    __device__ float operator()(const ar_site &site) const {
+        return ar_prolonged(&t, &site, coarse, AXIS);
+    }
+};
+
+void find_weights(ar_device *device, const ar_transfer *t, const ar_operator *fine) {
+    with_constant<0, 1, 2>(t->axis, [&](auto axis) {
+        for_nodes<1>(device, t->coarse, nullptr, false, Shares<axis>{*t, *fine});
+    });
+}
+
+void coarsen(ar_device *device, const ar_transfer *t, const ar_operator *fine,
+             const ar_operator *coarse) {
+    with_constant<0, 1, 2>(t->axis, [&](auto axis) {
+        for_nodes<1>(device, t->coarse, nullptr, false, Coarsened<axis>{*t, *fine, *coarse});
+    });
+}
+
+void restrict_to(ar_device *device, const ar_transfer *t, const float *fine, float *coarse) {
+    with_constant<0, 1, 2>(t->axis, [&](auto axis) {
+        for_nodes<4>(device, t->coarse, coarse, false, Restricted<axis>{*t, fine});
+    });
+}
+
+void prolong(ar_device *device, const ar_transfer *t, const float *coarse, float *fine,
+             bool adding) {
+    with_constant<0, 1, 2>(t->axis, [&](auto axis) {
+        for_nodes<4>(device, t->fine, fine, adding, Prolonged<axis>{*t, coarse});
+    });
+}
+
+} // namespace
+
+const ar_transfer_kernels AR_VARIANT(ar_transfer_kernels) = {
+    .find_weights = find_weights,
+    .coarsen = coarsen,
+    .restrict_to = restrict_to,
+    .prolong = prolong,
+};

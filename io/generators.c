@@ -1,0 +1,112 @@
+/* "gen:" sources. Each rank fills its own rows in the back end's memory. */
+#include "io/words.h"
+
+#include "mpi/collective.h"
+#include "mpi/partition.h"
+#include "numerics/phase.h"
+#include "numerics/random.h"
+
+typedef struct {
+    ar_source *source;
+    int64_t seed, n, d, k, shape[3];
+    int axes;
+    double spread, snr;
+} recipe;
+
+static bool make_room(const recipe *r, anyrank_array like, anyrank_type natural,
+                      anyrank_array *array) {
+    anyrank_context *ctx = r->source->ctx;
+    like.type = ar_delivered_type(r->source, natural);
+    const double rows = (double)ar_ceil_div(like.shape[0], ctx->ranks);
+    const int64_t *starts = ar_even_partition(ctx, like.shape[0]);
+    if (!ar_reserve(ctx, AR_BACKEND, rows * (double)ar_row_bytes(&like), r->source->path))
+        return false;
+    *array = ar_new_array(ctx, &like, like.type, starts);
+    return ar_agree(ctx);
+}
+
+static bool fill(const recipe *r, ar_pattern pattern, anyrank_array like, anyrank_array *array) {
+    if (!make_room(r, like, ANYRANK_F64, array)) return false;
+    ar_device *device = &r->source->ctx->device;
+    const int64_t columns = ar_row_items(array);
+    const ar_generator generator = {pattern, r->seed, like.shape[0], columns, r->k, r->spread};
+    ar_kernels_for(device, array->type)
+        ->array->generate(device, &generator, array->first_row * columns, array->rows * columns,
+                          array->data);
+    return true;
+}
+
+static bool make_blobs(const recipe *r, anyrank_array *array) {
+    if (r->k < 1) return ar_refuse_source(r->source, "k must be at least 1");
+    return fill(r, AR_BLOBS, (anyrank_array){.axes = 2, .shape = {r->n, r->d}}, array);
+}
+
+static bool make_discs(const recipe *r, anyrank_array *array) {
+    return fill(r, AR_DISCS, (anyrank_array){.axes = 2, .shape = {r->n, 4}}, array);
+}
+
+static bool make_uniform(const recipe *r, anyrank_array *array) {
+    return fill(r, AR_UNIFORM,
+                (anyrank_array){.axes = r->axes, .shape = {r->shape[0], r->shape[1], r->shape[2]}},
+                array);
+}
+
+static bool make_tones(const recipe *r, anyrank_array *array) {
+    ar_device *device = &r->source->ctx->device;
+    if (r->k > r->n) return ar_refuse_source(r->source, "there cannot be more tones than samples");
+    if (!make_room(r, (anyrank_array){.axes = 1, .shape = {r->n}}, ANYRANK_C128, array))
+        return false;
+    int64_t *bins = ar_allocate(device, AR_HOST, 3 * r->k + 1, sizeof *bins);
+    ar_planted_tone *tones = ar_allocate(device, AR_HOST, r->k, sizeof *tones);
+    if (tones) ar_draw_distinct(r->seed, AR_DRAW_TONE, r->k, r->n, bins);
+    for (int64_t i = 0; tones && i < r->k; i++) {
+        const ar_complex phase = ar_turn(ar_uniform(ar_draw(r->seed, AR_DRAW_TONE, 1, i), 0));
+        tones[i].bin = bins[i];
+        for (int t = 0; t < AR_TONE_RUN; t++)
+            tones[i].start[t] = ar_product(phase, ar_root(bins[i], t % r->n, r->n));
+    }
+    const ar_tone_generator generator = {r->seed, r->n, r->k,
+                                         ar_upload(device, tones, r->k, sizeof *tones),
+                                         sqrt((double)r->k / 2 * pow(10, -r->snr / 10))};
+    if (!ar_agree(r->source->ctx)) return false;
+    ar_kernels_for(device, array->type)
+        ->array->generate_tones(device, &generator, array->first_row, array->rows, array->data);
+    return true;
+}
+
+bool ar_generate(ar_source *source, const char *text, anyrank_array *array) {
+    recipe r = {.source = source, .spread = 1, .snr = INFINITY};
+    const ar_setting seed = {"seed", .counts = &r.seed},
+                     n = {"n", .counts = &r.n, .required = true};
+    const ar_setting k = {"k", .counts = &r.k, .required = true};
+    struct {
+        const char *name;
+        bool (*make)(const recipe *, anyrank_array *);
+        int count;
+        ar_setting settings[5];
+    } generators[] = {
+        {"blobs",
+         make_blobs,
+         5,
+         {n, {"d", .counts = &r.d, .required = true}, k, {"spread", .number = &r.spread}, seed}},
+        {"discs", make_discs, 2, {n, seed}},
+        {"uniform",
+         make_uniform,
+         2,
+         {{"shape", .counts = r.shape, .most = 3, .required = true}, seed}},
+        {"tones", make_tones, 4, {n, k, {"snr", .number = &r.snr}, seed}},
+    };
+    if (ar_selects(source))
+        return ar_refuse_source(
+            source, "rows and columns are picked from files only; convert it to one first");
+    const size_t length = strcspn(text, ",");
+    for (int i = 0; i < AR_COUNT(generators); i++) {
+        if (strlen(generators[i].name) != length || strncmp(generators[i].name, text, length) != 0)
+            continue;
+        if (!ar_parse_settings(source, text + length, generators[i].settings, generators[i].count))
+            return false;
+        r.axes = generators[i].settings[0].found;
+        return generators[i].make(&r, array);
+    }
+    return ar_refuse_source(source, "the generators are blobs, discs, uniform and tones");
+}

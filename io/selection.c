@@ -1,0 +1,124 @@
+#include "io/selection.h"
+
+#include "io/words.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+static int64_t clamp_index(int64_t index, int64_t rows, bool backwards) {
+    return ar_max(-backwards, ar_min(index < 0 ? index + rows : index, rows - backwards));
+}
+
+bool ar_pick_rows(const ar_source *source, int64_t rows, ar_row_picks *picks) {
+    const char *text = source->options.rows ? source->options.rows : ":";
+    int64_t values[3] = {0, 0, 1};
+    bool given[3] = {false};
+    int fields = 0;
+    do {
+        text += fields > 0;
+        const bool negative = *text == '-';
+        if ((given[fields] = *text && *text != ':'))
+            text = ar_parse_count(text + negative, &values[fields]);
+        if (negative) values[fields] = -values[fields];
+    } while (++fields < 3 && text && *text == ':');
+    if (!text || *text || fields < 2 || values[2] == 0)
+        return ar_refuse_source(source,
+                                "rows are picked as A:B or A:B:STEP, as in Python, not as '%s'",
+                                source->options.rows);
+
+    const bool backwards = values[2] < 0;
+    const int64_t first = given[0]    ? clamp_index(values[0], rows, backwards)
+                          : backwards ? rows - 1
+                                      : 0;
+    const int64_t end = given[1] ? clamp_index(values[1], rows, backwards) : backwards ? -1 : rows;
+    const int64_t span = ar_max(backwards ? first - end : end - first, 0);
+    *picks =
+        (ar_row_picks){first, values[2], ar_ceil_div(span, backwards ? -values[2] : values[2])};
+    return true;
+}
+
+static bool refuse_name(const ar_source *source, const char *item, int length, int64_t columns,
+                        char *const *names) {
+    char list[1024] = "";
+    for (int64_t c = 0; names && c < columns; c++)
+        snprintf(list + strlen(list), sizeof list - strlen(list), "%s'%s'", c ? ", " : "",
+                 names[c]);
+    return ar_refuse_source(
+        source, "there is no column '%.*s'; columns are numbered from 1 to %" PRId64 "%s%s", length,
+        item, columns, names ? " and named " : "", list);
+}
+
+/* One item of a list: a number, a range of numbers, or else a name. */
+static bool find_columns(const ar_source *source, const char *item, int length, int64_t columns,
+                         char *const *names, ar_range *found) {
+    for (; length && isspace((unsigned char)*item); length--)
+        item++;
+    while (length && isspace((unsigned char)item[length - 1]))
+        length--;
+    const char *end = ar_parse_count(item, &found->begin);
+    found->end = found->begin;
+    if (end && *end == '-' && end + 1 == item + length) found->end = columns, end++;
+    if (end && *end == '-') end = ar_parse_count(end + 1, &found->end);
+    if (end == item + length && found->begin-- >= 1 && found->begin < found->end &&
+        found->end <= columns)
+        return true;
+
+    int matches = 0;
+    for (int64_t c = 0; names && c < columns; c++) {
+        if ((int)strlen(names[c]) != length || strncmp(names[c], item, length) != 0) continue;
+        *found = (ar_range){c, c + 1};
+        matches++;
+    }
+    if (matches > 1)
+        return ar_refuse_source(source, "%d columns are named '%.*s'; pick by number", matches,
+                                length, item);
+    return matches == 1 || refuse_name(source, item, length, columns, names);
+}
+
+bool ar_pick_columns(const ar_source *source, int64_t columns, char *const *names,
+                     ar_column_picks *picks) {
+    ar_device *device = &source->ctx->device;
+    const anyrank_read_options *options = &source->options;
+    *picks = (ar_column_picks){NULL, columns};
+    if (!options->columns && !options->exclude) return true;
+    bool *left_out = ar_zeroed(device, AR_HOST, columns, sizeof *left_out);
+    *picks = (ar_column_picks){ar_allocate(device, AR_HOST, columns, sizeof(int64_t)), 0};
+    if (!picks->columns) return false;
+
+    const char *lists[] = {options->exclude, options->columns ? options->columns : "1-"};
+    for (int including = 0; including < 2; including++) {
+        for (const char *item = lists[including]; item;) {
+            const int length = (int)strcspn(item, ",");
+            ar_range found = {0, 0};
+            if (!find_columns(source, item, length, columns, names, &found)) return false;
+            for (int64_t c = found.begin; c < found.end; left_out[c++] = true)
+                if (including && !left_out[c]) picks->columns[picks->count++] = c;
+            item = item[length] ? item + length + 1 : NULL;
+        }
+    }
+    return picks->count > 0 || ar_refuse_source(source, "no column is left");
+}
+
+void ar_note_columns(const ar_source *source, int64_t columns, char *const *names,
+                     ar_column_picks picks) {
+    enum { MOST_NAMED = 12 };
+    const bool naming = names && picks.count <= MOST_NAMED;
+    char list[1024] = "";
+    for (int64_t i = 0; i < picks.count; i++) {
+        const int64_t first = picks.columns ? picks.columns[i] : i;
+        int64_t last = first;
+        while (!naming && i + 1 < picks.count &&
+               (!picks.columns || picks.columns[i + 1] == last + 1))
+            i++, last++;
+        char item[96];
+        if (naming)
+            snprintf(item, sizeof item, "%" PRId64 " (%.60s)", first + 1, names[first]);
+        else
+            snprintf(item, sizeof item, last > first ? "%" PRId64 "-%" PRId64 : "%" PRId64,
+                     first + 1, last + 1);
+        snprintf(list + strlen(list), sizeof list - strlen(list), "%s%s", *list ? ", " : "", item);
+    }
+    ar_notify(source->ctx, ANYRANK_NOTE, "%s: using column%s %s of %" PRId64, source->path,
+              picks.count > 1 ? "s" : "", list, columns);
+}

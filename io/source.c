@@ -1,0 +1,115 @@
+/* From a source's name to the reader for it. */
+#include "io/source.h"
+
+#include "mpi/collective.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* The first that claims a file reads it. */
+static const ar_reader *const READERS[] = {&ar_hdf5_reader, &ar_npy_reader, &ar_raw_reader};
+
+void ar_split_source(const char *text, char path[PATH_MAX], const char **detail) {
+    snprintf(path, PATH_MAX, "%s", text);
+    *detail = NULL;
+    for (char *colon; access(path, F_OK) != 0 && (colon = strrchr(path, ':'));) {
+        *colon = '\0';
+        *detail = text + (colon - path) + 1;
+    }
+}
+
+bool ar_refuse_source(const ar_source *source, const char *format, ...) {
+    char text[sizeof source->ctx->device.error.message];
+    va_list values;
+    va_start(values, format);
+    vsnprintf(text, sizeof text, format, values);
+    va_end(values);
+    return ar_refuse(&source->ctx->device, "%s: %s", source->path, text);
+}
+
+bool ar_read_bytes(const ar_source *source, void *out, int64_t offset, int64_t count) {
+    for (int64_t done = 0; done < count;) {
+        const ssize_t got = pread(source->file, ar_offset(out, done), count - done, offset + done);
+        if (got == 0) return ar_refuse_source(source, "the file is truncated");
+        if (got < 0 && errno != EINTR)
+            return ar_fail(&source->ctx->device, "%s: cannot read: %s", source->path,
+                           strerror(errno));
+        done += ar_max(got, 0);
+    }
+    return true;
+}
+
+bool ar_has_suffix(const char *path, const char *suffix) {
+    const size_t length = strlen(path), ending = strlen(suffix);
+    return length >= ending && strcasecmp(path + length - ending, suffix) == 0;
+}
+
+bool ar_selects(const ar_source *source) {
+    return source->options.rows || source->options.columns || source->options.exclude;
+}
+
+anyrank_type ar_delivered_type(const ar_source *source, anyrank_type natural) {
+    if (natural == ANYRANK_I64 && source->options.keep_integers && !source->options.precision)
+        return natural;
+    const anyrank_type precision =
+        source->options.precision ? source->options.precision : ar_precision(natural);
+    return ar_is_complex(natural) ? ar_complex_of(precision) : precision;
+}
+
+static bool open_file(ar_source *source) {
+    struct stat status;
+    /* Opening a pipe would wait for its writer. */
+    source->file = open(source->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (source->file < 0 || fstat(source->file, &status) != 0)
+        return ar_refuse_source(source, "cannot open: %s", strerror(errno));
+    if (!S_ISREG(status.st_mode))
+        return ar_refuse_source(
+            source, "%s",
+            S_ISDIR(status.st_mode)
+                ? "this is a folder, not a file"
+                : "ranks read their parts at once, so this must be a regular file");
+    source->file_bytes = status.st_size;
+    if (status.st_size == 0) return ar_refuse_source(source, "the file is empty");
+    return ar_read_bytes(source, source->head, 0, ar_min(AR_HEAD_BYTES, status.st_size));
+}
+
+static void load(ar_source *source, const char *name, anyrank_array *array) {
+    anyrank_context *ctx = source->ctx;
+    if (source->options.precision && !ar_is_real(source->options.precision)) {
+        ar_refuse(&ctx->device, "the precision must be f32 or f64");
+        return;
+    }
+    if (strncmp(name, "gen:", 4) == 0) {
+        snprintf(source->path, sizeof source->path, "%s", name);
+        ar_generate(source, name + 4, array);
+        return;
+    }
+    ar_split_source(name, source->path, &source->detail);
+    open_file(source);
+    if (ar_largest(ctx, (double)source->file_bytes) != (double)source->file_bytes)
+        ar_refuse_source(source, "the ranks see different files under this name");
+    if (!ar_agree(ctx)) return;
+    for (int i = 0; i < AR_COUNT(READERS); i++) {
+        if (!READERS[i]->claims(source)) continue;
+        READERS[i]->load(source, array);
+        return;
+    }
+    ar_refuse_source(source, "this is not a format that anyrank reads");
+}
+
+anyrank_status anyrank_read(anyrank_context *ctx, const char *name,
+                            const anyrank_read_options *options, anyrank_array *array,
+                            anyrank_source_info *info) {
+    const ar_scope scope = ar_enter(ctx);
+    ar_source source = {.ctx = ctx, .options = ANYRANK_READ_OPTIONS, .file = -1};
+    ar_copy_sized(&source.options, options);
+    *array = (anyrank_array){0};
+    load(&source, name, array);
+    if (source.file >= 0) close(source.file);
+    ar_copy_sized(info, &(anyrank_source_info){sizeof *info, source.sample_rate});
+    return ar_leave_with(ctx, scope, &array, 1);
+}

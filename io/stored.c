@@ -1,0 +1,140 @@
+#include "io/stored.h"
+
+#include "mpi/collective.h"
+#include "mpi/partition.h"
+
+#include <stdlib.h>
+
+typedef struct {
+    ar_source *source;
+    const ar_stored *stored;
+    anyrank_array picked; /* the shape after picking */
+    bool along_row;       /* a single row is being read as a vector */
+    ar_row_picks rows;
+    ar_column_picks columns;
+    anyrank_array *array;
+} loader;
+
+static bool plan(loader *l) {
+    const ar_source *source = l->source;
+    const anyrank_array *whole = &l->stored->array;
+    const bool by_columns =
+        (source->options.columns || source->options.exclude) && !l->stored->columns_picked;
+    l->picked = *whole;
+    l->picked.type = ar_delivered_type(source, whole->type);
+    l->along_row =
+        source->options.vector && whole->axes == 2 && whole->shape[0] == 1 && !by_columns;
+    if (l->along_row)
+        l->picked = (anyrank_array){.type = l->picked.type, .axes = 1, .shape = {whole->shape[1]}};
+    if (!ar_pick_rows(source, l->picked.shape[0], &l->rows)) return false;
+    l->picked.shape[0] = l->rows.count;
+    if (!by_columns) return true;
+
+    if (whole->axes > 2 || ar_row_items(whole) > AR_PIECE_BYTES)
+        return ar_refuse_source(source,
+                                "columns are picked from tables of up to 2^24 columns, not from %s",
+                                ar_shape_text(whole).text);
+    if (!ar_pick_columns(source, ar_row_items(whole), NULL, &l->columns)) return false;
+    ar_note_columns(source, ar_row_items(whole), NULL, l->columns);
+    if (whole->axes == 2) l->picked.shape[1] = l->columns.count;
+    return true;
+}
+
+/* The least box of the file that holds a piece, and the piece's strides within that box. */
+static ar_box covering_box(const loader *l, const ar_box *piece, int64_t *strides,
+                           int64_t *origin) {
+    const anyrank_array *whole = &l->stored->array;
+    ar_box box = *piece, in_file = {.items = 1};
+    const int64_t first = l->rows.first + (l->array->first_row + piece->start[0]) * l->rows.step;
+    const int64_t last = first + (piece->count[0] - 1) * l->rows.step;
+    const int row_axis = l->along_row;
+    box.start[0] = 0, box.count[0] = 1;
+    box.start[row_axis] = ar_min(first, last);
+    box.count[row_axis] = llabs(last - first) + 1;
+    if (l->columns.columns && whole->axes == 2) box.start[1] = 0, box.count[1] = whole->shape[1];
+    for (int place = whole->axes - 1; place >= 0; place--) {
+        const int axis = l->stored->reversed ? whole->axes - 1 - place : place;
+        in_file.start[place] = box.start[axis];
+        in_file.count[place] = box.count[axis];
+        strides[axis] = in_file.items;
+        in_file.items *= box.count[axis];
+    }
+    *origin = (first - box.start[row_axis]) * strides[row_axis];
+    strides[0] = strides[row_axis] * l->rows.step;
+    return in_file;
+}
+
+/* Copies the piece's items, in order, from their places in the covering box. */
+static void arrange(const loader *l, const ar_box *piece, const int64_t *strides, const char *in,
+                    char *out) {
+    const int last = l->picked.axes - 1;
+    const int64_t size = ar_type_bytes(l->picked.type), length = piece->count[last];
+    const int64_t *columns =
+        last == 1 && l->columns.columns ? l->columns.columns + piece->start[1] : NULL;
+    for (int64_t line = 0; line < piece->items / length; line++) {
+        int64_t from = 0;
+        for (int64_t axis = last - 1, rest = line; axis >= 0; rest /= piece->count[axis--])
+            from += rest % piece->count[axis] * strides[axis];
+        for (int64_t i = 0; i < length; i++, out += size) {
+            const char *item = in + (from + (columns ? columns[i] : i) * strides[last]) * size;
+            if (size == 8)
+                memcpy(out, item, 8);
+            else
+                memcpy(out, item, size);
+        }
+    }
+}
+
+/* Two pinned buffers take turns, so that one piece is read while the last travels to the card. */
+static bool stream(const loader *l) {
+    anyrank_context *ctx = l->source->ctx;
+    ar_device *device = &ctx->device;
+    const anyrank_array *array = l->array, *whole = &l->stored->array;
+    const int64_t size = ar_type_bytes(array->type), budget = AR_PIECE_BYTES / size;
+    const bool on_card = array->memory == ANYRANK_DEVICE;
+    const bool arranging =
+        l->rows.step != 1 || l->columns.columns || (l->stored->reversed && l->picked.axes > 1);
+
+    /* Skipped rows and columns are read too, and count against the size of a piece. */
+    const int64_t row = ar_max(ar_row_items(array), 1),
+                  file_row = l->along_row ? 1 : ar_max(ar_row_items(whole), 1);
+    const int64_t rows_together = ar_max(budget / ar_times(file_row, llabs(l->rows.step)), 1);
+    const int64_t most = ar_min(ar_min(rows_together, ar_max(array->rows, 1)) * row, budget);
+    const ar_pieces pieces = ar_cut_rows(array, array->rows, most);
+    char *covering = arranging
+                         ? ar_allocate(device, AR_HOST,
+                                       l->columns.columns ? ar_max(budget, file_row) : budget, size)
+                         : NULL;
+    char *pinned = on_card ? ar_allocate(device, AR_PINNED, 2 * most, size) : NULL;
+    const int64_t count = (int64_t)ar_largest(ctx, (double)pieces.count);
+    if (!ar_agree(ctx)) return false;
+
+    for (int64_t number = 0; number < count; number++) {
+        const ar_box piece = ar_piece(&pieces, ar_failed(device) ? count : number);
+        int64_t strides[ANYRANK_MAX_AXES] = {0}, origin = 0;
+        const ar_box box = piece.items ? covering_box(l, &piece, strides, &origin) : piece;
+        char *place = ar_offset(array->data, piece.offset * size);
+        char *landing = on_card ? pinned + number % 2 * most * size : place;
+        l->stored->fetch(l->stored->reader, &box, array->type, arranging ? covering : landing);
+        if (arranging && piece.items)
+            arrange(l, &piece, strides, covering + origin * size, landing);
+        device->backend->wait(device);
+        if (on_card) ar_copy(device, place, landing, piece.items * size);
+    }
+    device->backend->wait(device);
+    return ar_agree(ctx);
+}
+
+bool ar_load_stored(ar_source *source, const ar_stored *stored, anyrank_array *array) {
+    anyrank_context *ctx = source->ctx;
+    loader l = {.source = source, .stored = stored, .array = array};
+    const int64_t *starts = plan(&l) ? ar_even_partition(ctx, l.picked.shape[0]) : NULL;
+    if (!ar_agree(ctx) || !starts) return false;
+    const double bytes =
+        (double)(starts[ctx->rank + 1] - starts[ctx->rank]) * (double)ar_row_bytes(&l.picked);
+    if (!ar_reserve(ctx, AR_BACKEND, bytes, source->path)) return false;
+    *array = ar_new_array(ctx, &l.picked, l.picked.type, starts);
+    if (!stream(&l)) return false;
+    if (source->options.vector && array->axes == 2 && array->shape[1] == 1) array->axes = 1;
+    return true;
+}

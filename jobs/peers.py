@@ -1,0 +1,155 @@
+#!/usr/bin/env python3
+"""Runs anyrank's benchmark, then times the best-known peer on each row, on the same hardware.
+
+On a GPU the peers are flash-kmeans, cuFFT and cuSPARSE (through CuPy) and PyTorch. On the CPU they
+are scikit-learn, FFTW (anyrank's own dense path is a thin call to it), scipy and numpy. k-means
+peers get the very same points and start; the others' times do not depend on the values.
+"""
+
+import argparse
+import json
+import re
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+Row = dict[str, Any]
+Timing = tuple[str, float]
+ITERATIONS = 20
+
+
+def median_seconds(work: Callable[[], object], wait: Callable[[], object] = lambda: None) -> float:
+    times = []
+    for _ in range(4):
+        wait()
+        start = time.perf_counter()
+        work()
+        wait()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times[1:])
+
+
+def setting(row: Row, key: str) -> str:
+    return str(re.findall(rf"\b{key}=([^, ]+)", row["command"])[0])
+
+
+def shape_of(row: Row, key: str = "shape") -> tuple[int, ...]:
+    return tuple(int(float(size)) for size in setting(row, key).split("x"))
+
+
+class Peers:
+    """A method for each group of rows. None means that the row's own limit is its peer."""
+
+    def __init__(self, binary: str, backend: str) -> None:
+        self.binary, self.backend = binary, backend
+
+    def anyrank(self, *words: str) -> Any:
+        command = [self.binary, *words, "--backend", self.backend, "--json", "--quiet"]
+        return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=False).stdout)
+
+    def points(self, row: Row) -> Any:
+        with tempfile.TemporaryDirectory() as folder:
+            path = str(Path(folder) / "points.npy")
+            self.anyrank("convert", row["command"].split()[1], "--precision", "f32", "-o", path)
+            return np.load(path)
+
+    def jacobi(self, row: Row) -> Timing:
+        return "one sweep at copy rate", row["seconds"] * row["share_of_limit"]
+
+
+class CpuPeers(Peers):
+    def kmeans(self, row: Row) -> Timing:
+        from sklearn.cluster import KMeans
+
+        points, k = self.points(row), int(setting(row, "k"))
+        peer = KMeans(k, init=points[:k], n_init=1, max_iter=ITERATIONS, tol=0)
+        return "scikit-learn", median_seconds(lambda: peer.fit(points)) / peer.n_iter_
+
+    def poisson(self, row: Row) -> Timing:
+        from scipy.fft import dstn, idstn
+
+        source = np.random.default_rng(0).random([size - 2 for size in shape_of(row)])
+        return "scipy sine transforms", median_seconds(lambda: idstn(dstn(source, 1, workers=-1) / source, 1, workers=-1))
+
+    def norm(self, row: Row) -> Timing:
+        matrix = np.random.default_rng(0).random(shape_of(row))
+        return "numpy inf + one + fro", median_seconds(
+            lambda: (np.linalg.norm(matrix, np.inf), np.linalg.norm(matrix, 1), np.linalg.norm(matrix))
+        )
+
+    def sfft(self, row: Row) -> Timing:
+        report = self.anyrank(*row["command"].split(), "--method", "dense", "--repeat", "3")
+        return "FFTW", report["seconds"]["solve"]
+
+
+class GpuPeers(Peers):
+    def time(self, work: Callable[[], object]) -> float:
+        import torch
+
+        seconds = median_seconds(work, torch.cuda.synchronize)
+        torch.cuda.empty_cache()
+        return seconds
+
+    def kmeans(self, row: Row) -> Timing:
+        import torch
+        from flash_kmeans import batch_kmeans_Euclid
+
+        points, k = torch.from_numpy(self.points(row)).cuda()[None], int(setting(row, "k"))
+        start = points[:, :k].clone()
+        return "flash-kmeans f32", self.time(lambda: batch_kmeans_Euclid(points, k, max_iters=ITERATIONS, init_centroids=start)) / ITERATIONS
+
+    def poisson(self, row: Row) -> Timing:
+        """The sine transform as one real FFT of the odd extension, a division, and its inverse."""
+        import torch
+
+        shape = [2 * (size - 1) for size in shape_of(row)]
+        extension = torch.rand(shape, dtype=torch.float64, device="cuda")
+        eigenvalues = torch.rand([*shape[:-1], shape[-1] // 2 + 1], dtype=torch.float64, device="cuda")
+        return "cuFFT sine transforms", self.time(lambda: torch.fft.irfftn(torch.fft.rfftn(extension).div_(eigenvalues)))
+
+    def norm(self, row: Row) -> Timing:
+        import torch
+
+        matrix = torch.rand(shape_of(row), dtype=torch.float64, device="cuda")
+        return "PyTorch inf + one + fro", self.time(lambda: [torch.linalg.matrix_norm(matrix, kind) for kind in (torch.inf, 1, "fro")])
+
+    def sfft(self, row: Row) -> Timing:
+        import torch
+
+        signal = torch.randn(shape_of(row, "n"), dtype=torch.complex128, device="cuda")
+        seconds = self.time(lambda: torch.fft.fft(signal))
+        torch.backends.cuda.cufft_plan_cache.clear()
+        return "cuFFT", seconds
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("groups", nargs="*", help="as for anyrank bench; default: all")
+    parser.add_argument("--backend", choices=["gpu", "cpu"], default="gpu")
+    parser.add_argument("--anyrank", default=str(Path(__file__).parent.parent / "build" / "anyrank"))
+    parser.add_argument("--no-check", action="store_true", help="as for anyrank bench")
+    arguments = parser.parse_args()
+    peers = (GpuPeers if arguments.backend == "gpu" else CpuPeers)(arguments.anyrank, arguments.backend)
+
+    print("| command | anyrank, ms | peer | its ms | ratio | check |\n|---|--:|---|--:|--:|---|")
+    unchecked = ["--no-check"] if arguments.no_check else []
+    for group in [[name] for name in arguments.groups] or [[]]:
+        bench = peers.anyrank("bench", *group, *unchecked)
+        for row in bench["rows"]:
+            name, seconds = getattr(peers, row["group"])(row)
+            print(
+                f"| `{row['command']}` | {1e3 * row['seconds']:.3g} | {name} | {1e3 * seconds:.3g} "
+                f"| {seconds / row['seconds']:.3g}x | {row['check']} |", flush=True,
+            )
+    own = bench["placement"][0]
+    print(f"\n{own['device']}, {own['threads']} threads: copy {bench['copy_rate'] / 1e9:.0f} GB/s, read {bench['read_rate'] / 1e9:.0f} GB/s")
+
+
+if __name__ == "__main__":
+    main()

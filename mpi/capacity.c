@@ -1,0 +1,46 @@
+/* Tells beforehand whether work will fit. Linux grants memory that it does not have and kills the
+ * process later, so a failed allocation is no guard. */
+#include "base/host_memory.h"
+#include "mpi/collective.h"
+
+#include <math.h>
+
+/* Small requests skip the query, which costs more than a small solve. */
+static const double UNCHECKED_BYTES = 64e6;
+
+typedef struct {
+    double wanted, free; /* of the node or card */
+} budget;
+
+static budget shared_budget(anyrank_context *ctx, ar_space space, double bytes) {
+    ar_device *device = &ctx->device;
+    const MPI_Comm sharers = space == AR_BACKEND ? ctx->peers : ctx->node;
+    int64_t totals[2] = {(int64_t)fmin(bytes / 1024, 1e15), device->pool.idle_bytes};
+    MPI_Allreduce(MPI_IN_PLACE, totals, 2, MPI_INT64_T, MPI_SUM, sharers);
+    const double wanted = 1024.0 * (double)totals[0];
+    if (wanted < UNCHECKED_BYTES) return (budget){wanted, UNCHECKED_BYTES};
+    const int64_t free =
+        space == AR_BACKEND ? device->backend->free_bytes(device) : ar_host_free_bytes();
+    return (budget){wanted, fmax((double)free + (double)totals[1], 1)};
+}
+
+bool ar_fits(anyrank_context *ctx, ar_space space, double bytes) {
+    const budget b = shared_budget(ctx, space, bytes);
+    return ar_largest(ctx, b.wanted / b.free) <= 1;
+}
+
+bool ar_reserve(anyrank_context *ctx, ar_space space, double bytes, const char *what) {
+    const budget b = shared_budget(ctx, space, bytes);
+    const bool card = space == AR_BACKEND && ctx->device.backend->memory == ANYRANK_DEVICE;
+    if (b.wanted > b.free) {
+        /* What is resident already spreads over the added ranks too, so this errs high. */
+        const double factor = ceil(b.wanted / b.free);
+        ar_fail(&ctx->device,
+                "%s will not fit: it needs %s on a %s with %s free; %.0f ranks on %.0f such %ss "
+                "would do",
+                what, ar_bytes_text(b.wanted).text, card ? "GPU" : "node",
+                ar_bytes_text(b.free).text, factor * ctx->ranks,
+                factor * (card ? ctx->layout.gpus : ctx->layout.nodes), card ? "GPU" : "node");
+    }
+    return ar_agree(ctx);
+}

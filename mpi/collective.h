@@ -1,0 +1,45 @@
+/* Agreement and reductions. Every function here is collective. */
+#ifndef AR_MPI_COLLECTIVE_H
+#define AR_MPI_COLLECTIVE_H
+
+#include "base/sum.h"
+#include "mpi/context.h"
+
+/* True if no rank has failed. Otherwise all ranks take the lowest failing rank's error. */
+bool ar_agree(anyrank_context *);
+
+/* For a rank about to choose its next collective by what its card computed. Had the card failed, it
+ * could choose differently from the others and hang them, so a failure here ends the job. */
+bool ar_insist(anyrank_context *);
+
+/* Reductions of host values, in place. */
+void ar_add_words(anyrank_context *, int64_t *words, int64_t count);
+void ar_max_words(anyrank_context *, int64_t *words, int64_t count);
+/* The last bits depend on the number of ranks, but every rank gets the same ones. */
+void ar_add_doubles(anyrank_context *, double *values, int count);
+int64_t ar_count(anyrank_context *, int64_t mine);
+/* The total of the lower ranks. */
+int64_t ar_count_before(anyrank_context *, int64_t mine);
+/* Of values that are not negative; a NaN wins. */
+double ar_largest(anyrank_context *, double mine);
+void ar_broadcast(anyrank_context *, void *bytes, int64_t count, int root);
+
+typedef enum {
+    AR_INTEGERS, /* 64-bit; also merges buffers that are zero wherever another rank's is not */
+    AR_DOUBLES   /* the last bits depend on the number of ranks */
+} ar_addends;
+
+/* Adds `count` 8-byte words of back-end memory over the ranks. `total` may be `mine`. */
+void ar_add_buffers(anyrank_context *, ar_addends, const void *mine, void *total, int64_t count);
+
+/* The reductions of a loop carry each rank's flags along, so that noticing a failure costs no
+ * message of its own. They return what ar_agree would. */
+enum { AR_FLAG_WORDS = 1, AR_MAX_TOTALS = 8 };
+
+/* Rounds the exact totals of up to AR_MAX_TOTALS host sums. */
+bool ar_total(anyrank_context *, const ar_sum *sums, int count, double *totals);
+/* ar_add_buffers on integers, in buffers with room for AR_FLAG_WORDS more. With one rank it does
+ * nothing, and `total` must be `mine`. */
+bool ar_total_buffers(anyrank_context *, int64_t *mine, int64_t *total, int64_t count);
+
+#endif

@@ -1,0 +1,151 @@
+#include "mpi/exchange.h"
+
+#include <string.h>
+
+static const int64_t MESSAGE_BYTES = 1 << 30;
+
+static bool on_card(const anyrank_context *ctx, const ar_exchange *exchange) {
+    return exchange->space == AR_BACKEND && ctx->device.backend->memory == ANYRANK_DEVICE;
+}
+
+void ar_exchange_add(anyrank_context *ctx, ar_exchange *exchange, ar_message whole) {
+    for (int64_t done = 0; done < whole.bytes; done += MESSAGE_BYTES) {
+        if (!ar_grow(&ctx->device, &exchange->messages, &exchange->capacity, exchange->count,
+                     sizeof whole))
+            return;
+        exchange->messages[exchange->count++] =
+            (ar_message){whole.peer, whole.sending, whole.offset + done,
+                         ar_min(whole.bytes - done, MESSAGE_BYTES)};
+    }
+}
+
+void ar_exchange_seal(anyrank_context *ctx, ar_exchange *exchange) {
+    int64_t bytes = 0;
+    for (int64_t i = 0; i < exchange->count; i++)
+        if (exchange->messages[i].peer != ctx->rank) bytes += exchange->messages[i].bytes;
+    if (bytes == 0) return;
+    exchange->requests = ar_allocate(&ctx->device, AR_HOST, exchange->count, sizeof(MPI_Request));
+    if (ctx->staged && on_card(ctx, exchange))
+        exchange->stage = ar_allocate(&ctx->device, AR_PINNED, bytes, 1);
+}
+
+void ar_exchange_add_rows(anyrank_context *ctx, ar_exchange *exchange, const int64_t *starts,
+                          const ar_range *wanted, int64_t landing, int64_t row_bytes,
+                          bool periodic) {
+    const int me = ctx->rank;
+    const int64_t period = starts[ctx->ranks];
+    for (int peer = 0; peer < ctx->ranks; peer++) {
+        for (int64_t lap = -periodic; lap <= periodic; lap++) {
+            const int64_t shift = lap * period;
+            int64_t begin = ar_max(wanted[peer].begin - shift, starts[me]);
+            int64_t end = ar_min(wanted[peer].end - shift, starts[me + 1]);
+            ar_exchange_add(ctx, exchange,
+                            (ar_message){peer, true, (begin - starts[me]) * row_bytes,
+                                         (end - begin) * row_bytes});
+            begin = ar_max(wanted[me].begin, starts[peer] + shift);
+            end = ar_min(wanted[me].end, starts[peer + 1] + shift);
+            ar_exchange_add(ctx, exchange,
+                            (ar_message){peer, false,
+                                         (landing + begin - wanted[me].begin) * row_bytes,
+                                         (end - begin) * row_bytes});
+        }
+    }
+}
+
+ar_exchange ar_plan_halo(anyrank_context *ctx, const int64_t *starts, int64_t depth,
+                         int64_t upper_landing, int64_t row_bytes, bool periodic) {
+    ar_exchange halo = {.space = AR_BACKEND};
+    ar_range *wanted = ar_allocate(&ctx->device, AR_HOST, ctx->ranks, sizeof *wanted);
+    for (int upper = 0; upper < 2 && wanted; upper++) {
+        for (int r = 0; r < ctx->ranks; r++) {
+            const int64_t begin = upper ? starts[r + 1] : starts[r] - depth;
+            wanted[r] = (ar_range){begin, begin + depth};
+        }
+        ar_exchange_add_rows(ctx, &halo, starts, wanted, upper ? upper_landing : -depth, row_bytes,
+                             periodic);
+    }
+    ar_free(&ctx->device, wanted);
+    ar_exchange_seal(ctx, &halo);
+    return halo;
+}
+
+/* What a rank sends to itself is a plain copy. */
+static void copy_own(anyrank_context *ctx, const ar_exchange *exchange) {
+    const ar_message *end = exchange->messages + exchange->count, *to = exchange->messages;
+    for (const ar_message *from = exchange->messages; from < end; from++) {
+        if (from->peer != ctx->rank || !from->sending) continue;
+        while (to->peer != ctx->rank || to->sending)
+            to++;
+        ar_copy(&ctx->device, exchange->target + to->offset, exchange->source + from->offset,
+                from->bytes);
+        to++;
+    }
+}
+
+/* Moves the outgoing runs into the stage, or the incoming ones out of it. */
+static void stage(anyrank_context *ctx, const ar_exchange *exchange, bool outgoing) {
+    ar_device *device = &ctx->device;
+    char *slot = exchange->stage;
+    for (int64_t i = 0; slot && i < exchange->count; i++) {
+        const ar_message *m = &exchange->messages[i];
+        if (m->peer == ctx->rank) continue;
+        if (m->sending && outgoing)
+            device->backend->side_copy(device, slot, exchange->source + m->offset, m->bytes);
+        if (!m->sending && !outgoing)
+            device->backend->side_copy(device, exchange->target + m->offset, slot, m->bytes);
+        slot += m->bytes;
+    }
+}
+
+static void post(anyrank_context *ctx, const ar_exchange *exchange) {
+    char *slot = exchange->stage;
+    for (int64_t i = 0; i < exchange->count; i++) {
+        const ar_message *m = &exchange->messages[i];
+        MPI_Request *request = &exchange->requests[i];
+        *request = MPI_REQUEST_NULL;
+        if (m->peer == ctx->rank) continue;
+        if (m->sending)
+            MPI_Isend(slot ? slot : exchange->source + m->offset, (int)m->bytes, MPI_BYTE, m->peer,
+                      0, ctx->comm, request);
+        else
+            MPI_Irecv(slot ? slot : exchange->target + m->offset, (int)m->bytes, MPI_BYTE, m->peer,
+                      0, ctx->comm, request);
+        if (slot) slot += m->bytes;
+    }
+}
+
+void ar_exchange_begin(anyrank_context *ctx, ar_exchange *exchange, const void *source,
+                       void *target) {
+    if (exchange->count == 0) return;
+    exchange->source = source;
+    exchange->target = target;
+    copy_own(ctx, exchange);
+    if (!exchange->requests) return;
+    /* MPI knows nothing of streams, so a card's messages are posted only once its data is ready.
+     * That wait belongs in `end`, after the caller has queued the work that hides it. */
+    if (on_card(ctx, exchange)) {
+        ctx->device.backend->fork(&ctx->device);
+        stage(ctx, exchange, true);
+    } else {
+        post(ctx, exchange);
+    }
+}
+
+void ar_exchange_end(anyrank_context *ctx, ar_exchange *exchange) {
+    if (!exchange->requests) return;
+    ar_device *device = &ctx->device;
+    if (on_card(ctx, exchange)) {
+        device->backend->side_wait(device);
+        post(ctx, exchange);
+    }
+    for (int64_t i = 0; i < exchange->count; i++)
+        MPI_Wait(&exchange->requests[i], MPI_STATUS_IGNORE);
+    stage(ctx, exchange, false);
+    device->backend->side_wait(device);
+}
+
+void ar_exchange_run(anyrank_context *ctx, ar_exchange *exchange, const void *source,
+                     void *target) {
+    ar_exchange_begin(ctx, exchange, source, target);
+    ar_exchange_end(ctx, exchange);
+}

@@ -1,0 +1,47 @@
+/* Point-to-point movement of rows: halos, gathers and changes of partition are all one list of
+ * (neighbour, run of bytes), planned once and run many times. */
+#ifndef AR_MPI_EXCHANGE_H
+#define AR_MPI_EXCHANGE_H
+
+#include "mpi/context.h"
+
+typedef struct {
+    int peer;
+    bool sending;
+    int64_t offset, bytes; /* within the source when sending, the target when receiving */
+} ar_message;
+
+/* Start from {.space = ...}. Between two ranks, sends and receives pair up in the order added. */
+typedef struct {
+    ar_space space; /* of the source and the target */
+    ar_message *messages;
+    int64_t count, capacity;
+    MPI_Request *requests;
+    char *stage;
+    const char *source; /* these two are set while an exchange is under way */
+    char *target;
+} ar_exchange;
+
+/* Planning is local; agree before the first run. */
+void ar_exchange_add(anyrank_context *, ar_exchange *, ar_message);
+void ar_exchange_seal(anyrank_context *, ar_exchange *);
+
+/* Rank r holds rows starts[r] to starts[r + 1] of an array. Adds the messages by which each rank r
+ * gets rows wanted[r]. This rank's first wanted row lands `landing` rows into the target. Rows
+ * beyond the array's ends wrap around if `periodic`, and are left alone if not. */
+void ar_exchange_add_rows(anyrank_context *, ar_exchange *, const int64_t *starts,
+                          const ar_range *wanted, int64_t landing, int64_t row_bytes,
+                          bool periodic);
+
+/* Plans the `depth` rows on each side of every rank's own. Counted in rows from the
+ * target, the lower ones start at -depth and the upper ones at `upper_landing`. */
+ar_exchange ar_plan_halo(anyrank_context *, const int64_t *starts, int64_t depth,
+                         int64_t upper_landing, int64_t row_bytes, bool periodic);
+
+/* Work queued before `begin` is complete before anything is sent. Work queued between `begin` and
+ * `end` overlaps the transfer, and must leave the bytes concerned alone. */
+void ar_exchange_begin(anyrank_context *, ar_exchange *, const void *source, void *target);
+void ar_exchange_end(anyrank_context *, ar_exchange *);
+void ar_exchange_run(anyrank_context *, ar_exchange *, const void *source, void *target);
+
+#endif

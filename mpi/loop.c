@@ -1,0 +1,55 @@
+#include "mpi/loop.h"
+
+#include <string.h>
+
+ar_loop ar_loop_begin(anyrank_context *ctx, int64_t iterations, int64_t max_iterations,
+                      int64_t usual_limit, int measures) {
+    const bool fixed = iterations >= 0;
+    return (ar_loop){
+        .ctx = ctx,
+        .fixed = fixed,
+        .limit = fixed                ? iterations
+                 : max_iterations > 0 ? max_iterations
+                                      : usual_limit,
+        .outcome = {.stop = fixed ? ANYRANK_STOP_ITERATIONS : ANYRANK_STOP_MAX_ITERATIONS},
+        .history = {
+            .type = ANYRANK_F64, .axes = 2, .replicated = true, .shape = {0, 1 + measures}}};
+}
+
+bool ar_loop_continues(const ar_loop *loop) {
+    const anyrank_stop at_limit =
+        loop->fixed ? ANYRANK_STOP_ITERATIONS : ANYRANK_STOP_MAX_ITERATIONS;
+    return loop->outcome.stop == at_limit && loop->outcome.iterations < loop->limit;
+}
+
+void ar_loop_stop(ar_loop *loop, anyrank_stop stop) {
+    loop->outcome.stop = stop;
+}
+
+static void show(const ar_loop *loop, const char *name, double value, double target) {
+    const anyrank_options *options = &loop->ctx->options;
+    if (!options->on_progress) return;
+    const anyrank_progress progress = {.size = sizeof progress,
+                                       .iteration = loop->outcome.iterations,
+                                       .limit = loop->limit,
+                                       .measure = name,
+                                       .value = value,
+                                       .target = loop->fixed ? 0 : target};
+    options->on_progress(options->user, &progress);
+}
+
+void ar_loop_record(ar_loop *loop, const double *measures, const char *name, double target) {
+    anyrank_array *history = &loop->history;
+    const int64_t row_bytes = ar_row_bytes(history);
+    if (ar_grow(&loop->ctx->device, &history->data, &loop->capacity, history->rows, row_bytes)) {
+        double *row = ar_offset(history->data, history->rows * row_bytes);
+        row[0] = (double)loop->outcome.iterations;
+        memcpy(row + 1, measures, row_bytes - sizeof *row);
+        history->shape[0] = ++history->rows;
+    }
+    show(loop, name, measures[0], target);
+}
+
+void ar_loop_tick(const ar_loop *loop) {
+    show(loop, NULL, 0, 0);
+}

@@ -1,0 +1,181 @@
+#include "mpi/partition.h"
+
+#include "mpi/collective.h"
+#include "mpi/exchange.h"
+#include "numerics/portable.h"
+
+#include <inttypes.h>
+
+const ar_interval AR_FINITE = {-DBL_MAX, DBL_MAX, false};
+
+int64_t *ar_even_partition(anyrank_context *ctx, int64_t rows) {
+    int64_t *starts = ar_allocate(&ctx->device, AR_HOST, ctx->ranks + 1, sizeof *starts);
+    for (int r = 0; starts && r <= ctx->ranks; r++)
+        starts[r] = ar_share(rows, r, ctx->ranks).begin;
+    return starts;
+}
+
+static bool well_formed(ar_device *device, const anyrank_array *array, const char *name) {
+    if (!ar_present(array)) return ar_refuse(device, "%s: no array was given", name);
+    if (array->type > ANYRANK_I64 || array->axes < 1 || array->axes > ANYRANK_MAX_AXES ||
+        (array->row_starts && (array->axes != 2 || array->replicated)))
+        return ar_refuse(device, "%s: the array has an unknown type or %d axes", name, array->axes);
+    for (int axis = 0; axis < array->axes; axis++)
+        if (array->shape[axis] < 0) return ar_refuse(device, "%s: a size is negative", name);
+    if (array->rows < 0 || (array->replicated && array->rows != array->shape[0]))
+        return ar_refuse(device, "%s: a rank cannot hold %" PRId64 " rows", name, array->rows);
+    if (array->memory == ANYRANK_DEVICE && device->backend->memory != ANYRANK_DEVICE)
+        return ar_refuse(device, "%s: the CPU back end cannot read GPU memory", name);
+    if (!array->data && ar_local_items(device, array) > 0)
+        return ar_refuse(device, "%s: the array has no data", name);
+    return true;
+}
+
+bool ar_partition_of(anyrank_context *ctx, const anyrank_array *array, const char *name,
+                     int64_t **starts) {
+    ar_device *device = &ctx->device;
+    *starts = well_formed(device, array, name) ? ar_even_partition(ctx, array->shape[0]) : NULL;
+    if (!ar_agree(ctx) || !*starts) return false;
+
+    anyrank_array first = *array;
+    ar_broadcast(ctx, &first, sizeof first, 0);
+    if (first.type != array->type || !ar_same_shape(&first, array) ||
+        first.replicated != array->replicated || !first.row_starts != !array->row_starts)
+        ar_refuse(device, "%s: ranks 0 and %d differ on its type or shape", name, ctx->rank);
+    if (first.replicated) return ar_agree(ctx);
+
+    int64_t *at = *starts;
+    MPI_Allgather(&array->rows, 1, MPI_INT64_T, at + 1, 1, MPI_INT64_T, ctx->comm);
+    for (int r = 0; r < ctx->ranks; r++)
+        at[r + 1] += at[r];
+    if (at[ctx->ranks] != array->shape[0] || (array->rows && at[ctx->rank] != array->first_row))
+        ar_refuse(device, "%s: the ranks must hold consecutive runs of its %" PRId64 " rows", name,
+                  array->shape[0]);
+    return ar_agree(ctx);
+}
+
+static anyrank_array with_rows(const anyrank_array *like, ar_range rows) {
+    anyrank_array array = *like;
+    array.replicated = false;
+    array.first_row = rows.begin;
+    array.rows = rows.end - rows.begin;
+    return array;
+}
+
+static ar_range own_rows(const anyrank_context *ctx, const int64_t *starts) {
+    return (ar_range){starts[ctx->rank], starts[ctx->rank + 1]};
+}
+
+anyrank_array ar_new_array(anyrank_context *ctx, const anyrank_array *like, anyrank_type type,
+                           const int64_t *starts) {
+    anyrank_array array = with_rows(like, own_rows(ctx, starts));
+    array.type = type;
+    array.memory = ctx->device.backend->memory;
+    array.row_starts = array.columns = NULL;
+    array.data = ar_allocate(&ctx->device, AR_BACKEND, array.rows, ar_row_bytes(&array));
+    return array;
+}
+
+/* Kernels read 16 bytes at a time, so a misaligned array is copied too. An empty one gets an
+ * address, so that NULL always means an absent array. */
+static void make_resident(ar_device *device, anyrank_array *array, anyrank_type precision) {
+    const int64_t items = ar_local_items(device, array);
+    if (array->memory != device->backend->memory || (uintptr_t)array->data % 16 || !array->data) {
+        array->data = ar_upload(device, array->data, items, ar_type_bytes(array->type));
+        if (array->row_starts) {
+            array->row_starts = ar_upload(device, array->row_starts, array->rows + 1, 8);
+            array->columns = ar_upload(device, array->columns, items, 8);
+        }
+        array->memory = device->backend->memory;
+    }
+    if (precision == ANYRANK_NO_TYPE || precision == ar_precision(array->type)) return;
+    const int parts = ar_is_complex(array->type) ? 2 : 1;
+    void *converted = ar_allocate(device, AR_BACKEND, items * parts, ar_type_bytes(precision));
+    if (!converted) return;
+    ar_kernels_for(device, precision)
+        ->array->convert(device, array->data, items * parts, converted);
+    array->data = converted;
+    array->type = parts == 2 ? ar_complex_of(precision) : precision;
+}
+
+/* With `to` NULL every rank gets every row. */
+static bool move_rows(anyrank_context *ctx, anyrank_array *array, const int64_t *from,
+                      const int64_t *to) {
+    ar_device *device = &ctx->device;
+    ar_exchange exchange = {.space = AR_BACKEND};
+    ar_range *wanted = ar_allocate(device, AR_HOST, ctx->ranks, sizeof *wanted);
+    const void *source = array->data;
+    if (wanted) {
+        for (int r = 0; r < ctx->ranks; r++)
+            wanted[r] = to ? (ar_range){to[r], to[r + 1]} : (ar_range){0, array->shape[0]};
+        ar_exchange_add_rows(ctx, &exchange, from, wanted, 0, ar_row_bytes(array), false);
+        ar_exchange_seal(ctx, &exchange);
+        *array = with_rows(array, wanted[ctx->rank]);
+        array->data = ar_allocate(device, AR_BACKEND, array->rows, ar_row_bytes(array));
+    }
+    if (!ar_agree(ctx)) return false;
+    ar_exchange_run(ctx, &exchange, source, array->data);
+    ar_free(device, exchange.stage);
+    return true;
+}
+
+bool ar_adopt(anyrank_context *ctx, const anyrank_array *array, const char *name,
+              anyrank_type precision, const int64_t *starts, anyrank_array *adopted) {
+    int64_t *held;
+    if (!ar_partition_of(ctx, array, name, &held)) return false;
+    const bool was_replicated = array->replicated;
+    if (!starts || array->row_starts) starts = held;
+    *adopted = with_rows(array, own_rows(ctx, was_replicated ? starts : held));
+    if (was_replicated && adopted->rows)
+        adopted->data = ar_offset(adopted->data, adopted->first_row * ar_row_bytes(adopted));
+    make_resident(&ctx->device, adopted, precision);
+    if (was_replicated || memcmp(held, starts, (ctx->ranks + 1) * sizeof *held) == 0)
+        return ar_agree(ctx);
+    return move_rows(ctx, adopted, held, starts);
+}
+
+bool ar_replicate(anyrank_context *ctx, const anyrank_array *array, const char *name,
+                  anyrank_type precision, anyrank_array *whole) {
+    int64_t *held;
+    if (!ar_partition_of(ctx, array, name, &held)) return false;
+    *whole = *array;
+    make_resident(&ctx->device, whole, precision);
+    if (!whole->replicated && ctx->ranks > 1 && !move_rows(ctx, whole, held, NULL)) return false;
+    whole->replicated = true;
+    return ar_agree(ctx);
+}
+
+bool ar_require_dense_real(anyrank_context *ctx, const anyrank_array *array, const char *name) {
+    if (!ar_present(array)) return ar_refuse(&ctx->device, "%s: no array was given", name);
+    if (ar_is_real(array->type) && !array->row_starts) return true;
+    return ar_refuse(&ctx->device, "%s must be a dense array of real numbers, not %s", name,
+                     array->row_starts            ? "a sparse matrix"
+                     : ar_is_complex(array->type) ? "complex ones"
+                                                  : "integers");
+}
+
+bool ar_require_values(anyrank_context *ctx, const anyrank_array *array, const char *name,
+                       ar_interval allowed, const char *rule, ar_extent *extent) {
+    ar_device *device = &ctx->device;
+    const anyrank_type part = ar_precision(array->type);
+    const int64_t parts = ar_is_complex(array->type) ? 2 : 1, size = ar_type_bytes(part);
+    const int64_t first = array->first_row * ar_row_items(array) * parts;
+    const ar_survey survey = ar_kernels_for(device, part)
+                                 ->array->survey(device, array->data, first,
+                                                 ar_local_items(device, array) * parts, allowed);
+    if (survey.negated_stray != INT64_MIN) {
+        const int64_t index = -survey.negated_stray;
+        union {
+            float f32;
+            double f64;
+        } stray = {0};
+        ar_fetch(device, &stray, ar_offset(array->data, (index - first) * size), size);
+        const double value = part == ANYRANK_F32 ? stray.f32 : stray.f64;
+        ar_refuse(device, "%s must be %s, but %s (counting from 0) is %g", name, rule,
+                  ar_position_text(array, index / parts).text, isnan(value) ? NAN : value);
+    }
+    int64_t keys[2] = {survey.most, survey.negated_least};
+    ar_max_words(ctx, keys, 2);
+    if (extent) *extent = (ar_extent){-ar_from_order_key(keys[1]), ar_from_order_key(keys[0])};
+    return ar_agree(ctx);
+}

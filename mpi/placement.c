@@ -1,0 +1,131 @@
+#include "mpi/placement.h"
+
+#include "mpi/collective.h"
+
+#include <omp.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#ifdef AR_HAVE_MPIX_QUERY
+#include <mpi-ext.h>
+#endif
+
+static bool mpi_takes_device_pointers(void) {
+#ifdef AR_HAVE_MPIX_QUERY
+    return MPIX_Query_cuda_support() == 1;
+#else
+    return false;
+#endif
+}
+
+static int rank_in(MPI_Comm comm) {
+    int rank;
+    MPI_Comm_rank(comm, &rank);
+    return rank;
+}
+
+static int count_groups(anyrank_context *ctx, MPI_Comm group) {
+    return (int)ar_count(ctx, rank_in(group) == 0);
+}
+
+/* A rank's cores, divided by the ranks that may run on the most crowded of them. */
+static int choose_threads(const anyrank_context *ctx) {
+    cpu_set_t mine;
+    CPU_ZERO(&mine);
+    sched_getaffinity(0, sizeof mine, &mine);
+    int users[CPU_SETSIZE], crowd = 1;
+    for (int core = 0; core < CPU_SETSIZE; core++)
+        users[core] = CPU_ISSET(core, &mine) != 0;
+    MPI_Allreduce(MPI_IN_PLACE, users, CPU_SETSIZE, MPI_INT, MPI_SUM, ctx->node);
+    for (int core = 0; core < CPU_SETSIZE; core++)
+        if (CPU_ISSET(core, &mine) && users[core] > crowd) crowd = users[core];
+
+    if (ctx->options.threads > 0) return ctx->options.threads;
+    if (getenv("OMP_NUM_THREADS")) return omp_get_max_threads();
+    return (int)ar_max(1, omp_get_num_procs() / crowd);
+}
+
+static void open_gpu(anyrank_context *ctx, ar_identity *identity) {
+#ifdef AR_HAVE_CUDA
+    ctx->device.backend = ar_gpu_backend();
+    const int index = ctx->options.gpu >= 0 ? ctx->options.gpu : rank_in(ctx->node);
+    ctx->device.backend->open(&ctx->device, index, identity);
+#else
+    (void)identity;
+    ar_fail(&ctx->device, "no GPU can be used: this build has no CUDA");
+#endif
+}
+
+/* The GPU serves only if every rank has one. */
+static void open_backend(anyrank_context *ctx, ar_identity *identity) {
+    ar_device *device = &ctx->device;
+    device->backend = ar_cpu_backend();
+    if (ctx->options.backend != ANYRANK_BACKEND_CPU) {
+        open_gpu(ctx, identity);
+        if (ar_agree(ctx)) return;
+        device->backend->close(device);
+        device->backend = ar_cpu_backend();
+        if (ctx->options.backend == ANYRANK_BACKEND_GPU) return;
+        snprintf(ctx->layout.why_no_gpu, sizeof ctx->layout.why_no_gpu, "%.255s",
+                 device->error.message);
+        device->error.status = ANYRANK_OK;
+    }
+    device->backend->open(device, 0, identity);
+}
+
+/* Schedulers may show each rank its card as number 0, so only the UUID tells sharing. */
+static int card_colour(const ar_identity *identity) {
+    uint32_t hash = 0;
+    for (size_t i = 0; i < sizeof identity->uuid; i++)
+        hash = hash * 16777619 + (unsigned char)identity->uuid[i];
+    return (int)(hash >> 1);
+}
+
+static void choose_transport(anyrank_context *ctx) {
+    anyrank_layout *layout = &ctx->layout;
+    layout->mpi_is_gpu_aware = ar_count(ctx, mpi_takes_device_pointers()) == ctx->ranks;
+    layout->transport = "host";
+    if (layout->backend != ANYRANK_BACKEND_GPU) return;
+    if (ctx->options.gpu_aware == ANYRANK_ON && !layout->mpi_is_gpu_aware)
+        ar_refuse(&ctx->device, "this MPI library does not take GPU pointers; set gpu-aware to "
+                                "auto or off, or load a CUDA-aware MPI");
+    const bool direct = ctx->options.gpu_aware != ANYRANK_OFF && layout->mpi_is_gpu_aware;
+    layout->transport = direct ? "gpu-aware" : "staged";
+    ctx->staged = !direct;
+}
+
+void ar_place_ranks(anyrank_context *ctx) {
+    anyrank_layout *layout = &ctx->layout;
+    anyrank_placement *placement = &ctx->placement;
+    *layout = (anyrank_layout){.size = sizeof *layout, .ranks = ctx->ranks};
+    MPI_Comm_split_type(ctx->comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &ctx->node);
+    ctx->device.threads = choose_threads(ctx);
+
+    ar_identity identity = {0};
+    open_backend(ctx, &identity);
+    const bool on_gpu = ctx->device.backend->memory == ANYRANK_DEVICE;
+    MPI_Comm_split(ctx->node, on_gpu ? card_colour(&identity) : 0, 0, &ctx->peers);
+
+    layout->backend = on_gpu ? ANYRANK_BACKEND_GPU : ANYRANK_BACKEND_CPU;
+    layout->nodes = count_groups(ctx, ctx->node);
+    layout->gpus = on_gpu ? count_groups(ctx, ctx->peers) : 0;
+#ifdef AR_HAVE_CUDA
+    layout->built_with_cuda = true;
+#endif
+    choose_transport(ctx);
+
+    *placement = (anyrank_placement){
+        .size = sizeof *placement, .rank = ctx->rank, .threads = ctx->device.threads};
+    gethostname(placement->host, sizeof placement->host - 1);
+    snprintf(placement->device, sizeof placement->device, "%s", identity.name);
+    for (size_t i = 0; on_gpu && i < sizeof identity.uuid; i++)
+        snprintf(placement->uuid + 2 * i, 3, "%02x", (unsigned char)identity.uuid[i]);
+
+    if (on_gpu && layout->gpus < ctx->ranks)
+        ar_notify(ctx, ANYRANK_WARNING,
+                  "%d ranks share %d GPU%s and will take turns; one rank for each GPU is fastest",
+                  ctx->ranks, layout->gpus, layout->gpus == 1 ? "" : "s");
+}

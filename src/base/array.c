@@ -1,0 +1,139 @@
+#include "base/array.h"
+
+#include <float.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+int64_t ar_times(int64_t a, int64_t b) {
+    int64_t product;
+    return __builtin_mul_overflow(a, b, &product) ? INT64_MAX : product;
+}
+
+int ar_compare_integers(const void *a, const void *b) {
+    const int64_t x = *(const int64_t *)a, y = *(const int64_t *)b;
+    return (x > y) - (x < y);
+}
+
+ar_range ar_share(int64_t count, int64_t part, int64_t parts) {
+    const int64_t each = count / parts, longer = count % parts;
+    const int64_t begin = part * each + ar_min(part, longer);
+    return (ar_range){begin, begin + each + (part < longer)};
+}
+
+int64_t ar_type_bytes(anyrank_type type) {
+    return type == ANYRANK_C128 ? 16 : type == ANYRANK_F32 || type == ANYRANK_I32 ? 4 : 8;
+}
+
+bool ar_is_complex(anyrank_type type) {
+    return type == ANYRANK_C64 || type == ANYRANK_C128;
+}
+
+bool ar_is_real(anyrank_type type) {
+    return type == ANYRANK_F32 || type == ANYRANK_F64;
+}
+
+anyrank_type ar_precision(anyrank_type type) {
+    return type == ANYRANK_F32 || type == ANYRANK_C64 ? ANYRANK_F32 : ANYRANK_F64;
+}
+
+anyrank_type ar_complex_of(anyrank_type precision) {
+    return ar_precision(precision) == ANYRANK_F32 ? ANYRANK_C64 : ANYRANK_C128;
+}
+
+double ar_epsilon(anyrank_type type) {
+    return ar_precision(type) == ANYRANK_F32 ? FLT_EPSILON : DBL_EPSILON;
+}
+
+double ar_get(const void *items, anyrank_type type, int64_t index) {
+    return type == ANYRANK_F32 ? ((const float *)items)[index] : ((const double *)items)[index];
+}
+
+void ar_set(void *items, anyrank_type type, int64_t index, double value) {
+    if (type == ANYRANK_F32)
+        ((float *)items)[index] = (float)value;
+    else
+        ((double *)items)[index] = value;
+}
+
+int64_t ar_row_items(const anyrank_array *array) {
+    int64_t items = 1;
+    for (int axis = 1; axis < array->axes; axis++)
+        items = ar_times(items, array->shape[axis]);
+    return items;
+}
+
+int64_t ar_row_bytes(const anyrank_array *array) {
+    return ar_times(ar_row_items(array), ar_type_bytes(array->type));
+}
+
+int64_t ar_local_items(ar_device *device, const anyrank_array *array) {
+    if (!array->row_starts) return ar_times(array->rows, ar_row_items(array));
+    int64_t entries = 0;
+    ar_fetch(device, &entries, array->row_starts + array->rows, sizeof entries);
+    return entries;
+}
+
+bool ar_same_shape(const anyrank_array *a, const anyrank_array *b) {
+    return a->axes == b->axes && memcmp(a->shape, b->shape, a->axes * sizeof(int64_t)) == 0;
+}
+
+anyrank_array ar_host_array(ar_device *device, anyrank_type type, int64_t rows, int64_t columns) {
+    anyrank_array array = {.type = type,
+                           .axes = columns ? 2 : 1,
+                           .replicated = true,
+                           .shape = {rows, columns},
+                           .rows = rows};
+    array.data = ar_zeroed(device, AR_HOST, rows, ar_row_bytes(&array));
+    return array;
+}
+
+void ar_hand_over(ar_device *device, const anyrank_array *array) {
+    ar_keep(device, array->data, device);
+    ar_keep(device, array->row_starts, device);
+    ar_keep(device, array->columns, device);
+}
+
+ar_text ar_bytes_text(double bytes) {
+    static const char *const units[] = {"bytes", "kB", "MB", "GB", "TB", "PB", "EB"};
+    int unit = 0;
+    for (; bytes >= 999.5 && unit + 1 < AR_COUNT(units); unit++)
+        bytes /= 1000;
+    ar_text out;
+    snprintf(out.text, sizeof out.text, "%.3g %s", bytes, units[unit]);
+    return out;
+}
+
+static ar_text join(const int64_t *numbers, int count, const char *between) {
+    ar_text out = {""};
+    for (int i = 0, used = 0; i < count; i++)
+        used += snprintf(out.text + used, sizeof out.text - used, "%s%" PRId64, i ? between : "",
+                         numbers[i]);
+    return out;
+}
+
+ar_text ar_shape_text(const anyrank_array *array) {
+    return join(array->shape, array->axes, " x ");
+}
+
+ar_text ar_position_text(const anyrank_array *array, int64_t index) {
+    int64_t at[ANYRANK_MAX_AXES] = {0};
+    for (int axis = array->axes - 1; axis >= 0; axis--) {
+        at[axis] = index % array->shape[axis];
+        index /= array->shape[axis];
+    }
+    ar_text out;
+    if (array->axes <= 2)
+        snprintf(out.text, sizeof out.text, "row %.180s", join(at, array->axes, ", column ").text);
+    else
+        snprintf(out.text, sizeof out.text, "index [%.180s]", join(at, array->axes, ", ").text);
+    return out;
+}
+
+void ar_copy_sized(void *to, const void *from) {
+    if (!to || !from) return;
+    const size_t to_size = *(const size_t *)to, from_size = *(const size_t *)from;
+    const size_t common = to_size < from_size ? to_size : from_size;
+    if (common > sizeof(size_t))
+        memcpy((size_t *)to + 1, (const size_t *)from + 1, common - sizeof(size_t));
+}

@@ -1,0 +1,79 @@
+/* Sizes, types and shapes. */
+#ifndef AR_BASE_ARRAY_H
+#define AR_BASE_ARRAY_H
+
+#include "base/device.h"
+
+static inline int64_t ar_min(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}
+
+static inline int64_t ar_max(int64_t a, int64_t b) {
+    return a > b ? a : b;
+}
+
+static inline int64_t ar_ceil_div(int64_t a, int64_t b) {
+    return a / b + (a % b > 0);
+}
+
+/* A product of sizes that saturates, so that an absurd size fails as too large. */
+int64_t ar_times(int64_t a, int64_t b);
+
+/* For qsort and bsearch on int64_t. */
+int ar_compare_integers(const void *, const void *);
+
+/* The indices from `begin` up to, but not including, `end`. */
+typedef struct {
+    int64_t begin, end;
+} ar_range;
+
+/* Part `part` of `count` items dealt into `parts` runs that differ by at most one. */
+ar_range ar_share(int64_t count, int64_t part, int64_t parts);
+
+int64_t ar_type_bytes(anyrank_type);
+bool ar_is_complex(anyrank_type);
+bool ar_is_real(anyrank_type);
+/* F32 or F64: the type of one part of a number. */
+anyrank_type ar_precision(anyrank_type);
+anyrank_type ar_complex_of(anyrank_type precision);
+/* The distance from 1 to the next number of the precision. */
+double ar_epsilon(anyrank_type);
+
+/* Item `index` of a real host array. */
+double ar_get(const void *items, anyrank_type, int64_t index);
+void ar_set(void *items, anyrank_type, int64_t index, double value);
+
+static inline bool ar_present(const anyrank_array *array) {
+    return array && array->type != ANYRANK_NO_TYPE;
+}
+
+static inline void *ar_offset(const void *start, int64_t bytes) {
+    return (char *)start + bytes;
+}
+
+int64_t ar_row_items(const anyrank_array *);
+int64_t ar_row_bytes(const anyrank_array *);
+/* The items that this rank holds; for a sparse matrix, its entries. */
+int64_t ar_local_items(ar_device *, const anyrank_array *);
+bool ar_same_shape(const anyrank_array *, const anyrank_array *);
+
+/* A replicated host array. With `columns` at 0 it has one axis. */
+anyrank_array ar_host_array(ar_device *, anyrank_type, int64_t rows, int64_t columns);
+/* Lets an array outlive the public call that made it, until anyrank_free. */
+void ar_hand_over(ar_device *, const anyrank_array *);
+
+/* Short texts for messages, returned by value. */
+typedef struct {
+    char text[192];
+} ar_text;
+
+ar_text ar_bytes_text(double bytes);
+ar_text ar_shape_text(const anyrank_array *);
+/* Names the item with this flat index: "row 2, column 0" or "index [1, 4, 2]". */
+ar_text ar_position_text(const anyrank_array *, int64_t index);
+
+/* Options and results start with their size, so that a program built against an older, shorter
+ * struct keeps working. Copies the fields that both structs have. */
+void ar_copy_sized(void *to, const void *from);
+
+#endif

@@ -1,0 +1,68 @@
+/* Operations on runs of reals that belong to no one algorithm. */
+#ifndef AR_BASE_ARRAY_KERNELS_H
+#define AR_BASE_ARRAY_KERNELS_H
+
+#include "base/backend.h"
+#include "base/complex.h"
+#include "base/sum.h"
+
+typedef enum { AR_UNIFORM, AR_BLOBS, AR_DISCS } ar_pattern;
+
+typedef struct {
+    ar_pattern pattern;
+    uint64_t seed;
+    int64_t rows, columns; /* of the whole array */
+    int64_t clusters;
+    double spread;
+} ar_generator;
+
+enum { AR_TONE_RUN = 16 };
+
+typedef struct {
+    int64_t bin;
+    ar_complex start[AR_TONE_RUN]; /* the tone's first samples */
+} ar_planted_tone;
+
+typedef struct {
+    uint64_t seed;
+    int64_t length, count;
+    const ar_planted_tone *tones;
+    double noise; /* deviation of the real and of the imaginary part */
+} ar_tone_generator;
+
+/* The values that a check lets pass. */
+typedef struct {
+    double least, most;
+    bool nan;
+} ar_interval;
+
+/* Each field grows with what it stands for, so that a maximum over ranks combines two surveys. */
+typedef struct {
+    int64_t most;          /* order key of the largest value */
+    int64_t negated_least; /* order key of minus the smallest */
+    int64_t negated_stray; /* minus the index of the first value outside the interval */
+} ar_survey;
+
+#define AR_EMPTY_SURVEY                                                                            \
+    { INT64_MIN, INT64_MIN, INT64_MIN }
+
+typedef struct ar_array_kernels {
+    /* Both make items `first` to `first` + `count` of the whole array. */
+    void (*generate)(ar_device *, const ar_generator *, int64_t first, int64_t count, void *out);
+    void (*generate_tones)(ar_device *, const ar_tone_generator *, int64_t first, int64_t count,
+                           void *out);
+
+    /* From the other precision to this one. */
+    void (*convert)(ar_device *, const void *in, int64_t count, void *out);
+    /* out = in * factor; they may be the same. */
+    void (*scale)(ar_device *, const void *in, int64_t count, double factor, void *out);
+
+    /* `first` is the global index of in[0]. The extremes ignore NaN. */
+    ar_survey (*survey)(ar_device *, const void *in, int64_t first, int64_t count, ar_interval);
+    /* A wrapping sum of hashes of (global index, bits). With `integers`, NaN is not special. */
+    uint64_t (*digest)(ar_device *, const void *in, int64_t first, int64_t count, bool integers);
+    /* Reads every byte and does next to nothing else: the roof for one-pass kernels. */
+    void (*stream)(ar_device *, const void *in, int64_t bytes);
+} ar_array_kernels;
+
+#endif

@@ -1,0 +1,67 @@
+/* The one table behind which the CPU and the GPU hide.
+ *
+ * Every operation is local to its rank. Pointers are to the back end's memory unless they are
+ * marked "host". Work may be queued; an operation with a host result returns when it is there. */
+#ifndef AR_BASE_BACKEND_H
+#define AR_BASE_BACKEND_H
+
+#include "anyrank/types.h"
+
+typedef struct ar_device ar_device;
+
+typedef enum {
+    AR_HOST,
+    AR_PINNED, /* host memory that the back end copies to and from at full speed */
+    AR_BACKEND
+} ar_space;
+
+/* The operations of one precision; base/<name>_kernels.h describes each group. */
+typedef struct {
+    const struct ar_array_kernels *array;
+    const struct ar_kmeans_kernels *kmeans;
+    const struct ar_seeding_kernels *seeding;
+    const struct ar_grid_kernels *grid;
+    const struct ar_jacobi_kernels *jacobi;
+    const struct ar_transfer_kernels *transfer; /* f32 only */
+    const struct ar_norm_kernels *norm;
+    const struct ar_sfft_kernels *sfft;
+} ar_kernels;
+
+typedef struct {
+    char name[96];
+    char uuid[16]; /* tells whether two ranks share a card */
+} ar_identity;
+
+typedef struct {
+    anyrank_memory memory;
+    const char *unit; /* what the kernels were compiled for */
+
+    /* Takes card `index` modulo the number that this rank sees. */
+    void (*open)(ar_device *, int index, ar_identity *identity);
+    void (*close)(ar_device *);
+    /* Makes this rank's card the calling thread's current one. */
+    void (*activate)(ar_device *);
+
+    /* Returns NULL, recording no error, when there is no room. */
+    void *(*allocate)(ar_device *, ar_space, int64_t bytes);
+    void (*release)(ar_device *, ar_space, void *block);
+    int64_t (*free_bytes)(ar_device *);
+
+    void (*copy)(ar_device *, void *to, const void *from, int64_t bytes);
+    void (*fill)(ar_device *, void *to, int byte, int64_t bytes);
+    void (*wait)(ar_device *);
+
+    /* A side queue moves halos while kernels run. It starts behind the work queued at `fork`. */
+    void (*fork)(ar_device *);
+    void (*side_copy)(ar_device *, void *to, const void *from, int64_t bytes);
+    void (*side_wait)(ar_device *);
+
+    const ar_kernels *kernels[2]; /* f32, f64 */
+} ar_backend;
+
+/* The CPU back end for the widest vector unit at hand. */
+const ar_backend *ar_cpu_backend(void);
+/* Defined only in a build with CUDA. */
+const ar_backend *ar_gpu_backend(void);
+
+#endif

@@ -1,0 +1,55 @@
+/* One rank's means of computing: its back end, its memory and its first error.
+ *
+ * Errors are sticky. A step that fails records why and returns; the ranks learn of it at their
+ * next agreement (mpi/collective.h). So a run of allocations needs one test, after the last. */
+#ifndef AR_BASE_DEVICE_H
+#define AR_BASE_DEVICE_H
+
+#include "base/backend.h"
+#include "base/pool.h"
+
+#define AR_COUNT(array) ((int)(sizeof(array) / sizeof((array)[0])))
+
+typedef struct {
+    anyrank_status status;
+    char message[2048];
+} ar_error;
+
+struct ar_device {
+    const ar_backend *backend;
+    void *state; /* the back end's own */
+    int threads;
+    ar_error error;
+    ar_pool pool;
+};
+
+/* Both record an error, unless one is recorded already, and return false. */
+bool ar_refuse(ar_device *device, const char *format, ...) __attribute__((format(printf, 2, 3)));
+bool ar_fail(ar_device *device, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+static inline bool ar_failed(const ar_device *device) {
+    return device->error.status != ANYRANK_OK;
+}
+
+/* The kernels for the precision of `type`. */
+static inline const ar_kernels *ar_kernels_for(const ar_device *device, anyrank_type type) {
+    return device->backend->kernels[type != ANYRANK_F32 && type != ANYRANK_C64];
+}
+
+/* Copies between any two memories, in order with the kernels. A host source that is not pinned may
+ * be reused at once. */
+static inline void ar_copy(ar_device *device, void *to, const void *from, int64_t bytes) {
+    if (bytes > 0) device->backend->copy(device, to, from, bytes);
+}
+
+/* Copies, and waits until the bytes are there. */
+static inline void ar_fetch(ar_device *device, void *to, const void *from, int64_t bytes) {
+    ar_copy(device, to, from, bytes);
+    device->backend->wait(device);
+}
+
+static inline void ar_fill(ar_device *device, void *to, int byte, int64_t bytes) {
+    if (bytes > 0) device->backend->fill(device, to, byte, bytes);
+}
+
+#endif

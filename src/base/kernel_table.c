@@ -1,0 +1,15 @@
+/* Gathers one variant's kernels. Compiled with each variant, of the CPU and of the GPU. */
+#include "base/kernel_table.h"
+
+const ar_kernels AR_VARIANT(ar_kernels) = {
+    .array = &AR_VARIANT(ar_array_kernels),
+    .kmeans = &AR_VARIANT(ar_kmeans_kernels),
+    .seeding = &AR_VARIANT(ar_seeding_kernels),
+    .grid = &AR_VARIANT(ar_grid_kernels),
+    .jacobi = &AR_VARIANT(ar_jacobi_kernels),
+#if AR_REAL_BITS == 32
+    .transfer = &AR_VARIANT(ar_transfer_kernels),
+#endif
+    .norm = &AR_VARIANT(ar_norm_kernels),
+    .sfft = &AR_VARIANT(ar_sfft_kernels),
+};

@@ -1,0 +1,42 @@
+/* All of the library's memory, freed by scope.
+ *
+ * A block lives until the scope in which it was made ends, unless it is given an owner. Freed
+ * blocks wait for the next request of their size, because a GPU allocation costs more than many a
+ * whole solve. */
+#ifndef AR_BASE_POOL_H
+#define AR_BASE_POOL_H
+
+#include "base/backend.h"
+
+typedef struct {
+    struct ar_block *blocks;
+    int64_t serial;
+    int64_t idle_bytes;
+} ar_pool;
+
+typedef int64_t ar_scope;
+
+/* Room for `count` items of `size` bytes, aligned for vectors. Fails, giving NULL, when there is
+ * none or an error is already recorded. */
+void *ar_allocate(ar_device *, ar_space, int64_t count, int64_t size);
+void *ar_zeroed(ar_device *, ar_space, int64_t count, int64_t size);
+/* A copy of host items in the back end's memory. */
+void *ar_upload(ar_device *, const void *items, int64_t count, int64_t size);
+/* Makes room for item number `count` in a host list, which keeps its scope and its owner. */
+bool ar_grow(ar_device *, void *list_address, int64_t *capacity, int64_t count, int64_t size);
+
+/* `inside` is any address within a block, or NULL. */
+void ar_free(ar_device *, const void *inside);
+void ar_keep(ar_device *, const void *inside, const void *owner);
+
+ar_scope ar_scope_begin(const ar_device *);
+void ar_scope_end(ar_device *, ar_scope);
+/* Gives `owner` every block of the scope that has none. */
+void ar_scope_keep(ar_device *, ar_scope, const void *owner);
+void ar_free_owned(ar_device *, const void *owner);
+
+/* Returns the waiting blocks to the system. */
+void ar_pool_trim(ar_device *);
+void ar_pool_close(ar_device *);
+
+#endif

@@ -1,0 +1,144 @@
+/* anyrank bench: runs the verbs themselves, times them against the memory's rates, and checks each
+ * result against another path to it. */
+#include "bench_rows.h"
+#include "job.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { REPEATS = 3, MOST_WORDS = 32 };
+
+typedef struct {
+    bool skip_checks;
+} state;
+
+static const option_spec OPTIONS[] = {{"no-check", parse_flag, offsetof(state, skip_checks), NULL,
+                                       "skip the slower runs that check each result", 0},
+                                      {0}};
+
+/* A row runs in a context of its own, so that it finds the memory as a user's command would. */
+static cli_job run_command(const cli_job *bench, const char *command, const char *more) {
+    static const char *const switches[] = {"auto", "on", "off"};
+    char line[512], threads[32] = "", *words[MOST_WORDS + 1] = {0};
+    if (bench->settings.threads)
+        snprintf(threads, sizeof threads, "--threads %d", (int)bench->settings.threads);
+    snprintf(line, sizeof line, "%s --backend %s --gpu-aware %s %s %s", command,
+             bench->layout.backend == ANYRANK_BACKEND_GPU ? "gpu" : "cpu",
+             switches[bench->settings.gpu_aware], threads, more);
+    cli_job run = {.argv = words, .rank = bench->rank};
+    for (char *word = strtok(line, " "); word && run.argc < MOST_WORDS; word = strtok(NULL, " "))
+        words[run.argc++] = word;
+    run_job(&run, true);
+    run.argv = NULL;
+    return run;
+}
+
+static const char *check_result(const cli_job *bench, const bench_row *row, const char *command,
+                                const cli_job *timed) {
+    if (timed->status != 0) return "FAILED";
+    if (!row->reference) return "ok";
+    if (((const state *)bench->state)->skip_checks) return "unchecked";
+    const cli_job reference = run_command(bench, command, row->reference);
+    const bool same = json_equal(json_object_get(timed->report, "digest"),
+                                 json_object_get(reference.report, "digest"));
+    json_decref(reference.report);
+    return same ? "ok" : reference.report ? "WRONG" : "unchecked";
+}
+
+static json_t *run_row(cli_job *bench, const bench_row *row, const char *size,
+                       const anyrank_roof *roof) {
+    char command[256], repeat[32];
+    snprintf(command, sizeof command, row->command, size);
+    snprintf(repeat, sizeof repeat, "--repeat %d", REPEATS);
+    const cli_job timed = run_command(bench, command, repeat);
+    const char *verdict = check_result(bench, row, command, &timed);
+    if (!strcmp(verdict, "FAILED") || !strcmp(verdict, "WRONG"))
+        bench->status = ANYRANK_ERROR_MACHINE;
+
+    const bool by_iteration = timed.outcome.stop == ANYRANK_STOP_ITERATIONS;
+    const double seconds =
+        timed.outcome.seconds / (by_iteration ? (double)timed.outcome.iterations : 1);
+    double limit = fabs(row->bytes) / (row->bytes < 0 ? roof->read_rate : roof->copy_rate);
+    for (int axis = 0; axis < timed.shape.axes; axis++)
+        limit *= (double)timed.shape.shape[axis];
+    const double rate = timed.work / timed.outcome.seconds;
+    const char *unit = timed.work_unit ? timed.work_unit : "";
+    if (bench->rank == 0 && !bench->settings.json) {
+        printf("%10s %-5s %8s%-10s %6.0f%%  %-9s  %s\n", duration_text(seconds).text,
+               by_iteration ? "/iter" : "", with_prefix(rate).text, unit, 100 * limit / seconds,
+               verdict, command);
+        fflush(stdout);
+    }
+    json_t *entry =
+        json_pack("{ss ss so sI so ss so ss}", "group", row->group, "command", command, "seconds",
+                  json_number(seconds), "iterations", (json_int_t)timed.outcome.iterations, "rate",
+                  json_number(rate), "unit", unit, "share_of_limit", json_number(limit / seconds),
+                  "check", verdict);
+    json_decref(timed.report);
+    return entry;
+}
+
+/* Each rank's rates, so that a slow card stands out; and their totals. */
+static bool measure_ranks(cli_job *job, anyrank_roof *total, json_t **ranks) {
+    anyrank_placement own = {.size = sizeof own};
+    anyrank_get_placement(job->ctx, &own);
+    const int64_t bytes = job->layout.backend == ANYRANK_BACKEND_GPU ? INT64_C(1) << 32 : 1 << 28;
+    const int sharers =
+        job->layout.ranks / (job->layout.gpus ? job->layout.gpus : job->layout.nodes);
+    if (!check(job, anyrank_measure_roof(job->ctx, bytes / sharers, total))) return false;
+    *ranks = gather_json(job, json_pack("{si ss ss si sf sf}", "rank", own.rank, "host", own.host,
+                                        "device", own.device, "threads", own.threads, "copy_rate",
+                                        total->copy_rate, "read_rate", total->read_rate));
+    MPI_Allreduce(MPI_IN_PLACE, &total->copy_rate, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+    MPI_Allreduce(MPI_IN_PLACE, &total->read_rate, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+    for (size_t i = 0; i < json_array_size(*ranks) && !job->settings.json; i++) {
+        const char *host = "", *device = "";
+        double copy = 0, read = 0;
+        json_unpack(json_array_get(*ranks, i), "{ss ss sf sf}", "host", &host, "device", &device,
+                    "copy_rate", &copy, "read_rate", &read);
+        printf("rank %zu on %s, %s: copy %sB/s, read %sB/s\n", i, host, device,
+               with_prefix(copy).text, with_prefix(read).text);
+    }
+    return true;
+}
+
+static bool run(cli_job *job) {
+    const char *group = job->arguments.operands[0];
+    bool known = !group;
+    for (int i = 0; i < COUNT(BENCH_ROWS) && !known; i++)
+        known = strcmp(group, BENCH_ROWS[i].group) == 0;
+    if (!known) return refuse(job, "'%s' is not one of %s", group, job->verb->operand);
+
+    anyrank_roof roof = {.size = sizeof roof};
+    json_t *ranks;
+    if (!measure_ranks(job, &roof, &ranks)) return false;
+    anyrank_destroy(job->ctx);
+    job->ctx = NULL;
+    if (job->rank == 0 && !job->settings.json)
+        printf("\n%10s %-5s %-18s %7s  %-9s  %s\n", "time", "", "  rate a second", "of roof",
+               "check", "command");
+
+    const bool on_gpu = job->layout.backend == ANYRANK_BACKEND_GPU;
+    json_t *rows = json_array();
+    for (const bench_row *row = BENCH_ROWS; row < BENCH_ROWS + COUNT(BENCH_ROWS); row++)
+        if (row->sizes[on_gpu] && (!group || strcmp(group, row->group) == 0))
+            json_array_append_new(rows, run_row(job, row, row->sizes[on_gpu], &roof));
+    job->report = json_pack("{si ss ss si ss sf sf so so}", "schema", 1, "version",
+                            anyrank_version(), "command", "bench", "ranks", job->layout.ranks,
+                            "backend", on_gpu ? "gpu" : "cpu", "copy_rate", roof.copy_rate,
+                            "read_rate", roof.read_rate, "placement", ranks, "rows", rows);
+    if (job->rank == 0 && job->settings.json) print_json(job->report);
+    return job->status == 0;
+}
+
+const cli_verb bench_verb = {
+    .name = "bench",
+    .operand = "[kmeans|jacobi|poisson|norm|sfft]",
+    .purpose = "Time the verbs against the memory's copy and read rates, and check their results",
+    .examples = "  anyrank bench\n  mpirun -n 4 anyrank bench jacobi --json\n",
+    .options = OPTIONS,
+    .defaults = &(const state){0},
+    .state_size = sizeof(state),
+    .run = run,
+};

@@ -1,0 +1,49 @@
+/* anyrank convert */
+#include "job.h"
+
+#include <stdio.h>
+
+typedef struct {
+    int64_t compression;
+} state;
+
+static const option_spec OPTIONS[] = {{"compress", parse_count, offsetof(state, compression),
+                                       "LEVEL", "deflate an HDF5 output, from 1 (fastest) to 9", 0},
+                                      {0}};
+
+static bool run(cli_job *job) {
+    const state *s = job->state;
+    const char *output = job->settings.output;
+    if (!output) return refuse(job, "convert needs -o FILE");
+    if (s->compression > 9) return refuse(job, "--compress needs a level from 0 to 9");
+    anyrank_array array;
+    job->settings.read.keep_integers = job->settings.read.densify = true;
+    if (!read_main(job, job->arguments.operands[0], &array, NULL)) return false;
+    add_dataset(job, "data", &array);
+    if (!write_output(job, (int)s->compression) || job->rank > 0) return false;
+
+    static const char *const types[] = {"", "f32", "f64", "c64", "c128", "i32", "i64"};
+    job->report = json_pack("{si ss ss si ss so ss}", "schema", 1, "version", anyrank_version(),
+                            "command", "convert", "ranks", job->layout.ranks, "stop", "done",
+                            "shape", json_shape(&array), "type", types[array.type]);
+    if (job->settings.json)
+        print_json(job->report);
+    else
+        printf("convert: wrote %s, %s, to %s\n", shape_text(&array).text, types[array.type],
+               output);
+    return true;
+}
+
+const cli_verb convert_verb = {
+    .name = "convert",
+    .operand = "INPUT",
+    .purpose = "Write any input as HDF5 (dataset /data), .npy or .csv",
+    .examples = "  anyrank convert table.csv -o table.h5\n"
+                "  anyrank convert clusters.h5:/labels -o labels.csv\n"
+                "  mpirun -n 4 anyrank convert gen:tones,n=1e7,k=50 -o signal.h5\n",
+    .takes = TAKES_FILES,
+    .options = OPTIONS,
+    .defaults = &(const state){0},
+    .state_size = sizeof(state),
+    .run = run,
+};

@@ -1,0 +1,118 @@
+/* One run of one verb. Functions that return bool are false once job->status holds an error, which
+ * all ranks share and the first has printed. */
+#ifndef ANYRANK_CLI_JOB_H
+#define ANYRANK_CLI_JOB_H
+
+#include "options.h"
+
+#include <anyrank.h>
+#include <jansson.h>
+
+enum { EXIT_NOT_MET = 3, EXIT_INTERRUPTED = 4, MOST_DATASETS = 8 };
+
+typedef struct cli_job cli_job;
+
+typedef struct {
+    const char *output;
+    anyrank_backend backend;
+    anyrank_switch gpu_aware;
+    int64_t threads, repeat, iterations, max_iterations;
+    uint64_t seed;
+    bool json, quiet;
+    anyrank_read_options read; /* for the main input */
+} settings;
+
+/* Which of the shared option tables a verb takes. */
+enum { TAKES_FILES = 1, TAKES_SOLVING = 2, TAKES_ITERATIONS = 4 };
+
+typedef struct {
+    const char *name, *operand, *purpose, *examples;
+    int takes;
+    const option_spec *options;
+    const void *defaults; /* the verb's state: its options, inputs and result */
+    size_t state_size;
+
+    /* Either this does everything, */
+    bool (*run)(cli_job *);
+    /* or the verb reads, solves any number of times, and describes its last result. `solve` first
+     * releases any earlier result. */
+    bool (*read)(cli_job *);
+    bool (*solve)(cli_job *);
+    void (*describe)(cli_job *);
+    void (*summarise)(const cli_job *);
+} cli_verb;
+
+extern const cli_verb kmeans_verb, poisson_verb, norm_verb, sfft_verb, convert_verb, info_verb,
+    bench_verb;
+
+struct cli_job {
+    const cli_verb *verb;
+    int argc;
+    char **argv;
+    int rank, status;
+    settings settings;
+    parsed_arguments arguments;
+    void *state;
+    anyrank_context *ctx;
+    anyrank_layout layout;
+
+    int solves; /* made so far; the later ones say nothing */
+    double started, last_progress;
+    bool bar_is_showing;
+
+    /* The verb fills these. */
+    anyrank_outcome outcome;
+    anyrank_array shape; /* of the problem; only its type and shape count */
+    anyrank_dataset datasets[MOST_DATASETS];
+    int dataset_count, digested; /* the first `digested` make the digest */
+    anyrank_array in_digest_only;
+    const double *spacing;
+    json_t *result;
+    double work; /* of one solve */
+    const char *work_unit;
+
+    json_t *report;
+};
+
+/* job.c */
+/* Parses argv, whose first word is the verb, and runs it. With `silent`, only errors are shown and
+ * the report is left in the job. */
+void run_job(cli_job *, bool silent);
+bool check(cli_job *, anyrank_status);
+bool refuse(cli_job *, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* The main input, with the options that pick from it. */
+bool read_main(cli_job *, const char *source, anyrank_array *, anyrank_source_info *);
+/* Any other input; a NULL `source` leaves the array absent. */
+bool read_extra(cli_job *, const char *source, anyrank_read_options, anyrank_array *);
+bool write_output(cli_job *, int compression);
+void add_dataset(cli_job *, const char *name, const anyrank_array *);
+
+/* verbs.c */
+const cli_verb *find_verb(const char *name);
+void print_overview(void);
+void print_verb_help(const cli_verb *, const option_group *, int group_count);
+
+/* info.c. Takes each rank's small object, and gives the first rank the list of them. */
+json_t *gather_json(const cli_job *, json_t *mine);
+
+/* progress.c */
+void show_notice(void *job, anyrank_level, const char *text);
+void show_progress(void *job, const anyrank_progress *);
+void clear_progress(cli_job *);
+
+/* report.c */
+/* Reads, solves, writes, and leaves the report in the job. */
+bool compute(cli_job *);
+void print_summary(const cli_job *);
+json_t *json_number(double);
+json_t *json_shape(const anyrank_array *);
+void print_json(const json_t *);
+/* As in 1.25 G, for a unit to follow. */
+typedef struct {
+    char text[96];
+} short_text;
+short_text with_prefix(double value);
+short_text duration_text(double seconds);
+short_text shape_text(const anyrank_array *);
+
+#endif

@@ -1,0 +1,74 @@
+/* Generators, conversions, checks and digests: one independent formula for each item. */
+#include "cpu/kernels.h"
+#include "numerics/array_items.h"
+
+static void generate(ar_device *device, const ar_generator *generator, int64_t first, int64_t count,
+                     void *out) {
+#pragma omp parallel for num_threads(threads_for(device, 16 * count))
+    for (int64_t i = 0; i < count; i++)
+        ((real *)out)[i] = ar_generated_item(generator, first + i);
+}
+
+static void generate_tones(ar_device *device, const ar_tone_generator *generator, int64_t first,
+                           int64_t count, void *out) {
+    const int64_t end = count ? ar_ceil_div(first + count, AR_TONE_RUN) : 0;
+#pragma omp parallel for num_threads(threads_for(device, 16 * count))
+    for (int64_t run = first / AR_TONE_RUN; run < end; run++)
+        ar_generate_tone_run(generator, run, first, count, out);
+}
+
+static void convert(ar_device *device, const void *in, int64_t count, void *out) {
+#pragma omp parallel for simd num_threads(threads_for(device, count))
+    for (int64_t i = 0; i < count; i++)
+        ((real *)out)[i] = (real)((const other_real *)in)[i];
+}
+
+static void scale(ar_device *device, const void *in, int64_t count, double factor, void *out) {
+#pragma omp parallel for simd num_threads(threads_for(device, count))
+    for (int64_t i = 0; i < count; i++)
+        ((real *)out)[i] = (real)(((const real *)in)[i] * factor);
+}
+
+static ar_survey survey(ar_device *device, const void *in, int64_t first, int64_t count,
+                        ar_interval allowed) {
+    ar_survey all = AR_EMPTY_SURVEY;
+#pragma omp parallel num_threads(threads_for(device, count))
+    {
+        ar_survey mine = AR_EMPTY_SURVEY;
+        const ar_range share = thread_share(count);
+        for (int64_t i = share.begin; i < share.end; i++)
+            ar_survey_item(&mine, ((const real *)in)[i], first + i, allowed);
+#pragma omp critical(anyrank_merge)
+        all =
+            (ar_survey){ar_max(all.most, mine.most), ar_max(all.negated_least, mine.negated_least),
+                        ar_max(all.negated_stray, mine.negated_stray)};
+    }
+    return all;
+}
+
+static uint64_t digest(ar_device *device, const void *in, int64_t first, int64_t count,
+                       bool integers) {
+    uint64_t sum = 0;
+#pragma omp parallel for reduction(+ : sum) num_threads(threads_for(device, count))
+    for (int64_t i = 0; i < count; i++)
+        sum += ar_digest_item((const real *)in + i, first + i, integers);
+    return sum;
+}
+
+static void stream(ar_device *device, const void *in, int64_t bytes) {
+    uint64_t folded = 0;
+#pragma omp parallel for simd reduction(^ : folded) num_threads(device->threads)
+    for (int64_t i = 0; i < bytes / 8; i++)
+        folded ^= ((const uint64_t *)in)[i];
+    __asm__ volatile("" : : "r"(folded));
+}
+
+const ar_array_kernels AR_VARIANT(ar_array_kernels) = {
+    .generate = generate,
+    .generate_tones = generate_tones,
+    .convert = convert,
+    .scale = scale,
+    .survey = survey,
+    .digest = digest,
+    .stream = stream,
+};

@@ -1,0 +1,94 @@
+/* The CPU back end: plain memory, nothing queued, and kernels for the widest vector unit. */
+#include "base/array.h"
+#include "base/host_memory.h"
+
+#include <omp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { BYTES_FOR_A_THREAD = 1 << 20 };
+
+static void describe(ar_device *device, int index, ar_identity *identity) {
+    (void)index;
+    snprintf(identity->name, sizeof identity->name, "CPU (%s)", device->backend->unit);
+}
+
+static void nothing(ar_device *device) {
+    (void)device;
+}
+
+static void *allocate(ar_device *device, ar_space space, int64_t bytes) {
+    (void)device, (void)space;
+    return ar_host_allocate(bytes);
+}
+
+static void release(ar_device *device, ar_space space, void *block) {
+    (void)device, (void)space;
+    free(block);
+}
+
+static int64_t free_bytes(ar_device *device) {
+    (void)device;
+    return ar_host_free_bytes();
+}
+
+/* Threads copy and fill their own parts, so that pages land on the socket that will use them. */
+static void copy(ar_device *device, void *to, const void *from, int64_t bytes) {
+#pragma omp parallel num_threads(device->threads) if (bytes > BYTES_FOR_A_THREAD)
+    {
+        const ar_range part = ar_share(bytes, omp_get_thread_num(), omp_get_num_threads());
+        memcpy(ar_offset(to, part.begin), ar_offset(from, part.begin), part.end - part.begin);
+    }
+}
+
+static void fill(ar_device *device, void *to, int byte, int64_t bytes) {
+#pragma omp parallel num_threads(device->threads) if (bytes > BYTES_FOR_A_THREAD)
+    {
+        const ar_range part = ar_share(bytes, omp_get_thread_num(), omp_get_num_threads());
+        memset(ar_offset(to, part.begin), byte, part.end - part.begin);
+    }
+}
+
+#define DEFINE_BACKEND(name)                                                                       \
+    extern const ar_kernels ar_kernels_f32_##name, ar_kernels_f64_##name;                          \
+    static const ar_backend name = {                                                               \
+        .memory = ANYRANK_HOST,                                                                    \
+        .unit = #name,                                                                             \
+        .open = describe,                                                                          \
+        .close = nothing,                                                                          \
+        .activate = nothing,                                                                       \
+        .allocate = allocate,                                                                      \
+        .release = release,                                                                        \
+        .free_bytes = free_bytes,                                                                  \
+        .copy = copy,                                                                              \
+        .fill = fill,                                                                              \
+        .wait = nothing,                                                                           \
+        .fork = nothing,                                                                           \
+        .side_copy = copy,                                                                         \
+        .side_wait = nothing,                                                                      \
+        .kernels = {&ar_kernels_f32_##name, &ar_kernels_f64_##name},                               \
+    }
+
+DEFINE_BACKEND(baseline);
+
+#ifdef AR_HAVE_X86_UNITS
+DEFINE_BACKEND(avx2);
+DEFINE_BACKEND(avx512);
+
+const ar_backend *ar_cpu_backend(void) {
+    const char *widest = getenv("ANYRANK_CPU_UNIT");
+    if (!widest) widest = avx512.unit;
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") ||
+        strcmp(widest, baseline.unit) == 0)
+        return &baseline;
+    if (!__builtin_cpu_supports("avx512dq") || !__builtin_cpu_supports("avx512vl") ||
+        !__builtin_cpu_supports("avx512bw") || strcmp(widest, avx2.unit) == 0)
+        return &avx2;
+    return &avx512;
+}
+#else
+const ar_backend *ar_cpu_backend(void) {
+    return &baseline;
+}
+#endif

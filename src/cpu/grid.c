@@ -1,0 +1,128 @@
+/* Passes over a grid's nodes.
+ *
+ * Threads share out runs of a row. Within a run every neighbour is at a constant offset, so the one
+ * formula of numerics/grid_steps.h vectorises; the row's two ends take it singly. */
+#include "cpu/grid.h"
+#include "numerics/grid_steps.h"
+
+typedef struct {
+    lane_sum sum;
+    int64_t peak;
+} totals;
+
+AR_INLINE void frequent_run(const ar_pass *given, row_run run, totals *t, ar_step step,
+                            ar_operator_form form, bool flat) {
+    const ar_pass p = *given;
+    real values[RUN];
+    double terms[RUN];
+    const ar_range inner = inner_part(&p.a.lattice, run);
+    const ar_site first = inner_site(&p.a.lattice, run);
+#pragma GCC ivdep
+    for (int64_t i = inner.begin; i < inner.end; i++) {
+        const ar_site site = along(first, i);
+        const ar_node_result node = ar_frequent_step(&p, &site, step, form, flat);
+        values[i] = node.value, terms[i] = node.term;
+    }
+    for (int64_t i = inner.begin ? 0 : inner.end; i < run.count; i = ar_max(i + 1, inner.end)) {
+        const ar_site site = ar_site_at(&p.a.lattice, run.i + i, run.j, run.slice);
+        const ar_node_result node = ar_frequent_step(&p, &site, step, form, flat);
+        values[i] = node.value, terms[i] = node.term;
+    }
+
+    int64_t peak = t->peak;
+#pragma GCC ivdep
+    for (int64_t i = 0; i < run.count; i++) {
+        ar_store_step(&p, first.at + i, step, values[i]);
+        if (step == AR_RESIDUAL) peak = ar_larger(peak, ar_magnitude_key(values[i]));
+    }
+    t->peak = peak;
+    if (ar_step_sums(step)) lane_sum_add(&t->sum, terms, run.count);
+}
+
+static void rare_run(const ar_pass *p, row_run run, totals *t) {
+    double terms[RUN];
+    for (int i = 0; i < run.count; i++) {
+        const ar_site site = ar_site_at(&p->a.lattice, run.i + i, run.j, run.slice);
+        const ar_node_result node = ar_rare_step(p, &site);
+        terms[i] = node.term;
+        t->peak = ar_larger(t->peak, ar_magnitude_key(node.value));
+    }
+    lane_sum_add(&t->sum, terms, run.count);
+}
+
+#define DEFINE_RUN(name, step, other_form)                                                         \
+    static void name(const ar_pass *p, row_run run, totals *t) {                                   \
+        const bool flat = p->a.lattice.n[1] == 1, separable = p->a.form == AR_SEPARABLE;           \
+        if (separable && flat) frequent_run(p, run, t, step, AR_SEPARABLE, true);                  \
+        if (separable && !flat) frequent_run(p, run, t, step, AR_SEPARABLE, false);                \
+        if (!separable && flat) frequent_run(p, run, t, step, other_form, true);                   \
+        if (!separable && !flat) frequent_run(p, run, t, step, other_form, false);                 \
+    }
+
+DEFINE_RUN(jacobi_run, AR_JACOBI, AR_NODAL)
+DEFINE_RUN(residual_run, AR_RESIDUAL, AR_NODAL)
+DEFINE_RUN(energy_run, AR_ENERGY, AR_NODAL)
+DEFINE_RUN(descend_run, AR_DESCEND, AR_NODAL)
+#if AR_REAL_BITS == 32
+DEFINE_RUN(seed_run, AR_SEED, AR_STORED)
+DEFINE_RUN(smooth_run, AR_SMOOTH, AR_STORED)
+DEFINE_RUN(polish_run, AR_POLISH, AR_STORED)
+DEFINE_RUN(defect_run, AR_DEFECT, AR_STORED)
+#endif
+
+static void (*const FREQUENT_RUNS[])(const ar_pass *, row_run, totals *) = {
+    [AR_JACOBI] = jacobi_run, [AR_RESIDUAL] = residual_run,
+    [AR_ENERGY] = energy_run, [AR_DESCEND] = descend_run,
+#if AR_REAL_BITS == 32
+    [AR_SEED] = seed_run,     [AR_SMOOTH] = smooth_run,
+    [AR_POLISH] = polish_run, [AR_DEFECT] = defect_run,
+#endif
+};
+
+static void pass(ar_device *device, const ar_pass *p, ar_pass_result *result) {
+#pragma omp parallel num_threads(threads_for(device, 4 * box_nodes(p->box)))
+    {
+        totals mine = {0};
+        for (run_walk walk = begin_walk(p->box); next_run(&walk);)
+            (p->step < AR_START ? FREQUENT_RUNS[p->step] : rare_run)(p, walk.run, &mine);
+        if (result) {
+            lane_sum_merge(&result->sum, &mine.sum);
+#pragma omp critical(anyrank_merge)
+            result->peak = ar_max(result->peak, mine.peak);
+        }
+    }
+}
+
+static void repeat(ar_device *device, const ar_pass *first, int64_t count) {
+    ar_pass p = *first;
+    for (int64_t i = 0; i < count; i++) {
+        pass(device, &p, NULL);
+        void *spent = (void *)p.in;
+        p.in = p.out;
+        p.out = spent;
+    }
+}
+
+static void advance(ar_device *device, int64_t count, void *u, void *p, const float *z, double step,
+                    double keep) {
+#pragma omp parallel num_threads(threads_for(device, count))
+    {
+        const ar_range share = thread_share(count);
+#pragma GCC ivdep
+        for (int64_t i = share.begin; i < share.end; i++)
+            ar_advance_node(u, p, z, i, (real)step, (real)keep);
+    }
+}
+
+static void add(ar_device *device, int64_t count, void *values, double amount, const void *more) {
+#pragma omp parallel for num_threads(threads_for(device, count))
+    for (int64_t i = 0; i < count; i++)
+        ((real *)values)[i] += (real)amount + (more ? ((const real *)more)[i] : 0);
+}
+
+const ar_grid_kernels AR_VARIANT(ar_grid_kernels) = {
+    .pass = pass,
+    .repeat = repeat,
+    .advance = advance,
+    .add = add,
+};

@@ -1,0 +1,68 @@
+/* Walking a box of nodes in runs along axis 0. */
+#ifndef AR_CPU_GRID_H
+#define AR_CPU_GRID_H
+
+#include "cpu/kernels.h"
+#include "numerics/lattice.h"
+
+enum { RUN = 1024 };
+
+typedef struct {
+    int64_t i, j, slice;
+    int count;
+} row_run;
+
+/* The calling thread's runs of a box. */
+typedef struct {
+    const ar_range *box;
+    int64_t runs_in_a_row;
+    ar_range left;
+    row_run run;
+} run_walk;
+
+static inline int64_t box_length(const ar_range *box, int axis) {
+    return ar_max(box[axis].end - box[axis].begin, 0);
+}
+
+static inline int64_t box_nodes(const ar_range *box) {
+    return box_length(box, 0) * box_length(box, 1) * box_length(box, 2);
+}
+
+static inline run_walk begin_walk(const ar_range *box) {
+    const int64_t in_a_row = ar_ceil_div(box_length(box, 0), RUN);
+    return (run_walk){
+        box, in_a_row, thread_share(in_a_row * box_length(box, 1) * box_length(box, 2)), {0}};
+}
+
+static inline bool next_run(run_walk *walk) {
+    if (walk->left.begin == walk->left.end) return false;
+    const ar_range *box = walk->box;
+    const int64_t number = walk->left.begin++, row = number / walk->runs_in_a_row;
+    const int64_t i = box[0].begin + number % walk->runs_in_a_row * RUN;
+    walk->run =
+        (row_run){i, box[1].begin + row % box_length(box, 1),
+                  box[2].begin + row / box_length(box, 1), (int)ar_min(RUN, box[0].end - i)};
+    return true;
+}
+
+/* The run without the ends of its row, counted from the run's start. */
+AR_INLINE ar_range inner_part(const ar_lattice *lattice, row_run run) {
+    const int64_t begin = run.i == 0;
+    return (ar_range){begin, ar_max(begin, run.count - (run.i + run.count == lattice->n[0]))};
+}
+
+/* The run's first site, with the neighbours that an inner one has. */
+AR_INLINE ar_site inner_site(const ar_lattice *lattice, row_run run) {
+    ar_site site = ar_site_at(lattice, run.i, run.j, run.slice);
+    site.lower[0] = -1;
+    site.upper[0] = 1;
+    return site;
+}
+
+AR_INLINE ar_site along(ar_site site, int64_t steps) {
+    site.index[0] += steps;
+    site.at += steps;
+    return site;
+}
+
+#endif

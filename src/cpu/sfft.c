@@ -1,0 +1,239 @@
+/* The sparse FFT's local steps, and the dense one's through FFTW. */
+#include "cpu/blas.h"
+#include "cpu/kernels.h"
+#include "numerics/decoder.h"
+#include "numerics/signal_items.h"
+
+#include <fftw3.h>
+
+#if AR_REAL_BITS == 32
+#define FFTW(name) fftwf_##name
+#else
+#define FFTW(name) fftw_##name
+#endif
+
+static void fold(ar_device *device, const ar_segment *segment, const ar_hashes *h, double *window,
+                 ar_complex *buckets) {
+    const int entries = AR_HASHES * h->shifts * h->buckets;
+#pragma omp parallel num_threads(threads_for(device, 16L * entries))
+    {
+#pragma omp for simd
+        for (int tap = 0; tap < 4 * h->buckets; tap++)
+            window[tap] = ar_kaiser_tap(tap, h->buckets);
+#pragma omp for
+        for (int entry = 0; entry < entries; entry++)
+            buckets[entry] = ar_folded(segment, h, window, entry);
+    }
+}
+
+#if AR_REAL_BITS == 64
+static void decode(ar_device *device, const ar_decoder *decoder) {
+    (void)device;
+    ar_column scratch = {0};
+    ar_decode(decoder, &scratch);
+}
+#endif
+
+enum { PROBE_LANES = 16, PROBE_RUN = 128 * PROBE_LANES };
+
+/* Horner's rule down each lane, over a run short enough that the root's rounding does not grow. */
+AR_INLINE void probe_run(const ar_segment *s, const int64_t *bins, const ar_complex *advances,
+                         int64_t start, ar_probing *total, bool is_complex) {
+    const int64_t steps = ar_ceil_div(ar_min(PROBE_RUN, s->count - start), PROBE_LANES),
+                  parts = 1 + is_complex;
+    double re[AR_PROBES][PROBE_LANES] = {{0}}, im[AR_PROBES][PROBE_LANES] = {{0}},
+           energy[PROBE_LANES] = {0};
+    for (int64_t at = start + (steps - 1) * PROBE_LANES; at >= start; at -= PROBE_LANES) {
+        const real *x = (const real *)s->data + at * parts;
+        real padded[2 * PROBE_LANES];
+        if (at + PROBE_LANES > s->count)
+            x = memcpy(memset(padded, 0, sizeof padded), x, (s->count - at) * parts * sizeof *x);
+#pragma omp simd
+        for (int64_t lane = 0; lane < PROBE_LANES; lane++) {
+            const double x_re = x[lane * parts], x_im = is_complex ? x[2 * lane + 1] : 0;
+            energy[lane] = fma(x_re, x_re, fma(x_im, x_im, energy[lane]));
+            AR_UNROLL
+            for (int p = 0; p < AR_PROBES; p++) {
+                const double old = re[p][lane];
+                re[p][lane] = fma(old, advances[p].re, fma(-im[p][lane], advances[p].im, x_re));
+                im[p][lane] = fma(old, advances[p].im, fma(im[p][lane], advances[p].re, x_im));
+            }
+        }
+    }
+    for (int p = 0; p < AR_PROBES; p++) {
+        ar_complex sum = {0, 0};
+        for (int lane = PROBE_LANES - 1; lane >= 0; lane--)
+            sum = ar_add_product((ar_complex){re[p][lane], im[p][lane]}, sum,
+                                 advances[AR_PROBES + p]);
+        total->sums[p] = ar_add_product(
+            total->sums[p], sum, ar_conjugate(ar_root(bins[p], s->first + start, s->length)));
+    }
+    double run_energy = 0;
+    for (int lane = 0; lane < PROBE_LANES; lane++)
+        run_energy += energy[lane];
+    const ar_pair sum = ar_two_sum(total->energy, run_energy);
+    total->energy = sum.high;
+    total->energy_rest += sum.low;
+}
+
+static ar_probing probe(ar_device *device, const ar_segment *s, const int64_t bins[AR_PROBES]) {
+    ar_complex advances[2 * AR_PROBES]; /* by a step down a lane, then by one lane */
+    for (int p = 0; p < AR_PROBES; p++) {
+        advances[p] = ar_conjugate(ar_root(bins[p], PROBE_LANES % s->length, s->length));
+        advances[AR_PROBES + p] = ar_conjugate(ar_root(bins[p], 1 % s->length, s->length));
+    }
+    ar_probing all = {0};
+#pragma omp parallel num_threads(threads_for(device, s->count))
+    {
+        ar_probing mine = {0};
+        const ar_range runs = thread_share(ar_ceil_div(s->count, PROBE_RUN));
+        for (int64_t run = runs.end - 1; run >= runs.begin; run--) {
+            if (s->is_complex)
+                probe_run(s, bins, advances, run * PROBE_RUN, &mine, true);
+            else
+                probe_run(s, bins, advances, run * PROBE_RUN, &mine, false);
+        }
+#pragma omp critical(anyrank_merge)
+        {
+            all.energy += mine.energy + mine.energy_rest;
+            for (int p = 0; p < AR_PROBES; p++)
+                ar_accumulate(&all.sums[p], mine.sums[p]);
+        }
+    }
+    return all;
+}
+
+static void add_direct_sums(ar_device *device, const ar_segment *s, const int64_t *bins, int count,
+                            ar_complex *sums) {
+    enum { ROWS = 128 };
+    const int parts = 1 + s->is_complex, pitch = parts * AR_ROW_SAMPLES;
+    const int64_t whole_rows = s->count / AR_ROW_SAMPLES, batches = ar_ceil_div(whole_rows, ROWS);
+    real *roots = ar_allocate(device, AR_HOST, 2L * pitch * count, sizeof *roots);
+    real *products =
+        ar_allocate(device, AR_HOST, 2L * ROWS * count * device->threads, sizeof *products);
+    if (!products) return;
+    const int blas_threads = limit_blas_threads(1);
+#pragma omp parallel num_threads(threads_for(device, s->count))
+    {
+#pragma omp for
+        for (int entry = 0; entry < AR_ROW_SAMPLES * count; entry++)
+            ar_set_roots(s, bins, count, entry, roots);
+        real *mine = products + 2L * ROWS * count * omp_get_thread_num();
+#pragma omp for
+        for (int64_t batch = 0; batch <= batches; batch++) {
+            /* The last batch is the short row at the end. */
+            const int64_t first = ar_min(batch * ROWS, whole_rows);
+            const int rows = batch < batches ? (int)ar_min(ROWS, whole_rows - first) : 1;
+            const int width = batch < batches ? pitch : parts * (int)(s->count % AR_ROW_SAMPLES);
+            if (width == 0) continue;
+            gemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, rows, 2 * count, width, 1,
+                 (const real *)s->data + first * pitch, pitch, roots, 2 * count, 0, mine,
+                 2 * count);
+            for (int j = 0; j < count; j++) {
+                ar_complex sum = {0, 0};
+                for (int64_t row = 0; row < rows; row++)
+                    ar_accumulate(&sum, ar_turned_row(s, bins[j], first + row,
+                                                      ar_item(mine, row * count + j, true)));
+#pragma omp critical(anyrank_merge)
+                ar_accumulate(&sums[j], sum);
+            }
+        }
+    }
+    limit_blas_threads(blas_threads);
+    ar_free(device, roots);
+    ar_free(device, products);
+}
+
+static void transform(ar_device *device, const ar_transforms *t, const void *in, void *out) {
+    const FFTW(iodim64) along = {t->length, t->stride, t->stride};
+    const FFTW(iodim64) across = {t->count, t->apart, t->is_complex ? t->apart : t->length / 2 + 1};
+    FFTW(init_threads)();
+    FFTW(plan_with_nthreads)(threads_for(device, t->length * t->count / 8));
+    FFTW(plan)
+    plan = t->is_complex
+               ? FFTW(plan_guru64_dft)(1, &along, 1, &across, (void *)in, out, FFTW_FORWARD,
+                                       FFTW_ESTIMATE)
+               : FFTW(plan_guru64_dft_r2c)(1, &along, 1, &across, (void *)in, out, FFTW_ESTIMATE);
+    FFTW(plan_with_nthreads)(1);
+    if (!plan) {
+        ar_fail(device, "FFTW could not plan a transform");
+        return;
+    }
+    FFTW(execute)(plan);
+    FFTW(destroy_plan)(plan);
+}
+
+static void sum_frames(ar_device *device, const ar_frames *f, ar_frame_sums *sums) {
+    enum { RUN = 1 << 14 };
+    const int64_t runs = ar_ceil_div(f->length, RUN), parts = 1 + f->segment.is_complex;
+#pragma omp parallel for num_threads(threads_for(device, f->count * f->length))
+    for (int64_t piece = 0; piece < f->count * runs; piece++) {
+        const int64_t frame = piece / runs, start = piece % runs * RUN;
+        const real *x = (const real *)f->segment.data + (frame * f->hop + start) * parts;
+        const int64_t count = ar_min(RUN, f->length - start) * parts;
+        double re = 0, im = 0, energy = 0;
+#pragma omp simd reduction(+ : re, im, energy)
+        for (int64_t i = 0; i < count; i++) {
+            re += i & (parts - 1) ? 0 : x[i];
+            im += i & (parts - 1) ? x[i] : 0;
+            energy += (double)x[i] * x[i];
+        }
+#pragma omp critical(anyrank_merge)
+        ar_accumulate(&sums[frame].sum, (ar_complex){re, im}), sums[frame].energy += energy;
+    }
+}
+
+static void condition(ar_device *device, const ar_frames *f, const ar_conditioning *c, void *out) {
+#pragma omp parallel for collapse(2) num_threads(threads_for(device, 4 * f->count * f->length))
+    for (int64_t frame = 0; frame < f->count; frame++)
+        for (int64_t t = 0; t < f->length; t++)
+            ar_condition_sample(f, c, frame, t, out);
+}
+
+static void find_leaders(ar_device *device, const ar_spectra *s, int64_t groups,
+                         ar_standing *leaders) {
+    enum { RUN = 1024 };
+    const int64_t runs = ar_ceil_div(groups, RUN);
+#pragma omp parallel for num_threads(threads_for(device, s->count * s->bins))
+    for (int64_t piece = 0; piece < s->count * runs; piece++) {
+        const int64_t spectrum = piece / runs, first = piece % runs * RUN,
+                      end = ar_min(first + RUN, groups);
+        ar_standing *best = leaders + spectrum * groups;
+        for (int64_t base = 0; base < s->bins; base += groups)
+            for (int64_t group = first; group < ar_min(end, s->bins - base); group++) {
+                const ar_standing next = ar_standing_of(s, spectrum, base + group);
+                if (base == 0 || next.power > best[group].power) best[group] = next;
+            }
+    }
+}
+
+static int64_t collect(ar_device *device, const ar_spectra *s, int64_t groups,
+                       const ar_standing *leaders, const ar_standing *bars, ar_line *lines,
+                       int64_t room) {
+    int64_t found = 0;
+#pragma omp parallel for num_threads(threads_for(device, s->count * s->bins / 8))
+    for (int64_t i = 0; i < s->count * groups; i++) {
+        const int64_t spectrum = i / groups;
+        if (!ar_reaches(leaders[i], bars[spectrum])) continue;
+        for (int64_t bin = i % groups; bin < s->bins; bin += groups) {
+            if (!ar_reaches(ar_standing_of(s, spectrum, bin), bars[spectrum])) continue;
+            const int64_t slot = __atomic_fetch_add(&found, 1, __ATOMIC_RELAXED);
+            if (slot < room) lines[slot] = ar_line_at(s, spectrum, bin);
+        }
+    }
+    return found;
+}
+
+const ar_sfft_kernels AR_VARIANT(ar_sfft_kernels) = {
+    .fold = fold,
+#if AR_REAL_BITS == 64
+    .decode = decode,
+#endif
+    .probe = probe,
+    .add_direct_sums = add_direct_sums,
+    .transform = transform,
+    .sum_frames = sum_frames,
+    .condition = condition,
+    .find_leaders = find_leaders,
+    .collect = collect,
+};

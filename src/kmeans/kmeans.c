@@ -1,0 +1,187 @@
+/* k-means from end to end: prepare, run each start, keep the best, and report in the input's units.
+ */
+#include "kmeans/problem.h"
+
+#include "mpi/collective.h"
+#include "mpi/partition.h"
+#include "numerics/portable.h"
+
+enum { CENTRE_SAMPLE = 64 };
+
+static bool wants_filter(const ar_kmeans *p) {
+    /* Beyond this many columns the filter's error bound excludes nothing. */
+    if (p->columns > 1 << 17 || p->options->filter == ANYRANK_OFF) return false;
+    return p->options->filter == ANYRANK_ON || p->kernels->filter_pays(p->columns, p->clusters);
+}
+
+static bool reserve(const ar_kmeans *p) {
+    const anyrank_kmeans_options *o = p->options;
+    const double size = (double)ar_type_bytes(p->type), row = size * p->columns;
+    const bool copies = (o->standardize || o->metric == ANYRANK_COSINE) && !p->may_overwrite;
+    const double each = (o->restarts > 1 ? 8 : 4) + (ar_seeding_width(p) ? 8 + 2 * size : size) +
+                        (copies ? row : 0) +
+                        (wants_filter(p) ? p->kernels->filter_bytes(p->columns) : 0);
+    const double tables = row * (12.0 * p->clusters + 4.0 * ar_seeding_width(p));
+    return ar_reserve(p->ctx, AR_BACKEND, each * (double)p->points.rows + tables, "k-means");
+}
+
+/* The filter rounds points relative to a centre. No label depends on which, so each rank takes the
+ * mean of its own first rows. */
+static void centre_search(ar_kmeans *p) {
+    ar_device *device = &p->ctx->device;
+    const int64_t rows = ar_min(p->points.rows, CENTRE_SAMPLE);
+    void *sample = ar_allocate(device, AR_HOST, ar_centroid_bytes(p, rows), 1);
+    double *centre = ar_zeroed(device, AR_HOST, p->columns, sizeof *centre);
+    if (!centre) return;
+    ar_fetch(device, sample, p->points.data, ar_centroid_bytes(p, rows));
+    for (int c = 0; c < p->columns; c++) {
+        for (int64_t row = 0; row < rows; row++)
+            centre[c] += ar_get(sample, p->type, row * p->columns + c) / (double)rows;
+        if (p->type == ANYRANK_F32) centre[c] = (float)centre[c];
+        const double above = ar_from_order_key(p->surveys[c].most) - centre[c];
+        const double below = ar_from_order_key(p->surveys[c].negated_least) + centre[c];
+        p->search.reach = fmax(p->search.reach, fmax(above, below));
+    }
+    if (p->options->metric == ANYRANK_COSINE) p->search.reach = 2;
+    p->search.centre = ar_upload(device, centre, p->columns, sizeof *centre);
+}
+
+static bool open_search(ar_kmeans *p) {
+    p->search = (ar_search){.points = p->points,
+                            .most_centroids = (int)ar_max(p->clusters, ar_seeding_width(p)),
+                            .filtered = wants_filter(p)};
+    if (p->search.filtered) centre_search(p);
+    p->kernels->open_search(&p->ctx->device, &p->search);
+    return ar_agree(p->ctx);
+}
+
+static bool find_shift_limit(const ar_kmeans *p, double *limit) {
+    const anyrank_kmeans_options *o = p->options;
+    *limit = 0;
+    if (!p->fitting || o->iterations >= 0 || o->label_tolerance >= 0 || o->tolerance == 0)
+        return true;
+    const bool found = ar_kmeans_variance(p, limit);
+    *limit *= o->tolerance;
+    return found;
+}
+
+static ar_kmeans_run new_run(const ar_kmeans *p) {
+    ar_device *device = &p->ctx->device;
+    return (ar_kmeans_run){
+        .centroids = ar_allocate(device, AR_BACKEND, ar_centroid_bytes(p, p->clusters), 1),
+        .labels = ar_allocate(device, AR_BACKEND, p->points.rows, sizeof(int32_t)),
+        .census = ar_allocate(device, AR_HOST, p->clusters, sizeof(ar_census))};
+}
+
+static bool best_of_starts(const ar_kmeans *p, ar_kmeans_run *best) {
+    ar_device *device = &p->ctx->device;
+    const bool drawn = !ar_present(&p->start) && p->options->init != ANYRANK_INIT_FIRST;
+    const int64_t starts = drawn ? p->options->restarts : 1;
+    if (starts < p->options->restarts)
+        ar_notify(p->ctx, ANYRANK_WARNING, "the start is not random, so one run is made");
+    double shift_limit;
+    *best = new_run(p);
+    ar_kmeans_run spare = starts > 1 ? new_run(p) : *best;
+    if (!ar_agree(p->ctx) || !find_shift_limit(p, &shift_limit)) return false;
+
+    for (int64_t start = 0; start < starts; start++) {
+        ar_kmeans_run *run = start ? &spare : best;
+        /* An odd multiplier keeps the later starts of one seed apart from the first of another. */
+        const uint64_t seed = p->options->seed + start * UINT64_C(0x9e3779b97f4a7c15);
+        if (!ar_kmeans_seed(p, seed, run->centroids) || !ar_lloyd(p, shift_limit, run))
+            return false;
+        if (run->inertia < best->inertia) {
+            const ar_kmeans_run beaten = *best;
+            *best = spare;
+            spare = beaten;
+        }
+        if (start) ar_free(device, spare.loop.history.data);
+    }
+    return true;
+}
+
+static anyrank_array for_each_point(const ar_kmeans *p, anyrank_type type, void *data) {
+    return (anyrank_array){.type = type,
+                           .memory = p->input.memory,
+                           .axes = 1,
+                           .shape = {p->rows},
+                           .first_row = p->points.first_row,
+                           .rows = p->points.rows,
+                           .data = data};
+}
+
+static void measure_distances(const ar_kmeans *p, const ar_kmeans_run *run, anyrank_array *out) {
+    ar_device *device = &p->ctx->device;
+    *out = for_each_point(p, p->type,
+                          ar_allocate(device, AR_BACKEND, p->points.rows, ar_type_bytes(p->type)));
+    if (!out->data) return;
+    p->kernels->measure(device, &p->points, run->centroids, run->labels, out->data);
+    p->kernels->take_roots(device, out->data, out->rows, p->unit);
+}
+
+static void report(const ar_kmeans *p, const ar_kmeans_run *run, anyrank_kmeans_result *result) {
+    ar_device *device = &p->ctx->device;
+    const int64_t d = p->columns;
+    result->inertia = run->inertia * p->weight_unit * p->unit * p->unit;
+    result->history = run->loop.history;
+    result->labels = for_each_point(p, ANYRANK_I32, run->labels);
+    result->counts = ar_host_array(device, ANYRANK_I64, p->clusters, 0);
+    result->centroids = ar_host_array(device, p->type, p->clusters, d);
+    result->model = ar_host_array(device, ANYRANK_F64, p->clusters + 2, d);
+    if (ar_failed(device)) return;
+
+    double *model = result->model.data;
+    memcpy(model, p->mean, d * sizeof *model);
+    memcpy(model + d, p->scale, d * sizeof *model);
+    ar_fetch(device, result->centroids.data, run->centroids, ar_centroid_bytes(p, p->clusters));
+    for (int64_t i = 0; i < p->clusters * d; i++) {
+        model[2 * d + i] = ar_get(result->centroids.data, p->type, i) * p->unit;
+        ar_set(result->centroids.data, p->type, i,
+               fma(model[2 * d + i], p->scale[i % d], p->mean[i % d]));
+    }
+
+    int empty = 0;
+    for (int cluster = 0; cluster < p->clusters; cluster++) {
+        ((int64_t *)result->counts.data)[cluster] = run->census[cluster].count;
+        empty += run->census[cluster].empty;
+    }
+    if (empty && p->fitting)
+        ar_notify(
+            p->ctx, ANYRANK_WARNING,
+            "%d of the %d clusters %s empty; there may be fewer distinct points than clusters",
+            empty, p->clusters, empty == 1 ? "is" : "are");
+}
+
+static void run(ar_kmeans *p, const anyrank_array *points, anyrank_kmeans_result *result) {
+    if (!ar_kmeans_adopt(p, points) || !reserve(p)) return;
+    const double start = ar_clock_start(p->ctx);
+    ar_kmeans_run best;
+    if (!ar_kmeans_scale(p) || !open_search(p) || !best_of_starts(p, &best)) return;
+    if (p->options->distances) measure_distances(p, &best, &result->distances);
+    result->outcome = best.loop.outcome;
+    result->outcome.seconds = ar_clock_stop(p->ctx, start);
+    if (ar_present(p->options->model)) result->outcome.stop = ANYRANK_STOP_DONE;
+    report(p, &best, result);
+}
+
+#define ARRAYS_OF(r)                                                                               \
+    { &(r)->labels, &(r)->distances, &(r)->centroids, &(r)->counts, &(r)->history, &(r)->model }
+
+anyrank_status anyrank_kmeans(anyrank_context *ctx, const anyrank_array *points,
+                              const anyrank_kmeans_options *given, anyrank_kmeans_result *out) {
+    const ar_scope scope = ar_enter(ctx);
+    anyrank_kmeans_options options = ANYRANK_KMEANS_OPTIONS;
+    anyrank_kmeans_result result = ANYRANK_KMEANS_RESULT;
+    ar_copy_sized(&options, given);
+    run(&(ar_kmeans){.ctx = ctx, .options = &options}, points, &result);
+    anyrank_array *const arrays[] = ARRAYS_OF(&result);
+    const anyrank_status status = ar_leave_with(ctx, scope, arrays, AR_COUNT(arrays));
+    ar_copy_sized(out, &result);
+    return status;
+}
+
+void anyrank_kmeans_free(anyrank_context *ctx, anyrank_kmeans_result *result) {
+    anyrank_array *const arrays[] = ARRAYS_OF(result);
+    for (int i = 0; i < AR_COUNT(arrays); i++)
+        anyrank_free(ctx, arrays[i]);
+}

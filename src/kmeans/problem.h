@@ -1,0 +1,61 @@
+/* A k-means problem in working form, shared by the files of this folder.
+ * Functions that return bool are collective, and false when the ranks have agreed on an error. */
+#ifndef AR_KMEANS_PROBLEM_H
+#define AR_KMEANS_PROBLEM_H
+
+#include "base/kmeans_kernels.h"
+#include "mpi/loop.h"
+
+typedef struct {
+    anyrank_context *ctx;
+    const anyrank_kmeans_options *options;
+    const ar_kmeans_kernels *kernels;
+    anyrank_type type;
+    anyrank_array input;   /* adopted */
+    anyrank_array weights; /* adopted, or absent */
+    anyrank_array start;   /* a replicated copy of the starting centroids, or absent */
+    int64_t *starts;       /* the points' partition */
+    int64_t rows;          /* over all ranks */
+    int columns, clusters;
+    bool may_overwrite; /* the input is a copy, or the caller has given it up */
+    bool fitting;       /* false when the centroids are given and only label */
+
+    /* Working points are (input - mean) / (scale unit), and for cosine then of length 1. `unit` is
+     * a power of two that keeps squares in range; `weight_unit` one that keeps weights below 1. */
+    ar_points points;
+    double *mean, *scale;
+    double unit, weight_unit;
+    ar_column_survey *surveys; /* host: of the working points' columns, then of the weights */
+    ar_search search;
+} ar_kmeans;
+
+static inline int64_t ar_centroid_bytes(const ar_kmeans *p, int64_t count) {
+    return count * p->columns * ar_type_bytes(p->type);
+}
+
+/* input.c: checks the options, and adopts the arrays. */
+bool ar_kmeans_adopt(ar_kmeans *, const anyrank_array *points);
+
+/* scaling.c: makes the working points, start and weights, and surveys them. */
+bool ar_kmeans_scale(ar_kmeans *);
+/* scaling.c: the mean column variance of the working points. */
+bool ar_kmeans_variance(const ar_kmeans *, double *variance);
+
+/* seeding.c: how many centroids seeding will search among at once. */
+int ar_seeding_width(const ar_kmeans *);
+/* seeding.c: fills `centroids`, alike on every rank. */
+bool ar_kmeans_seed(const ar_kmeans *, uint64_t seed, void *centroids);
+
+/* One run of Lloyd's algorithm. */
+typedef struct {
+    ar_loop loop;
+    void *centroids; /* the start, then the result */
+    int32_t *labels;
+    ar_census *census; /* host */
+    double inertia;    /* in working units */
+} ar_kmeans_run;
+
+/* lloyd.c: `shift_limit` is the summed squared shift at which it stops. */
+bool ar_lloyd(const ar_kmeans *, double shift_limit, ar_kmeans_run *);
+
+#endif

@@ -1,0 +1,215 @@
+/* Starting centroids, the same at any rank count.
+ *
+ * Greedy k-means++ (Arthur and Vassilvitskii) takes k dependent steps, so every rank runs it alone
+ * on a sample that all hold. Small inputs are their own sample. Large ones are sampled by k-means||
+ * (Bahmani and others), and each candidate is weighted by the points nearest to it. */
+#include "kmeans/problem.h"
+
+#include "base/seeding_kernels.h"
+#include "mpi/collective.h"
+#include "mpi/partition.h"
+#include "numerics/random.h"
+
+#include <stdlib.h>
+
+enum {
+    ROUNDS = 5,
+    MOST_ROUNDS = 40,
+    LEAST_DRAWS = 64,
+    WHOLE_ROWS = 1 << 16,
+    WHOLE_ITEMS = 1 << 22
+};
+
+typedef struct {
+    void *points;
+    double *weights;
+    int64_t count, room;
+} sample;
+
+static const ar_seeding_kernels *kernels_of(const ar_kmeans *p) {
+    return ar_kernels_for(&p->ctx->device, p->type)->seeding;
+}
+
+static int64_t draws_a_round(const ar_kmeans *p) {
+    return ar_max(p->clusters, LEAST_DRAWS);
+}
+
+static bool is_own_sample(const ar_kmeans *p) {
+    return p->rows <= 2L * ROUNDS * draws_a_round(p) ||
+           (p->rows <= WHOLE_ROWS && p->rows * p->columns <= WHOLE_ITEMS);
+}
+
+/* Twice the expected number of draws is at least eight deviations above it. */
+int ar_seeding_width(const ar_kmeans *p) {
+    const bool samples =
+        !ar_present(&p->start) && p->options->init == ANYRANK_INIT_PLUS_PLUS && !is_own_sample(p);
+    return samples ? (int)(2 * draws_a_round(p)) : 0;
+}
+
+/* Gives every rank the points whose global rows are `rows`, or 0 to `count` if that is NULL. */
+static bool gather(const ar_kmeans *p, const int64_t *rows, int64_t count, void *out) {
+    ar_device *device = &p->ctx->device;
+    const ar_scope scope = ar_scope_begin(device);
+    int64_t *lists = ar_zeroed(device, AR_HOST, 2 * count, sizeof *lists), mine = 0;
+    for (int64_t slot = 0; lists && slot < count; slot++) {
+        const int64_t row = (rows ? rows[slot] : slot) - p->points.first_row;
+        if (row < 0 || row >= p->points.rows) continue;
+        lists[mine] = row;
+        lists[count + mine++] = slot;
+    }
+    const int64_t *local = ar_upload(device, lists, 2 * count, sizeof *lists);
+    const int64_t words = ar_ceil_div(ar_centroid_bytes(p, count), sizeof(int64_t));
+    void *merged = ar_zeroed(device, AR_BACKEND, words, sizeof(int64_t));
+    if (!ar_agree(p->ctx)) return false;
+    kernels_of(p)->gather(device, &p->points, local, local + count, mine, merged);
+    ar_add_buffers(p->ctx, AR_INTEGERS, merged, merged, words);
+    ar_copy(device, out, merged, ar_centroid_bytes(p, count));
+    ar_scope_end(device, scope);
+    return true;
+}
+
+static bool seed_at_random(const ar_kmeans *p, uint64_t seed, void *centroids) {
+    int64_t *rows = ar_allocate(&p->ctx->device, AR_HOST, 3L * p->clusters + 1, sizeof *rows);
+    if (!ar_agree(p->ctx)) return false;
+    ar_draw_distinct(seed, AR_DRAW_ROW, p->clusters, p->rows, rows);
+    return gather(p, rows, p->clusters, centroids);
+}
+
+static bool take_all_points(const ar_kmeans *p, sample *s) {
+    anyrank_array points = p->input, weights = p->weights, whole;
+    points.data = (void *)p->points.data;
+    weights.data = (void *)p->points.weights;
+    if (!ar_replicate(p->ctx, &points, "points", p->type, &whole)) return false;
+    *s = (sample){.points = whole.data, .count = p->rows};
+    if (ar_present(&weights)) {
+        if (!ar_replicate(p->ctx, &weights, "weights", ANYRANK_F64, &whole)) return false;
+        s->weights = whole.data;
+        return true;
+    }
+    double *ones = ar_allocate(&p->ctx->device, AR_HOST, p->rows, sizeof *ones);
+    for (int64_t i = 0; ones && i < p->rows; i++)
+        ones[i] = 1;
+    s->weights = ar_upload(&p->ctx->device, ones, p->rows, sizeof *ones);
+    return ar_agree(p->ctx);
+}
+
+typedef struct {
+    ar_nearest fresh, nearest;
+    int64_t *drawn, *rows; /* this rank's, in the back end's memory; everyone's, on the host */
+    int64_t width;
+    double potential;
+} sampler;
+
+/* Adds sampler->rows to the sample, and measures every point against them. */
+static bool add_candidates(const ar_kmeans *p, sampler *w, int64_t count, sample *s) {
+    ar_device *device = &p->ctx->device;
+    void *candidates = ar_allocate(device, AR_BACKEND, ar_centroid_bytes(p, w->width), 1);
+    if (!gather(p, w->rows, count, candidates)) return false;
+    ar_copy(device, ar_offset(s->points, ar_centroid_bytes(p, s->count)), candidates,
+            ar_centroid_bytes(p, count));
+    p->kernels->assign(device, &p->search, candidates, (int)count, w->fresh.labels, NULL);
+    p->kernels->measure(device, &p->points, candidates, w->fresh.labels, w->fresh.squares);
+    const ar_sum potential =
+        kernels_of(p)->keep_nearer(device, &p->points, w->fresh, (int)s->count, w->nearest);
+    s->count += count;
+    ar_free(device, candidates);
+    return ar_total(p->ctx, &potential, 1, &w->potential);
+}
+
+/* Lists the drawn rows in order. A round that draws more than there is room for counts as none. */
+static int64_t draw_candidates(const ar_kmeans *p, const sampler *w, ar_lottery lottery) {
+    ar_device *device = &p->ctx->device;
+    const int64_t mine =
+        kernels_of(p)->draw(device, &p->points, w->nearest.squares, lottery, w->drawn, w->width);
+    const int64_t before = ar_count_before(p->ctx, mine), count = ar_count(p->ctx, mine);
+    if (count > w->width) return 0;
+    memset(w->rows, 0, count * sizeof *w->rows);
+    ar_fetch(device, w->rows + before, w->drawn, mine * (int64_t)sizeof *w->rows);
+    for (int64_t i = before; i < before + mine; i++)
+        w->rows[i] += p->points.first_row;
+    ar_add_words(p->ctx, w->rows, count);
+    qsort(w->rows, count, sizeof *w->rows, ar_compare_integers);
+    return count;
+}
+
+static bool weigh_candidates(const ar_kmeans *p, const sampler *w, sample *s) {
+    ar_device *device = &p->ctx->device;
+    int64_t *tallies = ar_zeroed(device, AR_BACKEND, s->room, sizeof *tallies);
+    int64_t *totals = ar_allocate(device, AR_HOST, s->room, sizeof *totals);
+    double *weights = ar_zeroed(device, AR_HOST, s->room, sizeof *weights);
+    if (!ar_agree(p->ctx)) return false;
+    const double unit = ldexp(1, 60 - ilogb((double)p->rows));
+    kernels_of(p)->tally(device, &p->points, w->nearest.labels, unit, tallies);
+    ar_fetch(device, totals, tallies, s->count * (int64_t)sizeof *totals);
+    ar_add_words(p->ctx, totals, s->count);
+    for (int64_t i = 0; i < s->count; i++)
+        weights[i] = (double)totals[i] / unit;
+    s->weights = ar_upload(device, weights, s->room, sizeof *weights);
+    return ar_agree(p->ctx);
+}
+
+static bool sample_in_rounds(const ar_kmeans *p, uint64_t seed, sample *s) {
+    ar_device *device = &p->ctx->device;
+    const int64_t draws = draws_a_round(p), rows = p->points.rows, size = ar_type_bytes(p->type);
+    sampler w = {.width = ar_seeding_width(p)};
+    *s = (sample){.room = ROUNDS * draws + w.width};
+    s->points = ar_allocate(device, AR_BACKEND, ar_centroid_bytes(p, s->room), 1);
+    w.fresh = (ar_nearest){ar_allocate(device, AR_BACKEND, rows, sizeof(int32_t)),
+                           ar_allocate(device, AR_BACKEND, rows, size)};
+    w.nearest = (ar_nearest){ar_allocate(device, AR_BACKEND, rows, sizeof(int32_t)),
+                             ar_allocate(device, AR_BACKEND, rows, size)};
+    w.drawn = ar_allocate(device, AR_BACKEND, w.width, sizeof *w.drawn);
+    w.rows = ar_allocate(device, AR_HOST, w.width, sizeof *w.rows);
+    if (!ar_agree(p->ctx)) return false;
+
+    w.rows[0] = ar_below(ar_draw(seed, AR_DRAW_ROW, 0, 0), p->rows);
+    if (!add_candidates(p, &w, 1, s)) return false;
+    /* Rounds that a few outliers absorb draw little, so they go on until the sample is large. */
+    for (uint32_t round = 0;
+         round < MOST_ROUNDS && w.potential > 0 && 2 * s->count < (2 * ROUNDS - 1) * draws;
+         round++) {
+        const int64_t count =
+            draw_candidates(p, &w, (ar_lottery){seed, round, (double)draws / w.potential});
+        if (count > 0 && !add_candidates(p, &w, count, s)) return false;
+    }
+    return weigh_candidates(p, &w, s);
+}
+
+static bool seed_greedily(const ar_kmeans *p, uint64_t seed, void *centroids) {
+    ar_device *device = &p->ctx->device;
+    sample s;
+    if (!(is_own_sample(p) ? take_all_points(p, &s) : sample_in_rounds(p, seed, &s))) return false;
+    const int trials = 2 + (int)log(p->clusters);
+    const int64_t size = ar_type_bytes(p->type), chunks = ar_ceil_div(s.count, AR_SEED_CHUNK);
+    const ar_greedy greedy = {.sample = s.points,
+                              .weights = s.weights,
+                              .rows = (int)s.count,
+                              .columns = p->columns,
+                              .clusters = p->clusters,
+                              .trials = trials,
+                              .seed = seed,
+                              .squares = ar_allocate(device, AR_BACKEND, s.count, size),
+                              .tried = ar_allocate(device, AR_BACKEND, trials * s.count, size),
+                              .potentials =
+                                  ar_allocate(device, AR_BACKEND, trials * chunks, sizeof(double)),
+                              .picks = ar_zeroed(device, AR_BACKEND, trials, sizeof(int)),
+                              .centroids = centroids};
+    if (!ar_agree(p->ctx)) return false;
+    kernels_of(p)->greedy(device, &greedy);
+    return true;
+}
+
+bool ar_kmeans_seed(const ar_kmeans *p, uint64_t seed, void *centroids) {
+    ar_device *device = &p->ctx->device;
+    if (ar_present(&p->start)) {
+        ar_copy(device, centroids, p->start.data, ar_centroid_bytes(p, p->clusters));
+        return true;
+    }
+    const ar_scope scope = ar_scope_begin(device);
+    const anyrank_init init = p->options->init;
+    const bool seeded = init == ANYRANK_INIT_FIRST    ? gather(p, NULL, p->clusters, centroids)
+                        : init == ANYRANK_INIT_RANDOM ? seed_at_random(p, seed, centroids)
+                                                      : seed_greedily(p, seed, centroids);
+    ar_scope_end(device, scope);
+    return seeded;
+}

@@ -1,0 +1,165 @@
+/* Four norms in one pass.
+ *
+ * The sums are in fixed point, so they need a scale, and for equal bits the scale may depend on the
+ * largest entry alone. It moves in coarse steps: a small sample nearly always guesses it, and the
+ * pass, which finds the true largest entry, is repeated only if the guess was wrong. */
+#include "mpi/collective.h"
+#include "mpi/partition.h"
+#include "numerics/fixed_point.h"
+
+enum { SCALE_STEP = 6, SAMPLE_ENTRIES = 4096, PANEL_COLUMNS = 1 << 20 };
+
+typedef struct {
+    anyrank_context *ctx;
+    const ar_norm_kernels *kernels;
+    void (*measure)(ar_device *, const ar_norm_panel *);
+    ar_norm_panel panel; /* the first */
+} survey;
+
+/* The steps fall at 8, 512, ..., where common data seldom has its largest entry. */
+static double scale_for(int64_t largest_key) {
+    const double largest = ar_from_bits(largest_key);
+    int exponent = 0;
+    if (isfinite(largest)) frexp(largest, &exponent);
+    const int above = SCALE_STEP * (int)ceil((exponent - 3.0) / SCALE_STEP) + 3;
+    return ldexp(1, (int)ar_min(-above - 1, DBL_MAX_EXP - 1));
+}
+
+static ar_norm_operand operand_of(const anyrank_array *array) {
+    if (!array) return (ar_norm_operand){0};
+    return (ar_norm_operand){array->data, array->row_starts, array->columns,
+                             ar_is_complex(array->type)};
+}
+
+static bool prepare(survey *s, const anyrank_array *matrix, const anyrank_array *minus) {
+    ar_device *device = &s->ctx->device;
+    ar_norm_panel *p = &s->panel;
+    *p = (ar_norm_panel){.matrix = operand_of(matrix),
+                         .minus = operand_of(minus),
+                         .rows = matrix->rows,
+                         .columns = ar_row_items(matrix)};
+    const bool dense =
+        !matrix->row_starts && (!minus || (!minus->row_starts && minus->type == matrix->type));
+    s->kernels = ar_kernels_for(device, matrix->type)->norm;
+    s->measure = dense ? s->kernels->dense_panel : s->kernels->general_panel;
+
+    const bool wide = dense && p->columns > AR_WHOLE_SUM;
+    const bool whole_columns = wide && p->rows <= AR_WHOLE_SUM && s->ctx->ranks == 1;
+    p->width = whole_columns ? p->columns : ar_min(p->columns, PANEL_COLUMNS);
+    if (wide) p->row_totals = ar_allocate(device, AR_BACKEND, p->rows, sizeof(ar_fixed_total));
+    if (!whole_columns)
+        p->column_totals = ar_allocate(device, AR_BACKEND, p->width, sizeof(ar_fixed_total));
+    p->tally = ar_allocate(device, AR_BACKEND, 1, sizeof *p->tally);
+    return ar_agree(s->ctx);
+}
+
+static ar_norm_tally combine(const survey *s) {
+    ar_norm_tally tally = {0};
+    ar_fetch(&s->ctx->device, &tally, s->panel.tally, sizeof tally);
+    ar_max_words(s->ctx, (int64_t *)&tally, offsetof(ar_norm_tally, squares) / sizeof(int64_t));
+    ar_add_words(s->ctx, tally.squares.words, AR_TOTAL_WORDS);
+    return tally;
+}
+
+static double guess_scale(const survey *s) {
+    ar_norm_panel sample = s->panel;
+    sample.width = ar_min(sample.width, AR_WHOLE_SUM);
+    sample.rows = ar_min(sample.rows, SAMPLE_ENTRIES / sample.width);
+    sample.row_totals = sample.column_totals = NULL;
+    ar_fill(&s->ctx->device, sample.tally, 0, sizeof *sample.tally);
+    s->measure(&s->ctx->device, &sample);
+    return scale_for(combine(s).part);
+}
+
+static ar_norm_tally pass(const survey *s) {
+    ar_device *device = &s->ctx->device;
+    const int64_t total_bytes = sizeof(ar_fixed_total);
+    ar_norm_panel p = s->panel;
+    ar_fill(device, p.tally, 0, sizeof *p.tally);
+    if (p.row_totals) ar_fill(device, p.row_totals, 0, p.rows * total_bytes);
+    for (; p.first < p.columns; p.first += p.width) {
+        p.width = ar_min(p.width, p.columns - p.first);
+        if (p.column_totals) ar_fill(device, p.column_totals, 0, p.width * total_bytes);
+        s->measure(device, &p);
+        if (!p.column_totals) continue;
+        ar_add_buffers(s->ctx, AR_INTEGERS, p.column_totals, p.column_totals,
+                       p.width * AR_TOTAL_WORDS);
+        s->kernels->largest_total(device, p.column_totals, p.width, &p.tally->column);
+    }
+    if (p.row_totals) s->kernels->largest_total(device, p.row_totals, p.rows, &p.tally->row);
+    return combine(s);
+}
+
+static bool measure(anyrank_context *ctx, const anyrank_array *matrix, const anyrank_array *minus,
+                    anyrank_norms *norms) {
+    if (matrix->shape[0] == 0 || ar_row_items(matrix) == 0) return true;
+    survey s = {.ctx = ctx};
+    if (!prepare(&s, matrix, minus)) return false;
+    s.panel.scale = guess_scale(&s);
+    ar_norm_tally tally = pass(&s);
+
+    const double part = ar_from_bits(tally.part), scale = scale_for(tally.part);
+    if (!isfinite(part) || part == 0) {
+        *norms = (anyrank_norms){part, part, part, part};
+        return true;
+    }
+    if (scale != s.panel.scale) {
+        s.panel.scale = scale;
+        tally = pass(&s);
+    }
+    *norms = (anyrank_norms){.inf = ar_from_bits(tally.row) / scale,
+                             .one = ar_from_bits(tally.column) / scale,
+                             .fro = sqrt(ar_total_value(tally.squares)) / scale,
+                             .max = tally.modulus ? ar_from_bits(tally.modulus) / scale : part};
+    return true;
+}
+
+/* A sparse matrix cannot change its split, so a dense operand follows it. */
+static bool adopt_pair(anyrank_context *ctx, const anyrank_array *matrix,
+                       const anyrank_array *minus, anyrank_array *a, anyrank_array *b) {
+    int64_t *starts;
+    if (!ar_partition_of(ctx, minus->row_starts ? minus : matrix, "the matrix", &starts))
+        return false;
+    const anyrank_type precision =
+        ar_precision(matrix->type) == ar_precision(minus->type) ? ANYRANK_NO_TYPE : ANYRANK_F64;
+    if (!ar_adopt(ctx, matrix, "the matrix", precision, starts, a) ||
+        !ar_adopt(ctx, minus, "the matrix to subtract", precision, starts, b))
+        return false;
+    if (a->shape[0] != b->shape[0] || ar_row_items(a) != ar_row_items(b) ||
+        (a->axes > 2 && b->axes > 2 && !ar_same_shape(a, b)))
+        ar_refuse(&ctx->device, "cannot subtract a %s array from a %s one", ar_shape_text(b).text,
+                  ar_shape_text(a).text);
+    if (a->rows != b->rows) ar_refuse(&ctx->device, "two sparse matrices must be split alike");
+    return ar_agree(ctx);
+}
+
+static void run(anyrank_context *ctx, const anyrank_array *matrix, const anyrank_array *minus,
+                anyrank_norm_result *result) {
+    if (!ar_present(matrix) || matrix->type >= ANYRANK_I32 || (minus && minus->type >= ANYRANK_I32))
+        ar_refuse(&ctx->device, "norms need an array of real or complex numbers");
+    anyrank_array a, b;
+    if (!ar_agree(ctx) || !(minus ? adopt_pair(ctx, matrix, minus, &a, &b)
+                                  : ar_adopt(ctx, matrix, "the matrix", ANYRANK_NO_TYPE, NULL, &a)))
+        return;
+
+    const double start = ar_clock_start(ctx);
+    if (!measure(ctx, &a, minus ? &b : NULL, &result->norms)) return;
+    anyrank_norms of_b = {0};
+    if (minus && measure(ctx, &b, NULL, &of_b)) {
+        const anyrank_norms *n = &result->norms;
+        result->relative = (anyrank_norms){n->inf / of_b.inf, n->one / of_b.one, n->fro / of_b.fro,
+                                           n->max / of_b.max};
+    }
+    result->outcome.seconds = ar_clock_stop(ctx, start);
+}
+
+anyrank_status anyrank_norm(anyrank_context *ctx, const anyrank_array *matrix,
+                            const anyrank_norm_options *given, anyrank_norm_result *out) {
+    const ar_scope scope = ar_enter(ctx);
+    anyrank_norm_options options = ANYRANK_NORM_OPTIONS;
+    anyrank_norm_result result = ANYRANK_NORM_RESULT;
+    ar_copy_sized(&options, given);
+    run(ctx, matrix, ar_present(options.minus) ? options.minus : NULL, &result);
+    ar_copy_sized(out, &result);
+    return ar_leave(ctx, scope);
+}

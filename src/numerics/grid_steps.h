@@ -1,0 +1,163 @@
+/* What each pass of base/grid_kernels.h does at one node.
+ *
+ * The frequent steps only read, and return what to store and what to sum, so that a back end can
+ * evaluate many nodes before its first store. The rare ones are left simple. */
+#ifndef AR_NUMERICS_GRID_STEPS_H
+#define AR_NUMERICS_GRID_STEPS_H
+
+#include "numerics/stencil.h"
+
+typedef struct {
+    real value;
+    double term;
+} ar_node_result;
+
+AR_INLINE bool ar_step_sums(ar_step step) {
+    return step != AR_JACOBI && step != AR_SEED && step != AR_SMOOTH && step != AR_DEFECT;
+}
+
+AR_INLINE ar_node_result ar_frequent_step(const ar_pass *p, const ar_site *site, ar_step step,
+                                          ar_operator_form form, bool flat) {
+    const ar_couplings c = ar_couplings_at(&p->a, site, form, flat);
+    const real weight = (real)p->weight, diagonal = ar_diagonal(&c, flat);
+    const real u = step == AR_SEED ? 0 : ((const real *)p->in)[site->at];
+    const real outflow = step == AR_SEED ? 0 : ar_outflow(&c, site, (const real *)p->in, flat);
+    const real inflow = step <= AR_RESIDUAL ? ar_inflow(&p->a, &p->source, &c, site, flat)
+                        : step >= AR_SEED   ? ((const real *)p->other)[site->at]
+                                            : 0;
+    const real excess = c.free ? inflow - outflow : 0;
+
+    ar_node_result result = {0, 0};
+    switch (step) {
+    case AR_RESIDUAL: result.value = weight * excess; break;
+    case AR_ENERGY: break;
+    case AR_DESCEND: result.value = ar_fma(weight, excess, ((const real *)p->out)[site->at]); break;
+    case AR_DEFECT: result.value = excess; break;
+    default: result.value = ar_fma(weight / (diagonal > 0 ? diagonal : INFINITY), excess, u);
+    }
+    result.term = step == AR_ENERGY   ? -(double)u * excess
+                  : step == AR_POLISH ? (double)result.value * inflow
+                                      : (double)result.value * result.value;
+    return result;
+}
+
+AR_INLINE void ar_store_step(const ar_pass *p, int64_t at, ar_step step, real value) {
+    if (step == AR_ENERGY || (step == AR_RESIDUAL && !p->out)) return;
+    ((real *)p->out)[at] = value;
+    if (step == AR_RESIDUAL || step == AR_DESCEND) p->narrow[at] = (float)value;
+}
+
+enum { AR_BY_MASK = 6, AR_FREE = -1 };
+
+/* The face that fixes the node, or one of the two above. The mask wins, then the later axis. */
+AR_INLINE int ar_fixed_by(const ar_pass *p, const ar_site *site) {
+    if (p->other && !isnan(((const real *)p->other)[site->at])) return AR_BY_MASK;
+    int face = AR_FREE;
+    AR_UNROLL
+    for (int axis = 0; axis < 3; axis++)
+        if (ar_table(&p->a, site, axis, AR_WIDTH) == 0) face = 2 * axis + (site->index[axis] > 0);
+    return face;
+}
+
+AR_INLINE real ar_starting_value(const ar_pass *p, const ar_site *site) {
+    const int face = ar_fixed_by(p, site);
+    real value = face == AR_BY_MASK ? ((const real *)p->other)[site->at]
+                 : p->in            ? ((const real *)p->in)[site->at]
+                                    : 0;
+    AR_UNROLL
+    for (int i = 0; i < 6; i++)
+        if (face == i) value = (real)p->face_values[i];
+    return value;
+}
+
+/* In the stored form an edge to a fixed node becomes a sink. */
+AR_INLINE void ar_export_node(const ar_pass *p, const ar_site *site) {
+    const ar_couplings c = ar_couplings_at(&p->a, site, AR_NODAL, false);
+    const uint8_t *fixed = p->a.fixed + site->at;
+    AR_UNROLL
+    for (int axis = 0; axis < 3; axis++) {
+        if (!p->exported[axis]) continue;
+        const real sink = c.area[axis] * ar_table(&p->a, site, axis, AR_SINK) +
+                          (fixed[site->lower[axis]] ? c.lower[axis] : 0) +
+                          (fixed[site->upper[axis]] ? c.upper[axis] : 0);
+        p->exported[axis][site->at] =
+            c.free && !fixed[site->upper[axis]] ? (float)c.upper[axis] : 0;
+        p->exported[3 + axis][site->at] = c.free ? (float)sink : 0;
+    }
+}
+
+AR_INLINE double ar_cell_volume(const ar_operator *a, const ar_site *site) {
+    return (double)ar_cross_section(a, site, 0, AR_CELL, false) * ar_table(a, site, 0, AR_CELL);
+}
+
+/* A fixed node supplies what leaves its cell for free neighbours, less what the cell takes in from
+ * the source and through other faces. So all fluxes together balance the whole domain's source. */
+AR_INLINE double ar_node_flux(const ar_pass *p, const ar_site *site) {
+    const ar_operator *a = &p->a;
+    const bool supplies = ar_fixed_by(p, site) == p->part;
+    if (p->part == AR_BY_MASK && !supplies) return 0;
+    const ar_couplings c = ar_couplings_at(a, site, a->form, false);
+    const real *u = (const real *)p->in + site->at;
+    double through_face = 0, supply = -ar_cell_volume(a, site) *
+                                      ar_source_value(&p->source, site->at) * p->source.factor;
+    AR_UNROLL
+    for (int axis = 0; axis < 3; axis++) {
+        const double through = ar_cross_section(a, site, axis, AR_CELL, false) *
+                               (ar_face_inflow(a, site, axis, c.coefficient) -
+                                (double)ar_table(a, site, axis, AR_SINK) * *u);
+        if (axis == p->part / 2) through_face = through;
+        supply -= through;
+        for (int upper = 0; upper < 2; upper++) {
+            const int64_t offset = upper ? site->upper[axis] : site->lower[axis];
+            /* Along a fixed face the couplings have no area, so only a mask needs asking. */
+            if (a->form == AR_NODAL && a->fixed[site->at + offset]) continue;
+            supply += (upper ? c.upper[axis] : c.lower[axis]) * ((double)*u - u[offset]);
+        }
+    }
+    return through_face + (supplies ? supply : 0);
+}
+
+/* Twice the spacing times the derivative, to second order at the walls too. */
+AR_INLINE double ar_node_difference(const ar_pass *p, const ar_site *site) {
+    const real *u = (const real *)p->in + site->at;
+    const int64_t lower = p->part == 0   ? site->lower[0]
+                          : p->part == 1 ? site->lower[1]
+                                         : site->lower[2];
+    const int64_t upper = p->part == 0   ? site->upper[0]
+                          : p->part == 1 ? site->upper[1]
+                                         : site->upper[2];
+    if (lower && upper) return (double)u[upper] - u[lower];
+    const int64_t inward = lower + upper;
+    return (upper ? 1 : -1) * (4 * ((double)u[inward] - *u) - ((double)u[2 * inward] - *u));
+}
+
+/* Stores for itself. The value is only for the peak. */
+AR_INLINE ar_node_result ar_rare_step(const ar_pass *p, const ar_site *site) {
+    const real *in = (const real *)p->in;
+    ar_node_result result = {0, 0};
+    if (p->step == AR_START) ((real *)p->out)[site->at] = ar_starting_value(p, site);
+    if (p->step == AR_MARK) ((uint8_t *)p->out)[site->at] = ar_fixed_by(p, site) != AR_FREE;
+    if (p->step == AR_EXPORT) ar_export_node(p, site);
+    if (p->step == AR_CHANGE) result.value = in[site->at] - ((const real *)p->other)[site->at];
+    if (p->step == AR_STRAIN) {
+        const ar_couplings c = ar_couplings_at(&p->a, site, p->a.form, false);
+        const double strain = c.free ? p->weight * ar_diagonal(&c, false) * in[site->at] : 0;
+        result.term = strain * strain;
+    }
+    if (p->step == AR_INTEGRAL) {
+        const double value = in ? in[site->at] : ar_source_value(&p->source, site->at);
+        result.term = ar_cell_volume(&p->a, site) * (p->part ? fabs(value) : value);
+    }
+    if (p->step == AR_FLUX) result.term = ar_node_flux(p, site);
+    if (p->step == AR_GRADIENT)
+        ((real *)p->out)[site->at * p->stride] = (real)(p->weight * ar_node_difference(p, site));
+    return result;
+}
+
+AR_INLINE void ar_advance_node(real *u, real *p, const float *z, int64_t at, real step, real keep) {
+    const real old = step != 0 ? p[at] : 0, preconditioned = z ? z[at] : 0;
+    if (step != 0) u[at] = ar_fma(step, old, u[at]);
+    if (z) p[at] = ar_fma(keep, old, preconditioned);
+}
+
+#endif

@@ -1,0 +1,153 @@
+/* k-means, one point or one coordinate at a time. */
+#ifndef AR_NUMERICS_KMEANS_POINTS_H
+#define AR_NUMERICS_KMEANS_POINTS_H
+
+#include "base/kmeans_kernels.h"
+#include "numerics/exact_sum.h"
+#include "numerics/real.h"
+
+/* The squared distance that defines a label: this step, over the columns in order, from 0. */
+AR_INLINE real ar_distance_step(real square, real x, real c) {
+    const real difference = x - c;
+    return ar_fma(difference, difference, square);
+}
+
+AR_INLINE real ar_distance(const real *x, const real *c, int columns) {
+    real square = 0;
+    int i = 0;
+#ifdef __CUDACC__
+    /* Each thread walks its own rows, so wide loads are all that spares the cache. */
+    enum { WIDE = 16 / sizeof(real) };
+    struct alignas(16) Wide {
+        real item[WIDE];
+    };
+#pragma unroll 4
+    for (; columns % WIDE == 0 && i < columns; i += WIDE) {
+        const Wide a = *(const Wide *)(x + i), b = *(const Wide *)(c + i);
+        AR_UNROLL
+        for (int j = 0; j < WIDE; j++)
+            square = ar_distance_step(square, a.item[j], b.item[j]);
+    }
+#endif
+    for (; i < columns; i++)
+        square = ar_distance_step(square, x[i], c[i]);
+    return square;
+}
+
+AR_INLINE const real *ar_point(const ar_points *points, int64_t row) {
+    return (const real *)points->data + row * points->columns;
+}
+
+AR_INLINE double ar_weight(const ar_points *points, int64_t row) {
+    return points->weights ? ((const real *)points->weights)[row] : 1;
+}
+
+/* A survey in the working precision, which is cheaper than one in 64-bit keys. */
+typedef struct {
+    real most, least;
+    real lowest_bit; /* as a power of two */
+} ar_value_survey;
+
+#define AR_EMPTY_VALUE_SURVEY                                                                      \
+    { -INFINITY, INFINITY, INFINITY }
+
+AR_INLINE void ar_survey_value(real *most, real *least, real *lowest_bit, real x) {
+    const real size = x < 0 ? -x : x;
+    ar_real_bits bits, cleared;
+    memcpy(&bits, &size, sizeof bits);
+    cleared = bits & (bits - 1);
+    real without;
+    memcpy(&without, &cleared, sizeof without);
+    /* In a power of two, the bit that was cleared belongs to the exponent. */
+    const real bit = bits << AR_EXPONENT_BITS << 1 ? size - without : size;
+    *lowest_bit = (size > 0) & (bit < *lowest_bit) ? bit : *lowest_bit;
+    *most = x != x ? INFINITY : x > *most ? x : *most;
+    *least = x < *least ? x : *least;
+}
+
+AR_INLINE ar_column_survey ar_survey_keys(ar_value_survey s) {
+    const ar_column_survey keys = {ar_order_key(s.most), ar_order_key(-s.least),
+                                   s.lowest_bit < INFINITY ? -ar_lowest_bit(s.lowest_bit)
+                                                           : INT32_MIN};
+    return keys;
+}
+
+/* Halving first keeps the difference of two huge numbers finite. */
+AR_INLINE double ar_moment(real x, double shift, double factor, bool squared) {
+    const double centred = (0.5 * x - 0.5 * shift) * factor * 2;
+    return squared ? centred * centred : centred;
+}
+
+AR_INLINE real ar_transformed(real x, double shift, double divisor) {
+    return (real)((x - shift) / divisor);
+}
+
+/* False for a row of zeros, which is left as it is. */
+AR_INLINE bool ar_normalise_row(real *row, int columns) {
+    double largest = 0, square = 0;
+    for (int i = 0; i < columns; i++)
+        largest = fmax(largest, fabs((double)row[i]));
+    if (largest == 0) return false;
+    const double scale = largest > 0x1p400 ? 0x1p-600 : largest < 0x1p-400 ? 0x1p600 : 1;
+    for (int i = 0; i < columns; i++)
+        square = fma(row[i] * scale, row[i] * scale, square);
+    const double length = sqrt(square);
+    for (int i = 0; i < columns; i++)
+        row[i] = (real)(row[i] * scale / length);
+    return true;
+}
+
+/* What a point adds to one column's limbs, exactly, as two doubles. Column `columns` is the weight.
+ */
+AR_INLINE ar_pair ar_contribution(const ar_points *points, int64_t row, int column) {
+    const double x = column < points->columns ? ar_point(points, row)[column] : 1;
+    ar_pair exact = {x, 0};
+    if (points->weights) {
+        const double weight = ar_weight(points, row);
+        exact.high = weight * x;
+        exact.low = fma(weight, x, -exact.high);
+    }
+    return exact;
+}
+
+/* Without weights the weight's span is the count itself. */
+AR_INLINE ar_wide ar_cluster_sum(const ar_cluster_sums *sums, int64_t cluster, int column) {
+    const ar_limb_span span = sums->spans[column];
+    return ar_limbs_value(sums->words + cluster * sums->stride + span.offset, span.count,
+                          span.lowest);
+}
+
+/* Sets one coordinate of the next centroids. The first of a cluster also takes its census. */
+AR_INLINE void ar_update_coordinate(const ar_cluster_sums *sums, int columns, int64_t index,
+                                    const real *centroids, real *next, ar_census *census,
+                                    int64_t *empty_clusters) {
+    const int64_t cluster = index / columns;
+    const int column = (int)(index - cluster * columns);
+    const ar_wide weight = ar_cluster_sum(sums, cluster, columns);
+    const bool empty = weight.digits.high == 0;
+    next[index] = empty ? centroids[index]
+                        : (real)ar_wide_quotient(ar_cluster_sum(sums, cluster, column), weight);
+    if (column > 0) return;
+    census[cluster].count = sums->words[cluster * sums->stride];
+    census[cluster].empty = empty;
+    if (empty) ar_add_atomically(empty_clusters, 1);
+}
+
+/* A mean of opposite points has no direction, so its centroid stays. */
+AR_INLINE void ar_project_centroid(int64_t cluster, int columns, const real *centroids,
+                                   real *next) {
+    if (ar_normalise_row(next + cluster * columns, columns)) return;
+    for (int64_t i = cluster * columns; i < (cluster + 1) * columns; i++)
+        next[i] = centroids[i];
+}
+
+AR_INLINE double ar_squared_shift(real from, real to) {
+    const double shift = (double)to - from;
+    return shift * shift;
+}
+
+AR_INLINE real ar_scaled_root(real square, double factor) {
+    return (real)(sqrt((double)square) * factor);
+}
+
+#endif

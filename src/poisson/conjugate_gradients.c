@@ -1,0 +1,113 @@
+/* Conjugate gradients, preconditioned by a V-cycle.
+ *
+ * A p is cheap to apply twice and dear to store, so it is not stored, and the step along p is taken
+ * when p is next read. The recurrence's residual only proposes a stop: the true one decides. */
+#include "poisson/multigrid.h"
+
+#include "mpi/collective.h"
+
+#include <math.h>
+
+enum { USUAL_LIMIT = 200 };
+
+typedef struct {
+    ar_poisson_run *run;
+    ar_level *finest;
+    void *r, *p; /* both times run->scale */
+    ar_exchange ghosts;
+    int64_t nodes;
+    double product; /* r . z */
+    double owed;    /* the step along p that u has yet to take; 0 at a start */
+} solver;
+
+static void advance(const solver *s, const float *z, double keep) {
+    const ar_poisson *p = s->run->p;
+    p->kernels->advance(&p->ctx->device, s->nodes, s->run->u, s->p, z, s->owed / s->run->scale,
+                        keep);
+}
+
+/* Gives the recurrence's residual, or NaN if rounding has left no direction of descent. */
+static bool iterate(solver *s, double *residual) {
+    const ar_poisson *p = s->run->p;
+    double product, energy, squares;
+    if (!ar_v_cycle(p, &product)) return false;
+    advance(s, s->finest->x, s->owed != 0 ? product / s->product : 0);
+    s->product = product;
+    s->owed = 0;
+    ar_exchange_run(p->ctx, &s->ghosts, s->p, s->p);
+
+    ar_pass pass = ar_pass_over(&p->a, AR_ENERGY);
+    pass.in = s->p;
+    if (!ar_total_pass(p, p->kernels, &pass, &energy, NULL)) return false;
+    *residual = NAN;
+    if (!(product > 0 && energy > 0 && isfinite(product / energy))) return true;
+
+    pass.step = AR_DESCEND;
+    pass.weight = s->owed = product / energy;
+    pass.out = s->r;
+    pass.narrow = s->finest->b;
+    if (!ar_total_pass(p, p->kernels, &pass, &squares, NULL)) return false;
+    *residual = sqrt(squares) / s->run->reference;
+    return true;
+}
+
+/* Brings u up to date and starts afresh from its true residual. */
+static bool restart(solver *s) {
+    if (s->owed != 0) advance(s, NULL, 0);
+    s->owed = 0;
+    return ar_measure_residual(s->run, s->r, s->finest->b);
+}
+
+/* A restart that gains little has met the rounding floor, or else the method has failed. */
+static bool judge(ar_poisson_run *run, double before) {
+    if (run->residual <= run->p->options.tolerance) {
+        ar_loop_stop(&run->loop, ANYRANK_STOP_CONVERGED);
+    } else if (!(run->residual < 0.7 * before)) {
+        bool at_floor;
+        if (!ar_at_rounding_floor(run, &at_floor)) return false;
+        if (at_floor)
+            ar_stop_stagnated(run, run->residual);
+        else
+            ar_loop_stop(&run->loop, ANYRANK_STOP_BREAKDOWN);
+    }
+    return true;
+}
+
+bool ar_solve_by_multigrid(ar_poisson_run *run) {
+    const ar_poisson *p = run->p;
+    const ar_lattice *lattice = &p->a.lattice;
+    const int64_t size = ar_type_bytes(p->type);
+    const double tolerance = p->options.tolerance;
+    ar_loop *loop = &run->loop;
+    *loop = ar_loop_begin(p->ctx, p->options.iterations, p->options.max_iterations, USUAL_LIMIT, 1);
+    solver s = {.run = run,
+                .finest = p->multigrid->levels,
+                .r = ar_new_field(&p->ctx->device, lattice, 1, size),
+                .p = ar_new_field(&p->ctx->device, lattice, 1, size),
+                .ghosts = ar_plan_ghosts(p->ctx, lattice, p->starts, 1, size),
+                .nodes = lattice->slices * ar_slice_size(lattice)};
+    if (!ar_agree(p->ctx) || !restart(&s)) return false;
+    ar_loop_record(loop, &run->residual, "residual", tolerance);
+    if (!loop->fixed && !judge(run, INFINITY)) return false;
+
+    while (ar_loop_continues(loop)) {
+        double residual;
+        if (!iterate(&s, &residual)) return false;
+        loop->outcome.iterations++;
+        /* The recurrence runs on below what u can hold, so it is not followed there. */
+        const double before = run->residual;
+        const double trusted =
+            fmax(loop->fixed ? 0 : fmin(tolerance, before / 4), before * ar_epsilon(p->type));
+        const bool last = loop->outcome.iterations == loop->limit;
+        if (!(residual > trusted) || last) {
+            const bool proposed = !(residual > trusted);
+            if (!restart(&s) || (!loop->fixed && !judge(run, proposed ? before : INFINITY)))
+                return false;
+            residual = run->residual;
+        }
+        ar_loop_record(loop, &residual, "residual", tolerance);
+    }
+    ar_free(&p->ctx->device, s.r);
+    ar_free(&p->ctx->device, s.p);
+    return true;
+}

@@ -1,0 +1,48 @@
+/* Fields on a rank's slab, their ghosts, and passes over them. */
+#include "poisson/problem.h"
+
+#include "mpi/collective.h"
+#include "numerics/portable.h"
+
+enum { ALIGNMENT = 256 };
+
+void *ar_new_field(ar_device *device, const ar_lattice *lattice, int depth, int64_t item_bytes) {
+    const int64_t slice_bytes = ar_slice_size(lattice) * item_bytes;
+    const int64_t before = ar_ceil_div(depth * slice_bytes, ALIGNMENT) * ALIGNMENT;
+    const int64_t bytes = before + (lattice->slices + depth) * slice_bytes;
+    char *block = ar_allocate(device, AR_BACKEND, bytes, 1);
+    return block ? block + before : NULL;
+}
+
+ar_exchange ar_plan_ghosts(anyrank_context *ctx, const ar_lattice *lattice, const int64_t *starts,
+                           int depth, int64_t item_bytes) {
+    if (!starts || ctx->ranks == 1) return (ar_exchange){0};
+    return ar_plan_halo(ctx, starts, depth, lattice->slices, ar_slice_size(lattice) * item_bytes,
+                        lattice->periodic[2]);
+}
+
+bool ar_make_slab(const ar_poisson *p, const void *own, int depth, ar_slab *slab) {
+    const ar_lattice *lattice = &p->a.lattice;
+    ar_lattice only_ghosts = *lattice;
+    only_ghosts.slices = 0;
+    void *ghosts = ar_new_field(&p->ctx->device, &only_ghosts, depth, ar_type_bytes(p->type));
+    ar_exchange exchange =
+        ar_plan_ghosts(p->ctx, &only_ghosts, p->starts, depth, ar_type_bytes(p->type));
+    if (!ar_agree(p->ctx)) return false;
+    ar_exchange_run(p->ctx, &exchange, own, ghosts);
+    *slab = (ar_slab){own, ghosts};
+    return true;
+}
+
+ar_pass ar_pass_over(const ar_operator *a, ar_step step) {
+    const ar_lattice *l = &a->lattice;
+    return (ar_pass){.step = step, .a = *a, .box = {{0, l->n[0]}, {0, l->n[1]}, {0, l->slices}}};
+}
+
+bool ar_total_pass(const ar_poisson *p, const ar_grid_kernels *kernels, const ar_pass *pass,
+                   double *sum, double *peak) {
+    ar_pass_result result = {0};
+    kernels->pass(&p->ctx->device, pass, &result);
+    if (peak) *peak = ar_largest(p->ctx, ar_from_bits(result.peak));
+    return ar_total(p->ctx, &result.sum, 1, sum);
+}

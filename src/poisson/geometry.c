@@ -1,0 +1,156 @@
+/* From the caller's options to a grid, its split among the ranks and its faces. */
+#include "poisson/problem.h"
+
+#include "mpi/collective.h"
+#include "mpi/partition.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+static const char *const FACE_NAMES[] = {"left", "right", "bottom", "top", "front", "back"};
+static const int64_t MOST_NODES = INT64_C(1) << 36, MOST_IN_A_SLICE = INT32_MAX;
+
+static bool check_method(ar_device *device, anyrank_poisson_options *o) {
+    if (o->precision == ANYRANK_NO_TYPE) o->precision = ANYRANK_F64;
+    if (!ar_is_real(o->precision) || o->method > ANYRANK_POISSON_JACOBI)
+        return ar_refuse(device, "unknown precision or method");
+    if (!(o->tolerance >= 0) || !(o->max_update >= 0) || o->max_iterations < 0 ||
+        o->check_every < 0 || o->block < 0)
+        return ar_refuse(device, "tolerances, limits and intervals cannot be negative");
+    if (!(o->omega > 0 && o->omega < 2))
+        return ar_refuse(device, "omega must lie between 0 and 2, not at %g", o->omega);
+    if (o->method != ANYRANK_POISSON_JACOBI && (o->omega != 1 || o->max_update > 0))
+        return ar_refuse(device, "omega and the largest update apply to the jacobi method only");
+    if (!ar_present(o->coefficients) && !(o->coefficient > 0 && isfinite(o->coefficient)))
+        return ar_refuse(device, "the coefficient must be positive and finite, not %g",
+                         o->coefficient);
+    if (!isfinite(o->source))
+        return ar_refuse(device, "the source must be finite, not %g", o->source);
+    if (o->tolerance == 0) o->tolerance = o->precision == ANYRANK_F32 ? 1e-4 : 1e-8;
+    return true;
+}
+
+static const anyrank_array *first_array(const anyrank_poisson_options *o) {
+    const anyrank_array *const arrays[] = {o->sources, o->coefficients, o->fixed, o->initial};
+    for (int i = 0; i < AR_COUNT(arrays); i++)
+        if (ar_present(arrays[i])) return arrays[i];
+    return NULL;
+}
+
+/* A table's single column is a 1-D grid. */
+static bool is_vector(const anyrank_array *array) {
+    return array->axes == 2 && array->shape[1] == 1;
+}
+
+static bool find_shape(ar_poisson *p, const anyrank_array *array) {
+    ar_device *device = &p->ctx->device;
+    int64_t *nodes = p->options.nodes;
+    if (nodes[0] == 0 && !array)
+        return ar_refuse(device, "give the grid's size, or an array on the grid");
+    if (nodes[0] == 0 && (array->axes < 1 || array->axes > 3))
+        return ar_refuse(device, "a grid has 1 to 3 axes, but the array is %s",
+                         ar_shape_text(array).text);
+    if (nodes[0] == 0) {
+        p->axes = is_vector(array) ? 1 : array->axes;
+        for (int axis = 0; axis < p->axes; axis++)
+            nodes[axis] = array->shape[p->axes - 1 - axis];
+    } else {
+        p->axes = nodes[2] ? 3 : nodes[1] ? 2 : 1;
+    }
+    p->like = (anyrank_array){.type = p->type, .axes = p->axes};
+    for (int axis = 0; axis < p->axes; axis++) {
+        if (nodes[axis] < 3)
+            return ar_refuse(device, "every axis needs at least 3 nodes, but %c has %" PRId64,
+                             "xyz"[axis], nodes[axis]);
+        p->like.shape[p->axes - 1 - axis] = nodes[axis];
+    }
+    return true;
+}
+
+static bool check_size(const ar_poisson *p) {
+    const int64_t slice = ar_row_items(&p->like);
+    if (slice <= MOST_IN_A_SLICE && ar_times(slice, p->like.shape[0]) <= MOST_NODES) return true;
+    return ar_refuse(&p->ctx->device,
+                     "a %s grid will not fit: the limits are 2^36 nodes, and 2^31 "
+                     "for each index of the last axis",
+                     ar_shape_text(&p->like).text);
+}
+
+static bool find_spacing(ar_poisson *p) {
+    double *given = p->options.spacing;
+    const int64_t *nodes = p->options.nodes;
+    const bool usual = given[0] == 0 && given[1] == 0 && given[2] == 0;
+    for (int axis = 0; axis < p->axes; axis++) {
+        if (usual) given[axis] = 1 / (double)(ar_max(nodes[0], ar_max(nodes[1], nodes[2])) - 1);
+        if (!(given[axis] > 0 && isfinite(given[axis])))
+            return ar_refuse(&p->ctx->device,
+                             "the spacing along %c must be positive and finite, not %g",
+                             "xyz"[axis], given[axis]);
+    }
+    for (int axis = p->axes; axis < 3; axis++)
+        given[axis] = 0;
+    return true;
+}
+
+static bool check_faces(const ar_poisson *p) {
+    ar_device *device = &p->ctx->device;
+    for (int i = 0; i < 6; i++) {
+        const anyrank_face *face = &p->options.faces[i], *opposite = &p->options.faces[i ^ 1];
+        if (i / 2 >= p->axes && (face->kind != ANYRANK_FACE_FIXED || face->value != 0))
+            return ar_refuse(device, "a %d-D grid has no %s face", p->axes, FACE_NAMES[i]);
+        if (face->kind > ANYRANK_FACE_PERIODIC || !isfinite(face->value))
+            return ar_refuse(device, "the %s face needs a known kind and a finite value",
+                             FACE_NAMES[i]);
+        if (face->kind == ANYRANK_FACE_ROBIN && !(face->transfer >= 0 && isfinite(face->transfer)))
+            return ar_refuse(device, "the %s face's transfer coefficient cannot be %g",
+                             FACE_NAMES[i], face->transfer);
+        if (face->kind == ANYRANK_FACE_PERIODIC && opposite->kind != ANYRANK_FACE_PERIODIC)
+            return ar_refuse(device, "the %s face is periodic, so the %s face must be too",
+                             FACE_NAMES[i], FACE_NAMES[i ^ 1]);
+    }
+    return true;
+}
+
+static void map_axes(ar_poisson *p) {
+    ar_lattice *lattice = &p->a.lattice;
+    *lattice = (ar_lattice){.n = {1, 1, 1}, .first = p->starts[p->ctx->rank]};
+    lattice->slices = p->starts[p->ctx->rank + 1] - lattice->first;
+    for (int i = 0; i < 6; i++) {
+        p->faces[i] = (anyrank_face){.kind = ANYRANK_FACE_FLUX};
+        p->spacing[i / 2] = 1;
+    }
+    for (int i = 0; i < 2 * p->axes; i++) {
+        const int axis = ar_internal_axis(p, i / 2);
+        p->faces[2 * axis + i % 2] = p->options.faces[i];
+        p->spacing[axis] = p->options.spacing[i / 2];
+        lattice->n[axis] = p->options.nodes[i / 2];
+        lattice->periodic[axis] = p->options.faces[i].kind == ANYRANK_FACE_PERIODIC;
+    }
+}
+
+bool ar_poisson_lay_out(ar_poisson *p) {
+    anyrank_context *ctx = p->ctx;
+    const anyrank_array *array = first_array(&p->options);
+    if (check_method(&ctx->device, &p->options)) {
+        p->type = p->options.precision;
+        p->kernels = ar_kernels_for(&ctx->device, p->type)->grid;
+        if (find_shape(p, array) && check_size(p) && find_spacing(p)) check_faces(p);
+    }
+    /* The caller's split is kept, so that its arrays need not move. */
+    const bool follow = array && array->shape[0] == p->like.shape[0];
+    if (!follow) p->starts = ar_even_partition(ctx, p->like.shape[0]);
+    if (!ar_agree(ctx) || (follow && !ar_partition_of(ctx, array, "the grid", &p->starts)))
+        return false;
+    map_axes(p);
+    return true;
+}
+
+bool ar_poisson_adopt(const ar_poisson *p, const anyrank_array *array, const char *name,
+                      anyrank_array *adopted) {
+    anyrank_array squeezed = *array;
+    if (is_vector(array)) squeezed.axes = 1;
+    if (ar_require_dense_real(p->ctx, array, name) && !ar_same_shape(&squeezed, &p->like))
+        ar_refuse(&p->ctx->device, "%s has shape %s, but the grid's arrays are %s (x is last)",
+                  name, ar_shape_text(array).text, ar_shape_text(&p->like).text);
+    return ar_agree(p->ctx) && ar_adopt(p->ctx, &squeezed, name, p->type, p->starts, adopted);
+}

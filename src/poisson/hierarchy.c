@@ -1,0 +1,277 @@
+/* Multigrid's levels: which axis each one halves, who holds it, and its operator. */
+#include "poisson/multigrid.h"
+
+#include "mpi/collective.h"
+
+#define AR_REAL_BITS 32
+#include "numerics/coarsening.h"
+
+/* Below this size a level's messages cost more than every rank doing all of its work. */
+enum { WHOLE_NODES = 1 << 15 };
+
+typedef struct {
+    ar_poisson *p;
+    ar_multigrid *m;
+    double spacing[3];  /* of the newest level, on average */
+    double *lengths[3]; /* of its edges */
+    double *tables[3];  /* of its operator, if separable */
+} builder;
+
+float *ar_coarse_part(const ar_level *level, float *field) {
+    const ar_lattice *coarse = &level->down.coarse;
+    return level->gathers && field ? field + coarse->first * ar_slice_size(coarse) : field;
+}
+
+void ar_gather_level(anyrank_context *ctx, const ar_lattice *lattice, float *field) {
+    ar_add_buffers(ctx, AR_INTEGERS, field, field,
+                   ar_ceil_div(ar_slice_size(lattice) * lattice->n[2], 2));
+}
+
+static float *new_field(const builder *b, const ar_level *level) {
+    ar_device *device = &b->p->ctx->device;
+    const ar_lattice *lattice = &level->a.lattice;
+    float *field = ar_new_field(device, lattice, 1, sizeof *field);
+    if (field && !level->starts)
+        ar_fill(device, field, 0,
+                (lattice->slices + 1) * ar_slice_size(lattice) * (int64_t)sizeof *field);
+    return field;
+}
+
+static void allocate_stored(const builder *b, ar_level *level) {
+    level->a.form = AR_STORED;
+    for (int axis = 0; axis < 3; axis++) {
+        if (axis == 1 && b->p->axes < 3) continue;
+        level->a.edges[axis] = new_field(b, level);
+        level->a.sinks[axis] = new_field(b, level);
+    }
+}
+
+/* Makes a stored level's fields whole, or fills their ghosts. */
+static void share_stored(const builder *b, ar_level *level, bool gathering) {
+    for (int i = 0; i < 6; i++) {
+        float *field = i < 3 ? level->a.edges[i] : level->a.sinks[i - 3];
+        if (field && gathering) ar_gather_level(b->p->ctx, &level->a.lattice, field);
+        if (field) ar_exchange_run(b->p->ctx, &level->ghosts, field, field);
+    }
+}
+
+/* Once the next level is made, a stored one needs only the total of its sinks, or nothing. */
+static void finish_level(const builder *b, ar_level *level) {
+    ar_device *device = &b->p->ctx->device;
+    ar_operator *a = &level->a;
+    for (int axis = 0; axis < 3; axis++) {
+        if (level->sweeps && axis > 0 && a->sinks[axis])
+            b->m->kernels->add(device, a->lattice.slices * ar_slice_size(&a->lattice), a->sinks[0],
+                               0, a->sinks[axis]);
+        if (!level->sweeps || axis > 0) ar_free(device, a->sinks[axis]);
+        if (!level->sweeps) ar_free(device, a->edges[axis]);
+    }
+    for (int axis = 0; axis < 3 && level->sweeps && a->form == AR_SEPARABLE; axis++)
+        a->tables[axis] = ar_upload_table(device, b->tables[axis], a->lattice.n[axis], ANYRANK_F32);
+}
+
+/* The finest level is the operator itself, with edges to fixed nodes turned into sinks. */
+static bool make_finest(builder *b) {
+    ar_poisson *p = b->p;
+    ar_device *device = &p->ctx->device;
+    ar_level *level = &b->m->levels[b->m->count++];
+    *level = (ar_level){.a = {.lattice = p->a.lattice}, .starts = p->starts};
+    level->ghosts = ar_plan_ghosts(p->ctx, &p->a.lattice, p->starts, 1, sizeof(float));
+    for (int axis = 0; axis < 3; axis++) {
+        const int64_t n = p->a.lattice.n[axis];
+        b->spacing[axis] = p->spacing[axis];
+        b->lengths[axis] = ar_allocate(device, AR_HOST, n, sizeof(double));
+        double *table = b->tables[axis] =
+            ar_allocate(device, AR_HOST, AR_TABLE_ROWS * n, sizeof *table);
+        if (!table) break;
+        memcpy(table, p->tables[axis], AR_TABLE_ROWS * n * sizeof *table);
+        for (int64_t i = 0; i < n; i++) {
+            b->lengths[axis][i] = 1;
+            if (i + 1 == n || (table[AR_WIDTH * n + i] > 0 && table[AR_WIDTH * n + i + 1] > 0))
+                continue;
+            table[AR_SINK * n + (i ? i : 1)] += table[AR_UPPER * n + i];
+            table[AR_UPPER * n + i] = table[AR_LOWER * n + i + 1] = 0;
+        }
+    }
+    if (p->a.form == AR_NODAL) allocate_stored(b, level);
+    if (!ar_agree(p->ctx)) return false;
+    if (p->a.form == AR_NODAL) {
+        ar_pass pass = ar_pass_over(&p->a, AR_EXPORT);
+        memcpy(pass.exported, level->a.edges, sizeof level->a.edges);
+        memcpy(pass.exported + 3, level->a.sinks, sizeof level->a.sinks);
+        p->kernels->pass(device, &pass, NULL);
+        share_stored(b, level, false);
+    }
+    return true;
+}
+
+/* An odd number of edges leaves one whole. Taking the longest keeps the cells nearly equal. */
+static int64_t choose_kept(const double *lengths, int64_t n, bool periodic) {
+    const int64_t edges = n - !periodic;
+    if (edges % 2 == 0 || n == 2) return INT64_MAX;
+    int64_t kept = edges / 4 * 2;
+    for (int64_t i = 0; i < edges; i += 2)
+        if (lengths[i] > lengths[kept]) kept = i;
+    return kept;
+}
+
+/* How many coarse nodes lie before this fine index. */
+static int64_t coarse_before(int64_t kept, int64_t fine) {
+    return (fine + 1 + (fine > kept)) / 2;
+}
+
+static void halve_lengths(double *lengths, const ar_transfer *t) {
+    for (int64_t j = 0; j < t->coarse.n[t->axis]; j++) {
+        const int64_t i = ar_fine_index(t->kept, j);
+        lengths[j] = lengths[i] + (ar_has_gap(t, i, t->fine.n[t->axis]) ? lengths[i + 1] : 0);
+    }
+}
+
+/* numerics/coarsening.h's rules, where all lines along the axis are alike. */
+static void halve_table(builder *b, ar_transfer *t) {
+    ar_device *device = &b->p->ctx->device;
+    const int64_t n = t->fine.n[t->axis], m = t->coarse.n[t->axis];
+    const double *fine = b->tables[t->axis];
+    ar_shares *shares = ar_zeroed(device, AR_HOST, m, sizeof *shares);
+    double *coarse = ar_zeroed(device, AR_HOST, AR_TABLE_ROWS * m, sizeof *coarse);
+    if (!coarse) return;
+    for (int64_t j = 0; j < m; j++) {
+        const int64_t i = ar_fine_index(t->kept, j), next = (j + 1) % m;
+        const bool gap = ar_has_gap(t, i, n);
+        if (gap)
+            shares[j] =
+                ar_shares_of((float)fine[AR_UPPER * n + i], (float)fine[AR_UPPER * n + i + 1],
+                             (float)fine[AR_SINK * n + i + 1]);
+        coarse[AR_UPPER * m + j] = coarse[AR_LOWER * m + next] =
+            m > 1 ? fine[AR_UPPER * n + i] * (gap ? shares[j].after : 1) : 0;
+        for (int row = AR_WIDTH; row <= AR_SINK; row++) {
+            const double dropped = gap ? fine[row * n + i + 1] : 0;
+            coarse[row * m + j] += fine[row * n + i] + shares[j].before * dropped;
+            coarse[row * m + next] += shares[j].after * dropped;
+        }
+    }
+    t->weights = ar_upload(device, shares, m, sizeof *shares);
+    ar_free(device, shares);
+    ar_free(device, fine);
+    b->tables[t->axis] = coarse;
+}
+
+static bool halve_stored(const builder *b, ar_level *fine, ar_level *coarse,
+                         const int64_t *starts) {
+    anyrank_context *ctx = b->p->ctx;
+    ar_transfer *t = &fine->down;
+    t->weights = ar_new_field(&ctx->device, &t->coarse, 1, sizeof(ar_shares));
+    ar_exchange ghosts = ar_plan_ghosts(ctx, &t->coarse, starts, 1, sizeof(ar_shares));
+    allocate_stored(b, coarse);
+    if (!ar_agree(ctx)) return false;
+    b->m->transfer->find_weights(&ctx->device, t, &fine->a);
+    ar_exchange_run(ctx, &ghosts, t->weights, t->weights);
+    ar_operator part = coarse->a;
+    for (int axis = 0; axis < 3; axis++) {
+        part.edges[axis] = ar_coarse_part(fine, part.edges[axis]);
+        part.sinks[axis] = ar_coarse_part(fine, part.sinks[axis]);
+    }
+    b->m->transfer->coarsen(&ctx->device, t, &fine->a, &part);
+    share_stored(b, coarse, fine->gathers);
+    return true;
+}
+
+/* A coarse slice belongs to the rank that holds the fine slice under it. */
+static int64_t *place_coarse(const builder *b, ar_level *fine, ar_level *coarse) {
+    anyrank_context *ctx = b->p->ctx;
+    ar_transfer *t = &fine->down;
+    int64_t *starts = fine->starts;
+    if (starts && t->axis == 2) {
+        starts = ar_allocate(&ctx->device, AR_HOST, ctx->ranks + 1, sizeof *starts);
+        for (int r = 0; starts && r <= ctx->ranks; r++)
+            starts[r] = coarse_before(t->kept, fine->starts[r]);
+    }
+    t->coarse.first = starts ? starts[ctx->rank] : 0;
+    t->coarse.slices = starts ? starts[ctx->rank + 1] - t->coarse.first : t->coarse.n[2];
+
+    fine->gathers =
+        starts && ctx->ranks > 1 && ar_slice_size(&t->coarse) * t->coarse.n[2] <= WHOLE_NODES;
+    *coarse = (ar_level){.a = {.lattice = t->coarse}, .starts = fine->gathers ? NULL : starts};
+    if (fine->gathers) coarse->a.lattice.first = 0, coarse->a.lattice.slices = t->coarse.n[2];
+    coarse->ghosts = ar_plan_ghosts(ctx, &coarse->a.lattice, coarse->starts, 1, sizeof(float));
+    return starts;
+}
+
+static bool halve(builder *b, int axis) {
+    ar_level *fine = &b->m->levels[b->m->count - 1], *coarse = &b->m->levels[b->m->count++];
+    const ar_lattice *lattice = &fine->a.lattice;
+    ar_transfer *t = &fine->down;
+    *t = (ar_transfer){.fine = *lattice,
+                       .coarse = *lattice,
+                       .axis = axis,
+                       .kept =
+                           choose_kept(b->lengths[axis], lattice->n[axis], lattice->periodic[axis]),
+                       .separable = fine->a.form == AR_SEPARABLE};
+    t->coarse.n[axis] = coarse_before(t->kept, lattice->n[axis]);
+    const int64_t *starts = place_coarse(b, fine, coarse);
+    halve_lengths(b->lengths[axis], t);
+    const double walls = !lattice->periodic[axis];
+    b->spacing[axis] *=
+        ((double)lattice->n[axis] - walls) / fmax((double)t->coarse.n[axis] - walls, 0.5);
+
+    if (!t->separable && !halve_stored(b, fine, coarse, starts)) return false;
+    finish_level(b, fine);
+    if (t->separable) halve_table(b, t);
+    return ar_agree(b->p->ctx);
+}
+
+/* Jacobi sweeps with Chebyshev's weights, aimed at the part of the spectrum (at most 2) that the
+ * next levels cannot see. Jumps in the coefficient weaken those levels, and get more sweeps. */
+static void choose_smoother(const builder *b, ar_level *level, double lowest) {
+    static const double two[] = {0.7071067811865476, -0.7071067811865476};
+    static const double four[] = {0.9238795325112867, -0.9238795325112867, 0.3826834323650898,
+                                  -0.3826834323650898};
+    const bool jumps = ar_present(b->p->options.coefficients);
+    level->sweeps = jumps ? 4 : 2;
+    if (jumps) lowest /= 3;
+    for (int i = 0; i < level->sweeps; i++)
+        level->weights[i] = (float)(2 / (2 + lowest + (2 - lowest) * (jumps ? four : two)[i]));
+}
+
+/* Point smoothing only helps along the strongly coupled axes, so only those are halved. */
+static int choose_axes(const builder *b, ar_level *level) {
+    double strengths[3], strongest = 0, total = 0;
+    for (int axis = 0; axis < 3; axis++) {
+        strengths[axis] =
+            level->a.lattice.n[axis] > 1 ? 1 / (b->spacing[axis] * b->spacing[axis]) : 0;
+        strongest = fmax(strongest, strengths[axis]);
+        total += strengths[axis];
+    }
+    int axes = 0;
+    double weakest = strongest;
+    for (int axis = 0; axis < 3; axis++) {
+        if (!(2 * strengths[axis] > strongest)) continue;
+        axes |= 1 << axis;
+        weakest = fmin(weakest, strengths[axis]);
+    }
+    choose_smoother(b, level, axes ? weakest / total : 1);
+    return axes;
+}
+
+bool ar_build_multigrid(ar_poisson *p) {
+    ar_device *device = &p->ctx->device;
+    ar_multigrid *m = p->multigrid = ar_zeroed(device, AR_HOST, 1, sizeof *m);
+    builder b = {.p = p, .m = m};
+    if (!ar_agree(p->ctx) || !m) return false;
+    m->kernels = ar_kernels_for(device, ANYRANK_F32)->grid;
+    m->transfer = ar_kernels_for(device, ANYRANK_F32)->transfer;
+    if (!make_finest(&b)) return false;
+
+    /* Axis 2 goes first: its rows are contiguous, so it makes the cheapest pass over the most data.
+     */
+    for (int axes; (axes = choose_axes(&b, &m->levels[m->count - 1])) != 0;)
+        for (int axis = 2; axis >= 0; axis--)
+            if (axes >> axis & 1 && !halve(&b, axis)) return false;
+    finish_level(&b, &m->levels[m->count - 1]);
+
+    for (ar_level *level = m->levels; level < m->levels + m->count; level++) {
+        level->b = new_field(&b, level);
+        if (level->sweeps) level->x = new_field(&b, level), level->spare = new_field(&b, level);
+    }
+    return ar_agree(p->ctx);
+}

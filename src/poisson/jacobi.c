@@ -1,0 +1,176 @@
+/* Jacobi's iteration.
+ *
+ * On a uniform box with fixed faces, a block of sweeps makes one trip to memory and one exchange
+ * of as many ghost slices. The slices that neighbours wait for are swept first, and travel while
+ * the rest are swept. Other operators take one sweep at a time in the same way. */
+#include "poisson/problem.h"
+
+#include "base/jacobi_kernels.h"
+#include "mpi/collective.h"
+
+#include <math.h>
+
+enum { USUAL_LIMIT = 1000000, USUAL_INTERVAL = 240, PATIENCE = 480 };
+static const double DIVERGED = 1e8;
+
+typedef struct {
+    ar_poisson_run *run;
+    const ar_jacobi_kernels *blocked; /* NULL unless the box is uniform */
+    ar_jacobi uniform;
+    int64_t block;
+    void *spare;
+    double best, first;
+    int64_t best_at;
+} jacobi;
+
+static bool is_uniform(const ar_poisson *p) {
+    bool uniform = p->a.form == AR_SEPARABLE && p->axes > 1;
+    for (int face = 0; face < 2 * p->axes; face++)
+        uniform &= p->options.faces[face].kind == ANYRANK_FACE_FIXED;
+    return uniform;
+}
+
+/* The weights are those of any interior node of the operator. */
+static jacobi describe(const ar_poisson_run *run) {
+    const ar_poisson *p = run->p;
+    jacobi j = {.block = 1, .best = INFINITY};
+    if (!is_uniform(p)) return j;
+    const double omega = p->options.omega;
+    double diagonal = 0;
+    for (int axis = 0; axis < 3; axis++)
+        diagonal += 2 * p->tables[axis][AR_UPPER * p->a.lattice.n[axis]];
+    j.uniform = (ar_jacobi){.lattice = p->a.lattice,
+                            .keep = 1 - omega,
+                            .feed = omega * run->source.factor / diagonal,
+                            .sources = run->source.values,
+                            .source = run->source.constant};
+    for (int axis = 0; axis < 3; axis++)
+        j.uniform.weights[axis] =
+            omega * p->tables[axis][AR_UPPER * p->a.lattice.n[axis]] / diagonal;
+    j.blocked = ar_kernels_for(&p->ctx->device, p->type)->jacobi;
+    j.block = j.blocked->block(&j.uniform, p->options.block ? p->options.block : INT64_MAX);
+    return j;
+}
+
+int ar_jacobi_depth(const ar_poisson_run *run) {
+    return (int)describe(run).block;
+}
+
+static ar_pass plain_pass(const jacobi *j) {
+    ar_pass pass = ar_run_pass(j->run, AR_JACOBI);
+    pass.out = j->spare;
+    pass.weight = j->run->p->options.omega;
+    return pass;
+}
+
+static void sweep_slices(const jacobi *j, ar_range slices, int count) {
+    const ar_poisson *p = j->run->p;
+    if (slices.begin >= slices.end) return;
+    if (j->blocked) {
+        j->blocked->sweep(&p->ctx->device, &j->uniform, j->run->u, j->spare, slices, count);
+    } else {
+        ar_pass pass = plain_pass(j);
+        pass.box[2] = slices;
+        p->kernels->pass(&p->ctx->device, &pass, NULL);
+    }
+}
+
+static void swap(jacobi *j) {
+    void *newest = j->spare;
+    j->spare = j->run->u;
+    j->run->u = newest;
+}
+
+static void sweep(jacobi *j, int64_t count) {
+    ar_poisson_run *run = j->run;
+    const ar_poisson *p = run->p;
+    run->loop.outcome.iterations += count;
+    if (!j->blocked && p->ctx->ranks == 1) {
+        const ar_pass pass = plain_pass(j);
+        p->kernels->repeat(&p->ctx->device, &pass, count);
+        if (count % 2) swap(j);
+        return;
+    }
+    const int64_t slices = p->a.lattice.slices,
+                  rim = p->ctx->ranks > 1 ? ar_min(run->depth, slices) : 0;
+    while (count > 0) {
+        const int block = j->blocked ? j->blocked->block(&j->uniform, ar_min(count, j->block)) : 1;
+        sweep_slices(j, (ar_range){0, rim}, block);
+        sweep_slices(j, (ar_range){ar_max(rim, slices - rim), slices}, block);
+        ar_exchange_begin(p->ctx, &run->ghosts, j->spare, j->spare);
+        sweep_slices(j, (ar_range){rim, slices - rim}, block);
+        ar_exchange_end(p->ctx, &run->ghosts);
+        swap(j);
+        count -= block;
+    }
+}
+
+/* Sweeps, then gives the largest change of the last sweep or the residual. */
+static bool sweep_and_measure(jacobi *j, int64_t count, double *measure) {
+    ar_poisson_run *run = j->run;
+    const bool by_update = run->p->options.max_update > 0;
+    sweep(j, count - by_update);
+    if (!by_update) {
+        const bool measured = ar_measure_residual(run, NULL, NULL);
+        *measure = run->residual;
+        return measured;
+    }
+    sweep(j, 1);
+    ar_pass pass = ar_run_pass(run, AR_CHANGE);
+    pass.other = j->spare;
+    double unused;
+    return ar_total_pass(run->p, run->p->kernels, &pass, &unused, measure);
+}
+
+static bool judge(jacobi *j, double measure) {
+    ar_poisson_run *run = j->run;
+    const anyrank_poisson_options *o = &run->p->options;
+    const double target = o->max_update > 0 ? o->max_update : o->tolerance;
+    const int64_t now = run->loop.outcome.iterations;
+    ar_loop_record(&run->loop, &measure, o->max_update > 0 ? "largest change" : "residual", target);
+    if (j->best == INFINITY) j->first = measure;
+    if (measure < j->best) j->best = measure, j->best_at = now;
+
+    if (measure <= target) {
+        ar_loop_stop(&run->loop, ANYRANK_STOP_CONVERGED);
+    } else if (!(measure <= DIVERGED * j->first)) {
+        ar_loop_stop(&run->loop, ANYRANK_STOP_DIVERGED);
+        ar_notify(run->p->ctx, ANYRANK_WARNING,
+                  "Jacobi diverges; take omega at most 1, or multigrid");
+    } else if (now - j->best_at >= PATIENCE) {
+        bool at_floor;
+        if (!ar_measure_residual(run, NULL, NULL) || !ar_at_rounding_floor(run, &at_floor))
+            return false;
+        if (at_floor) ar_stop_stagnated(run, j->best);
+        j->best_at = now;
+    }
+    return true;
+}
+
+bool ar_solve_by_jacobi(ar_poisson_run *run) {
+    const ar_poisson *p = run->p;
+    const anyrank_poisson_options *o = &p->options;
+    ar_loop *loop = &run->loop;
+    *loop = ar_loop_begin(p->ctx, o->iterations, o->max_iterations, USUAL_LIMIT, 1);
+    jacobi j = describe(run);
+    j.run = run;
+    j.spare = ar_new_field(&p->ctx->device, &p->a.lattice, run->depth, ar_type_bytes(p->type));
+    if (!ar_agree(p->ctx)) return false;
+    if (!loop->fixed && (run->residual == 0 || o->max_update == 0) && !judge(&j, run->residual))
+        return false;
+
+    const int64_t interval = o->check_every ? o->check_every : USUAL_INTERVAL;
+    while (ar_loop_continues(loop)) {
+        const int64_t count = ar_min(interval, loop->limit - loop->outcome.iterations);
+        double measure;
+        if (loop->fixed) {
+            sweep(&j, count);
+            if (!ar_total(p->ctx, NULL, 0, NULL)) return false;
+            ar_loop_tick(loop);
+        } else if (!sweep_and_measure(&j, count, &measure) || !judge(&j, measure)) {
+            return false;
+        }
+    }
+    ar_free(&p->ctx->device, j.spare);
+    return (!loop->fixed && o->max_update == 0) || ar_measure_residual(run, NULL, NULL);
+}

@@ -1,0 +1,93 @@
+/* What is measured on a solution: its residual, its mean and its fluxes. */
+#include "poisson/problem.h"
+
+#include "mpi/collective.h"
+#include "numerics/exact_sum.h"
+
+/* An iteration stalls once its updates fall below half an ulp, and a few such errors add up. */
+static const double FLOOR_IN_ULPS = 8;
+
+ar_pass ar_run_pass(const ar_poisson_run *run, ar_step step) {
+    ar_pass pass = ar_pass_over(&run->p->a, step);
+    pass.source = run->source;
+    pass.in = run->u;
+    pass.weight = run->scale;
+    return pass;
+}
+
+bool ar_cell_mean(const ar_poisson_run *run, const void *field, bool of_magnitudes, double *mean) {
+    const ar_poisson *p = run->p;
+    ar_pass pass = ar_run_pass(run, AR_INTEGRAL);
+    pass.in = field;
+    pass.part = of_magnitudes;
+    ar_pass_result result = {0};
+    p->kernels->pass(&p->ctx->device, &pass, &result);
+    /* Dividing before rounding gives a constant field its own value as its mean. */
+    ar_add_words(p->ctx, (int64_t *)&result.sum, AR_SUM_WORDS);
+    const ar_wide total = ar_limbs_value(result.sum.limbs, AR_SUM_LIMBS, AR_LOWEST_BIT);
+    *mean = result.sum.upward || result.sum.downward
+                ? ar_sum_value(&result.sum)
+                : ar_wide_quotient(total, (ar_wide){{p->cells, 0}, 0});
+    return ar_agree(p->ctx);
+}
+
+bool ar_measure_residual(ar_poisson_run *run, void *out, float *narrow) {
+    const ar_poisson *p = run->p;
+    if (p->singular) {
+        double mean;
+        if (!ar_cell_mean(run, run->u, false, &mean)) return false;
+        p->kernels->add(&p->ctx->device, p->a.lattice.slices * ar_slice_size(&p->a.lattice), run->u,
+                        -mean, NULL);
+    }
+    ar_exchange_run(p->ctx, &run->ghosts, run->u, run->u);
+    ar_pass pass = ar_run_pass(run, AR_RESIDUAL);
+    pass.out = out;
+    pass.narrow = narrow;
+    double squares;
+    if (!ar_total_pass(p, p->kernels, &pass, &squares, NULL)) return false;
+    run->residual = sqrt(squares) / run->reference;
+    return true;
+}
+
+bool ar_at_rounding_floor(const ar_poisson_run *run, bool *at_floor) {
+    const ar_poisson *p = run->p;
+    const ar_pass pass = ar_run_pass(run, AR_STRAIN);
+    double squares;
+    if (!ar_total_pass(p, p->kernels, &pass, &squares, NULL)) return false;
+    *at_floor =
+        run->residual * run->reference <= FLOOR_IN_ULPS * ar_epsilon(p->type) * sqrt(squares);
+    return true;
+}
+
+void ar_stop_stagnated(ar_poisson_run *run, double best) {
+    ar_loop_stop(&run->loop, ANYRANK_STOP_STAGNATED);
+    ar_notify(run->p->ctx, ANYRANK_WARNING,
+              "rounding keeps this problem from getting below %.2g; a tolerance of %.0e would do%s",
+              best, pow(10, ceil(log10(1.5 * best))),
+              run->p->type == ANYRANK_F32 ? ", or precision f64" : "");
+}
+
+static bool measure_flux(const ar_poisson_run *run, int part, double *flux) {
+    const ar_poisson *p = run->p;
+    const ar_lattice *lattice = &p->a.lattice;
+    ar_pass pass = ar_run_pass(run, AR_FLUX);
+    pass.other = p->fixed_values;
+    pass.part = part;
+    if (part < 6) {
+        const int axis = part / 2;
+        const int64_t index =
+            (part % 2 ? lattice->n[axis] - 1 : 0) - (axis == 2 ? lattice->first : 0);
+        pass.box[axis] = (ar_range){ar_max(index, 0), ar_min(index + 1, pass.box[axis].end)};
+    }
+    const bool measured = ar_total_pass(p, p->kernels, &pass, flux, NULL);
+    *flux *= p->conductance;
+    return measured;
+}
+
+bool ar_measure_fluxes(const ar_poisson_run *run, double flux[7]) {
+    const ar_poisson *p = run->p;
+    for (int face = 0; face < 2 * p->axes; face++)
+        if (!measure_flux(run, 2 * ar_internal_axis(p, face / 2) + face % 2, &flux[face]))
+            return false;
+    return !p->fixed_values || measure_flux(run, 6, &flux[6]);
+}

@@ -1,0 +1,40 @@
+/* The preconditioner: a V-cycle in f32. Its levels depend on the global problem alone. */
+#ifndef AR_POISSON_MULTIGRID_H
+#define AR_POISSON_MULTIGRID_H
+
+#include "base/transfer_kernels.h"
+#include "poisson/problem.h"
+
+enum { AR_MOST_LEVELS = 64, AR_MOST_SWEEPS = 4 };
+
+/* Each level halves one axis of the one before. Only the levels at which every strongly coupled
+ * axis has had its turn smooth; the others just pass residuals down and corrections up in `b`. */
+typedef struct {
+    ar_operator a;
+    int64_t *starts; /* NULL once the level is small enough for every rank to hold it whole */
+    ar_exchange ghosts;
+    int sweeps;
+    float weights[AR_MOST_SWEEPS];
+    float *b, *x, *spare;
+    ar_transfer down;
+    bool gathers; /* this rank restricts into its own slices of the next level, which is whole */
+} ar_level;
+
+typedef struct ar_multigrid {
+    const ar_grid_kernels *kernels;
+    const ar_transfer_kernels *transfer;
+    int count;
+    ar_level levels[AR_MOST_LEVELS];
+} ar_multigrid;
+
+/* hierarchy.c. Collective. */
+bool ar_build_multigrid(ar_poisson *);
+/* hierarchy.c. Where a level's transfer finds its coarse side within a field of the next level. */
+float *ar_coarse_part(const ar_level *, float *field);
+/* hierarchy.c. Collective. Joins the ranks' parts of a whole field that is zero elsewhere. */
+void ar_gather_level(anyrank_context *, const ar_lattice *, float *field);
+
+/* v_cycle.c. Collective. From levels[0].b makes levels[0].x, and gives their dot product. */
+bool ar_v_cycle(const ar_poisson *, double *product);
+
+#endif

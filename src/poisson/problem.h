@@ -1,0 +1,98 @@
+/* A Poisson problem in working form, shared by the files of this folder.
+ * Functions that return bool are collective, and false when the ranks have agreed on an error. */
+#ifndef AR_POISSON_PROBLEM_H
+#define AR_POISSON_PROBLEM_H
+
+#include "base/grid_kernels.h"
+#include "mpi/exchange.h"
+#include "mpi/loop.h"
+
+/* Each cell's balance is divided by `conductance`: that of the strongest edge, were the coefficient
+ * at its largest. So couplings are at most about 1, and residuals have the units of u. */
+struct anyrank_poisson_plan {
+    anyrank_context *ctx;
+    anyrank_poisson_options options; /* with every default filled in */
+    anyrank_type type;
+    const ar_grid_kernels *kernels;
+    int axes;
+    anyrank_array like; /* the shape of the caller's arrays */
+    int64_t *starts;
+
+    double spacing[3];     /* by internal axis, as are the faces */
+    anyrank_face faces[6]; /* insulating on an absent axis */
+    double *tables[3];     /* on the host */
+    double conductance, source_factor;
+    double cells; /* the domain's volume, in whole cells */
+    ar_operator a;
+    const void *fixed_values;
+    bool singular;
+    struct ar_multigrid *multigrid;
+};
+
+typedef anyrank_poisson_plan ar_poisson;
+
+/* The internal axis of the caller's axis 0 (x), 1 or 2. */
+static inline int ar_internal_axis(const ar_poisson *p, int axis) {
+    return axis == p->axes - 1 ? 2 : axis;
+}
+
+static inline int64_t ar_slice_size(const ar_lattice *lattice) {
+    return lattice->n[0] * lattice->n[1];
+}
+
+/* geometry.c: checks the options, and settles the grid, its split and its faces. */
+bool ar_poisson_lay_out(ar_poisson *);
+/* geometry.c: adopts one of the caller's arrays, which must have the grid's shape. */
+bool ar_poisson_adopt(const ar_poisson *, const anyrank_array *, const char *name, anyrank_array *);
+
+/* operator.c */
+bool ar_poisson_build_operator(ar_poisson *);
+/* operator.c: a host table in the back end's memory and precision. Local. */
+const void *ar_upload_table(ar_device *, const double *table, int64_t length, anyrank_type);
+
+/* fields.c. All are local but the last two. */
+void *ar_new_field(ar_device *, const ar_lattice *, int depth, int64_t item_bytes);
+/* An exchange that fills a field's ghosts; it is empty if the lattice is not split. */
+ar_exchange ar_plan_ghosts(anyrank_context *, const ar_lattice *, const int64_t *starts, int depth,
+                           int64_t item_bytes);
+/* A pass over all of the rank's nodes. */
+ar_pass ar_pass_over(const ar_operator *, ar_step);
+bool ar_make_slab(const ar_poisson *, const void *own, int depth, ar_slab *);
+/* Makes the pass and totals it over the ranks. `peak` may be NULL. */
+bool ar_total_pass(const ar_poisson *, const ar_grid_kernels *, const ar_pass *, double *sum,
+                   double *peak);
+
+/* One solve. */
+typedef struct {
+    const ar_poisson *p;
+    ar_source_term source;
+    ar_loop loop;
+    int depth; /* of u's ghosts */
+    void *u;
+    ar_exchange ghosts;
+    double scale;     /* a power of two that brings residuals near 1 */
+    double reference; /* the scaled residual that counts as 1 */
+    double residual;  /* the latest true one, relative */
+} ar_poisson_run;
+
+/* measures.c */
+ar_pass ar_run_pass(const ar_poisson_run *, ar_step);
+/* Takes away the mean if the problem is singular, fills u's ghosts and sets run->residual. Stores
+ * the scaled residual in `out` and `narrow`, unless they are NULL. */
+bool ar_measure_residual(ar_poisson_run *, void *out, float *narrow);
+/* Whether the residual is as small as rounding u to the working precision would leave it. */
+bool ar_at_rounding_floor(const ar_poisson_run *, bool *at_floor);
+void ar_stop_stagnated(ar_poisson_run *, double best);
+/* The mean by cell volume of a field, or of the source if that is NULL. */
+bool ar_cell_mean(const ar_poisson_run *, const void *field, bool of_magnitudes, double *mean);
+/* In the caller's order and units. */
+bool ar_measure_fluxes(const ar_poisson_run *, double flux[7]);
+
+/* jacobi.c */
+int ar_jacobi_depth(const ar_poisson_run *);
+bool ar_solve_by_jacobi(ar_poisson_run *);
+
+/* conjugate_gradients.c */
+bool ar_solve_by_multigrid(ar_poisson_run *);
+
+#endif

@@ -1,0 +1,125 @@
+/* From spectral lines to what an analyst reads: frequency, amplitude and phase. */
+#include "sfft/problem.h"
+
+#include "mpi/collective.h"
+#include "numerics/phase.h"
+
+#include <stdlib.h>
+
+int64_t ar_signed_bin(const ar_sfft *p, int64_t bin) {
+    return p->is_complex && 2 * bin >= p->length ? bin - p->length : bin;
+}
+
+int ar_multiplicity(const ar_sfft *p, int64_t bin) {
+    return p->is_complex || bin == 0 || 2 * bin == p->length ? 1 : 2;
+}
+
+bool ar_in_range(const ar_sfft *p, double mean_square) {
+    const double limit = ar_precision(p->signal.type) == ANYRANK_F32 ? 1e40 : 1e200;
+    return p->surveyed || (mean_square < limit && mean_square > 1 / limit);
+}
+
+static int compare_lines(const void *first, const void *second) {
+    const ar_line *a = first, *b = second;
+    const double x = ar_power(a->value), y = ar_power(b->value);
+    if (a->spectrum != b->spectrum) return a->spectrum < b->spectrum ? -1 : 1;
+    return x != y ? (x > y ? -1 : 1) : (a->bin > b->bin) - (a->bin < b->bin);
+}
+
+void ar_sort_lines(ar_line *lines, int64_t count) {
+    if (count) qsort(lines, count, sizeof *lines, compare_lines);
+}
+
+/* Exact for one steady tone under a Hann window. */
+double ar_peak_offset(const ar_line *line) {
+    const double offset = 2 * (line->after - line->before) /
+                          (line->before + 2 * sqrt(ar_power(line->value)) + line->after);
+    return fmax(-0.5, fmin(offset, 0.5));
+}
+
+static double frequency_of(const ar_sfft *p, const ar_line *line) {
+    const double bin =
+        (double)ar_signed_bin(p, line->bin) + (p->options.peaks ? ar_peak_offset(line) : 0);
+    return bin * p->options.rate / (double)p->length;
+}
+
+int64_t ar_choose_lines(const ar_sfft *p, const ar_line *sorted, int64_t count, double least_power,
+                        ar_line *row) {
+    int64_t taken = 0;
+    for (int64_t i = 0; i < count && taken < p->wanted && ar_power(sorted[i].value) > least_power;
+         i++) {
+        bool apart = true;
+        for (int64_t j = 0; j < taken && apart && p->options.min_separation > 0; j++)
+            apart = fabs(frequency_of(p, &sorted[i]) - frequency_of(p, &row[j])) >=
+                    p->options.min_separation;
+        if (apart) row[taken++] = sorted[i];
+    }
+    for (int64_t i = taken; i < p->wanted; i++)
+        row[i] = (ar_line){.bin = -1};
+    return taken;
+}
+
+/* The window's gain is undone, so that a cosine of amplitude A reads A. Phases are at the first
+ * sample. */
+static void describe(const ar_sfft *p, const ar_line *line, int64_t at,
+                     anyrank_sfft_result *result) {
+    const bool padding = line->bin < 0;
+    const double offset = p->options.peaks && !padding ? ar_peak_offset(line) : 0,
+                 angle = M_PI * offset;
+    const double gain = (p->options.window == ANYRANK_WINDOW_HANN ? 0.5 : 1) *
+                        (offset != 0 ? sin(angle) / angle / (1 - offset * offset) : 1);
+    const double size =
+        sqrt(ar_power(line->value)) * ar_multiplicity(p, line->bin) / ((double)p->length * gain);
+    ((int64_t *)result->bins.data)[at] = line->bin;
+    ((ar_complex *)result->values.data)[at] =
+        (ar_complex){line->value.re / p->factor, line->value.im / p->factor};
+    ((double *)result->frequencies.data)[at] = padding ? NAN : frequency_of(p, line);
+    ((double *)result->amplitudes.data)[at] = padding ? NAN : size / p->factor;
+    ((double *)result->phases.data)[at] =
+        padding ? NAN : remainder(atan2(line->value.im, line->value.re) - angle, 2 * M_PI);
+}
+
+static anyrank_array new_table(const ar_sfft *p, const ar_findings *f, anyrank_type type,
+                               int64_t found, int64_t columns) {
+    if (!p->options.frame) return ar_host_array(&p->ctx->device, type, found, 0);
+    anyrank_array table = ar_host_array(&p->ctx->device, type, f->spectra, columns);
+    table.replicated = false;
+    table.first_row = f->first;
+    table.shape[0] = (p->signal.shape[0] - p->length) / p->options.hop + 1;
+    return table;
+}
+
+void ar_report_lines(const ar_sfft *p, const ar_findings *f, anyrank_sfft_result *result) {
+    const bool framed = p->options.frame > 0;
+    int64_t found = 0;
+    double energies[2] = {0, f->energy};
+    for (int64_t i = 0; i < f->spectra * p->wanted; i++) {
+        found += f->lines[i].bin >= 0;
+        energies[0] += ar_power(f->lines[i].value) * ar_multiplicity(p, f->lines[i].bin);
+    }
+    if (framed) ar_add_doubles(p->ctx, energies, 2);
+    result->found = framed ? ar_count(p->ctx, found) : found;
+    result->unexplained = energies[1] > 0 ? fmax(1 - energies[0] / energies[1], 0) : 0;
+    result->verified = f->verified;
+    result->samples = f->samples;
+    result->standard_error = f->standard_error / p->factor;
+    result->bins = new_table(p, f, ANYRANK_I64, found, p->wanted);
+    result->values = new_table(p, f, ANYRANK_C128, found, p->wanted);
+    result->frequencies = new_table(p, f, ANYRANK_F64, found, p->wanted);
+    result->amplitudes = new_table(p, f, ANYRANK_F64, found, p->wanted);
+    result->phases = new_table(p, f, ANYRANK_F64, found, p->wanted);
+    result->bin_set = new_table(p, f, ANYRANK_I64, found, p->wanted);
+    if (framed) result->times = new_table(p, f, ANYRANK_F64, 0, 0);
+    if (ar_failed(&p->ctx->device)) return;
+
+    for (int64_t i = 0; i < (framed ? f->spectra * p->wanted : found); i++)
+        describe(p, &f->lines[i], i, result);
+    const int64_t width = framed ? p->wanted : found;
+    int64_t *set =
+        memcpy(result->bin_set.data, result->bins.data, f->spectra * width * sizeof *set);
+    for (int64_t i = 0; i < f->spectra; i++)
+        qsort(set + i * width, width, sizeof *set, ar_compare_integers);
+    for (int64_t i = 0; framed && i < f->spectra; i++)
+        ((double *)result->times.data)[i] =
+            ((double)((f->first + i) * p->options.hop) + (double)p->length / 2) / p->options.rate;
+}

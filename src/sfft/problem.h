@@ -1,0 +1,76 @@
+/* A transform in working form, shared by the files of this folder.
+ * Functions that return bool are collective, and false when the ranks have agreed on an error. */
+#ifndef AR_SFFT_PROBLEM_H
+#define AR_SFFT_PROBLEM_H
+
+#include "base/sfft_kernels.h"
+#include "mpi/context.h"
+
+typedef struct {
+    anyrank_context *ctx;
+    anyrank_sfft_options options; /* with what `peaks` implies filled in */
+    anyrank_array signal;         /* adopted */
+    int64_t *starts;
+    const ar_sfft_kernels *kernels;
+    bool is_complex;
+    int64_t length;          /* of one transform */
+    int64_t wanted;          /* k, or the number of bins if that is less */
+    int64_t lowest, highest; /* the band, in signed bins */
+    double rounding;         /* coefficients below this share of the spectrum's 2-norm are none */
+    double factor;           /* a power of two by which the samples are scaled */
+    bool surveyed;           /* all samples are finite, and `factor` brings them in range */
+} ar_sfft;
+
+/* What a method found: `wanted` lines for each of this rank's spectra, largest first, padded with
+ * bin -1. Without frames, every rank has the one spectrum. */
+typedef struct {
+    int64_t first, spectra;
+    ar_line *lines;
+    double energy;     /* of this rank's spectra, over all bins */
+    bool out_of_range; /* nothing was found, as the samples must be surveyed first */
+    bool certain;      /* the lines are the largest */
+    bool verified;
+    int64_t samples;
+    double standard_error;
+} ar_findings;
+
+/* lines.c. All are local. */
+int64_t ar_signed_bin(const ar_sfft *, int64_t bin);
+/* 2 for a bin of a real signal that stands for its mirror image too, else 1. */
+int ar_multiplicity(const ar_sfft *, int64_t bin);
+/* Whether squares of this mean size are safe to work with. */
+bool ar_in_range(const ar_sfft *, double mean_square);
+/* By spectrum, then by falling size. */
+void ar_sort_lines(ar_line *, int64_t count);
+/* How far a peak lies from its bin. */
+double ar_peak_offset(const ar_line *);
+/* Fills one spectrum's row from sorted lines, and returns how many it took. */
+int64_t ar_choose_lines(const ar_sfft *, const ar_line *sorted, int64_t count, double least_power,
+                        ar_line *row);
+void ar_report_lines(const ar_sfft *, const ar_findings *, anyrank_sfft_result *);
+
+/* dense.c */
+bool ar_dense_fits(const ar_sfft *);
+bool ar_transform_densely(const ar_sfft *, ar_findings *);
+
+/* sparse.c. With `may_give_up`, it stops where a dense transform would be cheaper. */
+bool ar_transform_sparsely(const ar_sfft *, bool may_give_up, ar_findings *);
+
+/* What the decoder knows, on the host of every rank. */
+typedef struct {
+    ar_tone *tones; /* largest first; for a real signal only bins 0 to n/2 */
+    int64_t count;
+    double explained, unexplained; /* mean powers */
+    double bound;                  /* on any coefficient that was not found */
+    double standard_error;
+    bool exact;
+} ar_model;
+
+/* hashing.c */
+ar_hashes ar_draw_hashes(const ar_sfft *, int buckets, int attempt);
+/* hashing.c: measures with these hashes, and improves the model. Gives a bucket's mean power. */
+bool ar_measure_and_decode(const ar_sfft *, const ar_segment *, const ar_hashes *, ar_model *,
+                           double *measured);
+void ar_sort_tones(ar_model *);
+
+#endif

@@ -1,0 +1,36 @@
+"""Fixtures: the command, run in a scratch folder, on each back end."""
+
+import pytest
+from harness import Command, gpu_is_usable
+
+
+def pytest_addoption(parser):
+    parser.addoption("--large", action="store_true", help="also run the tests marked large")
+
+
+def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if "large" in item.keywords and not config.getoption("--large"):
+            item.add_marker(pytest.mark.skip(reason="large; pass --large"))
+
+
+def command_on(backend, folder):
+    if backend == "gpu" and not gpu_is_usable():
+        pytest.skip("no GPU")
+    return Command(folder, backend)
+
+
+@pytest.fixture(params=["cpu", "gpu"])
+def anyrank(request, tmp_path):
+    return command_on(request.param, tmp_path)
+
+
+@pytest.fixture
+def cpu(tmp_path):
+    """For behaviour that no back end has a part in."""
+    return command_on("cpu", tmp_path)
+
+
+@pytest.fixture
+def gpu(tmp_path):
+    return command_on("gpu", tmp_path)

@@ -1,0 +1,142 @@
+"""Runs the built command as a user would, and reads back what it wrote."""
+
+import functools
+import json
+import os
+import shlex
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("ANYRANK_BUILD", ROOT / "build")).resolve()
+BINARY = BUILD / "anyrank"
+MPIRUN = shlex.split(os.environ.get("ANYRANK_MPIRUN", "mpirun"))
+DATA = Path(os.environ.get("ANYRANK_TEST_DATA", ROOT.parent / "shared" / "data"))
+
+# More ranks than cores, as root if need be, and without probing for networks.
+ENVIRONMENT = {
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+    "OMPI_MCA_hwloc_base_binding_policy": "none",
+    "PRTE_MCA_hwloc_default_binding_policy": "none",
+    "OMPI_MCA_mpi_yield_when_idle": "1",
+    "OMPI_MCA_odls_base_sigkill_timeout": "0",
+    "OMPI_MCA_ess_singleton_isolated": "1",
+    "OMPI_MCA_pml": "ob1",
+    "OMPI_MCA_btl": "^openib,ofi,uct,tcp",
+    "OMP_WAIT_POLICY": "passive",
+    "OPENBLAS_NUM_THREADS": "1",
+    **os.environ,
+}
+
+
+def public_data(name):
+    if not (DATA / name).exists():
+        pytest.skip(f"{name} is not at hand; set ANYRANK_TEST_DATA")
+    return DATA / name
+
+
+@functools.cache
+def build_info():
+    run = subprocess.run([BINARY, "info", "--json"], capture_output=True, env=ENVIRONMENT, check=True)
+    return json.loads(run.stdout)
+
+
+def gpu_is_usable():
+    return build_info()["backend"] == "gpu"
+
+
+def assert_close(actual, expected, rtol=0.0, atol=0.0):
+    """Unlike numpy's default, a NaN never passes."""
+    np.testing.assert_allclose(actual, expected, rtol=rtol, atol=atol, equal_nan=False)
+
+
+@dataclass
+class Outcome:
+    report: dict
+    datasets: dict
+    stderr: str
+
+    def __getitem__(self, name):
+        return self.datasets[name]
+
+    @property
+    def result(self):
+        return self.report["result"]
+
+    @property
+    def bits(self):
+        return self.report["digest"], self.report["iterations"]
+
+
+class Command:
+    """An array among the arguments is saved as an HDF5 file, and its path passed instead."""
+
+    def __init__(self, folder, backend):
+        self.folder = folder
+        self.backend = backend
+        self.saved = 0
+
+    def save(self, array):
+        self.saved += 1
+        path = self.folder / f"array{self.saved}.h5"
+        with h5py.File(path, "w") as file:
+            file["x"] = array
+        return path
+
+    def words(self, *arguments, ranks=1):
+        launcher = [*MPIRUN, "-n", str(ranks)] if ranks > 1 else []
+        words = []
+        for argument in arguments:
+            if isinstance(argument, str):
+                words += shlex.split(argument)
+            else:
+                words.append(str(self.save(argument) if isinstance(argument, np.ndarray | list) else argument))
+        chosen = [] if "--backend" in words or not words or words[0].startswith("-") else ["--backend", self.backend]
+        return [*launcher, str(BINARY), *words, *chosen]
+
+    def execute(self, *arguments, ranks=1, env=None, timeout=120):
+        # Concurrent launches race to make and remove a shared session folder.
+        private = {"OMPI_MCA_orte_tmpdir_base": str(self.folder.parent), "TMPDIR": str(self.folder.parent)}
+        return subprocess.run(
+            self.words(*arguments, ranks=ranks), cwd=self.folder, env=ENVIRONMENT | private | (env or {}),
+            stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", timeout=timeout,
+        )
+
+    def run(self, *arguments, status=0, output="result.h5", **how):
+        done = self.execute(*arguments, "--json", f"-o {output}" if output else "", **how)
+        assert done.returncode == status, done.stderr
+        datasets = {}
+        if output:
+            with h5py.File(self.folder / output) as file:
+                datasets = {name: item[()] for name, item in file.items() if isinstance(item, h5py.Dataset)}
+        return Outcome(json.loads(done.stdout), datasets, done.stderr)
+
+    def read(self, *arguments, **how):
+        """What the command makes of an input."""
+        return self.run("convert", *arguments, **how)["data"]
+
+    def refuse(self, *arguments, status=2, **how):
+        """Returns the one message of a run that must fail."""
+        done = self.execute(*arguments, **how)
+        messages = [line for line in done.stderr.splitlines() if line.startswith("anyrank: error: ")]
+        assert (done.returncode, len(messages), done.stdout) == (status, 1, ""), done.stderr
+        return messages[0]
+
+    def assert_same_bits_everywhere(self, *arguments, ranks=(2, 3, 5), **how):
+        """Against one CPU rank with one thread. Returns that run."""
+        arguments = [self.save(a) if isinstance(a, np.ndarray) else a for a in arguments]
+        first = self.run(*arguments, "--backend cpu --threads 1", **how)
+        assert self.run(*arguments, "--threads 3", **how).bits == first.bits
+        aware = self.backend == "gpu" and build_info()["mpi_gpu_aware"]
+        for turn, count in enumerate(ranks):
+            transport = "--gpu-aware " + ("on" if aware and turn % 2 else "off")
+            assert self.run(*arguments, transport, ranks=count, **how).bits == first.bits, count
+        return first

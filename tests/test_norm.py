@@ -1,0 +1,83 @@
+"""Norms against exact sums."""
+
+import math
+
+import numpy as np
+import pytest
+from harness import assert_close
+
+NAMES = ["inf", "one", "fro", "max"]
+
+
+def listed(norms):
+    return [float(norms[name]) for name in NAMES]
+
+
+def exact_norms(matrix):
+    sizes = np.abs(matrix.astype(np.clongdouble)).reshape(len(matrix), -1)
+    columns = np.ascontiguousarray(sizes.T).sum(axis=1)
+    return np.float64([sizes.sum(axis=1).max(), columns.max(), np.sqrt((sizes**2).sum()), sizes.max()])
+
+
+@pytest.mark.parametrize("ranks", [1, 3])
+@pytest.mark.parametrize(
+    ("matrix", "norms"),
+    [
+        ([[1, -2, 3], [-4, 5, -6]], [15, 9, 9.539392014169456, 6]),
+        ([[3e200, 4e200]], [7e200, 4e200, 5e200, 4e200]),
+        ([[3e-200, 4e-200]], [7e-200, 4e-200, 5e-200, 4e-200]),
+        ([[15e-324, 20e-324]], [35e-324, 20e-324, 25e-324, 20e-324]),
+        ([[1e308, 1e308]], [math.inf, 1e308, 1.4142135623730951e308, 1e308]),
+        ([[1, -math.inf], [0, 2]], [math.inf] * 4),
+        ([3e300 + 4e300j], [5e300] * 4),
+        (np.zeros((2, 3)), [0] * 4),
+        (np.zeros((0, 3)), [0] * 4),
+    ],
+)
+def test_known_answers(anyrank, ranks, matrix, norms):
+    assert_close(listed(anyrank.run("norm", matrix, ranks=ranks).result), norms, rtol=3e-16)
+
+
+@pytest.mark.parametrize("ranks", [1, 3])
+@pytest.mark.parametrize("matrix", [[[0, np.nan, 0], [0, 0, -1]], [[np.inf, 0, 0], [0, 0, np.nan]]])
+def test_any_nan_gives_nan(anyrank, ranks, matrix):
+    assert anyrank.run("norm", matrix, ranks=ranks).result == dict.fromkeys(NAMES, "nan")
+
+
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_twenty_million_ones(anyrank, ranks):
+    assert anyrank.run("norm", np.ones(2 * 10**7, np.float32), ranks=ranks).result["one"] == 2e7
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype"),
+    [((50001,), "f8"), ((9001, 3), "f4"), ((7001, 16), "f8"), ((999, 100), "c16"), ((300, 200), "c8"),
+     ((1100, 1300), "f8"), ((16, 70001), "f4"), ((2, 1100000), "f8"), ((9, 8, 7, 6), "f8")],
+)
+def test_accuracy_and_same_bits(anyrank, shape, dtype):
+    rng = np.random.default_rng(len(shape))
+    matrix = rng.normal(size=shape) * rng.lognormal(0, 3, shape)
+    matrix = (matrix * np.exp(1j * rng.random(shape)) if dtype[0] == "c" else matrix).astype(dtype)
+    out = anyrank.assert_same_bits_everywhere("norm", matrix, ranks=(2, 3))
+    assert_close(listed(out.result), exact_norms(matrix), rtol=1e-15)
+
+
+def test_small_entries_count_beside_a_huge_one(anyrank):
+    matrix = np.full((3000, 300), 1e-19)
+    matrix[-1, -1] = 1
+    assert_close(listed(anyrank.run("norm", matrix, ranks=2).result), exact_norms(matrix), rtol=1.2e-16)
+
+
+@pytest.mark.parametrize("kinds", [("f8", "f8"), ("f4", "f8"), ("c16", "c16"), ("f8", "c8")])
+def test_minus(anyrank, kinds):
+    rng = np.random.default_rng(0)
+    first = rng.normal(size=(70, 300))
+    a, b = first.astype(kinds[0]), (first + 1e-3 * rng.normal(size=first.shape)).astype(kinds[1])
+    result = anyrank.run("norm", a, "--minus", b, ranks=3).result
+    difference = exact_norms(a.astype(complex) - b)
+    assert_close(listed(result), difference, rtol=1e-15)
+    assert_close(listed(result["relative"]), difference / exact_norms(b), rtol=2e-15)
+
+
+def test_minus_needs_equal_shapes(anyrank):
+    assert "3 x 2" in anyrank.refuse("norm", np.ones((2, 3)), "--minus", np.ones((3, 2)), ranks=2)
