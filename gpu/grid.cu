@@ -6,13 +6,16 @@
 
 namespace {
 
-constexpr int TOGETHER = 4;
+/* Enough bytes in flight to keep the memory busy, within the registers. */
+constexpr int together(ar_step step, ar_operator_form form, bool flat) {
+    return step > AR_RESIDUAL && form == AR_SEPARABLE && (flat || sizeof(real) == 4) ? 8 : 4;
+}
 /* Up to here a launch costs more than a sweep, so one kernel makes them all. */
 constexpr int64_t SMALL_GRID = 1 << 20;
 
 template <ar_step STEP, ar_operator_form FORM, bool FLAT>
-__global__ __launch_bounds__(BLOCK) void frequent_kernel(const ar_pass p, const Columns columns,
-                                                         ar_pass_result *result) {
+__global__ __launch_bounds__(BLOCK, FORM == AR_NODAL ? 2 : STEP > AR_RESIDUAL && sizeof(real) == 4 && FLAT ? 4 : 3) void frequent_kernel(const ar_pass p, const Columns columns, ar_pass_result *result) {
+    constexpr int TOGETHER = together(STEP, FORM, FLAT);
     __shared__ ar_sum limbs;
     BlockSum sum(&limbs);
     int64_t peak = 0;
@@ -25,24 +28,26 @@ __global__ __launch_bounds__(BLOCK) void frequent_kernel(const ar_pass p, const 
             if (STEP == AR_RESIDUAL) peak = max(peak, ar_magnitude_key(node.value));
         };
         while (slice < end) {
-            const int64_t index = p.a.lattice.first + slice;
-            if (slice + TOGETHER > end || index == 0 || index + TOGETHER == p.a.lattice.n[2]) {
+            site.index[2] = p.a.lattice.first + slice;
+            if (slice + TOGETHER > end || site.index[2] == 0 || site.index[2] + TOGETHER == p.a.lattice.n[2] ||
+                (FORM == AR_SEPARABLE && ar_table(&p.a, &site, 2, AR_STEADY) < TOGETHER)) {
                 site = ar_site_at(&p.a.lattice, i, FLAT ? 0 : j, slice++);
                 finish(site.at, ar_frequent_step(&p, &site, STEP, FORM, FLAT));
                 continue;
             }
-            /* Away from the ends the offsets are constant, and the nodes share their loads. */
-            ar_node_result nodes[TOGETHER];
+            /* Here the offsets are constant, so the nodes share their loads; and where the tables
+             * say everything, their couplings too. */
+            ar_balance nodes[TOGETHER];
             const int64_t first = i + j * p.a.lattice.n[0] + slice * items;
             site.lower[2] = -items, site.upper[2] = items;
 #pragma unroll
-            for (int k = 0; k < TOGETHER; k++) {
-                site.index[2] = index + k, site.at = first + k * items;
-                nodes[k] = ar_frequent_step(&p, &site, STEP, FORM, FLAT);
+            for (int k = 0; k < TOGETHER; k++, site.index[2] += FORM != AR_SEPARABLE) {
+                site.at = first + k * items;
+                nodes[k] = ar_balance_at(&p, &site, STEP, FORM, FLAT);
             }
 #pragma unroll
             for (int k = 0; k < TOGETHER; k++)
-                finish(first + k * items, nodes[k]);
+                finish(first + k * items, ar_conclude(nodes[k], STEP, real(p.weight)));
             slice += TOGETHER;
         }
     });
@@ -50,14 +55,14 @@ __global__ __launch_bounds__(BLOCK) void frequent_kernel(const ar_pass p, const 
     if (STEP == AR_RESIDUAL) raise_word(&result->peak, peak);
 }
 
-__global__ void rare_kernel(const ar_pass p, const Columns columns, ar_pass_result *result) {
+template <ar_step STEP> __global__ void rare_kernel(const ar_pass p, const Columns columns, ar_pass_result *result) {
     __shared__ ar_sum limbs;
     BlockSum sum(&limbs);
     int64_t peak = 0;
     columns.walk([&](int i, int j, int64_t slice, int64_t end) {
         for (; slice < end; slice++) {
             const ar_site site = ar_site_at(&p.a.lattice, i, j, slice);
-            const ar_node_result node = ar_rare_step(&p, &site);
+            const ar_node_result node = ar_rare_step(&p, &site, STEP);
             if (result) sum.add(node.term);
             peak = max(peak, ar_magnitude_key(node.value));
         }
@@ -70,7 +75,9 @@ __global__ void rare_kernel(const ar_pass p, const Columns columns, ar_pass_resu
 using Kernel = void (*)(ar_pass, Columns, ar_pass_result *);
 
 Kernel kernel_for(const ar_pass &p) {
-    Kernel kernel = rare_kernel;
+    Kernel kernel = nullptr;
+    with_constant<AR_START, AR_MARK, AR_EXPORT, AR_CHANGE, AR_STRAIN, AR_INTEGRAL, AR_FLUX, AR_GRADIENT>(
+        p.step, [&](auto step) { kernel = rare_kernel<ar_step(step())>; });
     const auto choose = [&](auto constant) {
         constexpr ar_step STEP = ar_step(constant());
         constexpr ar_operator_form OTHER = STEP < AR_SEED ? AR_NODAL : AR_STORED;
@@ -92,7 +99,7 @@ Kernel kernel_for(const ar_pass &p) {
 }
 
 void pass(ar_device *device, const ar_pass *p, ar_pass_result *result) {
-    const Columns columns(device, p->box, TOGETHER);
+    const Columns columns(device, p->box, together(p->step, p->a.form, p->a.lattice.n[1] == 1));
     ar_pass_result *totals = result ? begin_result<ar_pass_result>(device) : nullptr;
     launch_strided(device, kernel_for(*p), columns.blocks(), BLOCK, 0, *p, columns, totals);
     if (result) *result = end_result(device, totals);

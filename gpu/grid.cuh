@@ -19,9 +19,9 @@ struct Columns {
         first_i = unsigned(box[0].begin), first_j = unsigned(box[1].begin);
         width = unsigned(length(0)), in_a_slice = unsigned(width * length(1));
         first_slice = box[2].begin, end_slice = box[2].end;
-        const int64_t threads = 8192L * card_of(device).multiprocessors;
-        height = together * int(std::clamp<int64_t>(in_a_slice * length(2) / (threads * together),
-                                                    1, 16 / together));
+        /* A small grid needs all the threads that it can get. */
+        const int64_t each = in_a_slice * length(2) / (2048L * card_of(device).multiprocessors);
+        height = each < 2 ? 1 : each < 128 ? together : 16;
         count = in_a_slice * ar_ceil_div(length(2), height);
     }
 

@@ -9,7 +9,7 @@
 namespace {
 
 constexpr int MOST_POINTS_A_LANE = 4, QUEUE = WARP * (MOST_POINTS_A_LANE + 1);
-constexpr int LABEL_BITS = 25;
+
 
 /* A labeller gives the labels of rows first, first + WARP, ...; rows past `last` count as `last`.
  */
@@ -110,21 +110,25 @@ struct Table {
         return sums.clusters * sums.stride * copies;
     }
 
-    __device__ void add(int cluster, int word, int32_t amount) const {
-        if (amount == 0 || cluster < 0) return;
-        if (!copies) return ar_add_word(sums.words + int64_t(cluster) * sums.stride + word, amount);
-        const int slot = (cluster * sums.stride + word) * copies + (threadIdx.x & (copies - 1));
+    __device__ void add_shared(int word, int32_t amount) const {
+        const int slot = word * copies + (threadIdx.x & (copies - 1));
         const uint32_t before = atomicAdd(low + slot, uint32_t(amount));
         const int carry = (before + uint32_t(amount) < before) - (amount < 0);
         if (carry) atomicAdd(high + slot, uint32_t(carry));
     }
 
-    __device__ void move(double value, ar_limb_span span, int from, int to) const {
-        const ar_limb_split split = ar_split_into_limbs(value, span.lowest);
+    /* Adds to words `first` on of cluster `to`, and takes the same from cluster `from`, if any. */
+    template <int COUNT> __device__ void move(const int32_t (&amounts)[COUNT], int first, int from, int to) const {
+#pragma unroll 1
+        for (int cluster = to, sign = 1; sign >= -1 && cluster >= 0; cluster = from, sign -= 2) {
 #pragma unroll
-        for (int i = 0; i < 3; i++) {
-            add(to, span.offset + split.first + i, split.amounts[i]);
-            add(from, span.offset + split.first + i, -split.amounts[i]);
+            for (int i = 0; i < COUNT; i++) {
+                if (amounts[i] == 0) continue;
+                if (copies)
+                    add_shared(cluster * sums.stride + first + i, sign * amounts[i]);
+                else
+                    ar_add_word(sums.words + int64_t(cluster) * sums.stride + first + i, sign * amounts[i]);
+            }
         }
     }
 
@@ -140,21 +144,47 @@ struct Table {
     }
 };
 
-/* A queue entry is the row, then the old label plus one. */
-__device__ void drain(const uint64_t *queue, int count, const ar_points &points,
-                      const int32_t *labels, const Table &table) {
+struct alignas(16) Move {
+    int64_t row;
+    int from, to;
+};
+
+/* A lane loads several coordinates before it moves the first, or it would spend its time waiting. */
+__device__ void drain(const Move *queue, int count, const ar_points &points, const Table &table) {
+    constexpr int IN_FLIGHT = 4;
     const int lane = threadIdx.x % WARP;
-    const unsigned values = points.columns + (points.weights != nullptr);
+    const unsigned values = points.columns + (points.weights != nullptr), items = count * values;
+    const unsigned entry_step = WARP / values, column_step = WARP % values;
+    const auto next = [&](uint2 at) {
+        const bool wraps = at.y + column_step >= values;
+        return uint2{at.x + entry_step + wraps, at.y + column_step - (wraps ? values : 0)};
+    };
     __syncwarp();
-    for (unsigned item = lane; item < count * values; item += WARP) {
-        const unsigned entry = item / values, column = item - entry * values;
-        const int64_t row = queue[entry] >> LABEL_BITS;
-        const int from = int(queue[entry] & ((1 << LABEL_BITS) - 1)) - 1, to = labels[row];
-        const ar_pair value = ar_contribution(&points, row, column);
-        const ar_limb_span span = table.sums.spans[column];
-        if (column == 0) table.add(to, 0, 1), table.add(from, 0, -1);
-        table.move(value.high, span, from, to);
-        if (value.low != 0) table.move(value.low, span, from, to);
+    for (int entry = lane; entry < count; entry += WARP)
+        table.move({1}, 0, queue[entry].from, queue[entry].to);
+    uint2 at = {lane / values, lane % values}; /* entry and column */
+    for (unsigned item = lane; item < items; item += IN_FLIGHT * WARP) {
+        real x[IN_FLIGHT];
+        uint2 ahead = at;
+#pragma unroll
+        for (int i = 0; i < IN_FLIGHT; i++, ahead = next(ahead))
+            x[i] = ahead.x < unsigned(count) ? ar_coordinate(&points, queue[ahead.x].row, ahead.y) : 0;
+#pragma unroll
+        for (int i = 0; i < IN_FLIGHT; i++, at = next(at)) {
+            if (x[i] == 0) continue;
+            const Move move = queue[at.x];
+            const ar_limb_span span = table.sums.spans[at.y];
+            if (!points.weights) {
+                const ar_limb_split split = ar_split_real(x[i], span.lowest);
+                table.move(split.amounts, span.offset + split.first, move.from, move.to);
+                continue;
+            }
+#pragma unroll 1
+            for (ar_pair value = ar_weighted(&points, move.row, x[i]); value.high != 0; value = {value.low, 0}) {
+                const ar_limb_split split = ar_split_into_limbs(value.high, span.lowest);
+                table.move(split.amounts, span.offset + split.first, move.from, move.to);
+            }
+        }
     }
     __syncwarp();
 }
@@ -163,8 +193,8 @@ template <typename Labeller>
 __global__ __launch_bounds__(1024) void assign_kernel(Labeller label, ar_points points,
                                                       ar_range rows, int32_t *labels, Table table) {
     constexpr int POINTS = Labeller::POINTS;
-    extern __shared__ uint64_t queues[];
-    uint64_t *queue = queues + threadIdx.x / WARP * QUEUE;
+    extern __shared__ Move queues[];
+    Move *queue = queues + threadIdx.x / WARP * QUEUE;
     table.low = reinterpret_cast<uint32_t *>(queues + blockDim.x / WARP * QUEUE);
     table.high = table.low + table.slots();
     for (int i = threadIdx.x; i < 2 * table.slots(); i += blockDim.x)
@@ -192,12 +222,12 @@ __global__ __launch_bounds__(1024) void assign_kernel(Labeller label, ar_points 
                 labels[row] = nearest[i];
                 if (summing)
                     queue[queued + __popc(movers & ((1u << lane) - 1))] =
-                        uint64_t(row) << LABEL_BITS | (before[i] + 1);
+                        {row, before[i], nearest[i]};
             }
             queued += __popc(movers);
         }
         if (queued >= WARP || tile + step >= rows.end) {
-            drain(queue, queued, points, labels, table);
+            drain(queue, queued, points, table);
             moves += queued;
             queued = 0;
         }
@@ -211,7 +241,7 @@ __global__ __launch_bounds__(1024) void assign_kernel(Labeller label, ar_points 
 template <typename Labeller>
 void assign_with(ar_device *device, Labeller label, const ar_points &points, ar_range rows,
                  int32_t *labels, const ar_cluster_sums *sums) {
-    constexpr int SMALL_TABLE = 16384, QUEUE_BYTES = QUEUE * sizeof(uint64_t);
+    constexpr int SMALL_TABLE = 16384, QUEUE_BYTES = QUEUE * sizeof(Move);
     Table table = {.sums = sums ? *sums : ar_cluster_sums{}};
     const int64_t bytes = int64_t(table.sums.clusters) * table.sums.stride * sizeof(int64_t);
     if (sums && bytes + WARP * QUEUE_BYTES <= card_of(device).shared_bytes) {

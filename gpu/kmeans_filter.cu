@@ -23,13 +23,13 @@ constexpr int BAND_MASK = 255;
 /* Points for each launch, which bounds the list of doubts. */
 constexpr int64_t BATCH = BLOCK_POINTS << 14;
 
-struct Length {
+struct alignas(8) Length {
     float squared, error; /* of the copy, and its distance from the original */
 };
 
 /* What one of a point's four threads leaves for the second kernel. Equal bands stand for one band;
  * falling ones, for all. */
-struct Doubt {
+struct alignas(4) Doubt {
     uint16_t slots;
     uint8_t bands[2];
 };
@@ -132,14 +132,16 @@ struct Standings {
     }
 
     /* Stores the label, or -1 and the doubts. All lanes call this; `label` is null past the end. */
-    __device__ void decide(int limit, bool bands_are_unique, int32_t *label, Doubt *doubts) const {
+    __device__ void decide(float limit, bool bands_are_unique, int32_t *label, Doubt *doubts) const {
         const int lane = threadIdx.x % WARP, quarter = lane % 4;
-        unsigned within = 0;
+        /* Comparisons are scarce and multiply-adds idle, so the mask is built in a float's low bits. */
+        float mask = 0x1p23f;
 #pragma unroll
         for (int slot = 0; slot < SLOTS; slot++)
-            if (slots[slot] <= limit) within |= 1 << slot;
-        const bool second = (bands[1] & ~BAND_MASK) <= limit,
-                   third = (bands[2] & ~BAND_MASK) <= limit;
+            mask = fmaf(__saturatef(fmaf(__int_as_float(slots[slot]), -0x1p70f, limit * 0x1p70f)), 1 << slot, mask);
+        const unsigned within = __float_as_uint(mask) & 0xffff;
+        const int last = __float_as_int(limit) | BAND_MASK;
+        const bool second = bands[1] <= last, third = bands[2] <= last;
         const unsigned any = __ballot_sync(ALL_LANES, within) >> (lane - quarter) & 15;
         const unsigned several =
             __ballot_sync(ALL_LANES, second || (within & (within - 1))) >> (lane - quarter) & 15;
@@ -169,13 +171,18 @@ __global__ __launch_bounds__(PRODUCT_THREADS,
 
     const int lane = threadIdx.x % WARP;
     const float centroid_error = *f.centroid_error;
+    const int place = threadIdx.x / WARP * 16 + lane / 4;
+    const auto length_of = [&](int block) {
+        return f.point_lengths[min(block, in.point_blocks - 1) * BLOCK_POINTS + place + lane % 2 * 8];
+    };
+    /* Even lanes look after the first of a thread's two points, and odd lanes after the second. */
+    Length coming = length_of(blockIdx.x);
     for (int block = blockIdx.x; block < in.point_blocks; block += gridDim.x) {
-        const int row = block * BLOCK_POINTS + threadIdx.x / WARP * 16 + lane / 4;
-        const Length lengths[2] = {f.point_lengths[row], f.point_lengths[row + 8]};
-        const auto own_terms = [&](int half) {
-            return lengths[half].squared / 2 + ar_score_bias(&f.errors, lengths[half].squared);
-        };
-        const float own[2] = {own_terms(0), own_terms(1)};
+        const int row = block * BLOCK_POINTS + place;
+        const Length length = coming;
+        coming = length_of(block + gridDim.x);
+        const float terms = length.squared / 2 + ar_score_bias(&f.errors, length.squared);
+        const float own[2] = {__shfl_sync(ALL_LANES, terms, 0, 4), __shfl_sync(ALL_LANES, terms, 1, 4)};
         Standings standings[2];
         for (int tile = 0; tile < in.centroid_tiles; tile++) {
             const auto *half_squares =
@@ -193,15 +200,15 @@ __global__ __launch_bounds__(PRODUCT_THREADS,
             standings[1].see(scores, 1, tile);
         }
 
-        /* Even lanes find the limit of the first point, and odd lanes that of the second. */
+        
         const float best[2] = {standings[0].best(), standings[1].best()};
-        const Length length = lane % 2 ? lengths[1] : lengths[0];
+        
         const float limit = ar_score_limit(&f.errors, lane % 2 ? best[1] : best[0], length.squared,
                                            length.error, centroid_error);
 #pragma unroll
         for (int half = 0; half < 2; half++) {
             const int at = row + 8 * half;
-            standings[half].decide(__float_as_int(__shfl_sync(ALL_LANES, limit, half, 4)),
+            standings[half].decide(__shfl_sync(ALL_LANES, limit, half, 4),
                                    2 * in.centroid_tiles <= BAND_MASK + 1,
                                    at < count ? f.labels + at : nullptr, f.doubts + 4 * at);
         }

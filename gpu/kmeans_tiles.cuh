@@ -19,7 +19,7 @@ constexpr int PRODUCT_THREADS = GROUPS * GROUP_THREADS + WARP; /* the last warp 
 /* A step is 16 columns; a slab, the unit of copying, is up to four steps. */
 constexpr int STEP_COLUMNS = 16, SLAB_STEPS = 4;
 constexpr int POINT_STEP_BYTES = POINT_TILE * 32, CENTROID_STEP_BYTES = CENTROID_TILE * 32;
-constexpr int POINT_SLOTS = 4, CENTROID_SLOTS = 6;
+constexpr int POINT_SLOTS = 4, CENTROID_SLOTS = 4;
 constexpr int POINT_SLOT_BYTES = GROUPS * SLAB_STEPS * POINT_STEP_BYTES;
 constexpr int CENTROID_SLOT_BYTES = SLAB_STEPS * CENTROID_STEP_BYTES;
 constexpr int RING_BYTES = POINT_SLOTS * POINT_SLOT_BYTES + CENTROID_SLOTS * CENTROID_SLOT_BYTES;

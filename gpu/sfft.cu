@@ -24,7 +24,7 @@ void fold(ar_device *device, const ar_segment *segment, const ar_hashes *h, doub
 constexpr int DECODING_THREADS = 384;
 
 __global__
-__launch_bounds__(DECODING_THREADS) void decode_kernel(const __grid_constant__ ar_decoder decoder) {
+__launch_bounds__(DECODING_THREADS, 1) void decode_kernel(const __grid_constant__ ar_decoder decoder) {
     __shared__ ar_column scratch[DECODING_THREADS / WARP];
     ar_decode(&decoder, &scratch[threadIdx.x / WARP]);
 }

@@ -11,16 +11,16 @@ __global__ void node_kernel(const ar_lattice lattice, const Columns columns, For
     columns.walk([&](int i, int j, int64_t slice, int64_t end) {
         for (; slice < end; slice += TOGETHER) {
             float values[TOGETHER];
+            const int count = int(min(end - slice, int64_t(TOGETHER)));
+            float *first = out + ar_site_at(&lattice, i, j, slice).at;
 #pragma unroll
             for (int k = 0; k < TOGETHER; k++) {
-                const ar_site site = ar_site_at(&lattice, i, j, min(slice + k, end - 1));
-                values[k] = formula(site);
-                if (adding) values[k] += out[site.at];
+                const ar_site site = ar_site_at(&lattice, i, j, slice + min(k, count - 1));
+                values[k] = formula(site) + (adding ? out[site.at] : -0.0f);
             }
 #pragma unroll
             for (int k = 0; k < TOGETHER; k++)
-                if (out && slice + k < end)
-                    out[ar_site_at(&lattice, i, j, slice + k).at] = values[k];
+                if (out && k < count) first[k * ar_slice_items(&lattice)] = values[k];
         }
     });
 }
@@ -81,14 +81,14 @@ void coarsen(ar_device *device, const ar_transfer *t, const ar_operator *fine,
 
 void restrict_to(ar_device *device, const ar_transfer *t, const float *fine, float *coarse) {
     with_constant<0, 1, 2>(t->axis, [&](auto axis) {
-        for_nodes<4>(device, t->coarse, coarse, false, Restricted<axis>{*t, fine});
+        for_nodes<8>(device, t->coarse, coarse, false, Restricted<axis>{*t, fine});
     });
 }
 
 void prolong(ar_device *device, const ar_transfer *t, const float *coarse, float *fine,
              bool adding) {
     with_constant<0, 1, 2>(t->axis, [&](auto axis) {
-        for_nodes<4>(device, t->fine, fine, adding, Prolonged<axis>{*t, coarse});
+        for_nodes<8>(device, t->fine, fine, adding, Prolonged<axis>{*t, coarse});
     });
 }
 

@@ -33,7 +33,7 @@ static bool read_text(ar_hdf5 *h, hid_t object, const char *name, char *text, si
     if (H5Aexists(object, name) <= 0) return false;
     const int held = h->held_count;
     const hid_t attribute = ar_hdf5_hold(h, H5Aopen(object, name, H5P_DEFAULT));
-    const hid_t type = ar_hdf5_hold(h, H5Aget_type(attribute));
+    const hid_t type = ar_hdf5_hold(h, H5Tcopy(ar_hdf5_hold(h, H5Aget_type(attribute))));
     const bool single = H5Sget_simple_extent_npoints(ar_hdf5_hold(h, H5Aget_space(attribute))) == 1;
     bool read = single && H5Tget_class(type) == H5T_STRING;
     if (read && H5Tis_variable_str(type) > 0) {

@@ -115,7 +115,7 @@ class Command:
         assert done.returncode == status, done.stderr
         datasets = {}
         if output:
-            with h5py.File(self.folder / output) as file:
+            with h5py.File(self.folder / shlex.split(output)[0]) as file:
                 datasets = {name: item[()] for name, item in file.items() if isinstance(item, h5py.Dataset)}
         return Outcome(json.loads(done.stdout), datasets, done.stderr)
 

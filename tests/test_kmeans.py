@@ -73,6 +73,7 @@ def test_a_large_offset_costs_no_digits(anyrank, ranks, use_filter):
 
 
 @pytest.mark.parametrize("ranks", [1, 3])
+@pytest.mark.slow
 def test_twenty_million_terms_sum_exactly(anyrank, ranks):
     out = anyrank.run("kmeans", np.tile(np.float32([-1, 1]), 10**7), "-k 1 --init first", ranks=ranks)
     assert (out["centroids"].item(), out.result["inertia"]) == (0, 2e7)
@@ -187,6 +188,7 @@ def test_the_filter_with_very_many_centroids(anyrank):
 
 
 @pytest.mark.parametrize("source", ["digits", "a3", "sampled"])
+@pytest.mark.slow
 def test_seeding_is_as_good_as_scikit_learns(cpu, source):
     if source == "digits":
         points, k = cpu.read(DIGITS).astype(float), 10

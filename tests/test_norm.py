@@ -45,6 +45,7 @@ def test_any_nan_gives_nan(anyrank, ranks, matrix):
 
 
 @pytest.mark.parametrize("ranks", [1, 3])
+@pytest.mark.slow
 def test_twenty_million_ones(anyrank, ranks):
     assert anyrank.run("norm", np.ones(2 * 10**7, np.float32), ranks=ranks).result["one"] == 2e7
 

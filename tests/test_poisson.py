@@ -37,6 +37,7 @@ def test_stopping_on_the_largest_update(anyrank, sign, ranks):
 
 
 @pytest.mark.parametrize(("method", "ranks"), [("jacobi", 1), ("jacobi", 2), ("multigrid", 3)])
+@pytest.mark.slow
 def test_an_unreachable_tolerance_stagnates(anyrank, method, ranks):
     problem = f"poisson --grid 129x129 {WALLS} --method {method} --precision f32"
     out = anyrank.run(problem, "--rtol 1e-12", status=3, ranks=ranks)
@@ -197,6 +198,7 @@ def test_multigrid_takes_few_iterations(anyrank, shape, options, most):
 
 @pytest.mark.parametrize("shape", [(300, 257), (40, 45, 50)])
 @pytest.mark.parametrize("material", ["disc", "chequers", "blobs", "diagonal wires", "thin shell"])
+@pytest.mark.slow
 def test_multigrid_with_electrodes_and_jumps(anyrank, shape, material):
     n = shape[-1]
     position = np.indices(shape) / n

@@ -45,6 +45,7 @@ def test_a_thousand_tones(anyrank, ranks, method):
 
 
 @pytest.mark.parametrize("ranks", [1, 3])
+@pytest.mark.slow
 def test_fewer_tones_than_asked_for(anyrank, ranks):
     out = anyrank.run("sfft gen:tones,n=4194304,k=50 -k 200", ranks=ranks)
     assert (out.result["found"], out.result["method"], out.result["verified"]) == (50, "sparse", True)
@@ -72,6 +73,7 @@ def test_the_ends_of_a_real_spectrum(anyrank, ranks):
 
 @pytest.mark.parametrize("ranks", [1, 3])
 @pytest.mark.parametrize("kind", ["one huge sample", "a negated sample", "white noise", "chirp"])
+@pytest.mark.slow
 def test_what_is_not_sparse_gets_the_dense_answer(anyrank, ranks, kind):
     rng, n = np.random.default_rng(1), 1 << 22
     signal = tones(rng, n, 5)

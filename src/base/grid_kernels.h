@@ -33,6 +33,7 @@ enum {
     AR_INFLOW, /* through a face */
     AR_SLOPE,  /* the same, to be multiplied by the coefficient */
     AR_CELL,   /* the width, on fixed faces too */
+    AR_STEADY, /* how many entries from this one on are equal in every other row */
     AR_TABLE_ROWS
 };
 

@@ -43,7 +43,7 @@ static void rare_run(const ar_pass *p, row_run run, totals *t) {
     double terms[RUN];
     for (int i = 0; i < run.count; i++) {
         const ar_site site = ar_site_at(&p->a.lattice, run.i + i, run.j, run.slice);
-        const ar_node_result node = ar_rare_step(p, &site);
+        const ar_node_result node = ar_rare_step(p, &site, p->step);
         terms[i] = node.term;
         t->peak = ar_larger(t->peak, ar_magnitude_key(node.value));
     }

@@ -82,9 +82,8 @@ AR_INLINE void add_word(int64_t *word, int64_t amount, bool shared) {
 }
 
 /* `to` and `from` are the words of two clusters; `from` may be NULL. */
-AR_INLINE void move_value(double value, ar_limb_span span, int64_t *to, int64_t *from,
+AR_INLINE void move_value(ar_limb_split split, ar_limb_span span, int64_t *to, int64_t *from,
                           bool shared) {
-    const ar_limb_split split = ar_split_into_limbs(value, span.lowest);
     for (int i = 0; i < 3; i++) {
         if (split.first + i >= span.count) break;
         add_word(&to[span.offset + split.first + i], split.amounts[i], shared);
@@ -101,9 +100,15 @@ AR_INLINE void move_point(const ar_points *points, int64_t row, int label, int32
     if (from) add_word(from, -1, shared);
     add_word(sums->words + (int64_t)sums->clusters * sums->stride, 1, shared);
     for (int c = 0; c < points->columns + (points->weights != NULL); c++) {
-        const ar_pair value = ar_contribution(points, row, c);
-        move_value(value.high, sums->spans[c], to, from, shared);
-        if (value.low != 0) move_value(value.low, sums->spans[c], to, from, shared);
+        const real x = ar_coordinate(points, row, c);
+        const ar_limb_span span = sums->spans[c];
+        if (!points->weights) {
+            move_value(ar_split_real(x, span.lowest), span, to, from, shared);
+            continue;
+        }
+        const ar_pair value = ar_weighted(points, row, x);
+        move_value(ar_split_into_limbs(value.high, span.lowest), span, to, from, shared);
+        if (value.low != 0) move_value(ar_split_into_limbs(value.low, span.lowest), span, to, from, shared);
     }
 }
 

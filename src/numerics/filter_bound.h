@@ -27,8 +27,11 @@
 
 #ifdef __CUDACC__
 typedef float ar_score;
-#define ar_score_root sqrtf
 #define ar_score_min fminf
+AR_INLINE float ar_score_root(float x) {
+    asm("sqrt.approx.f32 %0, %0;" : "+f"(x));
+    return x;
+}
 #else
 typedef real ar_score;
 #define ar_score_root ar_sqrt
@@ -63,7 +66,7 @@ AR_INLINE ar_score ar_score_limit(const ar_filter_errors *errors, ar_score best,
                                   ar_score squared_length, ar_score point_error,
                                   ar_score centroid_error) {
     const ar_score half = 0.5f, length = ar_score_root(squared_length) + point_error;
-    ar_score reach = ar_score_root(best / (half - errors->product));
+    ar_score reach = ar_score_root(best * (2 + 8 * errors->product)); /* a is below 1/4 */
     for (int step = 0; step < 2; step++) {
         const ar_score own = errors->rounding * (length + reach) + errors->tiny;
         reach += point_error + ar_score_min(centroid_error, own);

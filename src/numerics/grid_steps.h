@@ -16,29 +16,43 @@ AR_INLINE bool ar_step_sums(ar_step step) {
     return step != AR_JACOBI && step != AR_SEED && step != AR_SMOOTH && step != AR_DEFECT;
 }
 
-AR_INLINE ar_node_result ar_frequent_step(const ar_pass *p, const ar_site *site, ar_step step,
-                                          ar_operator_form form, bool flat) {
+/* All that a frequent step reads at a node. */
+typedef struct {
+    real u, inflow, excess, diagonal, old;
+} ar_balance;
+
+AR_INLINE ar_balance ar_balance_at(const ar_pass *p, const ar_site *site, ar_step step,
+                                   ar_operator_form form, bool flat) {
     const ar_couplings c = ar_couplings_at(&p->a, site, form, flat);
-    const real weight = (real)p->weight, diagonal = ar_diagonal(&c, flat);
-    const real u = step == AR_SEED ? 0 : ((const real *)p->in)[site->at];
     const real outflow = step == AR_SEED ? 0 : ar_outflow(&c, site, (const real *)p->in, flat);
     const real inflow = step <= AR_RESIDUAL ? ar_inflow(&p->a, &p->source, &c, site, flat)
                         : step >= AR_SEED   ? ((const real *)p->other)[site->at]
                                             : 0;
-    const real excess = c.free ? inflow - outflow : 0;
+    const ar_balance balance = {step == AR_SEED ? 0 : ((const real *)p->in)[site->at], inflow,
+                                c.free ? inflow - outflow : 0, ar_diagonal(&c, flat),
+                                step == AR_DESCEND ? ((const real *)p->out)[site->at] : 0};
+    return balance;
+}
 
+/* Apart from the reading, because no GPU load can be moved ahead of a division. */
+AR_INLINE ar_node_result ar_conclude(ar_balance b, ar_step step, real weight) {
     ar_node_result result = {0, 0};
     switch (step) {
-    case AR_RESIDUAL: result.value = weight * excess; break;
+    case AR_RESIDUAL: result.value = weight * b.excess; break;
     case AR_ENERGY: break;
-    case AR_DESCEND: result.value = ar_fma(weight, excess, ((const real *)p->out)[site->at]); break;
-    case AR_DEFECT: result.value = excess; break;
-    default: result.value = ar_fma(weight / (diagonal > 0 ? diagonal : INFINITY), excess, u);
+    case AR_DESCEND: result.value = ar_fma(weight, b.excess, b.old); break;
+    case AR_DEFECT: result.value = b.excess; break;
+    default: result.value = ar_fma(b.diagonal > 0 ? weight / (b.diagonal > 0 ? b.diagonal : 1) : 0, b.excess, b.u);
     }
-    result.term = step == AR_ENERGY   ? -(double)u * excess
-                  : step == AR_POLISH ? (double)result.value * inflow
+    result.term = step == AR_ENERGY   ? -(double)b.u * b.excess
+                  : step == AR_POLISH ? (double)result.value * b.inflow
                                       : (double)result.value * result.value;
     return result;
+}
+
+AR_INLINE ar_node_result ar_frequent_step(const ar_pass *p, const ar_site *site, ar_step step,
+                                          ar_operator_form form, bool flat) {
+    return ar_conclude(ar_balance_at(p, site, step, form, flat), step, (real)p->weight);
 }
 
 AR_INLINE void ar_store_step(const ar_pass *p, int64_t at, ar_step step, real value) {
@@ -132,24 +146,24 @@ AR_INLINE double ar_node_difference(const ar_pass *p, const ar_site *site) {
 }
 
 /* Stores for itself. The value is only for the peak. */
-AR_INLINE ar_node_result ar_rare_step(const ar_pass *p, const ar_site *site) {
+AR_INLINE ar_node_result ar_rare_step(const ar_pass *p, const ar_site *site, ar_step step) {
     const real *in = (const real *)p->in;
     ar_node_result result = {0, 0};
-    if (p->step == AR_START) ((real *)p->out)[site->at] = ar_starting_value(p, site);
-    if (p->step == AR_MARK) ((uint8_t *)p->out)[site->at] = ar_fixed_by(p, site) != AR_FREE;
-    if (p->step == AR_EXPORT) ar_export_node(p, site);
-    if (p->step == AR_CHANGE) result.value = in[site->at] - ((const real *)p->other)[site->at];
-    if (p->step == AR_STRAIN) {
+    if (step == AR_START) ((real *)p->out)[site->at] = ar_starting_value(p, site);
+    if (step == AR_MARK) ((uint8_t *)p->out)[site->at] = ar_fixed_by(p, site) != AR_FREE;
+    if (step == AR_EXPORT) ar_export_node(p, site);
+    if (step == AR_CHANGE) result.value = in[site->at] - ((const real *)p->other)[site->at];
+    if (step == AR_STRAIN) {
         const ar_couplings c = ar_couplings_at(&p->a, site, p->a.form, false);
         const double strain = c.free ? p->weight * ar_diagonal(&c, false) * in[site->at] : 0;
         result.term = strain * strain;
     }
-    if (p->step == AR_INTEGRAL) {
+    if (step == AR_INTEGRAL) {
         const double value = in ? in[site->at] : ar_source_value(&p->source, site->at);
         result.term = ar_cell_volume(&p->a, site) * (p->part ? fabs(value) : value);
     }
-    if (p->step == AR_FLUX) result.term = ar_node_flux(p, site);
-    if (p->step == AR_GRADIENT)
+    if (step == AR_FLUX) result.term = ar_node_flux(p, site);
+    if (step == AR_GRADIENT)
         ((real *)p->out)[site->at * p->stride] = (real)(p->weight * ar_node_difference(p, site));
     return result;
 }

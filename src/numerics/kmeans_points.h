@@ -97,17 +97,33 @@ AR_INLINE bool ar_normalise_row(real *row, int columns) {
     return true;
 }
 
-/* What a point adds to one column's limbs, exactly, as two doubles. Column `columns` is the weight.
- */
-AR_INLINE ar_pair ar_contribution(const ar_points *points, int64_t row, int column) {
-    const double x = column < points->columns ? ar_point(points, row)[column] : 1;
-    ar_pair exact = {x, 0};
-    if (points->weights) {
-        const double weight = ar_weight(points, row);
-        exact.high = weight * x;
-        exact.low = fma(weight, x, -exact.high);
-    }
+/* What a point's weight multiplies in a cluster's sums. Column `columns` sums the weight itself. */
+AR_INLINE real ar_coordinate(const ar_points *points, int64_t row, int column) {
+    return column < points->columns ? ar_point(points, row)[column] : 1;
+}
+
+/* weight x, exactly. */
+AR_INLINE ar_pair ar_weighted(const ar_points *points, int64_t row, real x) {
+    const double weight = ar_weight(points, row), product = weight * x;
+    const ar_pair exact = {product, fma(weight, (double)x, -product)};
     return exact;
+}
+
+/* ar_split_into_limbs; a float needs only two limbs, and no 64-bit arithmetic. */
+AR_INLINE ar_limb_split ar_split_real(real x, int lowest) {
+#if AR_REAL_BITS == 32
+    int32_t bits;
+    memcpy(&bits, &x, sizeof bits);
+    const int biased = bits >> 23 & 0xff, sign = bits < 0 ? -1 : 1;
+    const int position = (biased ? biased : 1) - 150 - lowest;
+    const unsigned above = position > 0 ? position : 0, below = position > -24 ? above - position : 24;
+    const uint32_t digits = ((bits & 0x7fffff) | (biased ? 1u << 23 : 0)) >> below, shift = above % AR_LIMB_BITS;
+    const ar_limb_split split = {(int)(above / AR_LIMB_BITS),
+                                 {sign * (int32_t)(digits << shift & AR_LIMB_MASK), sign * (int32_t)(digits >> (AR_LIMB_BITS - shift)), 0}};
+    return split;
+#else
+    return ar_split_into_limbs(x, lowest);
+#endif
 }
 
 /* Without weights the weight's span is the count itself. */

@@ -16,6 +16,11 @@ const void *ar_upload_table(ar_device *device, const double *table, int64_t leng
     void *narrowed = ar_allocate(device, AR_HOST, count, ar_type_bytes(type));
     for (int64_t i = 0; narrowed && i < count; i++)
         ar_set(narrowed, type, i, table[i]);
+    for (int64_t i = length - 1, steady = 0; narrowed && i >= 0; i--) {
+        for (int row = 0; row < AR_STEADY && steady; row++)
+            if (table[row * length + i] != table[row * length + i + 1]) steady = 0;
+        ar_set(narrowed, type, AR_STEADY * length + i, (double)++steady);
+    }
     const void *uploaded = ar_upload(device, narrowed, count, ar_type_bytes(type));
     ar_free(device, narrowed);
     return uploaded;

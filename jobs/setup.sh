@@ -1,0 +1,41 @@
+#!/usr/bin/env bash
+# Installs what the build needs and is missing, on Debian or Ubuntu, as root or through sudo.
+#   jobs/setup.sh [python] [lint]
+# "python" adds a virtual environment in .venv for the tests and plots; "lint" adds the linters.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+packages=(build-essential cmake pkg-config openmpi-bin libopenmpi-dev libhdf5-openmpi-dev
+    libjansson-dev zlib1g-dev libsndfile1-dev libfftw3-dev libopenblas-dev librandom123-dev
+    libcmocka-dev)
+requirements=()
+for extra in "$@"; do
+    case $extra in
+    python) packages+=(python3-venv) requirements+=(-r tests/requirements.txt) ;;
+    lint) packages+=(python3-venv clang-tidy libomp-dev shellcheck) requirements+=(-r .ci/requirements.txt) ;;
+    *) echo "usage: $0 [python] [lint]" >&2 && exit 2 ;;
+    esac
+done
+
+missing=()
+if command -v dpkg-query >/dev/null; then
+    for package in "${packages[@]}"; do
+        [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+            missing+=("$package")
+    done
+fi
+if ((${#missing[@]})); then
+    echo "installing ${missing[*]}"
+    as_root=(env DEBIAN_FRONTEND=noninteractive)
+    ((EUID == 0)) || as_root=(sudo "${as_root[@]}")
+    if ! { "${as_root[@]}" apt-get update -qq &&
+        "${as_root[@]}" apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null; }; then
+        echo "could not install them; ask an administrator to run: apt-get install ${missing[*]}" >&2
+        exit 1
+    fi
+fi
+
+if ((${#requirements[@]})); then
+    [[ -x .venv/bin/pip ]] || python3 -m venv .venv
+    .venv/bin/pip install -q --disable-pip-version-check "${requirements[@]}"
+fi

@@ -1,0 +1,53 @@
+"""The include rules of docs/architecture.md, and what the library exports."""
+
+import re
+import subprocess
+
+import pytest
+from harness import BUILD, ROOT
+
+ALGORITHMS = [folder for folder in ("kmeans", "poisson", "solve", "norm", "sfft") if (ROOT / "src" / folder).exists()]
+OUTSIDE = {"MPI": r"mpi(-ext)?\.h", "HDF5": r"hdf5\.h|H5.*", "CUDA": r"(cu(da|fft|blas|rand)|cooperative|nvtx).*"}
+# Each folder: the folders whose headers it may include, and the libraries that it may see.
+RULES = {
+    "src/include": ({"anyrank"}, {"MPI"}),
+    "src/base": ({"base", "anyrank/types.h"}, set()),
+    "src/numerics": ({"base", "numerics"}, {"CUDA"}),
+    "src/cpu": ({"base", "numerics", "cpu"}, set()),
+    "gpu": ({"base", "numerics", "gpu"}, {"CUDA"}),
+    "mpi": ({"base", "numerics", "mpi", "anyrank.h"}, {"MPI"}),
+    "io": ({"base", "numerics", "mpi", "io"}, {"HDF5"}),
+    "src/cli": ({path.name for path in (ROOT / "src/cli").glob("*.h")}, set()),
+    **{f"src/{name}": ({"base", "numerics", "mpi", name}, set()) for name in ALGORITHMS},
+}
+
+
+@pytest.mark.parametrize("folder", RULES)
+def test_includes(folder):
+    own, libraries = RULES[folder]
+    files = [path for path in (ROOT / folder).rglob("*") if path.suffix in (".c", ".h", ".cu", ".cuh")]
+    assert files
+    for path in files:
+        for bracket, header in re.findall(r'#include ([<"])(.*)[>"]', path.read_text()):
+            if bracket == '"':
+                assert header in own or header.split("/")[0] in own, f"{path} includes {header}"
+            for library, pattern in OUTSIDE.items():
+                assert library in libraries or not re.fullmatch(pattern, header), f"{path} sees {library}"
+
+
+def test_every_source_folder_has_a_rule():
+    assert {f"src/{path.name}" for path in (ROOT / "src").iterdir()} <= set(RULES)
+
+
+def symbols(which):
+    listing = subprocess.run(["nm", "-D", which, BUILD / "libanyrank.so"], capture_output=True, text=True, check=True)
+    return {line.split()[-1].split("@")[0] for line in listing.stdout.splitlines()}
+
+
+def test_exactly_the_declared_functions_are_exported():
+    headers = "".join(path.read_text() for path in (ROOT / "src/include/anyrank").glob("*.h"))
+    assert symbols("--defined-only") == set(re.findall(r"\b(anyrank_\w+)\(", headers))
+
+
+def test_the_library_neither_prints_nor_exits():
+    assert not symbols("--undefined-only") & {"printf", "puts", "perror", "stdout", "exit"}

@@ -1,0 +1,103 @@
+/* What only a caller of the library can do: bring its own rows, in its own split. Needs 3 ranks. */
+#include <anyrank.h>
+
+#include <math.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+enum { ROWS = 41, COLUMNS = 7 };
+
+/* The first has an empty rank in the middle. */
+static const int64_t SPLITS[][4] = {{0, 38, 38, ROWS}, {0, 1, 2, ROWS}, {0, 0, 0, ROWS}};
+static double table[ROWS][COLUMNS];
+static anyrank_context *context;
+static int rank;
+
+static anyrank_array rows_of(const int64_t *split) {
+    return (anyrank_array){.type = ANYRANK_F64, .axes = 2, .shape = {ROWS, COLUMNS}, .first_row = split[rank],
+                           .rows = split[rank + 1] - split[rank], .data = split[rank + 1] > split[rank] ? table[split[rank]] : NULL};
+}
+
+static uint64_t digest_of(const anyrank_array *array) {
+    uint64_t digest = 0;
+    assert_int_equal(anyrank_digest(context, array, &digest), ANYRANK_OK);
+    return digest;
+}
+
+static void any_split_gives_the_same_clusters(void **state) {
+    (void)state;
+    uint64_t digests[3];
+    for (int i = 0; i < 3; i++) {
+        const anyrank_array points = rows_of(SPLITS[i]);
+        const uint64_t before = digest_of(&points);
+        anyrank_kmeans_options options = ANYRANK_KMEANS_OPTIONS;
+        anyrank_kmeans_result result = ANYRANK_KMEANS_RESULT;
+        options.clusters = 5;
+        options.standardize = true;
+        assert_int_equal(anyrank_kmeans(context, &points, &options, &result), ANYRANK_OK);
+        assert_int_equal(result.labels.rows, points.rows);
+        assert_int_equal(digest_of(&points), before);
+        digests[i] = digest_of(&result.labels) ^ digest_of(&result.centroids);
+        assert_int_equal(digests[i], digests[0]);
+        anyrank_kmeans_free(context, &result);
+    }
+}
+
+static void a_plan_serves_arrays_in_other_splits(void **state) {
+    (void)state;
+    const anyrank_array coefficients = rows_of(SPLITS[0]);
+    anyrank_poisson_options options = ANYRANK_POISSON_OPTIONS;
+    anyrank_poisson_result result = ANYRANK_POISSON_RESULT;
+    options.coefficients = options.sources = &coefficients;
+    assert_int_equal(anyrank_poisson(context, &options, &result), ANYRANK_OK);
+    const uint64_t expected = digest_of(&result.u);
+
+    anyrank_poisson_plan *plan;
+    assert_int_equal(anyrank_poisson_plan_create(context, &options, &plan), ANYRANK_OK);
+    for (int i = 0; i < 3; i++) {
+        const anyrank_array sources = rows_of(SPLITS[i]);
+        anyrank_poisson_free(context, &result);
+        assert_int_equal(anyrank_poisson_plan_solve(plan, &sources, NULL, &result), ANYRANK_OK);
+        assert_int_equal(digest_of(&result.u), expected);
+    }
+    anyrank_poisson_plan_destroy(plan);
+}
+
+static void one_ranks_mistake_reaches_all_and_spoils_nothing(void **state) {
+    (void)state;
+    anyrank_array matrix = rows_of(SPLITS[1]);
+    anyrank_norm_result result = ANYRANK_NORM_RESULT;
+    matrix.shape[1] += rank == 2;
+    assert_int_equal(anyrank_norm(context, &matrix, NULL, &result), ANYRANK_ERROR_INPUT);
+    assert_non_null(strstr(anyrank_message(context), "ranks 0 and 2 differ"));
+    matrix = rows_of(SPLITS[1]);
+    assert_int_equal(anyrank_norm(context, &matrix, NULL, &result), ANYRANK_OK);
+    assert_true(result.norms.max == 3);
+}
+
+static void a_shorter_struct_from_an_older_header_works(void **state) {
+    (void)state;
+    const anyrank_array matrix = rows_of(SPLITS[0]);
+    const anyrank_norm_options options = {.size = offsetof(anyrank_norm_options, minus), .minus = &matrix};
+    anyrank_norm_result result = {.size = offsetof(anyrank_norm_result, relative), .relative.max = -1};
+    assert_int_equal(anyrank_norm(context, &matrix, &options, &result), ANYRANK_OK);
+    assert_true(result.norms.max == 3 && result.relative.max == -1);
+}
+
+int main(int argc, char **argv) {
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    for (int row = 0; row < ROWS; row++)
+        for (int column = 0; column < COLUMNS; column++)
+            table[row][column] = 2 + cos(row * row + 3.0 * column);
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(any_split_gives_the_same_clusters), cmocka_unit_test(a_plan_serves_arrays_in_other_splits),
+        cmocka_unit_test(one_ranks_mistake_reaches_all_and_spoils_nothing), cmocka_unit_test(a_shorter_struct_from_an_older_header_works)};
+    const int failures = anyrank_create(MPI_COMM_WORLD, NULL, &context) ? 1 : cmocka_run_group_tests(tests, NULL, NULL);
+    anyrank_destroy(context);
+    MPI_Finalize();
+    return failures;
+}
