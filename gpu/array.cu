@@ -20,6 +20,11 @@ void generate_tones(ar_device *device, const ar_tone_generator *generator, int64
     });
 }
 
+void generate_laplacian(ar_device *device, const ar_laplacian *laplacian) {
+    for_each(device, laplacian->rows + 1,
+             [l = *laplacian] __device__(int64_t row) { ar_laplacian_row(&l, row); });
+}
+
 void convert(ar_device *device, const void *in, int64_t count, void *out) {
     for_each(device, count, [=] __device__(int64_t i) {
         static_cast<real *>(out)[i] = real(static_cast<const other_real *>(in)[i]);
@@ -80,6 +85,7 @@ void stream(ar_device *device, const void *in, int64_t bytes) {
 const ar_array_kernels AR_VARIANT(ar_array_kernels) = {
     .generate = generate,
     .generate_tones = generate_tones,
+    .generate_laplacian = generate_laplacian,
     .convert = convert,
     .scale = scale,
     .survey = survey,

@@ -14,7 +14,11 @@ constexpr int together(ar_step step, ar_operator_form form, bool flat) {
 constexpr int64_t SMALL_GRID = 1 << 20;
 
 template <ar_step STEP, ar_operator_form FORM, bool FLAT>
-__global__ __launch_bounds__(BLOCK, FORM == AR_NODAL ? 2 : STEP > AR_RESIDUAL && sizeof(real) == 4 && FLAT ? 4 : 3) void frequent_kernel(const ar_pass p, const Columns columns, ar_pass_result *result) {
+__global__ __launch_bounds__(BLOCK, STEP < AR_SEED ? 2
+                                    : FLAT         ? 4
+                                                   : 3) void frequent_kernel(const ar_pass p,
+                                                                     const Columns columns,
+                                                                     ar_pass_result *result) {
     constexpr int TOGETHER = together(STEP, FORM, FLAT);
     __shared__ ar_sum limbs;
     BlockSum sum(&limbs);
@@ -29,7 +33,8 @@ __global__ __launch_bounds__(BLOCK, FORM == AR_NODAL ? 2 : STEP > AR_RESIDUAL &&
         };
         while (slice < end) {
             site.index[2] = p.a.lattice.first + slice;
-            if (slice + TOGETHER > end || site.index[2] == 0 || site.index[2] + TOGETHER == p.a.lattice.n[2] ||
+            if (slice + TOGETHER > end || site.index[2] == 0 ||
+                site.index[2] + TOGETHER == p.a.lattice.n[2] ||
                 (FORM == AR_SEPARABLE && ar_table(&p.a, &site, 2, AR_STEADY) < TOGETHER)) {
                 site = ar_site_at(&p.a.lattice, i, FLAT ? 0 : j, slice++);
                 finish(site.at, ar_frequent_step(&p, &site, STEP, FORM, FLAT));
@@ -55,7 +60,8 @@ __global__ __launch_bounds__(BLOCK, FORM == AR_NODAL ? 2 : STEP > AR_RESIDUAL &&
     if (STEP == AR_RESIDUAL) raise_word(&result->peak, peak);
 }
 
-template <ar_step STEP> __global__ void rare_kernel(const ar_pass p, const Columns columns, ar_pass_result *result) {
+template <ar_step STEP>
+__global__ void rare_kernel(const ar_pass p, const Columns columns, ar_pass_result *result) {
     __shared__ ar_sum limbs;
     BlockSum sum(&limbs);
     int64_t peak = 0;
@@ -76,8 +82,8 @@ using Kernel = void (*)(ar_pass, Columns, ar_pass_result *);
 
 Kernel kernel_for(const ar_pass &p) {
     Kernel kernel = nullptr;
-    with_constant<AR_START, AR_MARK, AR_EXPORT, AR_CHANGE, AR_STRAIN, AR_INTEGRAL, AR_FLUX, AR_GRADIENT>(
-        p.step, [&](auto step) { kernel = rare_kernel<ar_step(step())>; });
+    with_constant<AR_START, AR_MARK, AR_EXPORT, AR_CHANGE, AR_STRAIN, AR_INTEGRAL, AR_FLUX,
+                  AR_GRADIENT>(p.step, [&](auto step) { kernel = rare_kernel<ar_step(step())>; });
     const auto choose = [&](auto constant) {
         constexpr ar_step STEP = ar_step(constant());
         constexpr ar_operator_form OTHER = STEP < AR_SEED ? AR_NODAL : AR_STORED;

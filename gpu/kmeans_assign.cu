@@ -10,7 +10,6 @@ namespace {
 
 constexpr int MOST_POINTS_A_LANE = 4, QUEUE = WARP * (MOST_POINTS_A_LANE + 1);
 
-
 /* A labeller gives the labels of rows first, first + WARP, ...; rows past `last` count as `last`.
  */
 
@@ -118,7 +117,8 @@ struct Table {
     }
 
     /* Adds to words `first` on of cluster `to`, and takes the same from cluster `from`, if any. */
-    template <int COUNT> __device__ void move(const int32_t (&amounts)[COUNT], int first, int from, int to) const {
+    template <int COUNT>
+    __device__ void move(const int32_t (&amounts)[COUNT], int first, int from, int to) const {
 #pragma unroll 1
         for (int cluster = to, sign = 1; sign >= -1 && cluster >= 0; cluster = from, sign -= 2) {
 #pragma unroll
@@ -127,7 +127,8 @@ struct Table {
                 if (copies)
                     add_shared(cluster * sums.stride + first + i, sign * amounts[i]);
                 else
-                    ar_add_word(sums.words + int64_t(cluster) * sums.stride + first + i, sign * amounts[i]);
+                    ar_add_word(sums.words + int64_t(cluster) * sums.stride + first + i,
+                                sign * amounts[i]);
             }
         }
     }
@@ -149,7 +150,8 @@ struct alignas(16) Move {
     int from, to;
 };
 
-/* A lane loads several coordinates before it moves the first, or it would spend its time waiting. */
+/* A lane loads several coordinates before it moves the first, or it would spend its time waiting.
+ */
 __device__ void drain(const Move *queue, int count, const ar_points &points, const Table &table) {
     constexpr int IN_FLIGHT = 4;
     const int lane = threadIdx.x % WARP;
@@ -168,7 +170,8 @@ __device__ void drain(const Move *queue, int count, const ar_points &points, con
         uint2 ahead = at;
 #pragma unroll
         for (int i = 0; i < IN_FLIGHT; i++, ahead = next(ahead))
-            x[i] = ahead.x < unsigned(count) ? ar_coordinate(&points, queue[ahead.x].row, ahead.y) : 0;
+            x[i] =
+                ahead.x < unsigned(count) ? ar_coordinate(&points, queue[ahead.x].row, ahead.y) : 0;
 #pragma unroll
         for (int i = 0; i < IN_FLIGHT; i++, at = next(at)) {
             if (x[i] == 0) continue;
@@ -180,7 +183,8 @@ __device__ void drain(const Move *queue, int count, const ar_points &points, con
                 continue;
             }
 #pragma unroll 1
-            for (ar_pair value = ar_weighted(&points, move.row, x[i]); value.high != 0; value = {value.low, 0}) {
+            for (ar_pair value = ar_weighted(&points, move.row, x[i]); value.high != 0;
+                 value = {value.low, 0}) {
                 const ar_limb_split split = ar_split_into_limbs(value.high, span.lowest);
                 table.move(split.amounts, span.offset + split.first, move.from, move.to);
             }
@@ -221,8 +225,8 @@ __global__ __launch_bounds__(1024) void assign_kernel(Labeller label, ar_points 
             if (changed) {
                 labels[row] = nearest[i];
                 if (summing)
-                    queue[queued + __popc(movers & ((1u << lane) - 1))] =
-                        {row, before[i], nearest[i]};
+                    queue[queued + __popc(movers & ((1u << lane) - 1))] = {row, before[i],
+                                                                           nearest[i]};
             }
             queued += __popc(movers);
         }

@@ -132,13 +132,16 @@ struct Standings {
     }
 
     /* Stores the label, or -1 and the doubts. All lanes call this; `label` is null past the end. */
-    __device__ void decide(float limit, bool bands_are_unique, int32_t *label, Doubt *doubts) const {
+    __device__ void decide(float limit, bool bands_are_unique, int32_t *label,
+                           Doubt *doubts) const {
         const int lane = threadIdx.x % WARP, quarter = lane % 4;
-        /* Comparisons are scarce and multiply-adds idle, so the mask is built in a float's low bits. */
+        /* Comparisons are scarce and multiply-adds idle, so the mask is built in a float's low
+         * bits. */
         float mask = 0x1p23f;
 #pragma unroll
         for (int slot = 0; slot < SLOTS; slot++)
-            mask = fmaf(__saturatef(fmaf(__int_as_float(slots[slot]), -0x1p70f, limit * 0x1p70f)), 1 << slot, mask);
+            mask = fmaf(__saturatef(fmaf(__int_as_float(slots[slot]), -0x1p70f, limit * 0x1p70f)),
+                        1 << slot, mask);
         const unsigned within = __float_as_uint(mask) & 0xffff;
         const int last = __float_as_int(limit) | BAND_MASK;
         const bool second = bands[1] <= last, third = bands[2] <= last;
@@ -172,17 +175,16 @@ __global__ __launch_bounds__(PRODUCT_THREADS,
     const int lane = threadIdx.x % WARP;
     const float centroid_error = *f.centroid_error;
     const int place = threadIdx.x / WARP * 16 + lane / 4;
-    const auto length_of = [&](int block) {
-        return f.point_lengths[min(block, in.point_blocks - 1) * BLOCK_POINTS + place + lane % 2 * 8];
-    };
     /* Even lanes look after the first of a thread's two points, and odd lanes after the second. */
-    Length coming = length_of(blockIdx.x);
+    const Length *lengths = f.point_lengths + place + lane % 2 * 8;
     for (int block = blockIdx.x; block < in.point_blocks; block += gridDim.x) {
-        const int row = block * BLOCK_POINTS + place;
-        const Length length = coming;
-        coming = length_of(block + gridDim.x);
+        const int row = block * BLOCK_POINTS + place,
+                  next = min(int(block + gridDim.x), in.point_blocks - 1);
+        const Length length = lengths[block * BLOCK_POINTS];
+        asm volatile("prefetch.global.L1 [%0];" ::"l"(lengths + next * BLOCK_POINTS));
         const float terms = length.squared / 2 + ar_score_bias(&f.errors, length.squared);
-        const float own[2] = {__shfl_sync(ALL_LANES, terms, 0, 4), __shfl_sync(ALL_LANES, terms, 1, 4)};
+        const float own[2] = {__shfl_sync(ALL_LANES, terms, 0, 4),
+                              __shfl_sync(ALL_LANES, terms, 1, 4)};
         Standings standings[2];
         for (int tile = 0; tile < in.centroid_tiles; tile++) {
             const auto *half_squares =
@@ -200,9 +202,8 @@ __global__ __launch_bounds__(PRODUCT_THREADS,
             standings[1].see(scores, 1, tile);
         }
 
-        
         const float best[2] = {standings[0].best(), standings[1].best()};
-        
+
         const float limit = ar_score_limit(&f.errors, lane % 2 ? best[1] : best[0], length.squared,
                                            length.error, centroid_error);
 #pragma unroll

@@ -140,8 +140,10 @@ class Multiplier {
     __device__ Multiplier(const Operands &operands, void *shared) : in(operands) {
         __shared__ uint64_t barriers[2 * (POINT_SLOTS + CENTROID_SLOTS)];
         points.slots = uint32_t(__cvta_generic_to_shared(shared));
-        centroids.slots = points.slots + POINT_SLOTS * POINT_SLOT_BYTES;
         points.barriers = uint32_t(__cvta_generic_to_shared(barriers));
+        /* Hidden from the compiler, which would rather recompute them, slowly, at every use. */
+        asm volatile("" : "+r"(points.slots), "+r"(points.barriers));
+        centroids.slots = points.slots + POINT_SLOTS * POINT_SLOT_BYTES;
         centroids.barriers = points.barriers + POINT_SLOTS * 16;
         if (threadIdx.x == 0) {
             points.initialise();

@@ -23,15 +23,15 @@ void fold(ar_device *device, const ar_segment *segment, const ar_hashes *h, doub
 #if AR_REAL_BITS == 64
 constexpr int DECODING_THREADS = 384;
 
-__global__
-__launch_bounds__(DECODING_THREADS, 1) void decode_kernel(const __grid_constant__ ar_decoder decoder) {
+__global__ __launch_bounds__(DECODING_THREADS,
+                             1) void decode_kernel(const __grid_constant__ ar_decoder decoder) {
     __shared__ ar_column scratch[DECODING_THREADS / WARP];
     ar_decode(&decoder, &scratch[threadIdx.x / WARP]);
 }
 
 /* Meetings cost more the more blocks attend, so there is about a warp for each expected tone. */
 void decode(ar_device *device, const ar_decoder *decoder) {
-    launch_cooperative(device, decode_kernel, decoder->hashes.buckets / 16, DECODING_THREADS,
+    launch_cooperative(device, decode_kernel, decoder->hashes.buckets / 32, DECODING_THREADS,
                        *decoder);
 }
 #endif

@@ -3,6 +3,7 @@
 
 #include "mpi/collective.h"
 #include "mpi/partition.h"
+#include "numerics/laplacian.h"
 #include "numerics/phase.h"
 #include "numerics/random.h"
 
@@ -74,6 +75,38 @@ static bool make_tones(const recipe *r, anyrank_array *array) {
     return true;
 }
 
+static bool make_laplacian(const recipe *r, anyrank_array *array) {
+    anyrank_context *ctx = r->source->ctx;
+    ar_laplacian l = {.axes = r->axes, .sizes = {1, 1, 1}};
+    memcpy(l.sizes, r->shape, r->axes * sizeof *l.sizes);
+    const int64_t order = ar_times(ar_times(l.sizes[0], l.sizes[1]), l.sizes[2]);
+    if (order < 1 || order > INT64_C(1) << 48)
+        return ar_refuse_source(r->source, "the order must be from 1 to 2^48");
+    if (!r->source->options.keep_sparse)
+        return ar_refuse_source(r->source, "this sparse matrix serves solve and norm only");
+    const ar_range rows = ar_share(order, ctx->rank, ctx->ranks);
+    const int64_t entries =
+        ar_laplacian_entries_before(&l, rows.end) - ar_laplacian_entries_before(&l, rows.begin);
+    *array = (anyrank_array){.type = ar_delivered_type(r->source, ANYRANK_F64),
+                             .memory = ctx->device.backend->memory,
+                             .axes = 2,
+                             .shape = {order, order},
+                             .first_row = l.first_row = rows.begin,
+                             .rows = l.rows = rows.end - rows.begin};
+    if (!ar_reserve(ctx, AR_BACKEND,
+                    (double)(entries * (8 + ar_type_bytes(array->type)) + 8 * l.rows),
+                    r->source->path))
+        return false;
+    array->row_starts = l.row_starts =
+        ar_allocate(&ctx->device, AR_BACKEND, l.rows + 1, sizeof(int64_t));
+    array->columns = l.columns = ar_allocate(&ctx->device, AR_BACKEND, entries, sizeof(int64_t));
+    array->data = l.values =
+        ar_allocate(&ctx->device, AR_BACKEND, entries, ar_type_bytes(array->type));
+    if (!ar_agree(ctx)) return false;
+    ar_kernels_for(&ctx->device, array->type)->array->generate_laplacian(&ctx->device, &l);
+    return true;
+}
+
 bool ar_generate(ar_source *source, const char *text, anyrank_array *array) {
     recipe r = {.source = source, .spread = 1, .snr = INFINITY};
     const ar_setting seed = {"seed", .counts = &r.seed},
@@ -95,6 +128,11 @@ bool ar_generate(ar_source *source, const char *text, anyrank_array *array) {
          2,
          {{"shape", .counts = r.shape, .most = 3, .required = true}, seed}},
         {"tones", make_tones, 4, {n, k, {"snr", .number = &r.snr}, seed}},
+        {"tridiag", make_laplacian, 2, {{"n", .counts = r.shape, .required = true}, seed}},
+        {"laplace",
+         make_laplacian,
+         2,
+         {{"grid", .counts = r.shape, .most = 3, .required = true}, seed}},
     };
     if (ar_selects(source))
         return ar_refuse_source(
@@ -108,5 +146,6 @@ bool ar_generate(ar_source *source, const char *text, anyrank_array *array) {
         r.axes = generators[i].settings[0].found;
         return generators[i].make(&r, array);
     }
-    return ar_refuse_source(source, "the generators are blobs, discs, uniform and tones");
+    return ar_refuse_source(source,
+                            "the generators are blobs, discs, uniform, tones, tridiag and laplace");
 }

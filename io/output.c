@@ -9,8 +9,8 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/random.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 bool ar_fail_output(const ar_output *out, const char *reason) {
@@ -65,8 +65,8 @@ static void create_temporary(ar_output *out) {
     if (!exists || !realpath(out->path, out->target))
         snprintf(out->target, sizeof out->target, "%s", out->path);
 
-    uint32_t tag = getpid();
-    getentropy(&tag, sizeof tag);
+    const uint32_t tag =
+        (uint32_t)getpid() << 10 ^ (uint32_t)(uint64_t)(1e6 * MPI_Wtime()) ^ (uint32_t)time(NULL);
     const char *slash = strrchr(out->target, '/');
     snprintf(out->temporary, sizeof out->temporary, "%.*s.anyrank-%08x.part",
              slash ? (int)(slash - out->target) + 1 : 0, out->target, tag);

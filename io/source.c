@@ -2,6 +2,7 @@
 #include "io/source.h"
 
 #include "mpi/collective.h"
+#include "mpi/partition.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,8 +11,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* The first that claims a file reads it. */
-static const ar_reader *const READERS[] = {&ar_hdf5_reader, &ar_npy_reader, &ar_raw_reader};
+/* The first that claims a file reads it; the last claims all. */
+static const ar_reader *const READERS[] = {&ar_hdf5_reader,  &ar_npy_reader,     &ar_raw_reader,
+                                           &ar_audio_reader, &ar_foreign_reader, &ar_text_reader};
 
 void ar_split_source(const char *text, char path[PATH_MAX], const char **detail) {
     snprintf(path, PATH_MAX, "%s", text);
@@ -60,6 +62,24 @@ anyrank_type ar_delivered_type(const ar_source *source, anyrank_type natural) {
     return ar_is_complex(natural) ? ar_complex_of(precision) : precision;
 }
 
+bool ar_deliver(const ar_source *source, anyrank_array *parsed, anyrank_array *array) {
+    anyrank_context *ctx = source->ctx;
+    const bool as_vector = source->options.vector && !parsed->row_starts;
+    if (as_vector && parsed->shape[0] == 1) {
+        const int64_t length = parsed->shape[1];
+        *parsed = (anyrank_array){.type = parsed->type,
+                                  .axes = 1,
+                                  .shape = {length},
+                                  .first_row = parsed->first_row * length,
+                                  .rows = parsed->rows * length,
+                                  .data = parsed->data};
+    }
+    if (as_vector && parsed->shape[1] == 1) parsed->axes = 1;
+    const int64_t *starts = ar_even_partition(ctx, parsed->shape[0]);
+    return ar_agree(ctx) &&
+           ar_adopt(ctx, parsed, source->path, source->options.precision, starts, array);
+}
+
 static bool open_file(ar_source *source) {
     struct stat status;
     /* Opening a pipe would wait for its writer. */
@@ -93,12 +113,12 @@ static void load(ar_source *source, const char *name, anyrank_array *array) {
     if (ar_largest(ctx, (double)source->file_bytes) != (double)source->file_bytes)
         ar_refuse_source(source, "the ranks see different files under this name");
     if (!ar_agree(ctx)) return;
-    for (int i = 0; i < AR_COUNT(READERS); i++) {
-        if (!READERS[i]->claims(source)) continue;
-        READERS[i]->load(source, array);
-        return;
-    }
-    ar_refuse_source(source, "this is not a format that anyrank reads");
+    const ar_reader *const *reader = READERS;
+    while (!(*reader)->claims(source))
+        reader++;
+    if (source->options.channel > 1 && *reader != &ar_audio_reader)
+        ar_refuse_source(source, "only sound has channels; pick a column with --columns");
+    if (ar_agree(ctx)) (*reader)->load(source, array);
 }
 
 anyrank_status anyrank_read(anyrank_context *ctx, const char *name,

@@ -26,12 +26,20 @@ typedef struct {
     bool (*load)(ar_source *, anyrank_array *);
 } ar_reader;
 
-extern const ar_reader ar_hdf5_reader, ar_npy_reader, ar_raw_reader;
+extern const ar_reader ar_hdf5_reader, ar_npy_reader, ar_raw_reader, ar_audio_reader,
+    ar_foreign_reader, ar_text_reader;
+
+/* foreign.c. Refuses a file that starts with these bytes, with advice. Local. */
+bool ar_refuse_foreign(const ar_source *, const char *head);
 
 /* generators.c. `recipe` is what follows "gen:". */
 bool ar_generate(ar_source *, const char *recipe, anyrank_array *);
 
-/* source.c. All are local. */
+/* source.c. Gives rows that were parsed on the host, in any split, the form that the caller asked
+ * for. */
+bool ar_deliver(const ar_source *, anyrank_array *parsed, anyrank_array *);
+
+/* source.c. The rest are local. */
 /* Splits FILE:DETAIL at the last colon that leaves an existing file. */
 void ar_split_source(const char *text, char path[PATH_MAX], const char **detail);
 /* Refuses the input, with its path before the message. */

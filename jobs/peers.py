@@ -43,8 +43,16 @@ def shape_of(row: Row, key: str = "shape") -> tuple[int, ...]:
     return tuple(int(float(size)) for size in setting(row, key).split("x"))
 
 
+def laplacian(row: Row) -> Any:
+    from scipy.sparse.linalg import LaplacianNd
+
+    grid = shape_of(row, "grid" if "laplace" in row["command"] else "n")
+    dtype = np.float32 if "f32" in row["command"] else np.float64
+    return LaplacianNd(grid, boundary_conditions="dirichlet").tosparse().astype(dtype)
+
+
 class Peers:
-    """A method for each group of rows. None means that the row's own limit is its peer."""
+    """A method for each group of rows gives the peer's name and time."""
 
     def __init__(self, binary: str, backend: str) -> None:
         self.binary, self.backend = binary, backend
@@ -75,12 +83,23 @@ class CpuPeers(Peers):
         from scipy.fft import dstn, idstn
 
         source = np.random.default_rng(0).random([size - 2 for size in shape_of(row)])
-        return "scipy sine transforms", median_seconds(lambda: idstn(dstn(source, 1, workers=-1) / source, 1, workers=-1))
+        return "scipy sine transforms", median_seconds(
+            lambda: idstn(dstn(source, 1, workers=-1) / source, 1, workers=-1)
+        )
+
+    def solve(self, row: Row) -> Timing:
+        matrix = laplacian(row)
+        x = np.ones(matrix.shape[0], matrix.dtype)
+        return "scipy product alone", median_seconds(lambda: matrix @ x)
 
     def norm(self, row: Row) -> Timing:
         matrix = np.random.default_rng(0).random(shape_of(row))
         return "numpy inf + one + fro", median_seconds(
-            lambda: (np.linalg.norm(matrix, np.inf), np.linalg.norm(matrix, 1), np.linalg.norm(matrix))
+            lambda: (
+                np.linalg.norm(matrix, np.inf),
+                np.linalg.norm(matrix, 1),
+                np.linalg.norm(matrix),
+            )
         )
 
     def sfft(self, row: Row) -> Timing:
@@ -102,7 +121,9 @@ class GpuPeers(Peers):
 
         points, k = torch.from_numpy(self.points(row)).cuda()[None], int(setting(row, "k"))
         start = points[:, :k].clone()
-        return "flash-kmeans f32", self.time(lambda: batch_kmeans_Euclid(points, k, max_iters=ITERATIONS, init_centroids=start)) / ITERATIONS
+        return "flash-kmeans f32", self.time(
+            lambda: batch_kmeans_Euclid(points, k, max_iters=ITERATIONS, init_centroids=start)
+        ) / ITERATIONS
 
     def poisson(self, row: Row) -> Timing:
         """The sine transform as one real FFT of the odd extension, a division, and its inverse."""
@@ -110,14 +131,33 @@ class GpuPeers(Peers):
 
         shape = [2 * (size - 1) for size in shape_of(row)]
         extension = torch.rand(shape, dtype=torch.float64, device="cuda")
-        eigenvalues = torch.rand([*shape[:-1], shape[-1] // 2 + 1], dtype=torch.float64, device="cuda")
-        return "cuFFT sine transforms", self.time(lambda: torch.fft.irfftn(torch.fft.rfftn(extension).div_(eigenvalues)))
+        eigenvalues = torch.rand(
+            [*shape[:-1], shape[-1] // 2 + 1], dtype=torch.float64, device="cuda"
+        )
+        return "cuFFT sine transforms", self.time(
+            lambda: torch.fft.irfftn(torch.fft.rfftn(extension).div_(eigenvalues))
+        )
+
+    def solve(self, row: Row) -> Timing:
+        if "tridiag" in row["command"]:
+            report = self.anyrank(*row["command"].split(), "--block", "1")
+            return "one plain launch a sweep", report["seconds"]["solve"] / report["iterations"]
+        import cupy
+        from cupyx.scipy.sparse import csr_matrix
+
+        matrix = csr_matrix(laplacian(row))
+        x = cupy.ones(matrix.shape[0])
+        return "cuSPARSE product alone", self.time(
+            lambda: [(matrix @ x).size for _ in range(10)]
+        ) / 10
 
     def norm(self, row: Row) -> Timing:
         import torch
 
         matrix = torch.rand(shape_of(row), dtype=torch.float64, device="cuda")
-        return "PyTorch inf + one + fro", self.time(lambda: [torch.linalg.matrix_norm(matrix, kind) for kind in (torch.inf, 1, "fro")])
+        return "PyTorch inf + one + fro", self.time(
+            lambda: [torch.linalg.matrix_norm(matrix, kind) for kind in (torch.inf, 1, "fro")]
+        )
 
     def sfft(self, row: Row) -> Timing:
         import torch
@@ -132,10 +172,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("groups", nargs="*", help="as for anyrank bench; default: all")
     parser.add_argument("--backend", choices=["gpu", "cpu"], default="gpu")
-    parser.add_argument("--anyrank", default=str(Path(__file__).parent.parent / "build" / "anyrank"))
+    parser.add_argument(
+        "--anyrank", default=str(Path(__file__).parent.parent / "build" / "anyrank")
+    )
     parser.add_argument("--no-check", action="store_true", help="as for anyrank bench")
     arguments = parser.parse_args()
-    peers = (GpuPeers if arguments.backend == "gpu" else CpuPeers)(arguments.anyrank, arguments.backend)
+    peers = (GpuPeers if arguments.backend == "gpu" else CpuPeers)(
+        arguments.anyrank, arguments.backend
+    )
 
     print("| command | anyrank, ms | peer | its ms | ratio | check |\n|---|--:|---|--:|--:|---|")
     unchecked = ["--no-check"] if arguments.no_check else []
@@ -145,10 +189,13 @@ def main() -> None:
             name, seconds = getattr(peers, row["group"])(row)
             print(
                 f"| `{row['command']}` | {1e3 * row['seconds']:.3g} | {name} | {1e3 * seconds:.3g} "
-                f"| {seconds / row['seconds']:.3g}x | {row['check']} |", flush=True,
+                f"| {seconds / row['seconds']:.3g}x | {row['check']} |",
+                flush=True,
             )
     own = bench["placement"][0]
-    print(f"\n{own['device']}, {own['threads']} threads: copy {bench['copy_rate'] / 1e9:.0f} GB/s, read {bench['read_rate'] / 1e9:.0f} GB/s")
+    print(
+        f"\n{own['device']}, {own['threads']} threads: copy {bench['copy_rate'] / 1e9:.0f} GB/s, read {bench['read_rate'] / 1e9:.0f} GB/s"
+    )
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 #include "mpi/exchange.h"
 
-#include <string.h>
+#include "mpi/collective.h"
 
 static const int64_t MESSAGE_BYTES = 1 << 30;
 
@@ -148,4 +148,23 @@ void ar_exchange_run(anyrank_context *ctx, ar_exchange *exchange, const void *so
                      void *target) {
     ar_exchange_begin(ctx, exchange, source, target);
     ar_exchange_end(ctx, exchange);
+}
+
+void *ar_deal(anyrank_context *ctx, const void *list, const int64_t *bytes, ar_exchange *exchange,
+              int64_t *arrived) {
+    int64_t *coming = ar_allocate(&ctx->device, AR_HOST, ctx->ranks, sizeof *coming), sent = 0;
+    if (!ar_agree(ctx)) return NULL;
+    MPI_Alltoall(bytes, 1, MPI_INT64_T, coming, 1, MPI_INT64_T, ctx->comm);
+    *exchange = (ar_exchange){.space = AR_HOST};
+    *arrived = 0;
+    for (int peer = 0; peer < ctx->ranks; sent += bytes[peer], *arrived += coming[peer++]) {
+        ar_exchange_add(ctx, exchange, (ar_message){peer, true, sent, bytes[peer]});
+        ar_exchange_add(ctx, exchange, (ar_message){peer, false, *arrived, coming[peer]});
+    }
+    ar_exchange_seal(ctx, exchange);
+    void *target = ar_allocate(&ctx->device, AR_HOST, *arrived, 1);
+    if (!ar_agree(ctx)) return NULL;
+    ar_exchange_run(ctx, exchange, list, target);
+    ctx->device.backend->wait(&ctx->device);
+    return target;
 }

@@ -38,6 +38,12 @@ void ar_exchange_add_rows(anyrank_context *, ar_exchange *, const int64_t *start
 ar_exchange ar_plan_halo(anyrank_context *, const int64_t *starts, int64_t depth,
                          int64_t upper_landing, int64_t row_bytes, bool periodic);
 
+/* Collective. Sends each rank r the next bytes[r] bytes of a host list. Returns what arrives, in
+ * rank order, with its length and the exchange that brought it; or NULL once the ranks agree on an
+ * error. */
+void *ar_deal(anyrank_context *, const void *list, const int64_t *bytes, ar_exchange *,
+              int64_t *arrived);
+
 /* Work queued before `begin` is complete before anything is sent. Work queued between `begin` and
  * `end` overlaps the transfer, and must leave the bytes concerned alone. */
 void ar_exchange_begin(anyrank_context *, ar_exchange *, const void *source, void *target);

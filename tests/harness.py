@@ -45,7 +45,9 @@ def public_data(name):
 
 @functools.cache
 def build_info():
-    run = subprocess.run([BINARY, "info", "--json"], capture_output=True, env=ENVIRONMENT, check=True)
+    run = subprocess.run(
+        [BINARY, "info", "--json"], capture_output=True, env=ENVIRONMENT, check=True
+    )
     return json.loads(run.stdout)
 
 
@@ -98,16 +100,33 @@ class Command:
             if isinstance(argument, str):
                 words += shlex.split(argument)
             else:
-                words.append(str(self.save(argument) if isinstance(argument, np.ndarray | list) else argument))
-        chosen = [] if "--backend" in words or not words or words[0].startswith("-") else ["--backend", self.backend]
+                words.append(
+                    str(
+                        self.save(argument) if isinstance(argument, np.ndarray | list) else argument
+                    )
+                )
+        chosen = (
+            []
+            if "--backend" in words or not words or words[0].startswith("-")
+            else ["--backend", self.backend]
+        )
         return [*launcher, str(BINARY), *words, *chosen]
 
     def execute(self, *arguments, ranks=1, env=None, timeout=120):
         # Concurrent launches race to make and remove a shared session folder.
-        private = {"OMPI_MCA_orte_tmpdir_base": str(self.folder.parent), "TMPDIR": str(self.folder.parent)}
+        private = {
+            "OMPI_MCA_orte_tmpdir_base": str(self.folder.parent),
+            "TMPDIR": str(self.folder.parent),
+        }
         return subprocess.run(
-            self.words(*arguments, ranks=ranks), cwd=self.folder, env=ENVIRONMENT | private | (env or {}),
-            stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", timeout=timeout,
+            self.words(*arguments, ranks=ranks),
+            cwd=self.folder,
+            env=ENVIRONMENT | private | (env or {}),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=timeout,
         )
 
     def run(self, *arguments, status=0, output="result.h5", **how):
@@ -116,7 +135,9 @@ class Command:
         datasets = {}
         if output:
             with h5py.File(self.folder / shlex.split(output)[0]) as file:
-                datasets = {name: item[()] for name, item in file.items() if isinstance(item, h5py.Dataset)}
+                datasets = {
+                    name: item[()] for name, item in file.items() if isinstance(item, h5py.Dataset)
+                }
         return Outcome(json.loads(done.stdout), datasets, done.stderr)
 
     def read(self, *arguments, **how):
@@ -126,7 +147,9 @@ class Command:
     def refuse(self, *arguments, status=2, **how):
         """Returns the one message of a run that must fail."""
         done = self.execute(*arguments, **how)
-        messages = [line for line in done.stderr.splitlines() if line.startswith("anyrank: error: ")]
+        messages = [
+            line for line in done.stderr.splitlines() if line.startswith("anyrank: error: ")
+        ]
         assert (done.returncode, len(messages), done.stdout) == (status, 1, ""), done.stderr
         return messages[0]
 

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from harness import assert_close, build_info, gpu_is_usable
 
-VERBS = ["kmeans", "poisson", "norm", "sfft", "convert", "info", "bench"]
+VERBS = ["kmeans", "poisson", "solve", "norm", "sfft", "convert", "info", "bench"]
 
 
 @pytest.mark.parametrize("verb", VERBS)
@@ -48,10 +48,23 @@ def test_bad_usage(cpu, ranks, words, cause):
 
 
 def test_the_report(anyrank):
-    out = anyrank.run("kmeans gen:blobs,n=5e3,d=3,k=4 -k 4 --repeat 4 --threads 2", ranks=3, output="'it'\\''s.h5'")
+    out = anyrank.run(
+        "kmeans gen:blobs,n=5e3,d=3,k=4 -k 4 --repeat 4 --threads 2",
+        ranks=3,
+        output="'it'\\''s.h5'",
+    )
     report, on_gpu = out.report, anyrank.backend == "gpu"
-    expected = {"schema": 1, "command": "kmeans", "ranks": 3, "backend": anyrank.backend, "precision": "f64",
-                "stop": "converged", "nodes": 1, "threads": 2, "shape": [5000, 3]}
+    expected = {
+        "schema": 1,
+        "command": "kmeans",
+        "ranks": 3,
+        "backend": anyrank.backend,
+        "precision": "f64",
+        "stop": "converged",
+        "nodes": 1,
+        "threads": 2,
+        "shape": [5000, 3],
+    }
     assert {key: report[key] for key in expected} == expected
     assert (report["transport"] != "host", report["gpus"] > 0) == (on_gpu, on_gpu)
     assert ("share" in out.stderr) == (on_gpu and report["gpus"] < 3)
@@ -70,13 +83,18 @@ def test_the_summary_gives_a_rate_and_the_machine(anyrank):
 
 
 def test_the_digest_tells_results_apart(cpu):
-    digests = {cpu.run(f"poisson --grid 5x5 --{face} 1").report["digest"] for face in ("left", "right", "top")}
+    digests = {
+        cpu.run(f"poisson --grid 5x5 --{face} 1").report["digest"]
+        for face in ("left", "right", "top")
+    }
     assert len(digests) == 3
 
 
 def test_asking_for_a_missing_gpu_never_falls_back(cpu):
     hidden = {"CUDA_VISIBLE_DEVICES": ""}
-    assert "no GPU" in cpu.refuse("norm gen:uniform,shape=3 --backend gpu", status=1, env=hidden, ranks=2)
+    assert "no GPU" in cpu.refuse(
+        "norm gen:uniform,shape=3 --backend gpu", status=1, env=hidden, ranks=2
+    )
     assert cpu.run("norm gen:uniform,shape=3 --backend auto", env=hidden).report["backend"] == "cpu"
 
 
@@ -84,7 +102,9 @@ def test_info_lists_every_rank(cpu):
     report = cpu.run("info --backend auto", ranks=3, output=None).report
     assert [entry["rank"] for entry in report["placement"]] == [0, 1, 2]
     assert report["backend"] == ("gpu" if gpu_is_usable() else "cpu")
-    assert sum(entry["threads"] for entry in report["placement"]) <= max(3, len(os.sched_getaffinity(0)))
+    assert sum(entry["threads"] for entry in report["placement"]) <= max(
+        3, len(os.sched_getaffinity(0))
+    )
 
 
 @pytest.mark.parametrize(
@@ -98,7 +118,15 @@ def test_info_lists_every_rank(cpu):
     ],
 )
 def test_every_vector_unit_gives_the_same_bits(cpu, problem):
-    assert len({cpu.run(problem, env={"ANYRANK_CPU_UNIT": unit}).bits for unit in ("baseline", "avx2", "avx512")}) == 1
+    assert (
+        len(
+            {
+                cpu.run(problem, env={"ANYRANK_CPU_UNIT": unit}).bits
+                for unit in ("baseline", "avx2", "avx512")
+            }
+        )
+        == 1
+    )
 
 
 @pytest.mark.parametrize("source", ["blobs,n=999,d=3,k=4", "discs,n=1001", "uniform,shape=7x5x3"])
@@ -117,7 +145,9 @@ def test_what_the_generators_make(anyrank):
     assert_close(anyrank.read("gen:blobs,n=3000,d=50,k=3000,spread=0").std(), 1, rtol=0.02)
 
     centres = np.array([[40, 40, 60, 60], [40, 60, 60, 40], [60, 40, 40, 60], [60, 60, 40, 40]])
-    squares = ((anyrank.read("gen:discs,n=1e5").reshape(4, -1, 4) - centres[:, None]).reshape(-1, 2) ** 2).sum(axis=1)
+    squares = (
+        (anyrank.read("gen:discs,n=1e5").reshape(4, -1, 4) - centres[:, None]).reshape(-1, 2) ** 2
+    ).sum(axis=1)
     assert_close([squares.max(), squares.mean()], [81, 40.5], rtol=0.01)
 
     exact = anyrank.read("gen:tones,n=10007,k=9", ranks=3)
@@ -133,7 +163,9 @@ def test_a_failed_run_leaves_the_earlier_output(cpu, ranks):
     cpu.refuse("kmeans", bad, "-k 1 -o result.h5", ranks=ranks)
     (cpu.folder / "link.h5").symlink_to("result.h5")
     assert "also an input" in cpu.refuse("kmeans result.h5:/centroids -k 1 -o link.h5", ranks=ranks)
-    assert "also an input" in cpu.refuse("kmeans", bad, "--init result.h5 -o ./result.h5", ranks=ranks)
+    assert "also an input" in cpu.refuse(
+        "kmeans", bad, "--init result.h5 -o ./result.h5", ranks=ranks
+    )
     (cpu.folder / "link.h5").unlink()
     assert {path: path.read_bytes() for path in cpu.folder.iterdir()} == before
 

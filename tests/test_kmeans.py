@@ -12,7 +12,9 @@ DIGITS = ROOT / "inputs" / "digits.h5"
 
 def blobs(seed, n, d, k, dtype=np.float64):
     rng = np.random.default_rng(seed)
-    return (3 * rng.normal(size=(k, d))[rng.integers(k, size=n)] + rng.normal(size=(n, d))).astype(dtype)
+    return (3 * rng.normal(size=(k, d))[rng.integers(k, size=n)] + rng.normal(size=(n, d))).astype(
+        dtype
+    )
 
 
 def squared_distances(points, centroids):
@@ -58,7 +60,16 @@ def test_too_few_distinct_points_warn(anyrank, ranks):
 
 @pytest.mark.parametrize("ranks", [1, 3])
 def test_weights(anyrank, ranks):
-    out = anyrank.run("kmeans", [0, 1, 10, 12], "--weights", [1, 3, 1, 1], "--init", [0, 10], "--tol 0", ranks=ranks)
+    out = anyrank.run(
+        "kmeans",
+        [0, 1, 10, 12],
+        "--weights",
+        [1, 3, 1, 1],
+        "--init",
+        [0, 10],
+        "--tol 0",
+        ranks=ranks,
+    )
     assert (out["centroids"].ravel().tolist(), out.result["inertia"]) == ([0.75, 11], 2.75)
 
 
@@ -67,7 +78,14 @@ def test_weights(anyrank, ranks):
 def test_a_large_offset_costs_no_digits(anyrank, ranks, use_filter):
     half = 1e5 + np.array([0, 0.25, 1, 1.25])
     start = np.float32([-1e5, -1e5 - 1, 1e5, 1e5 + 1])
-    out = anyrank.run("kmeans", np.float32([*half, *-half]), "--init", start, f"--tol 0 --filter {use_filter}", ranks=ranks)
+    out = anyrank.run(
+        "kmeans",
+        np.float32([*half, *-half]),
+        "--init",
+        start,
+        f"--tol 0 --filter {use_filter}",
+        ranks=ranks,
+    )
     assert out["centroids"].ravel().tolist() == [-100000.125, -100001.125, 100000.125, 100001.125]
     assert (out.result["inertia"], out.report["precision"]) == (0.125, "f32")
 
@@ -75,12 +93,16 @@ def test_a_large_offset_costs_no_digits(anyrank, ranks, use_filter):
 @pytest.mark.parametrize("ranks", [1, 3])
 @pytest.mark.slow
 def test_twenty_million_terms_sum_exactly(anyrank, ranks):
-    out = anyrank.run("kmeans", np.tile(np.float32([-1, 1]), 10**7), "-k 1 --init first", ranks=ranks)
+    out = anyrank.run(
+        "kmeans", np.tile(np.float32([-1, 1]), 10**7), "-k 1 --init first", ranks=ranks
+    )
     assert (out["centroids"].item(), out.result["inertia"]) == (0, 2e7)
 
 
 @pytest.mark.parametrize("ranks", [1, 3])
-@pytest.mark.parametrize(("dtype", "unit"), [("f4", 1e20), ("f4", 1e-30), ("f8", 1e300), ("f8", 1e-300)])
+@pytest.mark.parametrize(
+    ("dtype", "unit"), [("f4", 1e20), ("f4", 1e-30), ("f8", 1e300), ("f8", 1e-300)]
+)
 def test_squares_out_of_range_are_rescaled(anyrank, ranks, dtype, unit):
     points = (unit * np.array([-2, -3, 2, 3])).astype(dtype)
     out = anyrank.run("kmeans", points, "--init", points[::2], "--tol 0 --distances", ranks=ranks)
@@ -90,7 +112,8 @@ def test_squares_out_of_range_are_rescaled(anyrank, ranks, dtype, unit):
 
 @pytest.mark.parametrize("ranks", [1, 3])
 @pytest.mark.parametrize(
-    ("name", "inertia"), [("s1", 8.9176500067e12), ("a3", 28937415100), ("unbalance", 2.1449206285e11)]
+    ("name", "inertia"),
+    [("s1", 8.9176500067e12), ("a3", 28937415100), ("unbalance", 2.1449206285e11)],
 )
 def test_public_sets_from_their_class_means(anyrank, ranks, name, inertia):
     points = np.loadtxt(public_data(f"points/{name}.data"))
@@ -109,7 +132,9 @@ def test_colours_and_iris(anyrank, ranks):
     assert_close(out.result["inertia"], 78.9408, atol=1e-4)
 
 
-@pytest.mark.parametrize(("d", "k", "tol"), [(1, 4, 0), (3, 10, 1e-4), (7, 5, 1e-2), (11, 9, 1e-4), (68, 70, 0)])
+@pytest.mark.parametrize(
+    ("d", "k", "tol"), [(1, 4, 0), (3, 10, 1e-4), (7, 5, 1e-2), (11, 9, 1e-4), (68, 70, 0)]
+)
 def test_follows_scikit_learn(anyrank, d, k, tol):
     points = blobs(d, 3000, d, k)
     weights = np.random.default_rng(d).random(3000) if d in (3, 68) else None
@@ -132,7 +157,10 @@ def test_a_centroid_is_the_exact_mean_beside_huge_outliers(anyrank, dtype):
     weights[1] = weights[0]
     out = anyrank.run("kmeans", points, "-k 1 --weights", weights, ranks=3)
     exact = [Fraction(float(w)) for w in weights]
-    means = [sum(w * Fraction(float(x)) for w, x in zip(exact, column, strict=True)) / sum(exact) for column in points.T]
+    means = [
+        sum(w * Fraction(float(x)) for w, x in zip(exact, column, strict=True)) / sum(exact)
+        for column in points.T
+    ]
     assert out["centroids"][0].tolist() == np.array([float(m) for m in means], dtype).tolist()
 
 
@@ -170,20 +198,36 @@ def hard_data(kind, rng, n, d, k):
 
 
 @pytest.mark.parametrize(
-    "kind", ["exact ties", "duplicate centroids", "large offset", "mixed scales", "outliers", "many near-ties"]
+    "kind",
+    [
+        "exact ties",
+        "duplicate centroids",
+        "large offset",
+        "mixed scales",
+        "outliers",
+        "many near-ties",
+    ],
 )
-@pytest.mark.parametrize(("d", "k", "dtype"), [(5, 300, "f4"), (33, 700, "f8"), (100, 130, "f4"), (200, 257, "f4")])
+@pytest.mark.parametrize(
+    ("d", "k", "dtype"), [(5, 300, "f4"), (33, 700, "f8"), (100, 130, "f4"), (200, 257, "f4")]
+)
 def test_the_filter_changes_no_label(anyrank, kind, d, k, dtype):
-    points, centroids = (a.astype(dtype) for a in hard_data(kind, np.random.default_rng(d), 1500, d, k))
+    points, centroids = (
+        a.astype(dtype) for a in hard_data(kind, np.random.default_rng(d), 1500, d, k)
+    )
     problem = ["kmeans", anyrank.save(points), "--init", anyrank.save(centroids), "--iterations 0"]
     labels = anyrank.run(*problem, "--filter on")["labels"]
     assert np.array_equal(labels, anyrank.run(*problem, "--filter off")["labels"])
     squares = squared_distances(points[:200], centroids)
-    assert_close(squares[np.arange(200), labels[:200]], squares.min(axis=1), rtol=d * np.finfo(dtype).eps)
+    assert_close(
+        squares[np.arange(200), labels[:200]], squares.min(axis=1), rtol=d * np.finfo(dtype).eps
+    )
 
 
 def test_the_filter_with_very_many_centroids(anyrank):
-    problem = "kmeans gen:blobs,n=900,d=9,k=5 --init gen:blobs,n=40000,d=9,k=5,seed=1 --iterations 0"
+    problem = (
+        "kmeans gen:blobs,n=900,d=9,k=5 --init gen:blobs,n=40000,d=9,k=5,seed=1 --iterations 0"
+    )
     assert anyrank.run(problem, "--filter on").bits == anyrank.run(problem, "--filter off").bits
 
 
@@ -197,7 +241,10 @@ def test_seeding_is_as_good_as_scikit_learns(cpu, source):
     else:
         points, k = blobs(0, 70000, 6, 30), 30
     path = cpu.save(points)
-    ours = [cpu.run("kmeans", path, f"-k {k} --seed {seed}", output=None).result["inertia"] for seed in range(20)]
+    ours = [
+        cpu.run("kmeans", path, f"-k {k} --seed {seed}", output=None).result["inertia"]
+        for seed in range(20)
+    ]
     theirs = [KMeans(k, n_init=1, random_state=seed).fit(points).inertia_ for seed in range(20)]
     assert len(set(ours)) > 1
     assert np.median(ours) <= 1.02 * np.median(theirs)
@@ -215,7 +262,9 @@ def test_standardising(anyrank):
     peer = KMeans(5, init=scaled[:5], n_init=1).fit(scaled)
     out = anyrank.run("kmeans", points, "--init", points[:5], "--standardize", ranks=3)
     assert np.array_equal(out["labels"], peer.labels_)
-    assert_close(out["centroids"], peer.cluster_centers_ * deviations + points.mean(axis=0), rtol=1e-11)
+    assert_close(
+        out["centroids"], peer.cluster_centers_ * deviations + points.mean(axis=0), rtol=1e-11
+    )
     assert_close(out.result["inertia"], peer.inertia_, rtol=1e-9)
 
 
@@ -242,7 +291,10 @@ def test_a_model_labels_as_its_fit_did(anyrank, options):
 def test_stop_rules(anyrank):
     problem = "kmeans gen:blobs,n=5000,d=2,k=9 -k 9 --init first"
     changed = anyrank.run(problem, "--tol 0")["history"][:, 1]
-    assert anyrank.run(problem, "--tol-labels 0.01").report["iterations"] == np.argmax(changed <= 50) + 1
+    assert (
+        anyrank.run(problem, "--tol-labels 0.01").report["iterations"]
+        == np.argmax(changed <= 50) + 1
+    )
     capped = anyrank.run(problem, "--tol 0 --max-iter 2", status=3)
     assert capped.report["stop"] == "max_iterations"
     assert np.array_equal(capped["counts"], np.bincount(capped["labels"]))
@@ -281,7 +333,10 @@ def test_data_that_will_not_fit(anyrank):
 def test_more_than_2_to_the_31_coordinates(anyrank):
     points = np.zeros((8_388_610, 256), np.float32)
     points[-1] = 1
-    assert anyrank.run("kmeans", points, "--init", points[-2:], output=None).result["counts"] == [8388609, 1]
+    assert anyrank.run("kmeans", points, "--init", points[-2:], output=None).result["counts"] == [
+        8388609,
+        1,
+    ]
 
 
 @pytest.mark.large

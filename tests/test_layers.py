@@ -6,8 +6,16 @@ import subprocess
 import pytest
 from harness import BUILD, ROOT
 
-ALGORITHMS = [folder for folder in ("kmeans", "poisson", "solve", "norm", "sfft") if (ROOT / "src" / folder).exists()]
-OUTSIDE = {"MPI": r"mpi(-ext)?\.h", "HDF5": r"hdf5\.h|H5.*", "CUDA": r"(cu(da|fft|blas|rand)|cooperative|nvtx).*"}
+ALGORITHMS = [
+    folder
+    for folder in ("kmeans", "poisson", "solve", "norm", "sfft")
+    if (ROOT / "src" / folder).exists()
+]
+OUTSIDE = {
+    "MPI": r"mpi(-ext)?\.h",
+    "HDF5": r"hdf5\.h|H5.*",
+    "CUDA": r"(cu(da|fft|blas|rand)|cooperative|nvtx).*",
+}
 # Each folder: the folders whose headers it may include, and the libraries that it may see.
 RULES = {
     "src/include": ({"anyrank"}, {"MPI"}),
@@ -25,14 +33,18 @@ RULES = {
 @pytest.mark.parametrize("folder", RULES)
 def test_includes(folder):
     own, libraries = RULES[folder]
-    files = [path for path in (ROOT / folder).rglob("*") if path.suffix in (".c", ".h", ".cu", ".cuh")]
+    files = [
+        path for path in (ROOT / folder).rglob("*") if path.suffix in (".c", ".h", ".cu", ".cuh")
+    ]
     assert files
     for path in files:
         for bracket, header in re.findall(r'#include ([<"])(.*)[>"]', path.read_text()):
             if bracket == '"':
                 assert header in own or header.split("/")[0] in own, f"{path} includes {header}"
             for library, pattern in OUTSIDE.items():
-                assert library in libraries or not re.fullmatch(pattern, header), f"{path} sees {library}"
+                assert library in libraries or not re.fullmatch(pattern, header), (
+                    f"{path} sees {library}"
+                )
 
 
 def test_every_source_folder_has_a_rule():
@@ -40,7 +52,9 @@ def test_every_source_folder_has_a_rule():
 
 
 def symbols(which):
-    listing = subprocess.run(["nm", "-D", which, BUILD / "libanyrank.so"], capture_output=True, text=True, check=True)
+    listing = subprocess.run(
+        ["nm", "-D", which, BUILD / "libanyrank.so"], capture_output=True, text=True, check=True
+    )
     return {line.split()[-1].split("@")[0] for line in listing.stdout.splitlines()}
 
 

@@ -17,8 +17,12 @@ static anyrank_context *context;
 static int rank;
 
 static anyrank_array rows_of(const int64_t *split) {
-    return (anyrank_array){.type = ANYRANK_F64, .axes = 2, .shape = {ROWS, COLUMNS}, .first_row = split[rank],
-                           .rows = split[rank + 1] - split[rank], .data = split[rank + 1] > split[rank] ? table[split[rank]] : NULL};
+    return (anyrank_array){.type = ANYRANK_F64,
+                           .axes = 2,
+                           .shape = {ROWS, COLUMNS},
+                           .first_row = split[rank],
+                           .rows = split[rank + 1] - split[rank],
+                           .data = split[rank + 1] > split[rank] ? table[split[rank]] : NULL};
 }
 
 static uint64_t digest_of(const anyrank_array *array) {
@@ -81,8 +85,10 @@ static void one_ranks_mistake_reaches_all_and_spoils_nothing(void **state) {
 static void a_shorter_struct_from_an_older_header_works(void **state) {
     (void)state;
     const anyrank_array matrix = rows_of(SPLITS[0]);
-    const anyrank_norm_options options = {.size = offsetof(anyrank_norm_options, minus), .minus = &matrix};
-    anyrank_norm_result result = {.size = offsetof(anyrank_norm_result, relative), .relative.max = -1};
+    const anyrank_norm_options options = {.size = offsetof(anyrank_norm_options, minus),
+                                          .minus = &matrix};
+    anyrank_norm_result result = {.size = offsetof(anyrank_norm_result, relative),
+                                  .relative.max = -1};
     assert_int_equal(anyrank_norm(context, &matrix, &options, &result), ANYRANK_OK);
     assert_true(result.norms.max == 3 && result.relative.max == -1);
 }
@@ -94,9 +100,13 @@ int main(int argc, char **argv) {
         for (int column = 0; column < COLUMNS; column++)
             table[row][column] = 2 + cos(row * row + 3.0 * column);
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(any_split_gives_the_same_clusters), cmocka_unit_test(a_plan_serves_arrays_in_other_splits),
-        cmocka_unit_test(one_ranks_mistake_reaches_all_and_spoils_nothing), cmocka_unit_test(a_shorter_struct_from_an_older_header_works)};
-    const int failures = anyrank_create(MPI_COMM_WORLD, NULL, &context) ? 1 : cmocka_run_group_tests(tests, NULL, NULL);
+        cmocka_unit_test(any_split_gives_the_same_clusters),
+        cmocka_unit_test(a_plan_serves_arrays_in_other_splits),
+        cmocka_unit_test(one_ranks_mistake_reaches_all_and_spoils_nothing),
+        cmocka_unit_test(a_shorter_struct_from_an_older_header_works)};
+    const int failures = anyrank_create(MPI_COMM_WORLD, NULL, &context)
+                             ? 1
+                             : cmocka_run_group_tests(tests, NULL, NULL);
     anyrank_destroy(context);
     MPI_Finalize();
     return failures;

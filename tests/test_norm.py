@@ -4,7 +4,9 @@ import math
 
 import numpy as np
 import pytest
-from harness import assert_close
+import scipy.io
+import scipy.sparse
+from harness import assert_close, public_data
 
 NAMES = ["inf", "one", "fro", "max"]
 
@@ -16,7 +18,9 @@ def listed(norms):
 def exact_norms(matrix):
     sizes = np.abs(matrix.astype(np.clongdouble)).reshape(len(matrix), -1)
     columns = np.ascontiguousarray(sizes.T).sum(axis=1)
-    return np.float64([sizes.sum(axis=1).max(), columns.max(), np.sqrt((sizes**2).sum()), sizes.max()])
+    return np.float64(
+        [sizes.sum(axis=1).max(), columns.max(), np.sqrt((sizes**2).sum()), sizes.max()]
+    )
 
 
 @pytest.mark.parametrize("ranks", [1, 3])
@@ -52,8 +56,17 @@ def test_twenty_million_ones(anyrank, ranks):
 
 @pytest.mark.parametrize(
     ("shape", "dtype"),
-    [((50001,), "f8"), ((9001, 3), "f4"), ((7001, 16), "f8"), ((999, 100), "c16"), ((300, 200), "c8"),
-     ((1100, 1300), "f8"), ((16, 70001), "f4"), ((2, 1100000), "f8"), ((9, 8, 7, 6), "f8")],
+    [
+        ((50001,), "f8"),
+        ((9001, 3), "f4"),
+        ((7001, 16), "f8"),
+        ((999, 100), "c16"),
+        ((300, 200), "c8"),
+        ((1100, 1300), "f8"),
+        ((16, 70001), "f4"),
+        ((2, 1100000), "f8"),
+        ((9, 8, 7, 6), "f8"),
+    ],
 )
 def test_accuracy_and_same_bits(anyrank, shape, dtype):
     rng = np.random.default_rng(len(shape))
@@ -66,7 +79,9 @@ def test_accuracy_and_same_bits(anyrank, shape, dtype):
 def test_small_entries_count_beside_a_huge_one(anyrank):
     matrix = np.full((3000, 300), 1e-19)
     matrix[-1, -1] = 1
-    assert_close(listed(anyrank.run("norm", matrix, ranks=2).result), exact_norms(matrix), rtol=1.2e-16)
+    assert_close(
+        listed(anyrank.run("norm", matrix, ranks=2).result), exact_norms(matrix), rtol=1.2e-16
+    )
 
 
 @pytest.mark.parametrize("kinds", [("f8", "f8"), ("f4", "f8"), ("c16", "c16"), ("f8", "c8")])
@@ -82,3 +97,37 @@ def test_minus(anyrank, kinds):
 
 def test_minus_needs_equal_shapes(anyrank):
     assert "3 x 2" in anyrank.refuse("norm", np.ones((2, 3)), "--minus", np.ones((3, 2)), ranks=2)
+
+
+@pytest.mark.parametrize("ranks", [1, 3])
+@pytest.mark.parametrize(
+    ("name", "norms"),
+    [
+        ("jpwh_991", [30, 30, 193.625928015852]),
+        ("bcsstk03", [211874080895.923] * 2 + [346866255533.221]),
+    ],
+)
+def test_public_matrices(anyrank, ranks, name, norms):
+    assert_close(
+        listed(anyrank.run("norm", public_data(f"matrices/{name}.mtx"), ranks=ranks).result)[:3],
+        norms,
+        rtol=1e-14,
+    )
+
+
+@pytest.mark.parametrize("dtype", ["f8", "c16"])
+def test_sparse_equals_dense(anyrank, dtype):
+    a, b = (
+        scipy.sparse.random_array((90, 400), density=0.05, dtype=dtype, rng=seed) for seed in (0, 1)
+    )
+    scipy.io.mmwrite(anyrank.folder / "a.mtx", a)
+    scipy.io.mmwrite(anyrank.folder / "b.mtx", b)
+    assert anyrank.run("norm a.mtx", ranks=3).result == anyrank.run("norm", a.toarray()).result
+    expected = anyrank.run("norm", a.toarray(), "--minus", b.toarray()).result
+    assert anyrank.run("norm a.mtx --minus b.mtx", ranks=2).result == expected
+    assert anyrank.run("norm", a.toarray(), "--minus b.mtx").result == expected
+
+
+def test_a_sparse_matrix_of_several_panels(anyrank):
+    result = anyrank.run("norm gen:tridiag,n=2500000", ranks=2).result
+    assert listed(result) == [4, 4, math.sqrt(6 * 2500000 - 2), 2]

@@ -31,7 +31,9 @@ def test_the_centre_of_an_odd_square(anyrank, method, n, ranks):
 @pytest.mark.parametrize(("sign", "ranks"), [(1, 1), (-1, 3)])
 def test_stopping_on_the_largest_update(anyrank, sign, ranks):
     walls = face_options([sign * value for value in (1.1, 2.1, 3.1, 4.1)])
-    out = anyrank.run("poisson --grid 33x33 --method jacobi --max-update 1e-6 --check-every 1", walls, ranks=ranks)
+    out = anyrank.run(
+        "poisson --grid 33x33 --method jacobi --max-update 1e-6 --check-every 1", walls, ranks=ranks
+    )
     assert (out.report["iterations"], len(out["history"])) == (2056, 2056)
     assert_close(out["u"][16, 16], sign * 2.599793885, atol=1e-9)
 
@@ -50,22 +52,36 @@ def test_an_unreachable_tolerance_stagnates(anyrank, method, ranks):
 @pytest.mark.parametrize("method", METHODS)
 def test_tiny_and_zero_sources(anyrank, ranks, method):
     plain = anyrank.run("poisson --grid 5x5", WALLS, method, ranks=ranks)["u"]
-    assert_close(anyrank.run("poisson --grid 5x5 --rhs 1e-20", WALLS, method, ranks=ranks)["u"], plain, atol=1e-14)
+    assert_close(
+        anyrank.run("poisson --grid 5x5 --rhs 1e-20", WALLS, method, ranks=ranks)["u"],
+        plain,
+        atol=1e-14,
+    )
     zero = anyrank.run("poisson --grid 5x5", method, ranks=ranks)
-    assert (zero.report["stop"], zero.report["iterations"], zero["u"].any()) == ("converged", 0, False)
+    assert (zero.report["stop"], zero.report["iterations"], zero["u"].any()) == (
+        "converged",
+        0,
+        False,
+    )
 
 
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("size", [1e-250, 1e250])
 def test_the_scale_of_the_source_does_not_matter(anyrank, method, size):
     unit = anyrank.run("poisson --grid 9x9 --rhs 1", method)["u"]
-    assert_close(anyrank.run(f"poisson --grid 9x9 --rhs {size}", method)["u"], size * unit, rtol=1e-11)
+    assert_close(
+        anyrank.run(f"poisson --grid 9x9 --rhs {size}", method)["u"], size * unit, rtol=1e-11
+    )
 
 
 @pytest.mark.parametrize("ranks", [1, 3])
 def test_a_sine_source(anyrank, ranks):
     wave = np.sin(np.linspace(0, np.pi, 5))
-    assert_close(anyrank.run("poisson --rhs", 2 * np.pi**2 * np.outer(wave, wave), ranks=ranks)["u"][2, 2], 1.053029, atol=1e-6)
+    assert_close(
+        anyrank.run("poisson --rhs", 2 * np.pi**2 * np.outer(wave, wave), ranks=ranks)["u"][2, 2],
+        1.053029,
+        atol=1e-6,
+    )
 
 
 # u = slope x + wave(x) times a product of cosines across, which is 0 in the mean there.
@@ -83,9 +99,16 @@ def manufactured(kind, n, axes):
     product = across if axes == 2 else np.multiply.outer(across, across)
     bump, bend = np.sin(np.pi * x) ** 2, 2 * np.pi**2 * np.cos(2 * np.pi * x)
     u = base + product[..., None] * bump
-    source = -2 * (6 * x * (kind != "periodic") + product[..., None] * (bend - (axes - 1) * 4 * np.pi**2 * bump))
+    source = -2 * (
+        6 * x * (kind != "periodic")
+        + product[..., None] * (bend - (axes - 1) * 4 * np.pi**2 * bump)
+    )
     sides = ["periodic" if kind == "periodic" else "neumann"] * (2 * axes - 2)
-    return u, source, f"{face_options(faces + sides)} --coefficient 2 --spacing {1 / cells} --remove-mean"
+    return (
+        u,
+        source,
+        f"{face_options(faces + sides)} --coefficient 2 --spacing {1 / cells} --remove-mean",
+    )
 
 
 @pytest.mark.parametrize("axes", [2, 3])
@@ -94,13 +117,20 @@ def test_second_order(anyrank, kind, axes):
     errors = []
     for n in (16, 32) if kind == "periodic" else (17, 33):
         u, source, options = manufactured(kind, n, axes)
-        errors.append(np.abs(anyrank.run("poisson --rhs", source, options, ranks=1 + n // 32 * 2)["u"] - u).max())
+        errors.append(
+            np.abs(
+                anyrank.run("poisson --rhs", source, options, ranks=1 + n // 32 * 2)["u"] - u
+            ).max()
+        )
     assert 3.8 < errors[0] / errors[1] < 4.2
 
 
 @pytest.mark.parametrize("ranks", [1, 3])
 def test_a_heated_and_cooled_rod(anyrank, ranks):
-    out = anyrank.run("poisson --grid 11 --left flux:400 --right robin:10,20 --coefficient 400 --gradient --rtol 1e-12", ranks=ranks)
+    out = anyrank.run(
+        "poisson --grid 11 --left flux:400 --right robin:10,20 --coefficient 400 --gradient --rtol 1e-12",
+        ranks=ranks,
+    )
     assert_close(out["u"], np.linspace(61, 60, 11), atol=1e-8)
     assert_close([out.result["flux"]["left"], out.result["flux"]["right"]], [400, -400], atol=1e-6)
     assert_close(out["gradient"], np.full((11, 1), -1), atol=1e-8)
@@ -116,7 +146,11 @@ def test_an_unbalanced_source(anyrank, ranks, source):
 
 
 def test_inflow_may_balance_a_sink(anyrank):
-    out = anyrank.run("poisson --grid 33x17 --rhs -2", face_options(["flux:2", "neumann", "neumann", "neumann"]), ranks=2)
+    out = anyrank.run(
+        "poisson --grid 33x17 --rhs -2",
+        face_options(["flux:2", "neumann", "neumann", "neumann"]),
+        ranks=2,
+    )
     x = np.linspace(0, 1, 33)
     assert_close(out["u"] - out["u"][0, -1], np.tile((1 - x) ** 2, (17, 1)), atol=1e-7)
     assert abs(out.result["mean"]) < 1e-14
@@ -126,12 +160,24 @@ def test_inflow_may_balance_a_sink(anyrank):
 def test_a_ring(anyrank, ranks):
     ring = ["poisson --spacing 1 --left periodic --right periodic --rhs", [1, -1, 1, -1]]
     assert_close(anyrank.run(*ring, ranks=ranks)["u"], [0.25, -0.25, 0.25, -0.25], atol=1e-9)
-    assert anyrank.run(*ring, "--method jacobi --max-iter 2000", ranks=ranks, status=3).report["stop"] == "max_iterations"
-    assert_close(anyrank.run(*ring, "--method jacobi --omega 0.5", ranks=ranks)["u"], [0.25, -0.25, 0.25, -0.25], atol=1e-9)
+    assert (
+        anyrank.run(*ring, "--method jacobi --max-iter 2000", ranks=ranks, status=3).report["stop"]
+        == "max_iterations"
+    )
+    assert_close(
+        anyrank.run(*ring, "--method jacobi --omega 0.5", ranks=ranks)["u"],
+        [0.25, -0.25, 0.25, -0.25],
+        atol=1e-9,
+    )
 
 
 def test_jacobi_reports_divergence(anyrank):
-    assert anyrank.run("poisson --grid 17x17 --rhs 1 --method jacobi --omega 1.5", status=3).report["stop"] == "diverged"
+    assert (
+        anyrank.run("poisson --grid 17x17 --rhs 1 --method jacobi --omega 1.5", status=3).report[
+            "stop"
+        ]
+        == "diverged"
+    )
 
 
 def random_problem(seed):
@@ -141,36 +187,67 @@ def random_problem(seed):
     faces = []
     for _ in range(axes):
         kinds = ["1.5", "-2", "neumann", "neumann:0.7", "flux:-3", "robin:2,5"]
-        faces += ["periodic"] * 2 if rng.random() < 0.25 else [str(kind) for kind in rng.choice(kinds, 2)]
+        faces += (
+            ["periodic"] * 2
+            if rng.random() < 0.25
+            else [str(kind) for kind in rng.choice(kinds, 2)]
+        )
     fixed = np.where(rng.random(shape) < 0.05, rng.normal(size=shape), np.nan)
     fixed.flat[1] = 1
-    return rng.normal(size=shape), rng.lognormal(0, 1, shape), fixed, faces, rng.uniform(0.1, 0.3, axes)
+    return (
+        rng.normal(size=shape),
+        rng.lognormal(0, 1, shape),
+        fixed,
+        faces,
+        rng.uniform(0.1, 0.3, axes),
+    )
 
 
 @pytest.mark.parametrize("seed", range(15))
 def test_agrees_with_a_direct_solve_and_balances(anyrank, seed):
     source, coefficient, fixed, faces, spacing = problem = random_problem(seed)
     out = anyrank.run(
-        "poisson --rhs", source, "--coefficient", coefficient, "--fixed", fixed, face_options(faces),
-        "--spacing", ",".join(map(str, spacing)), METHODS[seed % 5 == 4], ranks=1 + seed % 4,
+        "poisson --rhs",
+        source,
+        "--coefficient",
+        coefficient,
+        "--fixed",
+        fixed,
+        face_options(faces),
+        "--spacing",
+        ",".join(map(str, spacing)),
+        METHODS[seed % 5 == 4],
+        ranks=1 + seed % 4,
     )
     assert_close(out["u"], direct_solution(*problem), atol=1e-8)
     total = source
     for axis, step in enumerate(spacing):
-        total = total.sum(axis=-1) * step if faces[2 * axis] == "periodic" else np.trapezoid(total, dx=step)
+        total = (
+            total.sum(axis=-1) * step
+            if faces[2 * axis] == "periodic"
+            else np.trapezoid(total, dx=step)
+        )
     assert_close(out.result["source"], total, atol=1e-12)
     assert_close(sum(out.result["flux"].values()), -total, atol=1e-8)
 
 
 def test_fluxes_without_a_mask(anyrank):
-    flux = anyrank.run("poisson --grid 21x21 --rhs 4 --rtol 1e-12", face_options(["0", "0", "neumann", "neumann"]), ranks=2).result["flux"]
+    flux = anyrank.run(
+        "poisson --grid 21x21 --rhs 4 --rtol 1e-12",
+        face_options(["0", "0", "neumann", "neumann"]),
+        ranks=2,
+    ).result["flux"]
     assert_close(list(flux.values()), [-2, -2, 0, 0, 0], atol=1e-10)
-    flux = anyrank.run("poisson --grid 9x9x9 --rhs 6 --rtol 1e-12 --left 1 --top robin:3,2 --back flux:5").result["flux"]
+    flux = anyrank.run(
+        "poisson --grid 9x9x9 --rhs 6 --rtol 1e-12 --left 1 --top robin:3,2 --back flux:5"
+    ).result["flux"]
     assert_close([sum(flux.values()), flux["back"]], [-6, 5], atol=1e-9)
 
 
 def test_the_gradient(anyrank):
-    out = anyrank.run("poisson --rhs gen:uniform,shape=5x7x9 --spacing 0.1,0.2,0.3 --gradient --left 1", ranks=4)
+    out = anyrank.run(
+        "poisson --rhs gen:uniform,shape=5x7x9 --spacing 0.1,0.2,0.3 --gradient --left 1", ranks=4
+    )
     expected = np.gradient(out["u"], 0.3, 0.2, 0.1, edge_order=2)[::-1]
     assert_close(out["gradient"], np.stack(expected, axis=-1), atol=1e-12)
 
@@ -179,7 +256,17 @@ def test_the_gradient(anyrank):
     ("shape", "options", "most"),
     [
         (shape, "", 12)
-        for shape in ["1000", "257x257", "256x256", "1000x333", "6x5000", "3000x4", "50x51x52", "64x64x64", "7x300x9"]
+        for shape in [
+            "1000",
+            "257x257",
+            "256x256",
+            "1000x333",
+            "6x5000",
+            "3000x4",
+            "50x51x52",
+            "64x64x64",
+            "7x300x9",
+        ]
     ]
     + [
         ("257x129", face_options(["periodic"] * 2 + ["0", "neumann"]), 12),
@@ -214,7 +301,9 @@ def test_multigrid_with_electrodes_and_jumps(anyrank, shape, material):
     fixed = np.full(shape, np.nan)
     fixed[n // 3 | 1, ..., n // 5 : -n // 5] = 1
     fixed[2 * n // 3, ..., n // 5 : -n // 5] = -1
-    out = anyrank.run("poisson --coefficient", np.where(conducts, 1e4, 1), "--fixed", fixed, output=None)
+    out = anyrank.run(
+        "poisson --coefficient", np.where(conducts, 1e4, 1), "--fixed", fixed, output=None
+    )
     assert out.report["iterations"] <= 60
 
 
@@ -251,10 +340,18 @@ def test_blocked_sweeps_equal_plain_ones(anyrank, problem, precision):
 
 def test_sweeps_are_true_jacobi(anyrank):
     u, source = np.random.default_rng(0).random((2, 30, 40))
-    out = anyrank.run("poisson --method jacobi --iterations 25 --spacing 0.5 --initial", u, "--rhs", source, ranks=4)
+    out = anyrank.run(
+        "poisson --method jacobi --iterations 25 --spacing 0.5 --initial",
+        u,
+        "--rhs",
+        source,
+        ranks=4,
+    )
     u[[0, -1]] = u[:, [0, -1]] = 0
     for _ in range(25):
-        u[1:-1, 1:-1] = (u[:-2, 1:-1] + u[2:, 1:-1] + u[1:-1, :-2] + u[1:-1, 2:] + source[1:-1, 1:-1] / 4) / 4
+        u[1:-1, 1:-1] = (
+            u[:-2, 1:-1] + u[2:, 1:-1] + u[1:-1, :-2] + u[1:-1, 2:] + source[1:-1, 1:-1] / 4
+        ) / 4
     assert_close(out["u"], u, atol=1e-14)
 
 
@@ -263,7 +360,9 @@ def test_vtk_reads_the_output(cpu, shape):
     reading = pytest.importorskip("vtkmodules.vtkIOHDF")
     from vtkmodules.util.numpy_support import vtk_to_numpy
 
-    out = cpu.run("poisson --gradient --spacing 0.5 --rhs", np.ones(shape), output="u.vtkhdf", ranks=2)
+    out = cpu.run(
+        "poisson --gradient --spacing 0.5 --rhs", np.ones(shape), output="u.vtkhdf", ranks=2
+    )
     reader = reading.vtkHDFReader()
     reader.SetFileName(str(cpu.folder / "u.vtkhdf"))
     reader.Update()
@@ -271,7 +370,9 @@ def test_vtk_reads_the_output(cpu, shape):
     assert image.GetDimensions() == (*shape[::-1], 1, 1)[:3]
     assert image.GetSpacing()[0] == 0.5
     for name in ("u", "gradient"):
-        assert np.array_equal(vtk_to_numpy(image.GetPointData().GetArray(name)).ravel(), out[name].ravel())
+        assert np.array_equal(
+            vtk_to_numpy(image.GetPointData().GetArray(name)).ravel(), out[name].ravel()
+        )
 
 
 @pytest.mark.parametrize("ranks", [1, 3])

@@ -2,21 +2,27 @@
 
 import numpy as np
 import pytest
-from harness import assert_close
+from harness import assert_close, public_data
 
 
 def tones(rng, n, k, snr=None, real=False):
     spectrum = np.zeros(n, complex)
-    spectrum[rng.choice(n, k, replace=False)] = n * rng.uniform(0.5, 1, k) * np.exp(2j * np.pi * rng.random(k))
+    spectrum[rng.choice(n, k, replace=False)] = (
+        n * rng.uniform(0.5, 1, k) * np.exp(2j * np.pi * rng.random(k))
+    )
     signal = np.fft.ifft(spectrum)
     if snr is not None:
-        signal += np.sqrt(k / 4 * 10 ** (-snr / 10)) * (rng.normal(size=n) + 1j * rng.normal(size=n))
+        signal += np.sqrt(k / 4 * 10 ** (-snr / 10)) * (
+            rng.normal(size=n) + 1j * rng.normal(size=n)
+        )
     return signal.real.copy() if real else signal
 
 
 def assert_is_the_dense_answer(out, signal, k):
     single = signal.dtype in (np.float32, np.complex64)
-    spectrum = np.fft.fft(signal.astype(complex))[: None if np.iscomplexobj(signal) else len(signal) // 2 + 1]
+    spectrum = np.fft.fft(signal.astype(complex))[
+        : None if np.iscomplexobj(signal) else len(signal) // 2 + 1
+    ]
     sizes = np.abs(spectrum)
     slack = (1e-4 if single else 1e-9) * sizes.max()
     expected = np.sort(sizes)[::-1][:k]
@@ -30,7 +36,13 @@ def assert_is_the_dense_answer(out, signal, k):
 @pytest.mark.parametrize("ranks", [1, 3])
 @pytest.mark.parametrize("method", ["auto", "sparse"])
 def test_one_tone_at_a_prime_length(anyrank, ranks, method):
-    out = anyrank.run("sfft", np.exp(2j * np.pi * 7 * np.arange(65537) / 65537), "-k 5 --method", method, ranks=ranks)
+    out = anyrank.run(
+        "sfft",
+        np.exp(2j * np.pi * 7 * np.arange(65537) / 65537),
+        "-k 5 --method",
+        method,
+        ranks=ranks,
+    )
     assert out["bins"].tolist() == [7]
     assert_close(out["values"], [65537], rtol=1e-12)
 
@@ -48,14 +60,20 @@ def test_a_thousand_tones(anyrank, ranks, method):
 @pytest.mark.slow
 def test_fewer_tones_than_asked_for(anyrank, ranks):
     out = anyrank.run("sfft gen:tones,n=4194304,k=50 -k 200", ranks=ranks)
-    assert (out.result["found"], out.result["method"], out.result["verified"]) == (50, "sparse", True)
+    assert (out.result["found"], out.result["method"], out.result["verified"]) == (
+        50,
+        "sparse",
+        True,
+    )
     assert_close(out["amplitudes"], np.ones(50), rtol=1e-12)
     assert out.bits == anyrank.run("sfft gen:tones,n=4194304,k=50 -k 200 --method dense").bits
 
 
 @pytest.mark.parametrize("ranks", [1, 3])
 def test_a_tone_between_bins(anyrank, ranks):
-    out = anyrank.run("sfft", np.exp(2j * np.pi * 100.5 * np.arange(1024) / 1024), "-k 2", ranks=ranks)
+    out = anyrank.run(
+        "sfft", np.exp(2j * np.pi * 100.5 * np.arange(1024) / 1024), "-k 2", ranks=ranks
+    )
     assert sorted(out["bins"]) == [100, 101]
     assert_close(np.abs(out["values"]), [651.9] * 2, atol=0.05)
 
@@ -63,7 +81,12 @@ def test_a_tone_between_bins(anyrank, ranks):
 @pytest.mark.parametrize("ranks", [1, 3])
 def test_the_ends_of_a_real_spectrum(anyrank, ranks):
     t = np.arange(64)
-    out = anyrank.run("sfft", np.cos(2 * np.pi * 5 * t / 64) + 0.5 + 0.25 * (-1) ** t, "-k 3 --rate 128", ranks=ranks)
+    out = anyrank.run(
+        "sfft",
+        np.cos(2 * np.pi * 5 * t / 64) + 0.5 + 0.25 * (-1) ** t,
+        "-k 3 --rate 128",
+        ranks=ranks,
+    )
     order = np.argsort(out["bins"])
     assert out["bins"][order].tolist() == [0, 5, 32]
     assert_close(out["values"][order], [32, 32, 16], atol=1e-12)
@@ -88,7 +111,10 @@ def test_what_is_not_sparse_gets_the_dense_answer(anyrank, ranks, kind):
     path = anyrank.save(signal)
     assert_is_the_dense_answer(anyrank.run("sfft", path, "-k 8", ranks=ranks), signal, 8)
     if ranks == 1:
-        assert anyrank.run("sfft", path, "-k 8 --method sparse", status=3).report["stop"] == "not_sparse"
+        assert (
+            anyrank.run("sfft", path, "-k 8 --method sparse", status=3).report["stop"]
+            == "not_sparse"
+        )
 
 
 def check_random_signal(anyrank, seed, method, longest):
@@ -99,7 +125,9 @@ def check_random_signal(anyrank, seed, method, longest):
         signal = signal.astype(np.complex64 if np.iscomplexobj(signal) else np.float32)
     asked = k if method == "sparse" else int(rng.integers(1, 2 * k + 1))
     path = anyrank.save(signal)
-    out = anyrank.run("sfft", path, f"-k {asked} --seed {seed} --method {method}", ranks=int(rng.integers(1, 5)))
+    out = anyrank.run(
+        "sfft", path, f"-k {asked} --seed {seed} --method {method}", ranks=int(rng.integers(1, 5))
+    )
     path.unlink()
     assert_is_the_dense_answer(out, signal, asked)
 
@@ -150,13 +178,17 @@ def test_mean_window_and_band(anyrank, method):
     out = anyrank.run("sfft", signal, "-k 9", options, ranks=3)
     assert_is_the_dense_answer(out, (signal - signal.mean()) * np.hanning(n + 1)[:-1], 9)
     out = anyrank.run("sfft", signal, "-k 1 --band 100:120", options, ranks=2)
-    assert_close([out["frequencies"], out["amplitudes"], out["phases"]], [[120], [2], [1]], atol=1e-9)
+    assert_close(
+        [out["frequencies"], out["amplitudes"], out["phases"]], [[120], [2], [1]], atol=1e-9
+    )
 
 
 @pytest.mark.parametrize("is_complex", [False, True])
 def test_peaks_read_true_between_bins(anyrank, is_complex):
     t = np.arange(8000) / 8000
-    truth = np.array([[440.37, 3, 0.5], [447.5, 2, -2], [-1203.81 if is_complex else 1203.81, 0.5, 3]])
+    truth = np.array(
+        [[440.37, 3, 0.5], [447.5, 2, -2], [-1203.81 if is_complex else 1203.81, 0.5, 3]]
+    )
     signal = 7 + sum(a * np.exp(1j * (2 * np.pi * f * t + phase)) for f, a, phase in truth)
     signal = anyrank.save(signal if is_complex else signal.real)
     out = anyrank.run("sfft", signal, "-k 3 --peaks --rate 8000", ranks=3)
@@ -175,7 +207,9 @@ def test_frames(anyrank, ranks):
     spectra = np.fft.rfft(np.lib.stride_tricks.sliding_window_view(signal, 256)[::100])
     assert out["bins"][0].tolist() == [-1] * 3
     assert np.array_equal(out["bins"][1:], np.argsort(-np.abs(spectra[1:]))[:, :3])
-    assert_close(out["values"][1:], np.take_along_axis(spectra, out["bins"], axis=1)[1:], atol=1e-11)
+    assert_close(
+        out["values"][1:], np.take_along_axis(spectra, out["bins"], axis=1)[1:], atol=1e-11
+    )
     assert_close(out["times"], (100 * np.arange(len(spectra)) + 128) / 10, rtol=1e-15)
 
 
@@ -195,8 +229,30 @@ def test_a_nan_is_named(anyrank, ranks, method):
 
 @pytest.mark.parametrize(
     ("arguments", "words"),
-    [([np.zeros(0), "-k 1"], "empty"), ([[1, 2], "-k 0"], "at least 1"), ([np.ones((5, 2)), "-k 1"], "--columns"),
-     ([[1, 2], "-k 1 --frame 3"], "longer than")],
+    [
+        ([np.zeros(0), "-k 1"], "empty"),
+        ([[1, 2], "-k 0"], "at least 1"),
+        ([np.ones((5, 2)), "-k 1"], "--columns"),
+        ([[1, 2], "-k 1 --frame 3"], "longer than"),
+    ],
 )
 def test_bad_input(cpu, arguments, words):
     assert words in cpu.refuse("sfft", *arguments, ranks=2)
+
+
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_the_mains(anyrank, ranks):
+    recording = public_data("signals/mains_001_ref.wav")
+    out = anyrank.run("sfft", recording, "-k 5", ranks=ranks)
+    assert out["bins"].tolist() == [24117, 24093, 24097, 24118, 24104]
+    assert_close(out["frequencies"][0], 50.035, atol=1e-3)
+    track = anyrank.run("sfft", recording, "--peaks --frame 4000 --hop 400 -k 1", ranks=ranks)[
+        "frequencies"
+    ]
+    assert_close([track.min(), track.max()], [49.97, 50.04], atol=0.01)
+
+
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_the_tides(anyrank, ranks):
+    out = anyrank.run("sfft", public_data("signals/HNL2010.asc"), "--columns 2 -k 7", ranks=ranks)
+    assert out["bins"].tolist() == [0, 705, 366, 1, 339, 706, 730]

@@ -88,9 +88,10 @@ static void modular_products_are_exact(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(terms_of_any_size_cancel_exactly), cmocka_unit_test(sums_match_wide_integers),
-        cmocka_unit_test(infinities_and_nans_behave_as_in_ieee), cmocka_unit_test(fixed_point_totals_ignore_grouping),
-        cmocka_unit_test(modular_products_are_exact)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(terms_of_any_size_cancel_exactly),
+                                       cmocka_unit_test(sums_match_wide_integers),
+                                       cmocka_unit_test(infinities_and_nans_behave_as_in_ieee),
+                                       cmocka_unit_test(fixed_point_totals_ignore_grouping),
+                                       cmocka_unit_test(modular_products_are_exact)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

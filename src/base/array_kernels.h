@@ -30,6 +30,14 @@ typedef struct {
     double noise; /* deviation of the real and of the imaginary part */
 } ar_tone_generator;
 
+/* Rows of a grid's 3-, 5- or 7-point matrix, with x running fastest. */
+typedef struct {
+    int axes;
+    int64_t sizes[3], first_row, rows;
+    int64_t *row_starts, *columns;
+    void *values;
+} ar_laplacian;
+
 /* The values that a check lets pass. */
 typedef struct {
     double least, most;
@@ -51,6 +59,8 @@ typedef struct ar_array_kernels {
     void (*generate)(ar_device *, const ar_generator *, int64_t first, int64_t count, void *out);
     void (*generate_tones)(ar_device *, const ar_tone_generator *, int64_t first, int64_t count,
                            void *out);
+
+    void (*generate_laplacian)(ar_device *, const ar_laplacian *);
 
     /* From the other precision to this one. */
     void (*convert)(ar_device *, const void *in, int64_t count, void *out);

@@ -10,6 +10,7 @@ const ar_kernels AR_VARIANT(ar_kernels) = {
 #if AR_REAL_BITS == 32
     .transfer = &AR_VARIANT(ar_transfer_kernels),
 #endif
+    .matrix = &AR_VARIANT(ar_matrix_kernels),
     .norm = &AR_VARIANT(ar_norm_kernels),
     .sfft = &AR_VARIANT(ar_sfft_kernels),
 };

@@ -60,7 +60,7 @@ static json_t *run_row(cli_job *bench, const bench_row *row, const char *size,
     const double seconds =
         timed.outcome.seconds / (by_iteration ? (double)timed.outcome.iterations : 1);
     double limit = fabs(row->bytes) / (row->bytes < 0 ? roof->read_rate : roof->copy_rate);
-    for (int axis = 0; axis < timed.shape.axes; axis++)
+    for (int axis = 0; axis < (timed.shape.row_starts ? 1 : timed.shape.axes); axis++)
         limit *= (double)timed.shape.shape[axis];
     const double rate = timed.work / timed.outcome.seconds;
     const char *unit = timed.work_unit ? timed.work_unit : "";
@@ -134,7 +134,7 @@ static bool run(cli_job *job) {
 
 const cli_verb bench_verb = {
     .name = "bench",
-    .operand = "[kmeans|jacobi|poisson|norm|sfft]",
+    .operand = "[kmeans|jacobi|poisson|solve|norm|sfft]",
     .purpose = "Time the verbs against the memory's copy and read rates, and check their results",
     .examples = "  anyrank bench\n  mpirun -n 4 anyrank bench jacobi --json\n",
     .options = OPTIONS,

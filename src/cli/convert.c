@@ -17,7 +17,7 @@ static bool run(cli_job *job) {
     if (!output) return refuse(job, "convert needs -o FILE");
     if (s->compression > 9) return refuse(job, "--compress needs a level from 0 to 9");
     anyrank_array array;
-    job->settings.read.keep_integers = job->settings.read.densify = true;
+    job->settings.read.keep_integers = true;
     if (!read_main(job, job->arguments.operands[0], &array, NULL)) return false;
     add_dataset(job, "data", &array);
     if (!write_output(job, (int)s->compression) || job->rank > 0) return false;

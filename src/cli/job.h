@@ -42,8 +42,8 @@ typedef struct {
     void (*summarise)(const cli_job *);
 } cli_verb;
 
-extern const cli_verb kmeans_verb, poisson_verb, norm_verb, sfft_verb, convert_verb, info_verb,
-    bench_verb;
+extern const cli_verb kmeans_verb, poisson_verb, solve_verb, norm_verb, sfft_verb, convert_verb,
+    info_verb, bench_verb;
 
 struct cli_job {
     const cli_verb *verb;

@@ -18,6 +18,7 @@ static const option_spec OPTIONS[] = {{"minus", parse_source, offsetof(state, mi
 
 static bool read_inputs(cli_job *job) {
     state *s = job->state;
+    job->settings.read.keep_sparse = true;
     return read_main(job, job->arguments.operands[0], &s->matrix, NULL) &&
            (!s->minus_source || read_main(job, s->minus_source, &s->minus, NULL));
 }

@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
-static const cli_verb *const VERBS[] = {&kmeans_verb,  &poisson_verb, &norm_verb, &sfft_verb,
-                                        &convert_verb, &info_verb,    &bench_verb};
+static const cli_verb *const VERBS[] = {&kmeans_verb, &poisson_verb, &solve_verb, &norm_verb,
+                                        &sfft_verb,   &convert_verb, &info_verb,  &bench_verb};
 
 const cli_verb *find_verb(const char *name) {
     for (int i = 0; i < COUNT(VERBS); i++)

@@ -17,6 +17,12 @@ static void generate_tones(ar_device *device, const ar_tone_generator *generator
         ar_generate_tone_run(generator, run, first, count, out);
 }
 
+static void generate_laplacian(ar_device *device, const ar_laplacian *laplacian) {
+#pragma omp parallel for num_threads(threads_for(device, 64 * laplacian->rows))
+    for (int64_t row = 0; row <= laplacian->rows; row++)
+        ar_laplacian_row(laplacian, row);
+}
+
 static void convert(ar_device *device, const void *in, int64_t count, void *out) {
 #pragma omp parallel for simd num_threads(threads_for(device, count))
     for (int64_t i = 0; i < count; i++)
@@ -66,6 +72,7 @@ static void stream(ar_device *device, const void *in, int64_t bytes) {
 const ar_array_kernels AR_VARIANT(ar_array_kernels) = {
     .generate = generate,
     .generate_tones = generate_tones,
+    .generate_laplacian = generate_laplacian,
     .convert = convert,
     .scale = scale,
     .survey = survey,

@@ -108,7 +108,8 @@ AR_INLINE void move_point(const ar_points *points, int64_t row, int label, int32
         }
         const ar_pair value = ar_weighted(points, row, x);
         move_value(ar_split_into_limbs(value.high, span.lowest), span, to, from, shared);
-        if (value.low != 0) move_value(ar_split_into_limbs(value.low, span.lowest), span, to, from, shared);
+        if (value.low != 0)
+            move_value(ar_split_into_limbs(value.low, span.lowest), span, to, from, shared);
     }
 }
 

@@ -35,7 +35,7 @@ static int64_t draw(ar_device *device, const ar_points *points, const void *squa
 #pragma omp parallel for num_threads(threads_for(device, 16 * points->rows))
     for (int64_t row = 0; row < points->rows; row++) {
         if (!ar_is_drawn(points, row, squares, lottery)) continue;
-        const int64_t slot = __atomic_fetch_add(&drawn, 1, __ATOMIC_RELAXED);
+        const int64_t slot = ar_add_atomically(&drawn, 1);
         if (slot < room) rows[slot] = row;
     }
     return drawn;

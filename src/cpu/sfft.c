@@ -217,7 +217,7 @@ static int64_t collect(ar_device *device, const ar_spectra *s, int64_t groups,
         if (!ar_reaches(leaders[i], bars[spectrum])) continue;
         for (int64_t bin = i % groups; bin < s->bins; bin += groups) {
             if (!ar_reaches(ar_standing_of(s, spectrum, bin), bars[spectrum])) continue;
-            const int64_t slot = __atomic_fetch_add(&found, 1, __ATOMIC_RELAXED);
+            const int64_t slot = ar_add_atomically(&found, 1);
             if (slot < room) lines[slot] = ar_line_at(s, spectrum, bin);
         }
     }

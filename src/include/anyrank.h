@@ -26,6 +26,7 @@ extern "C" {
 #include "anyrank/norm.h"
 #include "anyrank/poisson.h"
 #include "anyrank/sfft.h"
+#include "anyrank/solve.h"
 
 #ifdef __cplusplus
 }

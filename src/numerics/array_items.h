@@ -3,6 +3,7 @@
 #define AR_NUMERICS_ARRAY_ITEMS_H
 
 #include "base/array_kernels.h"
+#include "numerics/laplacian.h"
 #include "numerics/phase.h"
 #include "numerics/random.h"
 #include "numerics/real.h"
@@ -61,6 +62,21 @@ AR_INLINE void ar_generate_tone_run(const ar_tone_generator *g, int64_t run, int
         }
         out[2 * at] = (real)fma(g->noise, noise.re, samples[i].re);
         out[2 * at + 1] = (real)fma(g->noise, noise.im, samples[i].im);
+    }
+}
+
+/* `local` runs to l->rows, where only the last row start is set. */
+AR_INLINE void ar_laplacian_row(const ar_laplacian *l, int64_t local) {
+    const int64_t row = l->first_row + local,
+                  strides[3] = {1, l->sizes[0], l->sizes[0] * l->sizes[1]};
+    int64_t at = l->row_starts[local] =
+        ar_laplacian_entries_before(l, row) - ar_laplacian_entries_before(l, l->first_row);
+    for (int place = -l->axes; local < l->rows && place <= l->axes; place++) {
+        const int step = (place > 0) - (place < 0), axis = step ? place * step - 1 : 0;
+        const int64_t index = row / strides[axis] % l->sizes[axis] + step;
+        if (index < 0 || index >= l->sizes[axis]) continue;
+        l->columns[at] = row + step * strides[axis];
+        ((real *)l->values)[at++] = step ? -1 : (real)(2 * l->axes);
     }
 }
 

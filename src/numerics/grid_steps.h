@@ -16,6 +16,15 @@ AR_INLINE bool ar_step_sums(ar_step step) {
     return step != AR_JACOBI && step != AR_SEED && step != AR_SMOOTH && step != AR_DEFECT;
 }
 
+/* x or 0. With a plain choice, the compiler would branch around the loads behind x. */
+AR_INLINE real ar_masked(real x, bool keep) {
+    ar_real_bits bits;
+    memcpy(&bits, &x, sizeof bits);
+    bits &= -(ar_real_bits)keep;
+    memcpy(&x, &bits, sizeof x);
+    return x;
+}
+
 /* All that a frequent step reads at a node. */
 typedef struct {
     real u, inflow, excess, diagonal, old;
@@ -29,7 +38,7 @@ AR_INLINE ar_balance ar_balance_at(const ar_pass *p, const ar_site *site, ar_ste
                         : step >= AR_SEED   ? ((const real *)p->other)[site->at]
                                             : 0;
     const ar_balance balance = {step == AR_SEED ? 0 : ((const real *)p->in)[site->at], inflow,
-                                c.free ? inflow - outflow : 0, ar_diagonal(&c, flat),
+                                ar_masked(inflow - outflow, c.free), ar_diagonal(&c, flat),
                                 step == AR_DESCEND ? ((const real *)p->out)[site->at] : 0};
     return balance;
 }
@@ -42,7 +51,9 @@ AR_INLINE ar_node_result ar_conclude(ar_balance b, ar_step step, real weight) {
     case AR_ENERGY: break;
     case AR_DESCEND: result.value = ar_fma(weight, b.excess, b.old); break;
     case AR_DEFECT: result.value = b.excess; break;
-    default: result.value = ar_fma(b.diagonal > 0 ? weight / (b.diagonal > 0 ? b.diagonal : 1) : 0, b.excess, b.u);
+    default:
+        result.value =
+            ar_fma(b.diagonal > 0 ? weight / (b.diagonal > 0 ? b.diagonal : 1) : 0, b.excess, b.u);
     }
     result.term = step == AR_ENERGY   ? -(double)b.u * b.excess
                   : step == AR_POLISH ? (double)result.value * b.inflow

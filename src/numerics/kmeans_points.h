@@ -116,10 +116,13 @@ AR_INLINE ar_limb_split ar_split_real(real x, int lowest) {
     memcpy(&bits, &x, sizeof bits);
     const int biased = bits >> 23 & 0xff, sign = bits < 0 ? -1 : 1;
     const int position = (biased ? biased : 1) - 150 - lowest;
-    const unsigned above = position > 0 ? position : 0, below = position > -24 ? above - position : 24;
-    const uint32_t digits = ((bits & 0x7fffff) | (biased ? 1u << 23 : 0)) >> below, shift = above % AR_LIMB_BITS;
+    const unsigned above = position > 0 ? position : 0,
+                   below = position > -24 ? above - position : 24;
+    const uint32_t digits = ((bits & 0x7fffff) | (biased ? 1u << 23 : 0)) >> below,
+                   shift = above % AR_LIMB_BITS;
     const ar_limb_split split = {(int)(above / AR_LIMB_BITS),
-                                 {sign * (int32_t)(digits << shift & AR_LIMB_MASK), sign * (int32_t)(digits >> (AR_LIMB_BITS - shift)), 0}};
+                                 {sign * (int32_t)(digits << shift & AR_LIMB_MASK),
+                                  sign * (int32_t)(digits >> (AR_LIMB_BITS - shift)), 0}};
     return split;
 #else
     return ar_split_into_limbs(x, lowest);

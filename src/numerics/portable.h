@@ -60,11 +60,12 @@ AR_INLINE int64_t ar_smaller(int64_t a, int64_t b) {
     return a < b ? a : b;
 }
 
-AR_INLINE void ar_add_atomically(int64_t *word, int64_t amount) {
+/* Returns what the word held before. */
+AR_INLINE int64_t ar_add_atomically(int64_t *word, int64_t amount) {
 #ifdef __CUDACC__
-    atomicAdd((unsigned long long *)word, (unsigned long long)amount);
+    return (int64_t)atomicAdd((unsigned long long *)word, (unsigned long long)amount);
 #else
-    __atomic_fetch_add(word, amount, __ATOMIC_RELAXED);
+    return __atomic_fetch_add(word, amount, __ATOMIC_RELAXED);
 #endif
 }
 

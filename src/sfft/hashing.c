@@ -162,7 +162,7 @@ bool ar_measure_and_decode(const ar_sfft *p, const ar_segment *segment, const ar
     ar_device *device = &ctx->device;
     const int room = 2 * h->buckets;
     const int64_t entries = (int64_t)AR_HASHES * h->shifts * h->buckets;
-    ar_tone *tones = ar_allocate(device, AR_HOST, room, sizeof *tones);
+    ar_tone *tones = ar_allocate(device, AR_PINNED, room, sizeof *tones);
     const ar_scope scope = ar_scope_begin(device);
     double *window = ar_allocate(device, AR_BACKEND, 4L * h->buckets, sizeof *window);
     ar_complex *buckets = ar_allocate(device, AR_BACKEND, entries, sizeof *buckets);

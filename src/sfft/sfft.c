@@ -92,9 +92,11 @@ static bool find(const ar_sfft *p, ar_findings *findings, anyrank_sfft_method *m
     *findings = (ar_findings){0};
     *method = ANYRANK_SFFT_SPARSE;
     if (o->method != ANYRANK_SFFT_DENSE && !o->peaks && !o->frame) {
-        const bool may_give_up = o->method == ANYRANK_SFFT_AUTO && ar_dense_fits(p);
+        const bool may_give_up = o->method == ANYRANK_SFFT_AUTO;
         if (!ar_transform_sparsely(p, may_give_up, findings)) return false;
         if (findings->certain || findings->out_of_range || !may_give_up) return true;
+        /* Asking what is free takes longer than a sparse transform, so it is asked only now. */
+        if (!ar_dense_fits(p)) return ar_transform_sparsely(p, false, findings);
     }
     *method = ANYRANK_SFFT_DENSE;
     return ar_transform_densely(p, findings);

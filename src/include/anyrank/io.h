@@ -11,7 +11,7 @@ typedef struct {
     size_t size;
     anyrank_type precision; /* ANYRANK_F32, ANYRANK_F64, or ANYRANK_NO_TYPE for the input's own */
     bool keep_integers;     /* give integer data as ANYRANK_I64 rather than as reals */
-    bool densify;           /* give a sparse matrix as a dense array */
+    bool keep_sparse;       /* give a sparse matrix in CSR form rather than as a dense array */
     bool vector;            /* give a single row or column one axis */
     const char *usual_dataset; /* taken if the file has it and no dataset is named */
     const char *rows;          /* "A:B[:STEP]", as in Python */

@@ -1,0 +1,195 @@
+/* Products with a matrix's rows, and the vector steps between them.
+ * A short row takes a thread, and each segment of a long one a warp. */
+#include "gpu/kernels.cuh"
+#include "numerics/matrix_rows.h"
+
+namespace {
+
+__global__ void inspect_kernel(const ar_matrix m, ar_inspection *all) {
+    ar_inspection mine = {};
+    for (int64_t run = thread_index(); run * AR_ENTRY_RUN < m.entries; run += thread_count())
+        ar_inspect_run(&m, run, &mine);
+    for (int64_t row = thread_index(); row < m.rows; row += thread_count())
+        ar_inspect_row(&m, row, &mine);
+#pragma unroll
+    for (int i = 0; i < AR_INSPECTION_WORDS; i++) {
+        int64_t *total = reinterpret_cast<int64_t *>(all) + i,
+                word = reinterpret_cast<int64_t *>(&mine)[i];
+        i < AR_INSPECTION_MAXIMA ? raise_word(total, word) : add_to_word(total, word);
+    }
+}
+
+ar_inspection inspect(ar_device *device, const ar_matrix *m) {
+    ar_inspection *all = begin_result<ar_inspection>(device);
+    launch_strided(device, inspect_kernel, ar_ceil_div(m->entries / AR_ENTRY_RUN + m->rows, BLOCK),
+                   BLOCK, 0, *m, all);
+    return end_result(device, all);
+}
+
+void list(ar_device *device, const ar_matrix *matrix, int64_t *foreign) {
+    const ar_matrix m = *matrix;
+    int64_t *counts = begin_result<Pack<int64_t, 2>>(device)->item;
+    for_each(device, m.rows, [=] __device__(int64_t row) { ar_list_row(&m, row, counts); });
+    for_each(device, m.columns && m.rows < m.order ? m.entries : 0,
+             [=] __device__(int64_t entry) { ar_list_entry(&m, entry, counts, foreign); });
+}
+
+void place(ar_device *device, const ar_matrix *matrix) {
+    for_each(device, matrix->entries, [m = *matrix] __device__(int64_t entry) {
+        m.places[entry] = ar_place_of(&m, m.columns[entry]);
+    });
+}
+
+void pick(ar_device *device, const void *x, const int64_t *picks, int64_t count, void *out) {
+    for_each(device, count, [=] __device__(int64_t i) {
+        static_cast<real *>(out)[i] = static_cast<const real *>(x)[picks[i]];
+    });
+}
+
+__global__ void segment_kernel(const ar_matrix m, const real *x) {
+    static_assert(int(AR_ROW_LANES) == WARP);
+    for (int64_t i = thread_index() / WARP; i < m.segment_count; i += thread_count() / WARP) {
+        const ar_row_segment segment = m.segments[i];
+        const int length =
+            int(min(int64_t(AR_ROW_SEGMENT), ar_row_start(&m, segment.row + 1) - segment.start));
+        real sum = 0;
+#pragma unroll 8
+        for (int at = threadIdx.x % WARP; at < length; at += WARP)
+            sum = ar_add_entry(&m, segment.row, segment.start + at, x, sum);
+        for (int apart = WARP / 2; apart; apart /= 2)
+            sum += __shfl_down_sync(ALL_LANES, sum, apart);
+        if (threadIdx.x % WARP == 0) static_cast<real *>(m.segment_sums)[i] = sum;
+    }
+}
+
+template <typename Step> __global__ void dots_kernel(int64_t rows, Step step, ar_dots *dots) {
+    __shared__ ar_sum limbs[2];
+    BlockSum squares(&limbs[0]), products(&limbs[1]);
+    for (int64_t row = thread_index(); row < rows; row += thread_count()) {
+        const double2 terms = step(row);
+        squares.add(terms.x);
+        products.add(terms.y);
+    }
+    squares.finish(&dots->sums[0]);
+    products.finish(&dots->sums[1]);
+}
+
+template <typename Step> void for_rows(ar_device *device, int64_t rows, ar_dots *dots, Step step) {
+    if (dots)
+        launch_strided(device, dots_kernel<Step>, ar_ceil_div(rows, BLOCK), BLOCK, 0, rows, step,
+                       dots);
+    else
+        for_each(device, rows, step);
+}
+
+/* A warp's rows are contiguous, but its lanes would read them in strides. So where they fit, it
+ * copies them to shared memory in order, and gets a view of the matrix that points there. */
+__device__ ar_matrix staged(ar_matrix m, const ar_row_pass &p, int64_t row) {
+    constexpr int EACH = 8;
+    __shared__ real values[BLOCK * EACH];
+    __shared__ int32_t places[BLOCK * EACH];
+    if (!m.places || p.rows == AR_WAITING_ROWS) return m;
+    const int lane = threadIdx.x % WARP, own = (threadIdx.x - lane) * EACH;
+    const int64_t start = m.row_starts[row - lane],
+                  count = m.row_starts[min(row - lane + WARP, m.rows)] - start;
+    if (count > WARP * EACH || count == 0) return m;
+    real value[EACH];
+    int32_t place[EACH];
+#pragma unroll
+    for (int i = 0; i < EACH; i++) {
+        const int64_t entry = start + min(i * WARP + lane, int(count) - 1);
+        value[i] = static_cast<const real *>(m.values)[entry], place[i] = m.places[entry];
+    }
+    __syncwarp();
+#pragma unroll
+    for (int i = 0; i < EACH; i++)
+        values[own + i * WARP + lane] = value[i], places[own + i * WARP + lane] = place[i];
+    __syncwarp();
+    m.values = reinterpret_cast<real *>(uintptr_t(values + own) - start * sizeof(real));
+    m.places = reinterpret_cast<int32_t *>(uintptr_t(places + own) - start * sizeof(int32_t));
+    return m;
+}
+
+void multiply(ar_device *device, const ar_matrix *matrix, const ar_row_pass *pass, ar_dots *dots) {
+    if (pass->rows != AR_READY_ROWS && matrix->segment_count)
+        launch_strided(device, segment_kernel, ar_ceil_div(matrix->segment_count, BLOCK / WARP),
+                       BLOCK, 0, *matrix, static_cast<const real *>(pass->x));
+    const int64_t whole_warps = ar_ceil_div(matrix->rows, WARP) * WARP;
+    for_rows(device, whole_warps, dots, [m = *matrix, p = *pass] __device__(int64_t row) {
+        const ar_matrix near = staged(m, p, row);
+        double2 terms = {0, 0};
+        if (row < m.rows) ar_pass_row(&near, &p, row, &terms.x, &terms.y);
+        return terms;
+    });
+}
+
+void combine(ar_device *device, const ar_matrix *matrix, const ar_combination *combination,
+             ar_dots *dots) {
+    for_rows(device, matrix->rows, dots, [m = *matrix, c = *combination] __device__(int64_t row) {
+        double2 terms;
+        ar_combine_item(&m, &c, row, &terms.x, &terms.y);
+        return terms;
+    });
+}
+
+/* Many sweeps in one launch, for a matrix that is small or has a narrow band. A block keeps a
+ * window of x in shared memory, a row to a thread. Each sweep spoils a bandwidth more of the
+ * window's ends, so windows overlap by that margin. */
+constexpr int WINDOW = 1024, WIDEST_MARGIN = WINDOW / 4, HELD = 4;
+
+__global__ __launch_bounds__(WINDOW) void window_kernel(const ar_matrix m, const ar_row_pass p,
+                                                        int margin, int sweeps) {
+    __shared__ real windows[2][WINDOW];
+    const int own = threadIdx.x;
+    const int64_t first = int64_t(blockIdx.x) * (WINDOW - 2 * margin) - margin, row = first + own;
+    const bool exists = row >= 0 && row < m.rows;
+    const int64_t start = exists ? m.row_starts[row] : 0;
+    const int length = exists ? int(m.row_starts[row + 1] - start) : 0;
+    const auto place = [&](int i) {
+        return min(max(int(m.places[start + i] - first), 0), WINDOW - 1);
+    };
+    const real *values = static_cast<const real *>(m.values) + start;
+    const real b = exists ? static_cast<const real *>(p.b)[row] : 0;
+    const real inverse = exists ? static_cast<const real *>(m.inverse_diagonal)[row] : 0;
+    real x = exists ? static_cast<const real *>(p.x)[row] : 0, held[HELD] = {};
+    int places[HELD] = {};
+#pragma unroll
+    for (int i = 0; i < HELD; i++)
+        if (i < length) held[i] = values[i], places[i] = place(i);
+
+    for (int sweep = 0; sweep < sweeps; sweep++) {
+        real *window = windows[sweep % 2], sum = 0;
+        window[own] = x;
+        __syncthreads();
+#pragma unroll
+        for (int i = 0; i < HELD; i++)
+            if (i < length) sum = ar_fma(held[i], window[places[i]], sum);
+        for (int i = HELD; i < length; i++)
+            sum = ar_fma(values[i], window[place(i)], sum);
+        x = ar_relaxed(x, b, sum, real(p.weight), inverse);
+    }
+    if (exists && own >= margin && own < WINDOW - margin) static_cast<real *>(p.out)[row] = x;
+}
+
+int64_t relax(ar_device *device, const ar_matrix *m, const ar_row_pass *pass, int64_t most) {
+    const bool one_window = m->rows <= WINDOW;
+    const int64_t sweeps = std::min<int64_t>(
+        most, one_window ? 1 << 16 : WIDEST_MARGIN / std::max<int64_t>(m->bandwidth, 1));
+    if (sweeps < 4 || !m->places || m->segment_count) return multiply(device, m, pass, nullptr), 1;
+    const int margin = one_window ? 0 : int(sweeps * m->bandwidth);
+    launch(device, window_kernel, {unsigned(ar_ceil_div(m->rows, WINDOW - 2 * margin)), WINDOW}, *m,
+           *pass, margin, int(sweeps));
+    return sweeps;
+}
+
+} // namespace
+
+const ar_matrix_kernels AR_VARIANT(ar_matrix_kernels) = {
+    .inspect = inspect,
+    .list = list,
+    .place = place,
+    .pick = pick,
+    .multiply = multiply,
+    .combine = combine,
+    .relax = relax,
+};

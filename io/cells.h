@@ -1,0 +1,41 @@
+/* Cutting a line into cells, and reading a cell as a number. Everything here is local. */
+#ifndef AR_IO_CELLS_H
+#define AR_IO_CELLS_H
+
+#include "io/lines.h"
+
+/* A separator of ' ' stands for any run of blanks, and '\0' for a line that is one cell. */
+typedef struct {
+    ar_span rest;
+    char separator;
+    bool finished, unclosed; /* the second: a quote was left open */
+} ar_cells;
+
+static inline ar_cells ar_cells_of(ar_span line, char separator) {
+    return (ar_cells){line, separator, false, false};
+}
+
+/* Takes the next cell, without the quotes and blanks around it. */
+bool ar_next_cell(ar_cells *, ar_span *cell);
+
+/* Whether a line is neither a comment nor only blanks and separators. */
+bool ar_has_content(ar_span line);
+
+typedef enum {
+    AR_NOT_A_NUMBER,
+    AR_WHOLE,
+    AR_WITH_POINT,
+    AR_WITH_COMMA,
+    AR_COMMA_OR_THOUSANDS, /* as in 1,234 */
+    AR_NUMBER_FORMS
+} ar_number_form;
+
+/* Correctly rounded. Takes either decimal mark, Fortran's D for E, and nan and inf. */
+ar_number_form ar_read_cell(ar_span cell, double *value);
+
+/* Of a cell that is not a number: whether it is one in disguise, like 1,234.5 or 12%. */
+bool ar_is_dressed_number(ar_span cell);
+/* The same, or whether it stands for a missing one, like N/A. */
+bool ar_is_spoilt_number(ar_span cell);
+
+#endif

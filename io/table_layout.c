@@ -1,0 +1,207 @@
+/* The separator and the numeric columns are those of the later lines of a sample. What stands above
+ * the first line that looks like those is titles and a header. A line that is half like them is
+ * never guessed at. */
+#include "io/table_layout.h"
+
+#include <inttypes.h>
+
+enum { SAMPLE = 200 };
+
+typedef struct {
+    const ar_source *source;
+    ar_span lines[SAMPLE];
+    int64_t numbers[SAMPLE];
+    int count, body; /* the body, from which the pattern is taken, is the later half */
+    ar_table_layout *layout;
+    bool *numeric;
+} sample;
+
+typedef struct {
+    int cells, filled, numbers, whole, spoilt, commas;
+    int expected, as_expected; /* numeric columns, and numbers in them */
+    bool counts_up;            /* 0, 1, 2, ...: what pandas calls unnamed columns */
+} census;
+
+static census take_census(ar_span line, char separator, const bool *numeric, int columns) {
+    census c = {.counts_up = true};
+    ar_cells cells = ar_cells_of(line, separator);
+    for (ar_span cell; ar_next_cell(&cells, &cell); c.cells++) {
+        double value = 0;
+        const ar_number_form form = ar_read_cell(cell, &value);
+        const bool expected = numeric && c.cells < columns && numeric[c.cells];
+        if (cell.begin < cell.end) c.counts_up &= form == AR_WHOLE && value == c.filled++;
+        c.numbers += form != AR_NOT_A_NUMBER;
+        c.whole += form == AR_WHOLE;
+        c.commas += form >= AR_WITH_COMMA && cell.end[-1] != ',' && *cell.begin != ',';
+        c.spoilt += !form && expected && ar_is_spoilt_number(cell);
+        c.as_expected += form && expected;
+    }
+    for (int i = 0; numeric && i < columns; i++)
+        c.expected += numeric[i];
+    return c;
+}
+
+static bool splits_the_body(const sample *s, char separator) {
+    int split = 0;
+    for (int i = s->body; i < s->count; i++) {
+        const census c = take_census(s->lines[i], separator, NULL, 0);
+        split += c.cells > 1 && c.numbers > 0;
+    }
+    return 2 * split > s->count - s->body;
+}
+
+/* Whether the body also reads as numbers with decimal commas between blanks, and if so how many. */
+static int width_with_decimal_commas(const sample *s) {
+    int width = 0;
+    for (int i = s->body; i < s->count; i++) {
+        const census c = take_census(s->lines[i], ' ', NULL, 0);
+        if (c.commas + c.whole != c.cells || (width && c.cells != width)) return 0;
+        width = c.cells;
+    }
+    return width;
+}
+
+/* 12,34 may be one number or two. A header, a line without a comma, 1,05 or -0,5 settles it. */
+static bool is_one_column(const sample *s) {
+    for (int i = 0; i < s->count; i++) {
+        const ar_span line = s->lines[i];
+        const char *comma = memchr(line.begin, ',', ar_span_length(line));
+        const census c = take_census(line, ',', NULL, 0);
+        if (c.cells == 2 && c.numbers == 0) return false;
+        if (!comma ? c.numbers == 1 || take_census(line, ' ', NULL, 0).cells == 1
+                   : c.numbers == 2 && ((comma[1] == '0' && comma + 2 < line.end) ||
+                                        strncmp(line.begin, "-0,", 3) == 0))
+            return true;
+    }
+    ar_notify(s->source->ctx, ANYRANK_WARNING,
+              "%s: taking '%.*s' as two whole numbers; if the comma is a decimal "
+              "mark, put the column's name on a line above",
+              s->source->path, AR_EXCERPT(s->lines[s->count - 1]));
+    return false;
+}
+
+/* Tabs that only align the cells come in runs of varying length, or among spaces. An empty cell
+ * looks the same, so blanks must give every line of the body the same number of numbers. */
+static bool tabs_only_align(const sample *s) {
+    const int width = take_census(s->lines[s->body], ' ', NULL, 0).cells;
+    bool uneven = false;
+    for (int i = s->body; i < s->count; i++) {
+        const census by_blanks = take_census(s->lines[i], ' ', NULL, 0);
+        if (by_blanks.numbers != width || by_blanks.cells != width || by_blanks.commas)
+            return false;
+        uneven |= take_census(s->lines[i], '\t', NULL, 0).cells !=
+                  take_census(s->lines[s->body], '\t', NULL, 0).cells;
+    }
+    return uneven;
+}
+
+static char find_separator(const sample *s) {
+    if (splits_the_body(s, '\t')) return tabs_only_align(s) ? ' ' : '\t';
+    if (splits_the_body(s, ';')) return ';';
+    if (splits_the_body(s, '|')) return '|';
+    if (splits_the_body(s, ',')) {
+        const int width = width_with_decimal_commas(s);
+        return width > 1 || (width == 1 && is_one_column(s)) ? ' ' : ',';
+    }
+    return splits_the_body(s, ' ') ? ' ' : '\0';
+}
+
+/* The usual number of cells is found by Boyer and Moore's vote. */
+static bool find_pattern(sample *s) {
+    ar_table_layout *layout = s->layout;
+    for (int i = s->body, lead = 0; i < s->count; i++) {
+        const int cells = take_census(s->lines[i], layout->separator, NULL, 0).cells;
+        if (lead == 0) layout->columns = cells;
+        lead += cells == layout->columns ? 1 : -1;
+    }
+    if (layout->columns > AR_MOST_COLUMNS)
+        return ar_refuse_source(s->source, "%d columns are beyond the limit of 2^20",
+                                layout->columns);
+    int *votes = ar_zeroed(&s->source->ctx->device, AR_HOST, layout->columns, sizeof *votes);
+    if (!(s->numeric =
+              ar_zeroed(&s->source->ctx->device, AR_HOST, layout->columns, sizeof *s->numeric)))
+        return false;
+    for (int i = s->body; i < s->count; i++) {
+        ar_cells cells = ar_cells_of(s->lines[i], layout->separator);
+        ar_span cell;
+        double value;
+        for (int c = 0; c < layout->columns && ar_next_cell(&cells, &cell); c++)
+            s->numeric[c] =
+                2 * (votes[c] += ar_read_cell(cell, &value) || ar_is_spoilt_number(cell)) >=
+                s->count - s->body;
+    }
+    return true;
+}
+
+/* R leaves out the name of the first column, which holds the rows' names. */
+static bool take_names(const sample *s, ar_span line) {
+    ar_device *device = &s->source->ctx->device;
+    ar_table_layout *layout = s->layout;
+    char *text = ar_zeroed(device, AR_HOST, ar_span_length(line) + layout->columns + 1, 1);
+    if (!(layout->names = ar_allocate(device, AR_HOST, layout->columns, sizeof *layout->names)))
+        return false;
+    const bool shifted =
+        take_census(line, layout->separator, NULL, 0).cells == layout->columns - 1 &&
+        !s->numeric[0];
+    ar_cells cells = ar_cells_of(line, layout->separator);
+    for (int c = 0; c < layout->columns; c++) {
+        ar_span cell = {line.begin, line.begin};
+        if (c || !shifted) ar_next_cell(&cells, &cell);
+        layout->names[c] = memcpy(text, cell.begin, ar_span_length(cell));
+        text += ar_span_length(cell) + 1;
+    }
+    return true;
+}
+
+static bool find_start(const sample *s) {
+    ar_table_layout *layout = s->layout;
+    anyrank_switch header = s->source->options.header;
+    int named = -1, most_filled = 0, i = 0;
+    for (; i < s->count; i++) {
+        const census c = take_census(s->lines[i], layout->separator, s->numeric, layout->columns);
+        const census next =
+            take_census(s->lines[ar_min(i + 1, s->count - 1)], layout->separator, NULL, 0);
+        const bool fits = c.cells == layout->columns, only_numbers = c.numbers == c.filled;
+        const bool title = !only_numbers && !(fits && (c.as_expected || c.spoilt)) &&
+                           (fits || 2 * c.as_expected <= c.filled);
+        if (header == ANYRANK_OFF && (fits || !title)) break;
+        if (!title && named >= 0 && most_filled >= c.expected) break;
+        const bool doubtful =
+            c.as_expected + c.spoilt < c.expected ||
+            (c.spoilt && c.spoilt == c.expected && !next.spoilt && next.numbers) ||
+            (c.counts_up && c.filled > 1 && next.whole < next.numbers);
+        if (!title && header != ANYRANK_ON && doubtful && fits)
+            return ar_refuse_source(s->source,
+                                    "line %" PRId64
+                                    " ('%.*s') may be a header or data with a bad cell; "
+                                    "say which with --header yes or --header no",
+                                    s->numbers[i], AR_EXCERPT(s->lines[i]));
+        if (!title && header != ANYRANK_ON) break;
+        if (c.cells >= layout->columns - 1 && c.cells <= layout->columns &&
+            (c.filled > most_filled || !title || c.filled == 1) && c.filled >= most_filled)
+            named = i, most_filled = c.filled;
+        if (!title) header = ANYRANK_AUTO, most_filled = layout->columns, named = i;
+    }
+    if (i == s->count)
+        return ar_refuse_source(s->source, "there are no rows of numbers in its first lines");
+    layout->first_line = s->numbers[i];
+    return named < 0 || take_names(s, s->lines[named]);
+}
+
+bool ar_find_layout(const ar_source *source, ar_lines head, ar_table_layout *layout) {
+    sample s = {.source = source, .layout = layout};
+    for (ar_span line; s.count < SAMPLE && ar_next_line(&head, &line);) {
+        if (!ar_has_content(line)) continue;
+        s.numbers[s.count] = head.number;
+        s.lines[s.count++] = line;
+    }
+    if (s.count == 0)
+        return ar_refuse_source(source, "there are no rows of numbers in its first lines");
+    /* In a short table the titles may outnumber the rows. */
+    s.body = s.count / 2;
+    while (s.body + 1 < s.count && !memchr("0123456789.+-", s.lines[s.body].end[-1], 13) &&
+           s.count < 8)
+        s.body++;
+    *layout = (ar_table_layout){.separator = find_separator(&s)};
+    return find_pattern(&s) && find_start(&s);
+}

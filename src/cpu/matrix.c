@@ -1,0 +1,126 @@
+/* Products with a matrix's rows, and the vector steps between them. */
+#include "cpu/kernels.h"
+#include "numerics/matrix_rows.h"
+
+enum { CHUNK = 256 };
+
+static ar_inspection inspect(ar_device *device, const ar_matrix *m) {
+    ar_inspection all = {0};
+#pragma omp parallel num_threads(threads_for(device, 4 * m->entries))
+    {
+        ar_inspection mine = {0};
+#pragma omp for nowait
+        for (int64_t run = 0; run < ar_ceil_div(m->entries, AR_ENTRY_RUN); run++)
+            ar_inspect_run(m, run, &mine);
+#pragma omp for nowait
+        for (int64_t row = 0; row < m->rows; row++)
+            ar_inspect_row(m, row, &mine);
+#pragma omp critical(anyrank_merge)
+        for (int i = 0; i < AR_INSPECTION_WORDS; i++) {
+            int64_t *total = (int64_t *)&all + i, word = ((int64_t *)&mine)[i];
+            *total = i < AR_INSPECTION_MAXIMA ? ar_max(*total, word)
+                                              : (int64_t)((uint64_t)*total + word);
+        }
+    }
+    return all;
+}
+
+static void list(ar_device *device, const ar_matrix *m, int64_t *foreign) {
+    int64_t counts[2] = {0, 0};
+#pragma omp parallel num_threads(threads_for(device, m->entries))
+    {
+#pragma omp for nowait
+        for (int64_t row = 0; row < m->rows; row++)
+            ar_list_row(m, row, counts);
+#pragma omp for
+        for (int64_t entry = 0; entry < (m->columns ? m->entries : 0); entry++)
+            ar_list_entry(m, entry, counts, foreign);
+    }
+}
+
+static void place(ar_device *device, const ar_matrix *m) {
+#pragma omp parallel for num_threads(threads_for(device, m->entries))
+    for (int64_t entry = 0; entry < m->entries; entry++)
+        m->places[entry] = ar_place_of(m, m->columns[entry]);
+}
+
+static void pick(ar_device *device, const void *x, const int64_t *picks, int64_t count, void *out) {
+#pragma omp parallel for num_threads(threads_for(device, count))
+    for (int64_t i = 0; i < count; i++)
+        ((real *)out)[i] = ((const real *)x)[picks[i]];
+}
+
+static real segment_sum(const ar_matrix *given, ar_row_segment segment, const real *x) {
+    const ar_matrix m = *given;
+    const int64_t end = ar_min(segment.start + AR_ROW_SEGMENT, ar_row_start(&m, segment.row + 1));
+    real lanes[AR_ROW_LANES] = {0};
+    for (int64_t at = segment.start; at < end; at += AR_ROW_LANES) {
+        const int64_t count = ar_min(AR_ROW_LANES, end - at);
+        for (int64_t lane = 0; lane < count; lane++)
+            lanes[lane] = ar_add_entry(&m, segment.row, at + lane, x, lanes[lane]);
+    }
+    for (int apart = AR_ROW_LANES / 2; apart; apart /= 2)
+        for (int lane = 0; lane < apart; lane++)
+            lanes[lane] += lanes[lane + apart];
+    return lanes[0];
+}
+
+/* Inside a parallel region. With `pass` NULL it combines. */
+AR_INLINE void for_rows(const ar_matrix *given, const ar_row_pass *pass,
+                        const ar_combination *combination, ar_dots *dots) {
+    const ar_matrix m = *given;
+    lane_sum sums[2];
+    if (dots) memset(sums, 0, sizeof sums);
+#pragma omp for nowait
+    for (int64_t first = 0; first < m.rows; first += CHUNK) {
+        const int count = (int)ar_min(CHUNK, m.rows - first);
+        double terms[2][CHUNK];
+        for (int i = 0; i < count; i++) {
+            if (pass)
+                ar_pass_row(&m, pass, first + i, &terms[0][i], &terms[1][i]);
+            else
+                ar_combine_item(&m, combination, first + i, &terms[0][i], &terms[1][i]);
+        }
+        for (int i = 0; dots && i < 2; i++)
+            lane_sum_add(&sums[i], terms[i], count);
+    }
+    for (int i = 0; dots && i < 2; i++)
+        lane_sum_merge(&dots->sums[i], &sums[i]);
+}
+
+static void multiply(ar_device *device, const ar_matrix *m, const ar_row_pass *given,
+                     ar_dots *dots) {
+#pragma omp parallel num_threads(threads_for(device, m->entries))
+    {
+        const ar_row_pass pass = *given;
+#pragma omp for
+        for (int64_t i = 0; i < (pass.rows == AR_READY_ROWS ? 0 : m->segment_count); i++)
+            ((real *)m->segment_sums)[i] = segment_sum(m, m->segments[i], pass.x);
+        for_rows(m, &pass, NULL, dots);
+    }
+}
+
+static void combine(ar_device *device, const ar_matrix *m, const ar_combination *given,
+                    ar_dots *dots) {
+#pragma omp parallel num_threads(threads_for(device, 2 * m->rows))
+    {
+        const ar_combination combination = *given;
+        for_rows(m, NULL, &combination, dots);
+    }
+}
+
+static int64_t relax(ar_device *device, const ar_matrix *m, const ar_row_pass *pass, int64_t most) {
+    (void)most;
+    multiply(device, m, pass, NULL);
+    return 1;
+}
+
+const ar_matrix_kernels AR_VARIANT(ar_matrix_kernels) = {
+    .inspect = inspect,
+    .list = list,
+    .place = place,
+    .pick = pick,
+    .multiply = multiply,
+    .combine = combine,
+    .relax = relax,
+};
