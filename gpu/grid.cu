@@ -8,7 +8,7 @@ namespace {
 
 /* Enough bytes in flight to keep the memory busy, within the registers. */
 constexpr int together(ar_step step, ar_operator_form form, bool flat) {
-    return step > AR_RESIDUAL && form == AR_SEPARABLE && (flat || sizeof(real) == 4) ? 8 : 4;
+    return step > AR_JACOBI && form == AR_SEPARABLE && (flat || sizeof(real) == 4) ? 8 : 4;
 }
 /* Up to here a launch costs more than a sweep, so one kernel makes them all. */
 constexpr int64_t SMALL_GRID = 1 << 20;

@@ -58,6 +58,9 @@ __global__ __launch_bounds__(1024) void try_kernel(ar_greedy g, int step, int tr
 __global__ __launch_bounds__(1024) void choose_kernel(ar_greedy g, int step, int trials) {
     __shared__ double totals[AR_MAX_TRIALS];
     const int chunks = ar_seed_chunks(&g), trial = threadIdx.x;
+    /* The sums must run in order, so all threads first draw their terms into the cache. */
+    for (int i = 4 * threadIdx.x; i < trials * chunks; i += 4 * blockDim.x)
+        asm volatile("prefetch.global.L1 [%0];" ::"l"(g.potentials + i));
     if (trial < trials) totals[trial] = ar_sum_in_order(g.potentials + trial * chunks, chunks);
     __syncthreads();
     const int best = ar_best_trial(&g, step, totals);
@@ -79,7 +82,7 @@ void greedy(ar_device *device, const ar_greedy *g) {
     for (int step = -1; step < g->clusters; step++) {
         const int trials = step > 0 ? g->trials : 1;
         const unsigned threads =
-            AR_SEED_CHUNK * unsigned(ar_ceil_div(trials, ar_ceil_div(trials, 8)));
+            AR_SEED_CHUNK * unsigned(ar_ceil_div(trials, ar_ceil_div(trials, 16)));
         launch(device, try_kernel, {unsigned(ar_ceil_div(g->rows, AR_SEED_CHUNK)), threads}, *g,
                step, trials);
         launch(device, choose_kernel, {1, 1024}, *g, step, trials);

@@ -31,7 +31,7 @@ __global__ __launch_bounds__(DECODING_THREADS,
 
 /* Meetings cost more the more blocks attend, so there is about a warp for each expected tone. */
 void decode(ar_device *device, const ar_decoder *decoder) {
-    launch_cooperative(device, decode_kernel, decoder->hashes.buckets / 32, DECODING_THREADS,
+    launch_cooperative(device, decode_kernel, decoder->hashes.buckets / 16, DECODING_THREADS,
                        *decoder);
 }
 #endif

@@ -29,7 +29,8 @@ static census take_census(ar_span line, char separator, const bool *numeric, int
         double value = 0;
         const ar_number_form form = ar_read_cell(cell, &value);
         const bool expected = numeric && c.cells < columns && numeric[c.cells];
-        if (cell.begin < cell.end) c.counts_up &= form == AR_WHOLE && value == c.filled++;
+        if (cell.begin < cell.end) c.counts_up &= form == AR_WHOLE && value == c.filled;
+        c.filled += cell.begin < cell.end;
         c.numbers += form != AR_NOT_A_NUMBER;
         c.whole += form == AR_WHOLE;
         c.commas += form >= AR_WITH_COMMA && cell.end[-1] != ',' && *cell.begin != ',';
@@ -165,7 +166,7 @@ static bool find_start(const sample *s) {
         const bool title = !only_numbers && !(fits && (c.as_expected || c.spoilt)) &&
                            (fits || 2 * c.as_expected <= c.filled);
         if (header == ANYRANK_OFF && (fits || !title)) break;
-        if (!title && named >= 0 && most_filled >= c.expected) break;
+        if (!title && named >= 0 && most_filled >= ar_max(c.expected, layout->columns - 1)) break;
         const bool doubtful =
             c.as_expected + c.spoilt < c.expected ||
             (c.spoilt && c.spoilt == c.expected && !next.spoilt && next.numbers) ||
@@ -177,8 +178,9 @@ static bool find_start(const sample *s) {
                                     "say which with --header yes or --header no",
                                     s->numbers[i], AR_EXCERPT(s->lines[i]));
         if (!title && header != ANYRANK_ON) break;
+        /* The header is the fullest line, and of equals the first, as units come second. */
         if (c.cells >= layout->columns - 1 && c.cells <= layout->columns &&
-            (c.filled > most_filled || !title || c.filled == 1) && c.filled >= most_filled)
+            (c.filled > most_filled || (layout->columns == 1 && named >= 0)))
             named = i, most_filled = c.filled;
         if (!title) header = ANYRANK_AUTO, most_filled = layout->columns, named = i;
     }
@@ -186,6 +188,12 @@ static bool find_start(const sample *s) {
         return ar_refuse_source(s->source, "there are no rows of numbers in its first lines");
     layout->first_line = s->numbers[i];
     return named < 0 || take_names(s, s->lines[named]);
+}
+
+static bool has_digit(ar_span line) {
+    while (line.begin < line.end && (*line.begin < '0' || *line.begin > '9'))
+        line.begin++;
+    return line.begin < line.end;
 }
 
 bool ar_find_layout(const ar_source *source, ar_lines head, ar_table_layout *layout) {
@@ -199,8 +207,7 @@ bool ar_find_layout(const ar_source *source, ar_lines head, ar_table_layout *lay
         return ar_refuse_source(source, "there are no rows of numbers in its first lines");
     /* In a short table the titles may outnumber the rows. */
     s.body = s.count / 2;
-    while (s.body + 1 < s.count && !memchr("0123456789.+-", s.lines[s.body].end[-1], 13) &&
-           s.count < 8)
+    while (s.body + 1 < s.count && !has_digit(s.lines[s.body]))
         s.body++;
     *layout = (ar_table_layout){.separator = find_separator(&s)};
     return find_pattern(&s) && find_start(&s);

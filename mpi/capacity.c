@@ -14,7 +14,7 @@ typedef struct {
 
 static budget shared_budget(anyrank_context *ctx, ar_space space, double bytes) {
     ar_device *device = &ctx->device;
-    const MPI_Comm sharers = space == AR_BACKEND ? ctx->peers : ctx->node;
+    MPI_Comm sharers = space == AR_BACKEND ? ctx->peers : ctx->node;
     int64_t totals[2] = {(int64_t)fmin(bytes / 1024, 1e15), device->pool.idle_bytes};
     MPI_Allreduce(MPI_IN_PLACE, totals, 2, MPI_INT64_T, MPI_SUM, sharers);
     const double wanted = 1024.0 * (double)totals[0];

@@ -19,7 +19,7 @@ typedef struct {
 
 /* Greedy k-means++ on a sample that every rank holds whole. Its sums run in one fixed order:
  * through each chunk of AR_SEED_CHUNK points, then over the chunks. */
-enum { AR_SEED_CHUNK = 128, AR_MAX_TRIALS = 32 };
+enum { AR_SEED_CHUNK = 64, AR_MAX_TRIALS = 32 };
 
 typedef struct {
     const void *sample;

@@ -152,7 +152,7 @@ static bool check_operands(cli_job *job) {
     if (given > most)
         return refuse(job, "%s did not expect '%s'", job->verb->name,
                       job->arguments.operands[most]);
-    if (given < most && *operand != '[')
+    if (operand && given == 0 && *operand != '[')
         return refuse(job, "%s needs %s; see anyrank %s --help", job->verb->name, operand,
                       job->verb->name);
     if (job->settings.iterations >= 0 && job->settings.max_iterations)

@@ -115,11 +115,13 @@ AR_INLINE void move_point(const ar_points *points, int64_t row, int label, int32
 
 static void move_changed(const ar_points *points, int64_t first, int count, const int32_t *fresh,
                          int32_t *labels, const ar_cluster_sums *sums, bool shared) {
+    int differing = 0;
+    for (int i = 0; i < count; i++)
+        differing |= fresh[i] ^ labels[first + i];
+    if (!differing) return;
     int changed[CHUNK], found = 0;
-    for (int i = 0; i < count; i++) {
-        changed[found] = i;
-        found += fresh[i] != labels[first + i];
-    }
+    for (int i = 0; i < count; i++)
+        if (fresh[i] != labels[first + i]) changed[found++] = i;
     for (int i = 0; i < found; i++) {
         if (shared)
             move_point(points, first + changed[i], fresh[changed[i]], labels, sums, true);
@@ -146,7 +148,7 @@ static void assign(ar_device *device, const ar_search *search, const void *centr
 #pragma omp for schedule(guided) nowait
         for (int64_t first = 0; first < points->rows; first += CHUNK) {
             const int count = (int)ar_min(CHUNK, points->rows - first);
-            int32_t fresh[CHUNK], *out = sums ? fresh : labels + first;
+            int32_t fresh[CHUNK] = {0}, *out = sums ? fresh : labels + first;
             if (search->filtered)
                 AR_VARIANT(ar_label_filtered)(search->state, ar_point(points, first), count, out);
             else

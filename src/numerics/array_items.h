@@ -72,7 +72,7 @@ AR_INLINE void ar_laplacian_row(const ar_laplacian *l, int64_t local) {
     int64_t at = l->row_starts[local] =
         ar_laplacian_entries_before(l, row) - ar_laplacian_entries_before(l, l->first_row);
     for (int place = -l->axes; local < l->rows && place <= l->axes; place++) {
-        const int step = (place > 0) - (place < 0), axis = step ? place * step - 1 : 0;
+        const int step = (place > 0) - (place < 0), axis = place * step > 2 ? 2 : place * step > 1;
         const int64_t index = row / strides[axis] % l->sizes[axis] + step;
         if (index < 0 || index >= l->sizes[axis]) continue;
         l->columns[at] = row + step * strides[axis];

@@ -53,7 +53,7 @@ static inline ar_filter_errors ar_errors_of_filter(int columns, double scale, do
     const ar_filter_errors errors = {(ar_score)((2.0 * columns + 16) * product_epsilon),
                                      (ar_score)(0.51 * copy_epsilon), (ar_score)(root * copy_tiny),
                                      (ar_score)((columns + 4.0) * AR_EPSILON),
-                                     (ar_score)(2 * root * sqrt(AR_SMALLEST) * scale)};
+                                     (ar_score)(2 * root * sqrt((double)AR_SMALLEST) * scale)};
     return errors;
 }
 

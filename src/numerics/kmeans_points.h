@@ -60,7 +60,7 @@ AR_INLINE void ar_survey_value(real *most, real *least, real *lowest_bit, real x
     memcpy(&without, &cleared, sizeof without);
     /* In a power of two, the bit that was cleared belongs to the exponent. */
     const real bit = bits << AR_EXPONENT_BITS << 1 ? size - without : size;
-    *lowest_bit = (size > 0) & (bit < *lowest_bit) ? bit : *lowest_bit;
+    *lowest_bit = ((size > 0) & (bit < *lowest_bit)) ? bit : *lowest_bit;
     *most = x != x ? INFINITY : x > *most ? x : *most;
     *least = x < *least ? x : *least;
 }

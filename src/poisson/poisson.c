@@ -85,7 +85,7 @@ static bool first_residual(ar_poisson_run *run, double *norm) {
 
 /* If a zero start solves the problem, residuals are measured against the given start's. */
 static bool begin(ar_poisson_run *run, const anyrank_array *initial) {
-    double of_zero, of_start;
+    double of_zero = 0, of_start;
     fill_start(run, NULL);
     if (!first_residual(run, &of_zero)) return false;
     of_start = of_zero;

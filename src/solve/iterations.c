@@ -86,7 +86,7 @@ static bool jacobi(ar_system *s) {
     void *spare = ar_new_vector(s);
     if (!ar_agree(s->ctx)) return false;
     const int64_t interval =
-        s->options.check_every ? s->options.check_every : USUAL_INTERVAL * (loop->fixed ? 8 : 1);
+        s->options.check_every ? s->options.check_every : USUAL_INTERVAL * (loop->fixed ? 8L : 1L);
     while (ar_loop_continues(loop)) {
         sweep(s, &spare, ar_min(interval, loop->limit - loop->outcome.iterations));
         if (loop->fixed) {
