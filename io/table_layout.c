@@ -19,7 +19,8 @@ typedef struct {
 typedef struct {
     int cells, filled, numbers, whole, spoilt, commas;
     int expected, as_expected; /* numeric columns, and numbers in them */
-    bool counts_up;            /* 0, 1, 2, ...: what pandas calls unnamed columns */
+    bool unclosed;
+    bool counts_up; /* 0, 1, 2, ...: what pandas calls unnamed columns */
 } census;
 
 static census take_census(ar_span line, char separator, const bool *numeric, int columns) {
@@ -37,6 +38,7 @@ static census take_census(ar_span line, char separator, const bool *numeric, int
         c.spoilt += !form && expected && ar_is_spoilt_number(cell);
         c.as_expected += form && expected;
     }
+    c.unclosed = cells.unclosed;
     for (int i = 0; numeric && i < columns; i++)
         c.expected += numeric[i];
     return c;
@@ -166,7 +168,10 @@ static bool find_start(const sample *s) {
         const bool title = !only_numbers && !(fits && (c.as_expected || c.spoilt)) &&
                            (fits || 2 * c.as_expected <= c.filled);
         if (header == ANYRANK_OFF && (fits || !title)) break;
-        if (!title && named >= 0 && most_filled >= ar_max(c.expected, layout->columns - 1)) break;
+        /* Below a header, a line with numbers is data, however damaged. */
+        if (c.unclosed || (named >= 0 && (!title || c.numbers) &&
+                           most_filled >= ar_max(c.expected, layout->columns - 1)))
+            break;
         const bool doubtful =
             c.as_expected + c.spoilt < c.expected ||
             (c.spoilt && c.spoilt == c.expected && !next.spoilt && next.numbers) ||

@@ -1,4 +1,16 @@
 # Tests in C. The pytest suite beside them drives the command.
+function(anyrank_add_fuzzer name definition)
+  add_executable(fuzz_${name} EXCLUDE_FROM_ALL fuzz_readers.c)
+  target_compile_definitions(fuzz_${name} PRIVATE "${definition}")
+  target_link_libraries(fuzz_${name} PRIVATE anyrank conventions)
+  target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+endfunction()
+
+anyrank_add_fuzzer(table [[FUZZ_PREFIX=""]])
+anyrank_add_fuzzer(matrix_market [[FUZZ_PREFIX="%%MatrixMarket matrix "]])
+anyrank_add_fuzzer(npy [[FUZZ_PREFIX="\223NUMPY"]])
+anyrank_add_fuzzer(names FUZZ_NAMES)
+
 pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
 if(NOT CMOCKA_FOUND)
   message(STATUS "cmocka was not found, so the C tests are left out")

@@ -46,7 +46,7 @@ def test_same_numbers_as_a_clean_file(cpu, text, ranks):
     [
         ("x,y\n1,2\n3,\n5,6\n", "line 3, column 2 (y): '' is empty"),
         ("1,2\n3,4\n5,6\n7,oops\n8,9\n", "line 4, column 2: 'oops'"),
-        ("1,NA\n3,4\n5,6\n", "--header"),
+        ("1,NA\n3,4\n5,6\n", "line 1, column 2"),
         ("id,2019\n3,4\n5,6\n", "--header"),
         ("0,1\n1.5,2.5\n3.5,4.5\n", "--header"),
         ("x,y\n1,2\n#N/A,4\n5,6\n", "line 3, column 1"),
@@ -56,6 +56,7 @@ def test_same_numbers_as_a_clean_file(cpu, text, ranks):
         ("x;y\n1.234;2,5\n3;4\n", "one decimal mark"),
         ("x,y\n1,12%\n2,13%\n", "not a plain number"),
         ('a,x\nb,1\n"c\nd",2\ne,3\nf,4\n', "quote open"),
+        ('a,x\n"b\nc",1\nd,2\ne,3\nf,4\n', "line 2 leaves a quote open"),
         ("only,words\n", "no rows of numbers"),
     ],
 )

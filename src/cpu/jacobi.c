@@ -49,11 +49,17 @@ AR_INLINE void relax_run(const ar_jacobi *j, real *restrict out, const real *res
     const ar_uniform_weights w = {(real)j->weights[0], (real)j->weights[1], (real)j->weights[2],
                                   (real)j->keep};
     const real feed = (real)j->feed, constant = feed * (real)j->source;
-    const bool damped = j->keep != 0;
-    for (int64_t i = 0; i < count; i++)
-        out[i] = ar_relax_uniform(w, u[i], u[i - 1] + u[i + 1],
-                                  flat ? 0 : u[i - pitch] + u[i + pitch], below[i] + above[i],
-                                  sources ? feed * sources[i] : constant, flat, damped);
+    /* Unrolling makes four loops, each free of choices. */
+    AR_UNROLL
+    for (int kind = 0; kind < 4; kind++) {
+        if (kind != 2 * (sources != NULL) + (j->keep != 0)) continue;
+#pragma omp simd
+        for (int64_t i = 0; i < count; i++)
+            out[i] = ar_relax_uniform(w, u[i], u[i - 1] + u[i + 1],
+                                      flat ? 0 : u[i - pitch] + u[i + pitch], below[i] + above[i],
+                                      kind / 2 && sources ? feed * sources[i] : constant, flat,
+                                      kind % 2);
+    }
 }
 
 static void sweep_row(const tile *t, int sweep, ar_range x, int64_t y, int64_t slice) {

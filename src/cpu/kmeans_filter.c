@@ -13,7 +13,7 @@ enum { PANEL = 512 };
 typedef struct ar_filter {
     int columns, count;
     ar_filter_errors errors;
-    const double *centre;
+    real *centre;
     const real *centroids;
     real *centred, *half_squares; /* of the centroids */
     real *scratch;                /* for each thread, a chunk of centred points and its scores */
@@ -29,21 +29,33 @@ filter *AR_VARIANT(ar_open_filter)(ar_device *device, const ar_search *search) {
     const int d = search->points.columns, k = search->most_centroids;
     *f = (filter){.columns = d,
                   .errors = ar_errors_of_filter(d, 1, AR_EPSILON, AR_SMALLEST, AR_EPSILON / 2),
-                  .centre = search->centre,
+                  .centre = ar_allocate(device, AR_HOST, d, sizeof(real)),
                   .centred = ar_allocate(device, AR_HOST, (int64_t)k * d, sizeof(real)),
                   .half_squares = ar_allocate(device, AR_HOST, k, sizeof(real))};
     f->scratch = ar_allocate(device, AR_HOST, device->threads * scratch_items(f), sizeof(real));
+    for (int c = 0; f->scratch && c < d; c++)
+        f->centre[c] = (real)search->centre[c];
     return f;
 }
 
 /* Returns the squared length. */
 static real centre_row(const filter *f, const real *row, real *out) {
+    typedef real vector
+        __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(real)), may_alias));
+    vector squares = {0};
+    int c = 0;
+    for (; c + LANES <= f->columns; c += LANES) {
+        const vector centred = *(vector *)(out + c) =
+            *(const vector *)(row + c) - *(const vector *)(f->centre + c);
+        squares += centred * centred;
+    }
     real square = 0;
-#pragma omp simd reduction(+ : square)
-    for (int c = 0; c < f->columns; c++) {
-        out[c] = row[c] - (real)f->centre[c];
+    for (; c < f->columns; c++) {
+        out[c] = row[c] - f->centre[c];
         square += out[c] * out[c];
     }
+    for (int lane = 0; lane < LANES; lane++)
+        square += squares[lane];
     return square;
 }
 
@@ -57,19 +69,15 @@ void AR_VARIANT(ar_load_filter)(filter *f, const real *centroids, int count) {
 
 typedef struct {
     real squared_length;
-    real best_score;  /* without the point's own terms */
+    real best_score;
     real best_square; /* the direct distance to `label`, or NaN if it has not been needed */
     real label_score;
     int32_t label;
 } contest;
 
 static real limit_of(const filter *f, const contest *c) {
-    const real own = c->squared_length / 2 + ar_score_bias(&f->errors, c->squared_length);
     const real point_error = f->errors.rounding * ar_sqrt(c->squared_length);
-    const real best = c->best_score + own;
-    return ar_score_limit(&f->errors, best > 0 ? best : 0, c->squared_length, point_error,
-                          INFINITY) -
-           own;
+    return ar_score_limit(&f->errors, c->best_score, c->squared_length, point_error, INFINITY);
 }
 
 /* Labels rise through the panels, so a tie stays with the earlier one. */
@@ -90,13 +98,18 @@ static void challenge(const filter *f, const real *point, contest *c, int32_t la
 
 static void judge_panel(const filter *f, const real *point, contest *c, int first, int width,
                         real *restrict scores) {
-    real least = c->best_score;
-#pragma omp simd reduction(min : least)
+    /* No score is negative, so their bits order as integers, whose minimum vectorises best. */
+    const real own = c->squared_length / 2 + ar_score_bias(&f->errors, c->squared_length);
+    const real *half_squares = f->half_squares + first;
+    ar_real_bits least, bits;
+    memcpy(&least, &c->best_score, sizeof least);
     for (int j = 0; j < width; j++) {
-        scores[j] = f->half_squares[first + j] - scores[j];
-        least = scores[j] < least ? scores[j] : least;
+        const real score = scores[j] = (half_squares[j] + own) - scores[j];
+        memcpy(&bits, &score, sizeof bits);
+        bits &= (ar_real_bits)-1 >> 1;
+        least = bits < least ? bits : least;
     }
-    c->best_score = least;
+    memcpy(&c->best_score, &least, sizeof least);
     const real limit = limit_of(f, c);
     int candidates = 0, sum = 0;
     for (int j = 0; j < width; j++) {
