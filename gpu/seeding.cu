@@ -38,16 +38,37 @@ void tally(ar_device *device, const ar_points *points, const int32_t *labels, do
     });
 }
 
-/* A block takes one chunk of the sample. Adjacent lanes try the same row, and share its loads. */
-__global__ __launch_bounds__(1024) void try_kernel(ar_greedy g, int step, int trials) {
+/* A block takes one chunk of the sample, and a thread one row under two trials. Columns pass
+ * through shared memory in tiles. */
+constexpr int TILE = 32, MOST_THREADS = AR_SEED_CHUNK * AR_MAX_TRIALS / 2;
+
+__global__ __launch_bounds__(MOST_THREADS) void try_kernel(ar_greedy g, int step, int trials) {
+    __shared__ real tile[AR_SEED_CHUNK + AR_MAX_TRIALS][TILE + 1];
     __shared__ double terms[AR_MAX_TRIALS][AR_SEED_CHUNK + 1];
+    __shared__ int rows[AR_SEED_CHUNK + AR_MAX_TRIALS];
     const int first = blockIdx.x * AR_SEED_CHUNK, count = min(int(AR_SEED_CHUNK), g.rows - first);
-    for (int item = threadIdx.x; item < count * trials; item += blockDim.x) {
-        const int i = item / trials, trial = item % trials;
-        const real square =
-            ar_distance(ar_sample_row(&g, first + i), ar_sample_row(&g, g.picks[trial]), g.columns);
-        terms[trial][i] = ar_try_row(&g, step, trial, first + i, square);
+    const int own = threadIdx.x % AR_SEED_CHUNK, trial = threadIdx.x / AR_SEED_CHUNK * 2;
+    const int other = min(trial + 1, trials - 1), listed = AR_SEED_CHUNK + trials;
+    for (int i = threadIdx.x; i < listed; i += blockDim.x)
+        rows[i] = i < AR_SEED_CHUNK ? first + min(i, count - 1) : g.picks[i - AR_SEED_CHUNK];
+
+    real squares[2] = {0, 0};
+    for (int start = 0; start < g.columns; start += TILE) {
+        const int lane = threadIdx.x % WARP, width = min(TILE, g.columns - start);
+        __syncthreads();
+#pragma unroll 8
+        for (int i = threadIdx.x / WARP; i < listed; i += blockDim.x / WARP)
+            tile[i][lane] = __ldg(ar_sample_row(&g, rows[i]) + start + min(lane, width - 1));
+        __syncthreads();
+#pragma unroll 8
+        for (int c = 0; c < width; c++) {
+            squares[0] = ar_distance_step(squares[0], tile[own][c], tile[AR_SEED_CHUNK + trial][c]);
+            squares[1] = ar_distance_step(squares[1], tile[own][c], tile[AR_SEED_CHUNK + other][c]);
+        }
     }
+    if (own < count) terms[trial][own] = ar_try_row(&g, step, trial, first + own, squares[0]);
+    if (own < count && other > trial)
+        terms[other][own] = ar_try_row(&g, step, other, first + own, squares[1]);
     __syncthreads();
     if (int(threadIdx.x) < trials)
         g.potentials[threadIdx.x * gridDim.x + blockIdx.x] =
@@ -72,8 +93,9 @@ __global__ __launch_bounds__(1024) void choose_kernel(ar_greedy g, int step, int
                 ar_pick_row(&g, step, trial, best, g.potentials + best * chunks, totals[best]);
         return;
     }
+#pragma unroll 8
     for (int row = threadIdx.x - WARP; row < g.rows; row += blockDim.x - WARP)
-        static_cast<real *>(g.squares)[row] = ar_tried(&g, best)[row];
+        static_cast<real *>(g.squares)[row] = __ldg(ar_tried(&g, best) + row);
     for (int c = threadIdx.x - WARP; step >= 0 && c < g.columns; c += blockDim.x - WARP)
         static_cast<real *>(g.centroids)[int64_t(step) * g.columns + c] = winner[c];
 }
@@ -81,8 +103,7 @@ __global__ __launch_bounds__(1024) void choose_kernel(ar_greedy g, int step, int
 void greedy(ar_device *device, const ar_greedy *g) {
     for (int step = -1; step < g->clusters; step++) {
         const int trials = step > 0 ? g->trials : 1;
-        const unsigned threads =
-            AR_SEED_CHUNK * unsigned(ar_ceil_div(trials, ar_ceil_div(trials, 16)));
+        const unsigned threads = AR_SEED_CHUNK * unsigned(ar_ceil_div(trials, 2));
         launch(device, try_kernel, {unsigned(ar_ceil_div(g->rows, AR_SEED_CHUNK)), threads}, *g,
                step, trials);
         launch(device, choose_kernel, {1, 1024}, *g, step, trials);

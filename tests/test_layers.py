@@ -51,17 +51,22 @@ def test_every_source_folder_has_a_rule():
     assert {f"src/{path.name}" for path in (ROOT / "src").iterdir()} <= set(RULES)
 
 
-def symbols(which):
+def exported():
     listing = subprocess.run(
-        ["nm", "-D", which, BUILD / "libanyrank.so"], capture_output=True, text=True, check=True
+        ["nm", "-D", "--defined-only", BUILD / "libanyrank.so"],
+        capture_output=True,
+        text=True,
+        check=True,
     )
     return {line.split()[-1].split("@")[0] for line in listing.stdout.splitlines()}
 
 
 def test_exactly_the_declared_functions_are_exported():
     headers = "".join(path.read_text() for path in (ROOT / "src/include/anyrank").glob("*.h"))
-    assert symbols("--defined-only") == set(re.findall(r"\b(anyrank_\w+)\(", headers))
+    assert exported() == set(re.findall(r"\b(anyrank_\w+)\(", headers))
 
 
 def test_the_library_neither_prints_nor_exits():
-    assert not symbols("--undefined-only") & {"printf", "puts", "perror", "stdout", "exit"}
+    for folder in RULES.keys() - {"src/cli"}:
+        for path in (ROOT / folder).glob("*.[ch]*"):
+            assert not re.search(r"\b(f?printf|puts|perror|exit|abort)\(", path.read_text()), path

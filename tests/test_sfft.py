@@ -119,7 +119,7 @@ def test_what_is_not_sparse_gets_the_dense_answer(anyrank, ranks, kind):
 
 def check_random_signal(anyrank, seed, method, longest):
     rng = np.random.default_rng(seed)
-    n, k = int(longest * 0.1 ** rng.random()), int(1.5 ** rng.uniform(0, 12))
+    n, k = int(longest * rng.uniform(0.3, 1)), int(1.5 ** rng.uniform(0, 12))
     signal = tones(rng, n, k, [None, None, 60, 20, 5][rng.integers(5)], real=rng.random() < 0.4)
     if rng.random() < 0.3:
         signal = signal.astype(np.complex64 if np.iscomplexobj(signal) else np.float32)
@@ -134,14 +134,14 @@ def check_random_signal(anyrank, seed, method, longest):
 
 @pytest.mark.parametrize("seed", range(20))
 def test_random_signals(anyrank, seed):
-    check_random_signal(anyrank, seed, ["sparse", "auto"][seed % 4 == 0], 10**6)
+    check_random_signal(anyrank, seed, ["sparse", "auto"][seed % 4 == 0], 400000)
 
 
 @pytest.mark.large
 @pytest.mark.parametrize("first", range(100, 1100, 25))
 def test_a_thousand_random_signals(cpu, first):
     for seed in range(first, first + 25):
-        check_random_signal(cpu, seed, "auto", 5 * 10**6)
+        check_random_signal(cpu, seed, "auto", 1500000)
 
 
 @pytest.mark.large

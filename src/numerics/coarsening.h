@@ -49,7 +49,7 @@ AR_INLINE float ar_share_before(const ar_transfer *t, const ar_site *coarse, int
     const int64_t index = coarse->index[axis], previous = (index ? index : t->coarse.n[axis]) - 1;
     const int64_t at = t->separable ? previous : coarse->at + coarse->lower[axis];
     const float share = ((const ar_shares *)t->weights)[at].after;
-    return index || t->coarse.periodic[axis] ? share : 0;
+    return share * (float)((index > 0) | t->coarse.periodic[axis]);
 }
 
 AR_INLINE float ar_restricted(const ar_transfer *t, const ar_site *coarse, const float *field,
@@ -70,7 +70,11 @@ AR_INLINE float ar_prolonged(const ar_transfer *t, const ar_site *fine, const fl
     const ar_site coarse = ar_site_at(&t->coarse, index[0], index[1], index[2] - t->coarse.first);
     const float *x = field + coarse.at;
     const ar_shares shares = ar_shares_after(t, &coarse, axis);
-    return doubled & 1 ? fmaf(shares.before, *x, shares.after * x[coarse.upper[axis]]) : *x;
+    /* A node that stays takes all from its own place. No branch stands between a GPU's loads. */
+    const int64_t between = doubled & 1;
+    const float dropped = (float)(int)between;
+    return fmaf(fmaf(dropped, shares.before, 1 - dropped), *x,
+                dropped * shares.after * x[coarse.upper[axis] & -between]);
 }
 
 /* The rest is for stored operators. */

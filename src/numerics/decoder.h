@@ -24,6 +24,12 @@ AR_INLINE double ar_significance(const ar_hashes *h) {
     return log((double)h->length) + 4;
 }
 
+/* A residual this small is a hundredth of what counts as exact, so fitting on would gain nothing.
+ */
+AR_INLINE double ar_enough(const ar_decoder *d, double floor) {
+    return floor * 1e4 / d->hashes.buckets;
+}
+
 /* By a crew. */
 AR_INLINE void ar_make_column(const ar_hashes *h, int64_t bin, ar_column *column) {
     for (int m = AR_SEAT; m < AR_HASHES * h->shifts; m += AR_CREW_SIZE)
@@ -230,7 +236,8 @@ AR_INLINE void ar_fit(const ar_decoder *d, ar_team *team, int tones, double nois
         step = sums[1] > 0 ? sums[0] / sums[1] : 0;
         const double gain = step * sums[0] / entries;
         noise -= gain;
-        if (gain <= floor / 100 || steps == AR_MOST_STEPS || (steps >= 2 && gain < noise / 4))
+        if (gain <= ar_enough(d, floor) || steps == AR_MOST_STEPS ||
+            (steps >= 2 && gain < noise / 4))
             break;
         keep = fmax(sums[0] - step * (2 * sums[2] - step * sums[3]), 0) / sums[0];
     }
@@ -266,8 +273,8 @@ AR_INLINE void ar_decode(const ar_decoder *d, ar_column *scratch) {
         ar_weigh_buckets(d, &team, means);
     }
 
-    for (int round = 0; round < AR_MOST_ROUNDS && means[0] > floor / 100 && measured <= DBL_MAX;
-         round++) {
+    for (int round = 0;
+         round < AR_MOST_ROUNDS && means[0] > ar_enough(d, floor) && measured <= DBL_MAX; round++) {
         const double before = means[0], noise = fmax(before, floor);
         const int known = tones;
         ar_find_candidates(d, tones, noise, &d->decoding->candidates[round]);

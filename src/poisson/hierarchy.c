@@ -83,7 +83,10 @@ static bool make_finest(builder *b) {
         b->lengths[axis] = ar_allocate(device, AR_HOST, n, sizeof(double));
         double *table = b->tables[axis] =
             ar_allocate(device, AR_HOST, AR_TABLE_ROWS * n, sizeof *table);
-        if (!table || !b->lengths[axis]) break;
+        if (!table || !b->lengths[axis]) {
+            ar_agree(p->ctx);
+            return false;
+        }
         memcpy(table, p->tables[axis], AR_TABLE_ROWS * n * sizeof *table);
         for (int64_t i = 0; i < n; i++) {
             b->lengths[axis][i] = 1;
@@ -108,7 +111,7 @@ static bool make_finest(builder *b) {
 /* An odd number of edges leaves one whole. Taking the longest keeps the cells nearly equal. */
 static int64_t choose_kept(const double *lengths, int64_t n, bool periodic) {
     const int64_t edges = n - !periodic;
-    if (!lengths || edges % 2 == 0 || n == 2) return INT64_MAX;
+    if (edges % 2 == 0 || n == 2) return INT64_MAX;
     int64_t kept = edges / 4 * 2;
     for (int64_t i = 0; i < edges; i += 2)
         if (lengths[i] > lengths[kept]) kept = i;
