@@ -27,7 +27,7 @@ __global__ __launch_bounds__(BLOCK, STEP < AR_SEED ? 2
     columns.walk([&](int i, int j, int64_t slice, int64_t end) {
         ar_site site = ar_site_at(&p.a.lattice, i, FLAT ? 0 : j, slice);
         const auto finish = [&](int64_t at, ar_node_result node) {
-            ar_store_step(&p, at, STEP, node.value);
+            ar_store_step(&p, at, STEP, node.value, node.seed);
             if (ar_step_sums(STEP)) sum.add(node.term);
             if (STEP == AR_RESIDUAL) peak = max(peak, ar_magnitude_key(node.value));
         };
@@ -52,7 +52,7 @@ __global__ __launch_bounds__(BLOCK, STEP < AR_SEED ? 2
             }
 #pragma unroll
             for (int k = 0; k < TOGETHER; k++)
-                finish(first + k * items, ar_conclude(nodes[k], STEP, real(p.weight)));
+                finish(first + k * items, ar_conclude(&p, nodes[k], STEP));
             slice += TOGETHER;
         }
     });
@@ -126,7 +126,7 @@ template <ar_operator_form FORM> __global__ void repeat_kernel(Sweeps s) {
                 const ar_node_result node =
                     flat ? ar_frequent_step(&s.p, &site, AR_JACOBI, FORM, true)
                          : ar_frequent_step(&s.p, &site, AR_JACOBI, FORM, false);
-                ar_store_step(&s.p, site.at, AR_JACOBI, node.value);
+                ar_store_step(&s.p, site.at, AR_JACOBI, node.value, 0);
             }
         });
         cooperative_groups::this_grid().sync();

@@ -21,7 +21,7 @@ struct Columns {
         first_slice = box[2].begin, end_slice = box[2].end;
         /* A small grid needs all the threads that it can get. */
         const int64_t each = in_a_slice * length(2) / (2048L * card_of(device).multiprocessors);
-        height = each < 2 ? 1 : each < 128 ? together : 32;
+        height = each < 2 ? 1 : each < 128 ? together : 16;
         count = in_a_slice * ar_ceil_div(length(2), height);
     }
 

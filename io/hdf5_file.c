@@ -16,6 +16,8 @@ ar_hdf5 ar_hdf5_open(anyrank_context *ctx, const char *path, bool creating) {
     if (ctx->ranks > 1) {
         H5Pset_fapl_mpio(access, ctx->comm, MPI_INFO_NULL);
         H5Pset_dxpl_mpio(h.transfer, H5FD_MPIO_COLLECTIVE);
+        /* Each rank reads a long run of its own, which passing through aggregators only slows. */
+        if (!creating) H5Pset_dxpl_mpio_collective_opt(h.transfer, H5FD_MPIO_INDIVIDUAL_IO);
     }
     /* Pieces need not line up with chunks, so a chunk must last until the next piece. */
     H5Pset_cache(access, 0, 10007, 4L * AR_PIECE_BYTES, 1);

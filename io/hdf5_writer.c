@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/resource.h>
 
 enum { LONGEST_TEXT = 60000, CHUNK_BYTES = 1 << 20, METADATA_BYTES = 1 << 16 };
 
@@ -15,8 +16,14 @@ typedef struct {
     hid_t dataset, type;
 } writer;
 
+/* HDF5's own words for a full disk say little. */
+static bool fail(const writer *w, const char *reason) {
+    const bool full = errno == ENOSPC || errno == EDQUOT || errno == EFBIG;
+    return ar_fail_output(w->out, full ? strerror(errno) : reason);
+}
+
 static bool check(const writer *w, int64_t status) {
-    return status >= 0 || ar_fail_output(w->out, ar_hdf5_reason().text);
+    return status >= 0 || fail(w, ar_hdf5_reason().text);
 }
 
 /* With `count` 0 the attribute is a scalar. */
@@ -43,8 +50,7 @@ static void write_text(writer *w, hid_t object, const char *name, const char *te
 
 static void write_piece(void *data, const ar_box *box, void *items) {
     writer *w = data;
-    if (!ar_hdf5_transfer(&w->h, w->dataset, w->type, box, items, true))
-        ar_fail_output(w->out, w->h.reason.text);
+    if (!ar_hdf5_transfer(&w->h, w->dataset, w->type, box, items, true)) fail(w, w->h.reason.text);
 }
 
 static bool write_dataset(writer *w, const anyrank_dataset *dataset) {
@@ -112,6 +118,9 @@ static bool take_space(const ar_output *out) {
         const anyrank_array *array = out->contents.datasets[i].array;
         if (ar_present(array)) bytes += array->shape[0] * ar_row_bytes(array);
     }
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < (rlim_t)bytes)
+        ar_fail_output(out, strerror(EFBIG));
     if (out->ctx->rank == 0 && fallocate(out->file, FALLOC_FL_KEEP_SIZE, 0, bytes) != 0 &&
         errno != EOPNOTSUPP && errno != ENOSYS)
         ar_fail_output(out, strerror(errno));
@@ -137,6 +146,6 @@ bool ar_write_hdf5(ar_output *out) {
     writer w = {.out = out, .h = ar_hdf5_open(out->ctx, out->temporary, true)};
     check(&w, w.h.file);
     if (take_space(out)) write_contents(&w);
-    if (!ar_hdf5_close(&w.h)) ar_fail_output(out, "HDF5 could not finish the file");
+    if (!ar_hdf5_close(&w.h)) fail(&w, "HDF5 could not finish the file");
     return ar_agree(out->ctx);
 }

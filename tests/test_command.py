@@ -4,11 +4,12 @@ import json
 import os
 import shlex
 import statistics
+import subprocess
 
 import h5py
 import numpy as np
 import pytest
-from harness import assert_close, build_info, gpu_is_usable
+from harness import BINARY, ENVIRONMENT, assert_close, build_info, gpu_is_usable
 
 VERBS = ["kmeans", "poisson", "solve", "norm", "sfft", "convert", "info", "bench"]
 
@@ -168,6 +169,21 @@ def test_a_failed_run_leaves_the_earlier_output(cpu, ranks):
     )
     (cpu.folder / "link.h5").unlink()
     assert {path: path.read_bytes() for path in cpu.folder.iterdir()} == before
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+@pytest.mark.parametrize("output", ["out.h5", "out.h5 --compress 1", "out.npy"])
+def test_a_write_that_runs_out_of_room_leaves_the_earlier_output(cpu, ranks, output):
+    earlier = cpu.folder / output.split()[0]
+    earlier.write_text("earlier")
+    words = cpu.words("convert gen:uniform,shape=3e6 -o", output, ranks=ranks)
+    at = words.index(str(BINARY))
+    words[at:at] = ["bash", "-c", 'ulimit -f 10000; exec "$0" "$@"']
+    done = subprocess.run(
+        words, cwd=cpu.folder, env=ENVIRONMENT, capture_output=True, text=True, timeout=60
+    )
+    assert (done.returncode, done.stderr.count("anyrank: error:")) == (1, 1), done.stderr
+    assert (list(cpu.folder.iterdir()), earlier.read_text()) == ([earlier], "earlier")
 
 
 @pytest.mark.slow

@@ -141,7 +141,7 @@ def test_random_signals(anyrank, seed):
 @pytest.mark.parametrize("first", range(100, 1100, 25))
 def test_a_thousand_random_signals(cpu, first):
     for seed in range(first, first + 25):
-        check_random_signal(cpu, seed, "auto", 1500000)
+        check_random_signal(cpu, seed, "auto", 2500000)
 
 
 @pytest.mark.large

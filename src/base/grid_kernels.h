@@ -91,8 +91,8 @@ typedef struct {
     ar_range box[3]; /* global indices on axes 0 and 1, local ones on axis 2 */
     const void *in, *other;
     void *out;
-    float *narrow;
-    double weight;
+    float *narrow, *seed; /* `seed` gets AR_SEED of `narrow`, which saves that pass */
+    double weight, seed_weight;
     int part, stride;
     double face_values[6]; /* by internal axis, lower face first */
     float *exported[6];    /* edges, then sinks */

@@ -125,7 +125,8 @@ bool write_output(cli_job *job, int compression) {
         .attribute_count = *texts[1] ? 2 : 1,
         .compression = compression,
         .spacing = has_suffix(job->settings.output, ".vtkhdf") ? job->spacing : NULL};
-    return check(job, anyrank_write(job->ctx, job->settings.output, &contents));
+    job->write_failed = !check(job, anyrank_write(job->ctx, job->settings.output, &contents));
+    return !job->write_failed;
 }
 
 static bool check_output(cli_job *job) {

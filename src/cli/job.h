@@ -56,6 +56,7 @@ struct cli_job {
     anyrank_context *ctx;
     anyrank_layout layout;
 
+    bool write_failed;
     int solves; /* made so far; the later ones say nothing */
     double started, last_progress;
     bool bar_is_showing;

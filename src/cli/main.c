@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 static void dispatch(cli_job *job) {
     const char *word = job->argc > 0 ? job->argv[0] : "";
@@ -37,6 +38,11 @@ int main(int argc, char **argv) {
     if (fflush(stdout) != 0 || ferror(stdout)) {
         perror("anyrank: error: cannot write to standard output");
         job.status = ANYRANK_ERROR_MACHINE;
+    }
+    /* After a close that failed, HDF5 1.10 crashes while it shuts down. */
+    if (job.write_failed && job.status == ANYRANK_ERROR_MACHINE) {
+        MPI_Barrier(MPI_COMM_WORLD);
+        _exit(job.status);
     }
     MPI_Finalize();
     return job.status;

@@ -22,10 +22,10 @@ void print_overview(void) {
     for (int i = 0; i < COUNT(VERBS); i++)
         if (VERBS[i]->solve)
             printf("%.*s\n", (int)strcspn(VERBS[i]->examples, "\n"), VERBS[i]->examples);
-    printf("\nAn input is FILE, FILE:DATASET, or a generator such as gen:blobs,n=1e6,d=8,k=10.\n"
-           "anyrank VERB --help lists a verb's options; anyrank --version gives the version.\n\n"
-           "Exit codes: 0 done, 1 the machine failed, 2 bad usage or input, 3 tolerance not met,\n"
-           "4 interrupted with a checkpoint written.\n");
+    printf(
+        "\nAn input is FILE, FILE:DATASET, or a generator such as gen:blobs,n=1e6,d=8,k=10.\n"
+        "anyrank VERB --help lists a verb's options; anyrank --version gives the version.\n\n"
+        "Exit codes: 0 done, 1 the machine failed, 2 bad usage or input, 3 tolerance not met.\n");
 }
 
 void print_verb_help(const cli_verb *verb, const option_group *groups, int group_count) {

@@ -14,6 +14,7 @@ AR_INLINE void frequent_run(const ar_pass *given, row_run run, totals *t, ar_ste
                             ar_operator_form form, bool flat) {
     const ar_pass p = *given;
     real values[RUN];
+    float seeds[RUN];
     double terms[RUN];
     const ar_range inner = inner_part(&p.a.lattice, run);
     const ar_site first = inner_site(&p.a.lattice, run);
@@ -21,18 +22,18 @@ AR_INLINE void frequent_run(const ar_pass *given, row_run run, totals *t, ar_ste
     for (int64_t i = inner.begin; i < inner.end; i++) {
         const ar_site site = along(first, i);
         const ar_node_result node = ar_frequent_step(&p, &site, step, form, flat);
-        values[i] = node.value, terms[i] = node.term;
+        values[i] = node.value, terms[i] = node.term, seeds[i] = node.seed;
     }
     for (int64_t i = inner.begin ? 0 : inner.end; i < run.count; i = ar_max(i + 1, inner.end)) {
         const ar_site site = ar_site_at(&p.a.lattice, run.i + i, run.j, run.slice);
         const ar_node_result node = ar_frequent_step(&p, &site, step, form, flat);
-        values[i] = node.value, terms[i] = node.term;
+        values[i] = node.value, terms[i] = node.term, seeds[i] = node.seed;
     }
 
     int64_t peak = t->peak;
 #pragma GCC ivdep
     for (int64_t i = 0; i < run.count; i++) {
-        ar_store_step(&p, first.at + i, step, values[i]);
+        ar_store_step(&p, first.at + i, step, values[i], seeds[i]);
         if (step == AR_RESIDUAL) peak = ar_larger(peak, ar_magnitude_key(values[i]));
     }
     t->peak = peak;

@@ -10,6 +10,7 @@
 typedef struct {
     real value;
     double term;
+    float seed;
 } ar_node_result;
 
 AR_INLINE bool ar_step_sums(ar_step step) {
@@ -43,18 +44,24 @@ AR_INLINE ar_balance ar_balance_at(const ar_pass *p, const ar_site *site, ar_ste
     return balance;
 }
 
+/* A node that is tied to nothing stays as it is. */
+AR_INLINE real ar_over_diagonal(real weight, real diagonal) {
+    return diagonal > 0 ? weight / (diagonal > 0 ? diagonal : 1) : 0;
+}
+
 /* Apart from the reading, because no GPU load can be moved ahead of a division. */
-AR_INLINE ar_node_result ar_conclude(ar_balance b, ar_step step, real weight) {
-    ar_node_result result = {0, 0};
+AR_INLINE ar_node_result ar_conclude(const ar_pass *p, ar_balance b, ar_step step) {
+    const real weight = (real)p->weight;
+    ar_node_result result = {0, 0, 0};
     switch (step) {
     case AR_RESIDUAL: result.value = weight * b.excess; break;
     case AR_ENERGY: break;
     case AR_DESCEND: result.value = ar_fma(weight, b.excess, b.old); break;
     case AR_DEFECT: result.value = b.excess; break;
-    default:
-        result.value =
-            ar_fma(b.diagonal > 0 ? weight / (b.diagonal > 0 ? b.diagonal : 1) : 0, b.excess, b.u);
+    default: result.value = ar_fma(ar_over_diagonal(weight, b.diagonal), b.excess, b.u);
     }
+    if (step == AR_RESIDUAL || step == AR_DESCEND)
+        result.seed = (float)(ar_over_diagonal((real)p->seed_weight, b.diagonal) * result.value);
     result.term = step == AR_ENERGY   ? -(double)b.u * b.excess
                   : step == AR_POLISH ? (double)result.value * b.inflow
                                       : (double)result.value * result.value;
@@ -63,13 +70,13 @@ AR_INLINE ar_node_result ar_conclude(ar_balance b, ar_step step, real weight) {
 
 AR_INLINE ar_node_result ar_frequent_step(const ar_pass *p, const ar_site *site, ar_step step,
                                           ar_operator_form form, bool flat) {
-    return ar_conclude(ar_balance_at(p, site, step, form, flat), step, (real)p->weight);
+    return ar_conclude(p, ar_balance_at(p, site, step, form, flat), step);
 }
 
-AR_INLINE void ar_store_step(const ar_pass *p, int64_t at, ar_step step, real value) {
+AR_INLINE void ar_store_step(const ar_pass *p, int64_t at, ar_step step, real value, float seed) {
     if (step == AR_ENERGY || (step == AR_RESIDUAL && !p->out)) return;
     ((real *)p->out)[at] = value;
-    if (step == AR_RESIDUAL || step == AR_DESCEND) p->narrow[at] = (float)value;
+    if (step == AR_RESIDUAL || step == AR_DESCEND) p->narrow[at] = (float)value, p->seed[at] = seed;
 }
 
 enum { AR_BY_MASK = 6, AR_FREE = -1 };
@@ -159,7 +166,7 @@ AR_INLINE double ar_node_difference(const ar_pass *p, const ar_site *site) {
 /* Stores for itself. The value is only for the peak. */
 AR_INLINE ar_node_result ar_rare_step(const ar_pass *p, const ar_site *site, ar_step step) {
     const real *in = (const real *)p->in;
-    ar_node_result result = {0, 0};
+    ar_node_result result = {0, 0, 0};
     if (step == AR_START) ((real *)p->out)[site->at] = ar_starting_value(p, site);
     if (step == AR_MARK) ((uint8_t *)p->out)[site->at] = ar_fixed_by(p, site) != AR_FREE;
     if (step == AR_EXPORT) ar_export_node(p, site);

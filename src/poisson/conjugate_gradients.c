@@ -45,7 +45,7 @@ static bool iterate(solver *s, double *residual) {
     pass.step = AR_DESCEND;
     pass.weight = s->owed = product / energy;
     pass.out = s->r;
-    pass.narrow = s->finest->b;
+    ar_feed_cycle(p, &pass);
     if (!ar_total_pass(p, p->kernels, &pass, &squares, NULL)) return false;
     *residual = sqrt(squares) / s->run->reference;
     return true;
@@ -55,7 +55,7 @@ static bool iterate(solver *s, double *residual) {
 static bool restart(solver *s) {
     if (s->owed != 0) advance(s, NULL, 0);
     s->owed = 0;
-    return ar_measure_residual(s->run, s->r, s->finest->b);
+    return ar_measure_residual(s->run, s->r);
 }
 
 /* A restart that gains little has met the rounding floor, or else the method has failed. */

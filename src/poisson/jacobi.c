@@ -111,7 +111,7 @@ static bool sweep_and_measure(jacobi *j, int64_t count, double *measure) {
     const bool by_update = run->p->options.max_update > 0;
     sweep(j, count - by_update);
     if (!by_update) {
-        const bool measured = ar_measure_residual(run, NULL, NULL);
+        const bool measured = ar_measure_residual(run, NULL);
         *measure = run->residual;
         return measured;
     }
@@ -139,8 +139,7 @@ static bool judge(jacobi *j, double measure) {
                   "Jacobi diverges; take omega at most 1, or multigrid");
     } else if (now - j->best_at >= PATIENCE) {
         bool at_floor;
-        if (!ar_measure_residual(run, NULL, NULL) || !ar_at_rounding_floor(run, &at_floor))
-            return false;
+        if (!ar_measure_residual(run, NULL) || !ar_at_rounding_floor(run, &at_floor)) return false;
         if (at_floor) ar_stop_stagnated(run, j->best);
         j->best_at = now;
     }
@@ -172,5 +171,5 @@ bool ar_solve_by_jacobi(ar_poisson_run *run) {
         }
     }
     ar_free(&p->ctx->device, j.spare);
-    return (!loop->fixed && o->max_update == 0) || ar_measure_residual(run, NULL, NULL);
+    return (!loop->fixed && o->max_update == 0) || ar_measure_residual(run, NULL);
 }

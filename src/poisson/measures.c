@@ -1,5 +1,5 @@
 /* What is measured on a solution: its residual, its mean and its fluxes. */
-#include "poisson/problem.h"
+#include "poisson/multigrid.h"
 
 #include "mpi/collective.h"
 #include "numerics/exact_sum.h"
@@ -31,7 +31,7 @@ bool ar_cell_mean(const ar_poisson_run *run, const void *field, bool of_magnitud
     return ar_agree(p->ctx);
 }
 
-bool ar_measure_residual(ar_poisson_run *run, void *out, float *narrow) {
+bool ar_measure_residual(ar_poisson_run *run, void *out) {
     const ar_poisson *p = run->p;
     if (p->singular) {
         double mean;
@@ -42,7 +42,7 @@ bool ar_measure_residual(ar_poisson_run *run, void *out, float *narrow) {
     ar_exchange_run(p->ctx, &run->ghosts, run->u, run->u);
     ar_pass pass = ar_run_pass(run, AR_RESIDUAL);
     pass.out = out;
-    pass.narrow = narrow;
+    if (out) ar_feed_cycle(p, &pass);
     double squares;
     if (!ar_total_pass(p, p->kernels, &pass, &squares, NULL)) return false;
     run->residual = sqrt(squares) / run->reference;

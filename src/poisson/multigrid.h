@@ -34,6 +34,8 @@ float *ar_coarse_part(const ar_level *, float *field);
 /* hierarchy.c. Collective. Joins the ranks' parts of a whole field that is zero elsewhere. */
 void ar_gather_level(anyrank_context *, const ar_lattice *, float *field);
 
+/* v_cycle.c. Has a pass that makes a residual also leave it in levels[0].b, after one sweep. */
+void ar_feed_cycle(const ar_poisson *, ar_pass *);
 /* v_cycle.c. Collective. From levels[0].b makes levels[0].x, and gives their dot product. */
 bool ar_v_cycle(const ar_poisson *, double *product);
 

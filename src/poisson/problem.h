@@ -77,9 +77,9 @@ typedef struct {
 
 /* measures.c */
 ar_pass ar_run_pass(const ar_poisson_run *, ar_step);
-/* Takes away the mean if the problem is singular, fills u's ghosts and sets run->residual. Stores
- * the scaled residual in `out` and `narrow`, unless they are NULL. */
-bool ar_measure_residual(ar_poisson_run *, void *out, float *narrow);
+/* Takes away the mean if the problem is singular, fills u's ghosts and sets run->residual. Unless
+ * `out` is NULL, stores the scaled residual there and feeds it to the V-cycle. */
+bool ar_measure_residual(ar_poisson_run *, void *out);
 /* Whether the residual is as small as rounding u to the working precision would leave it. */
 bool ar_at_rounding_floor(const ar_poisson_run *, bool *at_floor);
 void ar_stop_stagnated(ar_poisson_run *, double best);

@@ -47,11 +47,18 @@ static void pass_up(const ar_poisson *p, ar_level *level) {
                                     level->sweeps ? level->x : level->b, level->sweeps > 0);
 }
 
+void ar_feed_cycle(const ar_poisson *p, ar_pass *pass) {
+    const ar_level *finest = p->multigrid->levels;
+    pass->narrow = finest->b;
+    pass->seed = finest->x;
+    pass->seed_weight = finest->weights[0];
+}
+
 bool ar_v_cycle(const ar_poisson *p, double *product) {
     ar_multigrid *m = p->multigrid;
     ar_level *finest = m->levels, *coarsest = m->levels + m->count - 1;
     for (ar_level *level = finest; level < coarsest; level++) {
-        for (int i = 0; i < level->sweeps; i++)
+        for (int i = level == finest; i < level->sweeps; i++)
             smooth(p, level, i ? AR_SMOOTH : AR_SEED, level->weights[i]);
         pass_down(p, level);
     }

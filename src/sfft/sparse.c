@@ -15,9 +15,15 @@
 #include "numerics/random.h"
 
 enum { LEAST_BUCKETS = 256, MOST_BUCKETS = 1 << 20, SUMMED_TOGETHER = 128 };
-/* Beyond these a dense transform is cheaper: the share of the signal that attempts may read, an
- * attempt's fixed cost on a GPU counted in samples, and the number of direct sums. */
-enum { SHARE_WORTH_READING = 16, GPU_ATTEMPT_SAMPLES = 1 << 17, SUMS_WORTH_MAKING = 64 };
+/* Beyond these a dense transform is cheaper: the share of the signal that attempts may read, with
+ * an attempt's fixed cost counted in samples; on a GPU, the length; and the number of direct sums.
+ */
+enum {
+    SHARE_WORTH_READING = 28,
+    ATTEMPT_SAMPLES = 1 << 14,
+    LEAST_GPU_LENGTH = 1 << 22,
+    SUMS_WORTH_MAKING = 64
+};
 
 static bool in_band(const ar_sfft *p, int64_t bin) {
     return ar_signed_bin(p, bin) >= p->lowest && ar_signed_bin(p, bin) <= p->highest;
@@ -60,8 +66,8 @@ static bool condition(const ar_sfft *p, ar_segment *segment, double *removed) {
 static bool search(const ar_sfft *p, const ar_segment *segment, bool may_give_up, ar_model *model,
                    ar_findings *findings) {
     const int64_t tones = p->wanted * (p->is_complex ? 1 : 2);
-    const int64_t overhead =
-        may_give_up && p->signal.memory == ANYRANK_DEVICE ? GPU_ATTEMPT_SAMPLES : 0;
+    if (may_give_up && p->signal.memory == ANYRANK_DEVICE && p->length < LEAST_GPU_LENGTH)
+        return true;
     int64_t budget = may_give_up ? p->length / SHARE_WORTH_READING : ar_max(p->length / 2, 1 << 21);
     int buckets = LEAST_BUCKETS;
     while (buckets < 4 * tones && buckets < MOST_BUCKETS)
@@ -69,7 +75,7 @@ static bool search(const ar_sfft *p, const ar_segment *segment, bool may_give_up
     for (int attempt = 0; buckets <= MOST_BUCKETS && !findings->certain; attempt++, buckets *= 4) {
         const ar_hashes hashes = ar_draw_hashes(p, buckets, attempt);
         const int64_t samples = 4L * AR_HASHES * hashes.shifts * buckets;
-        budget -= samples + overhead;
+        budget -= samples + ATTEMPT_SAMPLES;
         if (budget < 0 && (may_give_up || attempt > 0)) break;
         double measured;
         if (!ar_measure_and_decode(p, segment, &hashes, model, &measured)) return false;
