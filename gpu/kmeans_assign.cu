@@ -109,27 +109,22 @@ struct Table {
         return sums.clusters * sums.stride * copies;
     }
 
-    __device__ void add_shared(int word, int32_t amount) const {
-        const int slot = word * copies + (threadIdx.x & (copies - 1));
+    template <bool SHARED> __device__ void add(int cluster, int word, int32_t amount) const {
+        if (!SHARED) return ar_add_word(sums.words + int64_t(cluster) * sums.stride + word, amount);
+        const int slot = (cluster * sums.stride + word) * copies + (threadIdx.x & (copies - 1));
         const uint32_t before = atomicAdd(low + slot, uint32_t(amount));
         const int carry = (before + uint32_t(amount) < before) - (amount < 0);
         if (carry) atomicAdd(high + slot, uint32_t(carry));
     }
 
     /* Adds to words `first` on of cluster `to`, and takes the same from cluster `from`, if any. */
-    template <int COUNT>
+    template <bool SHARED, int COUNT>
     __device__ void move(const int32_t (&amounts)[COUNT], int first, int from, int to) const {
-#pragma unroll 1
-        for (int cluster = to, sign = 1; sign >= -1 && cluster >= 0; cluster = from, sign -= 2) {
 #pragma unroll
-            for (int i = 0; i < COUNT; i++) {
-                if (amounts[i] == 0) continue;
-                if (copies)
-                    add_shared(cluster * sums.stride + first + i, sign * amounts[i]);
-                else
-                    ar_add_word(sums.words + int64_t(cluster) * sums.stride + first + i,
-                                sign * amounts[i]);
-            }
+        for (int i = 0; i < COUNT; i++) {
+            if (amounts[i] == 0) continue;
+            add<SHARED>(to, first + i, amounts[i]);
+            if (from >= 0) add<SHARED>(from, first + i, -amounts[i]);
         }
     }
 
@@ -150,45 +145,53 @@ struct alignas(16) Move {
     int from, to;
 };
 
-/* A lane loads several coordinates before it moves the first, or it would spend its time waiting.
- */
-__device__ void drain(const Move *queue, int count, const ar_points &points, const Table &table) {
+/* The coordinates of every `step`th move in one column. Several are loaded before the first is
+ * moved, or the lane would spend its time waiting. */
+template <bool SHARED>
+__device__ void move_column(const Move *queue, int first, int step, int count, int column,
+                            const ar_points &points, const Table &table) {
     constexpr int IN_FLIGHT = 4;
-    const int lane = threadIdx.x % WARP;
-    const unsigned values = points.columns + (points.weights != nullptr), items = count * values;
-    const unsigned entry_step = WARP / values, column_step = WARP % values;
-    const auto next = [&](uint2 at) {
-        const bool wraps = at.y + column_step >= values;
-        return uint2{at.x + entry_step + wraps, at.y + column_step - (wraps ? values : 0)};
-    };
+    const ar_limb_span span = table.sums.spans[column];
+#pragma unroll 1
+    for (int entry = first; points.weights && entry < count; entry += step) {
+        const Move move = queue[entry];
+#pragma unroll 1
+        for (ar_pair value =
+                 ar_weighted(&points, move.row, ar_coordinate(&points, move.row, column));
+             value.high != 0; value = {value.low, 0}) {
+            const ar_limb_split split = ar_split_into_limbs(value.high, span.lowest);
+            table.move<SHARED>(split.amounts, span.offset + split.first, move.from, move.to);
+        }
+    }
+#pragma unroll 1
+    for (int entry = first; !points.weights && entry < count; entry += IN_FLIGHT * step) {
+        real x[IN_FLIGHT];
+#pragma unroll
+        for (int i = 0; i < IN_FLIGHT; i++)
+            x[i] = entry + i * step < count ? ar_point(&points, queue[entry + i * step].row)[column]
+                                            : 0;
+#pragma unroll
+        for (int i = 0; i < IN_FLIGHT; i++) {
+            if (x[i] == 0) continue;
+            const Move &move = queue[entry + i * step];
+            const ar_limb_split split = ar_split_real(x[i], span.lowest);
+            table.move<SHARED>(split.amounts, span.offset + split.first, move.from, move.to);
+        }
+    }
+}
+
+/* Lanes take the columns 32 at a time. When fewer are left, they share out the moves too. */
+template <bool SHARED>
+__device__ void drain(const Move *queue, int count, const ar_points &points, const Table &table) {
+    const int lane = threadIdx.x % WARP, columns = points.columns + (points.weights != nullptr);
     __syncwarp();
     for (int entry = lane; entry < count; entry += WARP)
-        table.move({1}, 0, queue[entry].from, queue[entry].to);
-    uint2 at = {lane / values, lane % values}; /* entry and column */
-    for (unsigned item = lane; item < items; item += IN_FLIGHT * WARP) {
-        real x[IN_FLIGHT];
-        uint2 ahead = at;
-#pragma unroll
-        for (int i = 0; i < IN_FLIGHT; i++, ahead = next(ahead))
-            x[i] =
-                ahead.x < unsigned(count) ? ar_coordinate(&points, queue[ahead.x].row, ahead.y) : 0;
-#pragma unroll
-        for (int i = 0; i < IN_FLIGHT; i++, at = next(at)) {
-            if (x[i] == 0) continue;
-            const Move move = queue[at.x];
-            const ar_limb_span span = table.sums.spans[at.y];
-            if (!points.weights) {
-                const ar_limb_split split = ar_split_real(x[i], span.lowest);
-                table.move(split.amounts, span.offset + split.first, move.from, move.to);
-                continue;
-            }
-#pragma unroll 1
-            for (ar_pair value = ar_weighted(&points, move.row, x[i]); value.high != 0;
-                 value = {value.low, 0}) {
-                const ar_limb_split split = ar_split_into_limbs(value.high, span.lowest);
-                table.move(split.amounts, span.offset + split.first, move.from, move.to);
-            }
-        }
+        table.move<SHARED>({1}, 0, queue[entry].from, queue[entry].to);
+    for (int done = 0; done < columns; done += WARP) {
+        const int bits = 32 - __clz(min(columns - done, WARP) - 1),
+                  column = done + (lane & ((1 << bits) - 1));
+        if (column < columns)
+            move_column<SHARED>(queue, lane >> bits, WARP >> bits, count, column, points, table);
     }
     __syncwarp();
 }
@@ -231,7 +234,8 @@ __global__ __launch_bounds__(1024) void assign_kernel(Labeller label, ar_points 
             queued += __popc(movers);
         }
         if (queued >= WARP || tile + step >= rows.end) {
-            drain(queue, queued, points, table);
+            table.copies ? drain<true>(queue, queued, points, table)
+                         : drain<false>(queue, queued, points, table);
             moves += queued;
             queued = 0;
         }

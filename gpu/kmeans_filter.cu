@@ -1,8 +1,8 @@
 /* Nearest centroids through tensor cores, with the same labels as direct differences.
  *
  * Half-precision copies of the centred points and centroids give every pair a score. Only scores
- * within the limit of numerics/filter_bound.h can belong to the nearest centroid. Usually there is
- * one; otherwise a second kernel settles the label by direct differences.
+ * within the limit of numerics/filter_bound.h can belong to the nearest centroid. A second kernel
+ * takes it if there is one, as usual, and otherwise settles the label by direct differences.
  *
  * No n x k matrix exists, and tracking the best indices would cost more than the products. Instead,
  * a thread sees its scores as a table of 16 slots by "bands" of 64 centroids, and keeps the least
@@ -20,18 +20,24 @@ constexpr int SLOTS = 16, BAND = 64;
 /* A band's number rides in the low bits of its score, so bands this far apart are told apart only
  * by the second kernel. */
 constexpr int BAND_MASK = 255;
-/* Points for each launch, which bounds the list of doubts. */
+/* Points for each launch, which bounds the list of candidates. */
 constexpr int64_t BATCH = BLOCK_POINTS << 14;
 
 struct alignas(8) Length {
     float squared, error; /* of the copy, and its distance from the original */
 };
 
-/* What one of a point's four threads leaves for the second kernel. Equal bands stand for one band;
- * falling ones, for all. */
-struct alignas(4) Doubt {
-    uint16_t slots;
-    uint8_t bands[2];
+/* What one of a point's four threads leaves for the second kernel: a mask of slots, and two bands.
+ * Equal bands stand for one band; falling ones, for all. */
+struct Candidates {
+    uint32_t bits;
+
+    __device__ unsigned slots() const {
+        return bits & 0xffff;
+    }
+    __device__ int band(int which) const {
+        return bits >> (16 + 8 * which) & BAND_MASK;
+    }
 };
 
 struct Filter {
@@ -40,9 +46,9 @@ struct Filter {
     ar_filter_errors errors;
     char *points, *centroids;
     Length *point_lengths;
-    float *half_squares; /* of the centroids */
+    uint4 *centroid_terms;
     float *centroid_error;
-    Doubt *doubts;
+    Candidates *candidates;
     int32_t *labels;
 };
 
@@ -112,17 +118,19 @@ struct Standings {
 #pragma unroll
         for (int slot = 0; slot < SLOTS; slot++)
             slots[slot] = __vimin3_s32(slots[slot], score(0, slot), score(1, slot));
+        int keys[2];
 #pragma unroll
         for (int band = 0; band < 2; band++) {
             int key = min(score(band, 0), score(band, 1));
 #pragma unroll
             for (int slot = 2; slot < SLOTS; slot += 2)
                 key = __vimin3_s32(key, score(band, slot), score(band, slot + 1));
-            key = (key & ~BAND_MASK) | ((2 * tile + band) & BAND_MASK);
-            bands[2] = min(bands[2], max(bands[1], key));
-            bands[1] = min(bands[1], max(bands[0], key));
-            bands[0] = min(bands[0], key);
+            keys[band] = __byte_perm(key, 2 * tile + band, 0x3214);
         }
+        const int low = min(keys[0], keys[1]), high = max(keys[0], keys[1]);
+        bands[2] = __vimin3_s32(bands[2], max(bands[1], low), max(bands[0], high));
+        bands[1] = __vimin3_s32(bands[1], high, max(bands[0], low));
+        bands[0] = min(bands[0], low);
     }
 
     /* No less than the best score of the point's four threads. */
@@ -131,10 +139,7 @@ struct Standings {
         return __int_as_float(min(pair, __shfl_xor_sync(ALL_LANES, pair, 2)) | BAND_MASK);
     }
 
-    /* Stores the label, or -1 and the doubts. All lanes call this; `label` is null past the end. */
-    __device__ void decide(float limit, bool bands_are_unique, int32_t *label,
-                           Doubt *doubts) const {
-        const int lane = threadIdx.x % WARP, quarter = lane % 4;
+    __device__ Candidates within(float limit) const {
         /* Comparisons are scarce and multiply-adds idle, so the mask is built in a float's low
          * bits. */
         float mask = 0x1p23f;
@@ -142,77 +147,57 @@ struct Standings {
         for (int slot = 0; slot < SLOTS; slot++)
             mask = fmaf(__saturatef(fmaf(__int_as_float(slots[slot]), -0x1p70f, limit * 0x1p70f)),
                         1 << slot, mask);
-        const unsigned within = __float_as_uint(mask) & 0xffff;
         const int last = __float_as_int(limit) | BAND_MASK;
-        const bool second = bands[1] <= last, third = bands[2] <= last;
-        const unsigned any = __ballot_sync(ALL_LANES, within) >> (lane - quarter) & 15;
-        const unsigned several =
-            __ballot_sync(ALL_LANES, second || (within & (within - 1))) >> (lane - quarter) & 15;
-        const int band = bands[0] & BAND_MASK, other = second ? bands[1] & BAND_MASK : band;
-        if (!label) return;
-        if (bands_are_unique && !several && __popc(any) == 1) {
-            const int slot = __ffs(within) - 1;
-            if (within) *label = BAND * band + 8 * (slot / 2) + 2 * quarter + slot % 2;
-            return;
-        }
-        if (quarter == 0) *label = -1;
-        doubts[quarter] =
-            third ? Doubt{uint16_t(within), {1, 0}}
-                  : Doubt{uint16_t(within), {uint8_t(min(band, other)), uint8_t(max(band, other))}};
+        const int band = bands[0] & BAND_MASK,
+                  other = bands[1] <= last ? bands[1] & BAND_MASK : band;
+        const int pair = bands[2] <= last ? 1 : min(band, other) | max(band, other) << 8;
+        return {__byte_perm(__float_as_uint(mask), pair, 0x5410)};
     }
 };
 
+template <int LEAD>
 __global__ __launch_bounds__(PRODUCT_THREADS,
-                             1) void score_kernel(const __grid_constant__ Operands in, Filter f,
-                                                  int count) {
+                             1) void score_kernel(const __grid_constant__ Operands in, Filter f) {
     extern __shared__ __align__(128) char rings[];
-    Multiplier multiplier(in, rings);
-    if (threadIdx.x >= GROUPS * GROUP_THREADS) {
+    /* The shuffle tells the compiler that a warp's lanes agree. */
+    const int group = __shfl_sync(ALL_LANES, threadIdx.x / GROUP_THREADS, 0);
+    Multiplier<LEAD> multiplier(in, rings, group);
+    if (group == GROUPS) {
         if (threadIdx.x % WARP == 0) multiplier.feed();
         return;
     }
 
-    const int lane = threadIdx.x % WARP;
+    const int lane = threadIdx.x % WARP, place = threadIdx.x / WARP * 16 + lane / 4;
     const float centroid_error = *f.centroid_error;
-    const int place = threadIdx.x / WARP * 16 + lane / 4;
     /* Even lanes look after the first of a thread's two points, and odd lanes after the second. */
     const Length *lengths = f.point_lengths + place + lane % 2 * 8;
+    Length coming = lengths[blockIdx.x * BLOCK_POINTS];
     for (int block = blockIdx.x; block < in.point_blocks; block += gridDim.x) {
-        const int row = block * BLOCK_POINTS + place,
-                  next = min(int(block + gridDim.x), in.point_blocks - 1);
-        const Length length = lengths[block * BLOCK_POINTS];
-        asm volatile("prefetch.global.L1 [%0];" ::"l"(lengths + next * BLOCK_POINTS));
-        const float terms = length.squared / 2 + ar_score_bias(&f.errors, length.squared);
-        const float own[2] = {__shfl_sync(ALL_LANES, terms, 0, 4),
-                              __shfl_sync(ALL_LANES, terms, 1, 4)};
+        const Length length = coming;
+        coming = lengths[min(int(block + gridDim.x), in.point_blocks - 1) * BLOCK_POINTS];
+        const float term = length.squared / 2 + ar_score_bias(&f.errors, length.squared);
+#pragma unroll
+        for (int half = 0; half < 2; half++)
+            multiplier.set_term(half, __shfl_sync(ALL_LANES, term, half, 4));
         Standings standings[2];
-        for (int tile = 0; tile < in.centroid_tiles; tile++) {
-            const auto *half_squares =
-                reinterpret_cast<const float2 *>(f.half_squares + tile * CENTROID_TILE) + lane % 4;
+        const auto see = [&](int tile) {
             float scores[SCORES];
-#pragma unroll
-            for (int j = 0; j < SCORES / 4; j++) {
-                const float2 theirs = __ldg(half_squares + 4 * j);
-#pragma unroll
-                for (int i = 0; i < 4; i++)
-                    scores[4 * j + i] = own[i / 2] + (i % 2 ? theirs.y : theirs.x);
-            }
-            multiplier.add_products(scores, block, tile);
+            multiplier.multiply(scores, block, tile);
             standings[0].see(scores, 0, tile);
             standings[1].see(scores, 1, tile);
-        }
+        };
+        see(0); /* apart, so that the empty standings fold away */
+#pragma unroll 1
+        for (int tile = 1; tile < in.centroid_tiles; tile++)
+            see(tile);
 
         const float best[2] = {standings[0].best(), standings[1].best()};
-
         const float limit = ar_score_limit(&f.errors, lane % 2 ? best[1] : best[0], length.squared,
                                            length.error, centroid_error);
+        Candidates *out = f.candidates + 4 * (block * BLOCK_POINTS + place) + lane % 4;
 #pragma unroll
-        for (int half = 0; half < 2; half++) {
-            const int at = row + 8 * half;
-            standings[half].decide(__shfl_sync(ALL_LANES, limit, half, 4),
-                                   2 * in.centroid_tiles <= BAND_MASK + 1,
-                                   at < count ? f.labels + at : nullptr, f.doubts + 4 * at);
-        }
+        for (int half = 0; half < 2; half++)
+            out[4 * 8 * half] = standings[half].within(__shfl_sync(ALL_LANES, limit, half, 4));
     }
 }
 
@@ -225,16 +210,31 @@ struct Nearest {
     }
 };
 
-__device__ Nearest resolve(Doubt doubt, int quarter, const real *point, const real *centroids,
+__device__ int place_in_band(int slot, int quarter) {
+    return 8 * (slot / 2) + 2 * quarter + slot % 2;
+}
+
+/* The label of a point that has just one candidate; otherwise -1. */
+__device__ int only_candidate(const Pack<Candidates, 4> &quarters) {
+    int found = 0, label = -1;
+#pragma unroll
+    for (int quarter = 0; quarter < 4; quarter++) {
+        const Candidates c = quarters.item[quarter];
+        found += __popc(c.slots()) << (c.band(0) != c.band(1));
+        if (c.slots()) label = BAND * c.band(0) + place_in_band(__ffs(c.slots()) - 1, quarter);
+    }
+    return found == 1 ? label : -1;
+}
+
+__device__ Nearest resolve(Candidates c, int quarter, const real *point, const real *centroids,
                            int count, int columns) {
-    const bool all = doubt.bands[0] > doubt.bands[1];
+    const bool all = c.band(0) > c.band(1);
     Nearest nearest = {INFINITY, INT32_MAX};
-    for (int pick = 0; pick <= (doubt.bands[0] < doubt.bands[1]); pick++) {
-        const int first = all ? 0 : BAND * (pick ? doubt.bands[1] : doubt.bands[0]);
+    for (int pick = 0; pick <= (c.band(0) < c.band(1)); pick++) {
+        const int first = all ? 0 : BAND * c.band(pick);
         for (int base = first; base < count; base += all ? BAND : BAND * (BAND_MASK + 1))
-            for (unsigned left = doubt.slots; left; left &= left - 1) {
-                const int slot = __ffs(left) - 1,
-                          j = base + 8 * (slot / 2) + 2 * quarter + slot % 2;
+            for (unsigned left = c.slots(); left; left &= left - 1) {
+                const int j = base + place_in_band(__ffs(left) - 1, quarter);
                 if (j < count)
                     nearest.consider(
                         {ar_distance(point, centroids + int64_t(j) * columns, columns), j});
@@ -244,26 +244,32 @@ __device__ Nearest resolve(Doubt doubt, int quarter, const real *point, const re
 }
 
 /* A warp lists the undecided points of a run, and gives four lanes to each. */
-constexpr int SETTLED_RUN = 4 * WARP;
+constexpr int SETTLED_RUN = 8 * WARP;
 
 __global__ void settle_kernel(const real *points, int rows, int columns, const real *centroids,
-                              int count, const Doubt *doubts, int32_t *labels) {
+                              int count, const Candidates *candidates, int32_t *labels) {
     __shared__ int lists[BLOCK / WARP][SETTLED_RUN];
     int *list = lists[threadIdx.x / WARP], listed = 0;
     const int lane = threadIdx.x % WARP, first = int(thread_index() / WARP) * SETTLED_RUN;
+    int only[SETTLED_RUN / WARP];
 #pragma unroll
-    for (int i = 0; i < SETTLED_RUN; i += WARP) {
-        const int row = first + i + lane;
-        const bool undecided = row < rows && labels[row] < 0;
+    for (int i = 0; i < SETTLED_RUN / WARP; i++)
+        only[i] = only_candidate(reinterpret_cast<const Pack<Candidates, 4> *>(
+            candidates)[min(first + i * WARP + lane, rows - 1)]);
+#pragma unroll
+    for (int i = 0; i < SETTLED_RUN / WARP; i++) {
+        const int row = first + i * WARP + lane;
+        const bool undecided = row < rows && (only[i] < 0 || count > BAND * (BAND_MASK + 1));
         const unsigned found = __ballot_sync(ALL_LANES, undecided);
         if (undecided) list[listed + __popc(found & ((1u << lane) - 1))] = row;
+        if (row < rows) labels[row] = only[i];
         listed += __popc(found);
     }
     __syncwarp();
     for (int done = 0; done < listed; done += WARP / 4) {
         const int row = done + lane / 4 < listed ? list[done + lane / 4] : -1;
         Nearest nearest =
-            resolve(row < 0 ? Doubt{} : doubts[4 * row + lane % 4], lane % 4,
+            resolve(row < 0 ? Candidates{} : candidates[4 * row + lane % 4], lane % 4,
                     points + int64_t(row) * columns, centroids, row < 0 ? 0 : count, columns);
         for (int apart = 1; apart < 4; apart *= 2)
             nearest.consider({__shfl_xor_sync(ALL_LANES, nearest.square, apart),
@@ -283,7 +289,7 @@ int64_t round_up(int64_t count, int unit) {
 /* Only Hopper's kernel uses the rings; elsewhere the same memory is better spent as cache. */
 int ring_bytes(ar_device *device) {
     cudaFuncAttributes attributes = {};
-    check(device, cudaFuncGetAttributes(&attributes, score_kernel));
+    check(device, cudaFuncGetAttributes(&attributes, score_kernel<1>));
     return attributes.sharedSizeBytes ? RING_BYTES : 0;
 }
 
@@ -310,9 +316,9 @@ void AR_VARIANT(ar_open_filter)(ar_device *device, ar_search *search) {
           .points = allocate<char>(device, rows * steps * 32),
           .centroids = allocate<char>(device, count * steps * 32),
           .point_lengths = allocate<Length>(device, rows),
-          .half_squares = allocate<float>(device, count),
+          .centroid_terms = allocate<uint4>(device, count),
           .centroid_error = allocate<float>(device, 1),
-          .doubts = allocate<Doubt>(device, 4 * std::min(rows, BATCH)),
+          .candidates = allocate<Candidates>(device, 4 * std::min(rows, BATCH)),
           .labels = allocate<int32_t>(device, points.rows)};
     for_each(device, points.columns, [to = f->centre, from = search->centre] __device__(int64_t c) {
         to[c] = real(from[c]);
@@ -331,27 +337,32 @@ const int32_t *AR_VARIANT(ar_label_filtered)(ar_device *device, const ar_search 
     const int padded = int(round_up(count, CENTROID_TILE)), shared_bytes = ring_bytes(device);
     if (!labels) labels = f.labels;
 
-    /* Negated, so that the products subtract. Padding scores infinity. */
+    /* Negated, so that the products subtract. Padding scores far beyond any limit. */
     ar_fill(device, f.centroid_error, 0, sizeof(float));
-    copy_rows<CENTROID_TILE>(device, centroids, count, padded, points.columns, f, -f.scale,
-                             f.centroids, [=] __device__(int64_t row, Length length) {
-                                 f.half_squares[row] = row < count ? length.squared / 2 : INFINITY;
-                                 atomicMax(reinterpret_cast<int *>(f.centroid_error),
-                                           __float_as_int(length.error));
-                             });
+    copy_rows<CENTROID_TILE>(
+        device, centroids, count, padded, points.columns, f, -f.scale, f.centroids,
+        [=] __device__(int64_t row, Length length) {
+            f.centroid_terms[row] = centroid_term(row < count ? length.squared / 2 : 0x1p100f);
+            atomicMax(reinterpret_cast<int *>(f.centroid_error), __float_as_int(length.error));
+        });
     for (int64_t first = 0; first < points.rows; first += BATCH) {
         const int rows = int(std::min(BATCH, points.rows - first));
-        const Operands in = {f.points + first * f.steps * 32, f.centroids, f.steps,
-                             padded / CENTROID_TILE, int(ar_ceil_div(rows, BLOCK_POINTS))};
+        const Operands in = {f.points + first * f.steps * 32,
+                             f.centroids,
+                             f.centroid_terms,
+                             f.steps,
+                             padded / CENTROID_TILE,
+                             int(ar_ceil_div(rows, BLOCK_POINTS))};
         Filter batch = f;
         batch.point_lengths += first;
-        batch.labels = labels + first;
-        launch_strided(device, score_kernel, in.point_blocks, PRODUCT_THREADS, shared_bytes, in,
-                       batch, rows);
+        with_constant<1, 2, 3, SLAB_STEPS>(f.steps % SLAB_STEPS, [&](auto lead) {
+            launch_strided(device, score_kernel<lead>, in.point_blocks, PRODUCT_THREADS,
+                           shared_bytes, in, batch);
+        });
         launch(device, settle_kernel,
                {unsigned(ar_ceil_div(rows, SETTLED_RUN * BLOCK / WARP)), BLOCK},
                static_cast<const real *>(points.data) + first * points.columns, rows,
-               points.columns, centroids, count, f.doubts, batch.labels);
+               points.columns, centroids, count, f.candidates, labels + first);
     }
     return labels;
 }
