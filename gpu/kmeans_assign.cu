@@ -97,6 +97,11 @@ struct Constant {
     }
 };
 
+struct alignas(16) Move {
+    int64_t row;
+    int from, to;
+};
+
 /* The block's changes to the sums. Small tables sit in shared memory, in several copies so that
  * lanes do not collide, and in 32-bit halves because only those have native atomics there. Large
  * ones (copies = 0) are updated in place. */
@@ -109,23 +114,35 @@ struct Table {
         return sums.clusters * sums.stride * copies;
     }
 
-    template <bool SHARED> __device__ void add(int cluster, int word, int32_t amount) const {
-        if (!SHARED) return ar_add_word(sums.words + int64_t(cluster) * sums.stride + word, amount);
-        const int slot = (cluster * sums.stride + word) * copies + (threadIdx.x & (copies - 1));
-        const uint32_t before = atomicAdd(low + slot, uint32_t(amount));
-        const int carry = (before + uint32_t(amount) < before) - (amount < 0);
-        if (carry) atomicAdd(high + slot, uint32_t(carry));
+    /* Adding a 0 is cheaper than a branch around it, and may fall just past the low halves. */
+    template <int COUNT>
+    __device__ void add_shared(const int32_t *amounts, int sign, int word) const {
+        const int slot = word * copies + (threadIdx.x & (copies - 1));
+        uint32_t before[COUNT];
+#pragma unroll
+        for (int i = 0; i < COUNT; i++)
+            before[i] = atomicAdd(low + slot + i * copies, uint32_t(sign * amounts[i]));
+#pragma unroll
+        for (int i = 0; i < COUNT; i++)
+            if (const uint32_t carry = uint64_t(before[i] + int64_t(sign * amounts[i])) >> 32)
+                atomicAdd(high + slot + i * copies, carry);
     }
 
-    /* Adds to words `first` on of cluster `to`, and takes the same from cluster `from`, if any. */
     template <bool SHARED, int COUNT>
-    __device__ void move(const int32_t (&amounts)[COUNT], int first, int from, int to) const {
+    __device__ void add(const int32_t *amounts, int sign, int cluster, int first) const {
+        if (SHARED) add_shared<COUNT>(amounts, sign, cluster * sums.stride + first);
 #pragma unroll
-        for (int i = 0; i < COUNT; i++) {
-            if (amounts[i] == 0) continue;
-            add<SHARED>(to, first + i, amounts[i]);
-            if (from >= 0) add<SHARED>(from, first + i, -amounts[i]);
-        }
+        for (int i = 0; i < COUNT; i++)
+            if (!SHARED && amounts[i])
+                ar_add_word(sums.words + int64_t(cluster) * sums.stride + first + i,
+                            sign * amounts[i]);
+    }
+
+    /* Adds to words `first` on of the new cluster, and takes the same from the old one, if any. */
+    template <bool SHARED, int COUNT>
+    __device__ void move(const int32_t *amounts, int first, Move move) const {
+        add<SHARED, COUNT>(amounts, 1, move.to, first);
+        if (move.from >= 0) add<SHARED, COUNT>(amounts, -1, move.from, first);
     }
 
     __device__ void flush() const {
@@ -140,17 +157,12 @@ struct Table {
     }
 };
 
-struct alignas(16) Move {
-    int64_t row;
-    int from, to;
-};
-
 /* The coordinates of every `step`th move in one column. Several are loaded before the first is
  * moved, or the lane would spend its time waiting. */
 template <bool SHARED>
 __device__ void move_column(const Move *queue, int first, int step, int count, int column,
                             const ar_points &points, const Table &table) {
-    constexpr int IN_FLIGHT = 4;
+    constexpr int IN_FLIGHT = 8;
     const ar_limb_span span = table.sums.spans[column];
 #pragma unroll 1
     for (int entry = first; points.weights && entry < count; entry += step) {
@@ -160,7 +172,7 @@ __device__ void move_column(const Move *queue, int first, int step, int count, i
                  ar_weighted(&points, move.row, ar_coordinate(&points, move.row, column));
              value.high != 0; value = {value.low, 0}) {
             const ar_limb_split split = ar_split_into_limbs(value.high, span.lowest);
-            table.move<SHARED>(split.amounts, span.offset + split.first, move.from, move.to);
+            table.move<SHARED, 3>(split.amounts, span.offset + split.first, move);
         }
     }
 #pragma unroll 1
@@ -173,9 +185,9 @@ __device__ void move_column(const Move *queue, int first, int step, int count, i
 #pragma unroll
         for (int i = 0; i < IN_FLIGHT; i++) {
             if (x[i] == 0) continue;
-            const Move &move = queue[entry + i * step];
             const ar_limb_split split = ar_split_real(x[i], span.lowest);
-            table.move<SHARED>(split.amounts, span.offset + split.first, move.from, move.to);
+            table.move<SHARED, sizeof(real) == 4 ? 2 : 3>(split.amounts, span.offset + split.first,
+                                                          queue[entry + i * step]);
         }
     }
 }
@@ -184,9 +196,10 @@ __device__ void move_column(const Move *queue, int first, int step, int count, i
 template <bool SHARED>
 __device__ void drain(const Move *queue, int count, const ar_points &points, const Table &table) {
     const int lane = threadIdx.x % WARP, columns = points.columns + (points.weights != nullptr);
+    const int32_t one = 1;
     __syncwarp();
     for (int entry = lane; entry < count; entry += WARP)
-        table.move<SHARED>({1}, 0, queue[entry].from, queue[entry].to);
+        table.move<SHARED, 1>(&one, 0, queue[entry]);
     for (int done = 0; done < columns; done += WARP) {
         const int bits = 32 - __clz(min(columns - done, WARP) - 1),
                   column = done + (lane & ((1 << bits) - 1));

@@ -21,7 +21,7 @@ constexpr int SLOTS = 16, BAND = 64;
  * by the second kernel. */
 constexpr int BAND_MASK = 255;
 /* Points for each launch, which bounds the list of candidates. */
-constexpr int64_t BATCH = BLOCK_POINTS << 14;
+constexpr int64_t BATCH = BLOCK_POINTS << 16;
 
 struct alignas(8) Length {
     float squared, error; /* of the copy, and its distance from the original */
@@ -296,7 +296,8 @@ int ring_bytes(ar_device *device) {
 } // namespace
 
 double AR_VARIANT(ar_filter_bytes)(int columns) {
-    return 2.0 * STEP_COLUMNS * steps_for(columns) + sizeof(Length) + sizeof(int32_t);
+    return 2.0 * STEP_COLUMNS * steps_for(columns) + sizeof(Length) + 4 * sizeof(Candidates) +
+           sizeof(int32_t);
 }
 
 void AR_VARIANT(ar_open_filter)(ar_device *device, ar_search *search) {

@@ -76,7 +76,11 @@ bool ar_deliver(const ar_source *source, anyrank_array *parsed, anyrank_array *a
     }
     if (as_vector && parsed->shape[1] == 1) parsed->axes = 1;
     const int64_t *starts = ar_even_partition(ctx, parsed->shape[0]);
-    return ar_agree(ctx) &&
+    const double bytes = (double)ar_local_items(&ctx->device, parsed) *
+                         (double)(ar_type_bytes(ar_delivered_type(source, parsed->type)) +
+                                  (parsed->row_starts ? 8 : 0));
+    const bool stays = ctx->ranks == 1 && ctx->device.backend->memory == ANYRANK_HOST;
+    return ar_reserve(ctx, AR_BACKEND, stays ? 0 : bytes, source->path) &&
            ar_adopt(ctx, parsed, source->path, source->options.precision, starts, array);
 }
 

@@ -3,6 +3,7 @@
 #include "io/selection.h"
 #include "io/table_layout.h"
 #include "mpi/collective.h"
+#include "mpi/exchange.h"
 
 #include <inttypes.h>
 
@@ -16,7 +17,8 @@ typedef struct {
     ar_source *source;
     ar_table_layout layout;
     ar_lines lines;
-    ar_row_picks rows;
+    ar_row_picks rows; /* in rising order */
+    bool backwards;    /* but asked for in falling order */
     ar_column_picks columns;
     int64_t first, count; /* this rank's rows among all, then among those picked */
     int64_t *slots;       /* of each column among those picked, or -1 */
@@ -42,9 +44,11 @@ static bool pick(table *t) {
     if (!ar_pick_rows(t->source, ar_count(ctx, t->count), &t->rows) ||
         !ar_pick_columns(t->source, t->layout.columns, t->layout.names, &t->columns))
         return false;
-    if (t->rows.step < 0)
-        return ar_refuse_source(t->source,
-                                "text is read forwards only; convert it to reverse its rows");
+    t->backwards = t->rows.step < 0;
+    if (t->backwards) {
+        t->rows.first += ar_max(t->rows.count - 1, 0) * t->rows.step;
+        t->rows.step = -t->rows.step;
+    }
     const int64_t width = t->columns.count;
     if (!t->columns.columns)
         t->columns.columns = ar_allocate(&ctx->device, AR_HOST, width, sizeof(int64_t));
@@ -179,6 +183,27 @@ static bool drop_text_columns(table *t) {
     return true;
 }
 
+/* Each rank turns its rows over, and trades them with its mirror image. */
+static bool reverse_rows(table *t) {
+    anyrank_context *ctx = t->source->ctx;
+    const int64_t width = t->columns.count, row_bytes = width * (int64_t)sizeof(double);
+    for (int64_t i = 0; i < t->count / 2 * width; i++) {
+        double *mirror = t->values + (t->count - 1 - i / width) * width + i % width;
+        const double value = t->values[i];
+        t->values[i] = *mirror;
+        *mirror = value;
+    }
+    int64_t *bytes = ar_zeroed(&ctx->device, AR_HOST, ctx->ranks, sizeof *bytes), arrived;
+    if (bytes) bytes[ctx->ranks - 1 - ctx->rank] = t->count * row_bytes;
+    double *traded = ar_deal(ctx, t->values, bytes, &(ar_exchange){0}, &arrived);
+    if (!traded) return false;
+    ar_free(&ctx->device, t->values);
+    t->values = traded;
+    t->count = arrived / row_bytes;
+    t->first = ar_count_before(ctx, t->count);
+    return true;
+}
+
 static bool claims(const ar_source *source) {
     (void)source;
     return true;
@@ -197,6 +222,7 @@ static bool load(ar_source *source, anyrank_array *array) {
     if (ar_agree(ctx)) pick(&t);
     if (!ar_agree(ctx) || !parse(&t) || !check_cells(&t) || !drop_text_columns(&t)) return false;
     ar_free(&ctx->device, file.storage);
+    if (t.backwards && !reverse_rows(&t)) return false;
 
     anyrank_array parsed = {.type = ANYRANK_F64,
                             .axes = 2,

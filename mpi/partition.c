@@ -76,33 +76,58 @@ anyrank_array ar_new_array(anyrank_context *ctx, const anyrank_array *like, anyr
     return array;
 }
 
+/* A copy of `count` items in the back end's memory, with reals of the other precision if
+ * `converting`. From the host they go to a card in pieces, through two pinned buffers in turn. */
+static void *bring(ar_device *device, const anyrank_array *array, const void *items, int64_t count,
+                   int64_t size, bool converting) {
+    const int64_t new_size = converting ? 12 - size : size;
+    const bool crossing = array->memory != device->backend->memory;
+    const int64_t piece = crossing ? ar_min(AR_STAGING_BYTES / size, count) : count;
+    char *copy = ar_allocate(device, AR_BACKEND, count, new_size);
+    char *pinned =
+        crossing && piece < count ? ar_allocate(device, AR_PINNED, 2 * piece, size) : NULL;
+    char *landing = crossing && converting ? ar_allocate(device, AR_BACKEND, piece, size) : NULL;
+    device->backend->wait(device);
+    for (int64_t done = 0; done < count && !ar_failed(device); done += piece) {
+        const int64_t now = ar_min(piece, count - done);
+        const void *from = ar_offset(items, done * size);
+        if (pinned) from = memcpy(pinned + done / piece % 2 * piece * size, from, now * size);
+        device->backend->wait(device);
+        if (landing || !converting)
+            ar_copy(device, landing ? landing : copy + done * size, from, now * size);
+        if (converting)
+            ar_kernels_for(device, new_size == 4 ? ANYRANK_F32 : ANYRANK_F64)
+                ->array->convert(device, landing ? landing : from, now, copy + done * new_size);
+    }
+    device->backend->wait(device);
+    ar_free(device, pinned);
+    ar_free(device, landing);
+    return copy;
+}
+
 /* Kernels read 16 bytes at a time, so a misaligned array is copied too. An empty one gets an
  * address, so that NULL always means an absent array. */
 static void make_resident(ar_device *device, anyrank_array *array, anyrank_type precision) {
-    const int64_t items = ar_local_items(device, array);
-    if (array->memory != device->backend->memory || (uintptr_t)array->data % 16 || !array->data) {
-        array->data = ar_upload(device, array->data, items, ar_type_bytes(array->type));
-        if (array->row_starts) {
-            array->row_starts = ar_upload(device, array->row_starts, array->rows + 1, 8);
-            array->columns = ar_upload(device, array->columns, items, 8);
-        }
-        array->memory = device->backend->memory;
+    const int64_t items = ar_local_items(device, array), parts = ar_is_complex(array->type) ? 2 : 1;
+    const bool converting = precision != ANYRANK_NO_TYPE && precision != ar_precision(array->type);
+    const bool crossing = array->memory != device->backend->memory;
+    if (converting || crossing || (uintptr_t)array->data % 16 || !array->data)
+        array->data = bring(device, array, array->data, items * parts,
+                            ar_type_bytes(array->type) / parts, converting);
+    if (array->row_starts && (crossing || !array->columns)) {
+        array->row_starts = bring(device, array, array->row_starts, array->rows + 1, 8, false);
+        array->columns = bring(device, array, array->columns, items, 8, false);
     }
-    if (precision == ANYRANK_NO_TYPE || precision == ar_precision(array->type)) return;
-    const int parts = ar_is_complex(array->type) ? 2 : 1;
-    void *converted = ar_allocate(device, AR_BACKEND, items * parts, ar_type_bytes(precision));
-    if (!converted) return;
-    ar_kernels_for(device, precision)
-        ->array->convert(device, array->data, items * parts, converted);
-    array->data = converted;
-    array->type = parts == 2 ? ar_complex_of(precision) : precision;
+    if (converting) array->type = parts == 2 ? ar_complex_of(precision) : precision;
+    array->memory = device->backend->memory;
 }
 
-/* With `to` NULL every rank gets every row. */
+/* Within the memory where the array lies. With `to` NULL every rank gets every row. */
 static bool move_rows(anyrank_context *ctx, anyrank_array *array, const int64_t *from,
                       const int64_t *to) {
     ar_device *device = &ctx->device;
-    ar_exchange exchange = {.space = AR_BACKEND};
+    ar_exchange exchange = {.space =
+                                array->memory == device->backend->memory ? AR_BACKEND : AR_HOST};
     ar_range *wanted = ar_allocate(device, AR_HOST, ctx->ranks, sizeof *wanted);
     const void *source = array->data;
     if (wanted) {
@@ -111,7 +136,7 @@ static bool move_rows(anyrank_context *ctx, anyrank_array *array, const int64_t 
         ar_exchange_add_rows(ctx, &exchange, from, wanted, 0, ar_row_bytes(array), false);
         ar_exchange_seal(ctx, &exchange);
         *array = with_rows(array, wanted[ctx->rank]);
-        array->data = ar_allocate(device, AR_BACKEND, array->rows, ar_row_bytes(array));
+        array->data = ar_allocate(device, exchange.space, array->rows, ar_row_bytes(array));
     }
     if (!ar_agree(ctx)) return false;
     ar_exchange_run(ctx, &exchange, source, array->data);
@@ -128,10 +153,13 @@ bool ar_adopt(anyrank_context *ctx, const anyrank_array *array, const char *name
     *adopted = with_rows(array, own_rows(ctx, was_replicated ? starts : held));
     if (was_replicated && adopted->rows)
         adopted->data = ar_offset(adopted->data, adopted->first_row * ar_row_bytes(adopted));
+    const bool moving =
+        !was_replicated && memcmp(held, starts, (ctx->ranks + 1) * sizeof *held) != 0;
+    if (moving && !move_rows(ctx, adopted, held, starts)) return false;
+    const void *moved = adopted->data;
     make_resident(&ctx->device, adopted, precision);
-    if (was_replicated || memcmp(held, starts, (ctx->ranks + 1) * sizeof *held) == 0)
-        return ar_agree(ctx);
-    return move_rows(ctx, adopted, held, starts);
+    if (moving && adopted->data != moved) ar_free(&ctx->device, moved);
+    return ar_agree(ctx);
 }
 
 bool ar_replicate(anyrank_context *ctx, const anyrank_array *array, const char *name,
@@ -139,8 +167,8 @@ bool ar_replicate(anyrank_context *ctx, const anyrank_array *array, const char *
     int64_t *held;
     if (!ar_partition_of(ctx, array, name, &held)) return false;
     *whole = *array;
-    make_resident(&ctx->device, whole, precision);
     if (!whole->replicated && ctx->ranks > 1 && !move_rows(ctx, whole, held, NULL)) return false;
+    make_resident(&ctx->device, whole, precision);
     whole->replicated = true;
     return ar_agree(ctx);
 }

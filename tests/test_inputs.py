@@ -104,8 +104,7 @@ def test_picking(cpu, name):
         cpu.read(name, "--rows 2:-1:3 --columns 5,1-3 --exclude 2", ranks=2),
         TABLE[2:-1:3, [4, 0, 2]],
     )
-    if name != "a.csv":
-        assert np.array_equal(cpu.read(name, "--rows -2::-4", ranks=2), TABLE[-2::-4])
+    assert np.array_equal(cpu.read(name, "--rows -2::-4", ranks=3), TABLE[-2::-4])
     assert "no column '6'" in cpu.refuse("norm", name, "--columns 6")
 
 
