@@ -10,11 +10,9 @@ pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 pkg_check_modules(SNDFILE IMPORTED_TARGET sndfile)
 find_path(RANDOM123_INCLUDE_DIR Random123/philox.h REQUIRED)
 
-set(HDF5_PREFER_PARALLEL ON)
-find_package(HDF5 1.10 REQUIRED COMPONENTS C)
-if(NOT HDF5_IS_PARALLEL)
-  message(FATAL_ERROR "anyrank needs a parallel HDF5; set HDF5_ROOT to one built with this MPI")
-endif()
+# A serial HDF5 serves as well. A parallel one must have been built with this MPI.
+option(HDF5_PREFER_PARALLEL "Take a parallel HDF5 where there are both" ON)
+find_package(HDF5 1.10.7 REQUIRED COMPONENTS C)
 
 pkg_check_modules(FFTW REQUIRED IMPORTED_TARGET fftw3 fftw3f)
 find_library(FFTW_OMP_LIBRARY fftw3_omp HINTS ${FFTW_fftw3_LIBDIR} REQUIRED)

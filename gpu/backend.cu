@@ -2,6 +2,7 @@
 #include "gpu/card.cuh"
 
 #include <cublas_v2.h>
+#include <nvtx3/nvToolsExt.h>
 
 #include <algorithm>
 #include <cstdio>
@@ -16,6 +17,16 @@ extern const ar_kernels ar_kernels_f32_gpu, ar_kernels_f64_gpu;
 namespace {
 
 __global__ void probe() {}
+
+void identify(const cudaDeviceProp &properties, ar_identity *identity) {
+    snprintf(identity->name, sizeof identity->name, "%.95s", properties.name);
+    memcpy(identity->uuid, properties.uuid.bytes, sizeof identity->uuid);
+}
+
+void peek(ar_identity *identity) {
+    cudaDeviceProp properties;
+    if (cudaGetDeviceProperties(&properties, 0) == cudaSuccess) identify(properties, identity);
+}
 
 void open_card(ar_device *device, int index, ar_identity *identity) {
     int count = 0;
@@ -39,8 +50,7 @@ void open_card(ar_device *device, int index, ar_identity *identity) {
     card.index = index;
     card.multiprocessors = properties.multiProcessorCount;
     card.shared_bytes = int(properties.sharedMemPerBlockOptin);
-    snprintf(identity->name, sizeof identity->name, "%.95s", properties.name);
-    memcpy(identity->uuid, properties.uuid.bytes, sizeof identity->uuid);
+    identify(properties, identity);
 
     check(device, cudaStreamCreateWithFlags(&card.stream, cudaStreamNonBlocking));
     check(device, cudaStreamCreateWithFlags(&card.side, cudaStreamNonBlocking));
@@ -117,9 +127,14 @@ void side_wait(ar_device *device) {
     check(device, cudaStreamSynchronize(card_of(device).side));
 }
 
+void mark(const char *name) {
+    name ? nvtxRangePushA(name) : nvtxRangePop();
+}
+
 const ar_backend gpu = {
     .memory = ANYRANK_DEVICE,
     .unit = "gpu",
+    .peek = peek,
     .open = open_card,
     .close = close_card,
     .activate = activate,
@@ -132,6 +147,7 @@ const ar_backend gpu = {
     .fork = fork_side,
     .side_copy = side_copy,
     .side_wait = side_wait,
+    .mark = mark,
     .kernels = {&ar_kernels_f32_gpu, &ar_kernels_f64_gpu},
 };
 

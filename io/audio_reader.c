@@ -2,6 +2,7 @@
 #include "io/stored.h"
 #include "mpi/collective.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
 static bool claims(const ar_source *source) {
@@ -24,16 +25,23 @@ typedef struct {
     int64_t channel;
 } reader;
 
+/* libsndfile reads on past a header that the disk failed to give. */
+static void notice_failed_read(const reader *r) {
+    if (errno == EIO)
+        ar_fail(&r->source->ctx->device, "%s: cannot read: %s", r->source->path, strerror(errno));
+}
+
 static void fetch(void *data, const ar_box *box, anyrank_type type, void *out) {
     const reader *r = data;
     double samples[BUFFERED];
-    bool whole = box->items == 0 || sf_seek(r->file, box->start[0], SEEK_SET) == box->start[0];
+    bool whole = sf_seek(r->file, box->start[0], SEEK_SET) == box->start[0];
     for (int64_t done = 0, count; whole && done < box->items; done += count) {
         count = ar_min(BUFFERED / r->info.channels, box->items - done);
         whole = sf_readf_double(r->file, samples, count) == count;
         for (int64_t i = 0; whole && i < count; i++)
             ar_set(out, type, done + i, samples[i * r->info.channels + r->channel]);
     }
+    notice_failed_read(r);
     if (!whole) ar_refuse_source(r->source, "the sound is truncated or damaged");
 }
 
@@ -48,7 +56,9 @@ static bool is_truncated(const ar_source *source) {
 
 static bool load(ar_source *source, anyrank_array *array) {
     reader r = {.source = source, .channel = ar_max(source->options.channel, 1) - 1};
+    errno = 0;
     r.file = sf_open(source->path, SFM_READ, &r.info);
+    notice_failed_read(&r);
     if (!r.file)
         ar_refuse_source(source, "cannot read it as sound: %s", sf_strerror(NULL));
     else if (is_truncated(source))

@@ -40,7 +40,7 @@ static hid_t part_type(const ar_binary *b) {
 static void fetch(void *data, const ar_box *box, anyrank_type type, void *out) {
     const reader *r = data;
     const ar_binary *b = r->layout;
-    if (box->items == 0) return;
+
     int64_t shape[ANYRANK_MAX_AXES] = {0};
     for (int axis = 0; axis < b->axes; axis++)
         shape[axis] = b->shape[b->reversed ? b->axes - 1 - axis : axis];

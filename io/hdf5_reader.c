@@ -3,8 +3,10 @@
 #include "io/stored.h"
 #include "mpi/collective.h"
 
+#include <errno.h>
 #include <math.h>
 #include <stdio.h>
+#include <unistd.h>
 
 enum { MOST_MISSING = 4 };
 
@@ -191,16 +193,29 @@ static void unpack(const reader *r, anyrank_type type, void *items, int64_t coun
 static void fetch(void *data, const ar_box *box, anyrank_type type, void *out) {
     reader *r = data;
     const int held = r->h.held_count;
-    const hid_t in_memory = ar_hdf5_hold(&r->h, ar_hdf5_type(type, r->members[0], r->members[1]));
-    if (!ar_hdf5_transfer(&r->h, r->dataset, in_memory, box, out, false))
-        ar_refuse_source(r->source, "cannot read %s: %s", r->name, r->h.reason.text);
+    hsize_t start[ANYRANK_MAX_AXES], count[ANYRANK_MAX_AXES];
+    for (int axis = 0; axis < ANYRANK_MAX_AXES; axis++)
+        start[axis] = box->start[axis], count[axis] = box->count[axis];
+    const hid_t in_file = ar_hdf5_hold(&r->h, H5Dget_space(r->dataset));
+    const int axes = H5Sget_simple_extent_ndims(in_file);
+    if (axes > 0) H5Sselect_hyperslab(in_file, H5S_SELECT_SET, start, NULL, count, NULL);
+    const hid_t in_memory = ar_hdf5_hold(&r->h, H5Screate_simple(axes > 0 ? axes : 1, count, NULL));
+    const hid_t wanted = ar_hdf5_hold(&r->h, ar_hdf5_type(type, r->members[0], r->members[1]));
+    if (H5Dread(r->dataset, wanted, in_memory, in_file, H5P_DEFAULT, out) < 0)
+        ar_refuse_source(r->source, "cannot read %s: %s", r->name, ar_hdf5_reason().text);
     ar_hdf5_release(&r->h, held);
     if (ar_is_real(type) && (r->missing_count || r->scale != 1 || r->offset != 0))
         unpack(r, type, out, box->items);
 }
 
+static bool close_input(anyrank_context *ctx, ar_hdf5 *h) {
+    if (!ar_hdf5_close(h)) ar_fail(&ctx->device, "%s: cannot close: %s", h->path, strerror(errno));
+    return ar_agree(ctx);
+}
+
 static bool load(ar_source *source, anyrank_array *array) {
-    reader r = {.source = source, .h = ar_hdf5_open(source->ctx, source->path, false)};
+    reader r = {.source = source, .h = {.device = &source->ctx->device, .path = source->path}};
+    ar_hdf5_open(&r.h, source->path, false);
     ar_stored stored = {.fetch = fetch, .reader = &r};
     if (r.h.file < 0)
         ar_refuse_source(source, "cannot open as HDF5: %s", ar_hdf5_reason().text);
@@ -209,20 +224,27 @@ static bool load(ar_source *source, anyrank_array *array) {
     const bool loaded = ar_agree(source->ctx) && ar_load_stored(source, &stored, array);
     H5free_memory(r.members[0]);
     H5free_memory(r.members[1]);
-    ar_hdf5_close(&r.h);
-    return loaded;
+    return close_input(source->ctx, &r.h) && loaded;
 }
 
 const ar_reader ar_hdf5_reader = {claims, load};
 
-anyrank_status anyrank_read_attribute(anyrank_context *ctx, const char *path, const char *name,
-                                      char *text, size_t capacity) {
-    const ar_scope scope = ar_enter(ctx);
-    ar_hdf5 h = ar_hdf5_open(ctx, path, false);
+bool ar_read_attribute(anyrank_context *ctx, const char *path, const char *name, char *text,
+                       size_t capacity) {
+    if (access(path, R_OK) != 0)
+        ar_refuse(&ctx->device, "%s: cannot open: %s", path, strerror(errno));
+    ar_hdf5 h = {.device = &ctx->device, .path = path};
+    ar_hdf5_open(&h, path, false);
     if (h.file < 0)
         ar_refuse(&ctx->device, "%s: cannot open as HDF5: %s", path, ar_hdf5_reason().text);
     else if (!read_text(&h, h.file, name, text, capacity))
         ar_refuse(&ctx->device, "%s: there is no text attribute '%s'", path, name);
-    ar_hdf5_close(&h);
+    return close_input(ctx, &h);
+}
+
+anyrank_status anyrank_read_attribute(anyrank_context *ctx, const char *path, const char *name,
+                                      char *text, size_t capacity) {
+    const ar_scope scope = ar_enter(ctx, AR_PHASE_READ);
+    ar_read_attribute(ctx, path, name, text, capacity);
     return ar_leave(ctx, scope);
 }

@@ -1,29 +1,27 @@
-/* HDF5 output. Every call that creates something is made by all ranks with equal arguments. */
-#include "io/hdf5_file.h"
-#include "io/output.h"
+/* HDF5 output. The first rank lays out the file, with room for every dataset, and closes it. Then
+ * all ranks write their rows at once, each at its own place. */
+#include "io/hdf5_writer.h"
+
 #include "mpi/collective.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/resource.h>
 
-enum { LONGEST_TEXT = 60000, CHUNK_BYTES = 1 << 20, METADATA_BYTES = 1 << 16 };
+enum { LONGEST_TEXT = 60000, METADATA_BYTES = 1 << 18 };
 
 typedef struct {
     ar_output *out;
     ar_hdf5 h;
-    hid_t dataset, type;
+    int64_t *offsets; /* of each dataset's rows in the file; 0 where there are none to write */
 } writer;
 
-/* HDF5's own words for a full disk say little. */
-static bool fail(const writer *w, const char *reason) {
-    const bool full = errno == ENOSPC || errno == EDQUOT || errno == EFBIG;
-    return ar_fail_output(w->out, full ? strerror(errno) : reason);
+bool ar_check_hdf5(const ar_output *out, int64_t status) {
+    return status >= 0 || ar_fail_output(out, ar_hdf5_reason().text);
 }
 
 static bool check(const writer *w, int64_t status) {
-    return status >= 0 || fail(w, ar_hdf5_reason().text);
+    return ar_check_hdf5(w->out, status);
 }
 
 /* With `count` 0 the attribute is a scalar. */
@@ -48,35 +46,44 @@ static void write_text(writer *w, hid_t object, const char *name, const char *te
     H5Tclose(type);
 }
 
-static void write_piece(void *data, const ar_box *box, void *items) {
-    writer *w = data;
-    if (!ar_hdf5_transfer(&w->h, w->dataset, w->type, box, items, true)) fail(w, w->h.reason.text);
-}
-
-static bool write_dataset(writer *w, const anyrank_dataset *dataset) {
+static hid_t create_dataset(writer *w, const anyrank_dataset *dataset, bool chunked) {
     const anyrank_array *array = dataset->array;
-    const int held = w->h.held_count;
     const ar_pieces chunks =
-        ar_cut_rows(array, array->shape[0], CHUNK_BYTES / ar_type_bytes(array->type));
+        ar_cut_rows(array, array->shape[0], AR_CHUNK_BYTES / ar_type_bytes(array->type));
     const ar_box chunk = ar_piece(&chunks, 0);
     hsize_t shape[ANYRANK_MAX_AXES], chunk_shape[ANYRANK_MAX_AXES];
     for (int axis = 0; axis < ANYRANK_MAX_AXES; axis++)
         shape[axis] = array->shape[axis], chunk_shape[axis] = chunk.count[axis];
     const hid_t creation = ar_hdf5_hold(&w->h, H5Pcreate(H5P_DATASET_CREATE));
     H5Pset_obj_track_times(creation, false);
-    if (w->out->contents.compression && chunk.items) {
+    if (chunked) {
         H5Pset_chunk(creation, array->axes, chunk_shape);
         H5Pset_shuffle(creation);
         H5Pset_deflate(creation, w->out->contents.compression);
+    } else {
+        H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY);
+        H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER);
     }
-    w->type = ar_hdf5_hold(&w->h, ar_hdf5_type(array->type, "r", "i"));
+    const hid_t type = ar_hdf5_hold(&w->h, ar_hdf5_type(array->type, "r", "i"));
     const hid_t space = ar_hdf5_hold(&w->h, H5Screate_simple(array->axes, shape, NULL));
-    w->dataset = ar_hdf5_hold(&w->h, H5Dcreate2(w->h.file, dataset->name, w->type, space,
-                                                H5P_DEFAULT, creation, H5P_DEFAULT));
-    check(w, w->dataset);
-    const bool written = ar_for_pieces(w->out->ctx, array, write_piece, w);
+    const hid_t made = ar_hdf5_hold(&w->h, H5Dcreate2(w->h.file, dataset->name, type, space,
+                                                      H5P_DEFAULT, creation, H5P_DEFAULT));
+    check(w, made);
+    return made;
+}
+
+/* A compressed dataset is filled at once, since only HDF5 can say where its chunks go. */
+static bool add_dataset(writer *w, int number) {
+    const anyrank_dataset *dataset = &w->out->contents.datasets[number];
+    const bool empty = dataset->array->shape[0] == 0 || ar_row_items(dataset->array) == 0;
+    const bool chunked = w->out->contents.compression && !empty, leads = w->out->ctx->rank == 0;
+    const int held = w->h.held_count;
+    const hid_t made = leads ? create_dataset(w, dataset, chunked) : -1;
+    if (made >= 0 && !chunked && !empty)
+        check(w, w->offsets[number] = (int64_t)H5Dget_offset(made));
+    const bool added = !chunked || ar_write_chunks(w->out, dataset->array, made);
     if (!ar_hdf5_release(&w->h, held)) check(w, -1);
-    return written && ar_agree(w->out->ctx);
+    return added;
 }
 
 /* A VTKHDF image whose point data are links to the datasets, so nothing is stored twice. */
@@ -110,42 +117,54 @@ static void write_image(writer *w) {
             check(w, H5Lcreate_hard(w->h.file, d->name, points, d->name, H5P_DEFAULT, H5P_DEFAULT));
 }
 
-/* Neither HDF5 nor MPI-IO comes back well from a full disk, so the space is taken beforehand. It is
- * taken twice, as creating the file empties it. */
-static bool take_space(const ar_output *out) {
-    int64_t bytes = METADATA_BYTES;
-    for (int i = 0; i < out->contents.dataset_count && !out->contents.compression; i++) {
-        const anyrank_array *array = out->contents.datasets[i].array;
-        if (ar_present(array)) bytes += array->shape[0] * ar_row_bytes(array);
-    }
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < (rlim_t)bytes)
-        ar_fail_output(out, strerror(EFBIG));
-    if (out->ctx->rank == 0 && fallocate(out->file, FALLOC_FL_KEEP_SIZE, 0, bytes) != 0 &&
-        errno != EOPNOTSUPP && errno != ENOSYS)
-        ar_fail_output(out, strerror(errno));
-    return ar_agree(out->ctx);
-}
-
-static bool write_contents(writer *w) {
+static void add_attributes(writer *w) {
     const anyrank_contents *contents = &w->out->contents;
-    for (int i = 0; i < contents->dataset_count; i++)
-        if (ar_present(contents->datasets[i].array) && !write_dataset(w, &contents->datasets[i]))
-            return false;
     write_attribute(w, w->h.file, "format_version", H5T_NATIVE_INT, 0,
                     &(int){ANYRANK_FORMAT_VERSION});
     for (int i = 0; i < contents->attribute_count; i++)
         write_text(w, w->h.file, contents->attributes[i].name, contents->attributes[i].text,
                    H5T_CSET_UTF8);
     if (contents->spacing && contents->dataset_count) write_image(w);
-    return true;
+}
+
+/* HDF5 1.10 does not come back well from a full disk, so the space is taken before it writes. */
+static void create_file(writer *w) {
+    const ar_output *out = w->out;
+    int64_t bytes = METADATA_BYTES;
+    for (int i = 0; i < out->contents.dataset_count && !out->contents.compression; i++) {
+        const anyrank_array *array = out->contents.datasets[i].array;
+        if (ar_present(array)) bytes += array->shape[0] * ar_row_bytes(array);
+    }
+    ar_hdf5_open(&w->h, out->temporary, true);
+    if (check(w, w->h.file) && fallocate(out->file, FALLOC_FL_KEEP_SIZE, 0, bytes) != 0 &&
+        errno != EOPNOTSUPP && errno != ENOSYS)
+        ar_fail_output(out, strerror(errno));
+}
+
+static bool lay_out(writer *w) {
+    const anyrank_contents *contents = &w->out->contents;
+    const bool leads = w->out->ctx->rank == 0;
+    if (leads) create_file(w);
+    bool going = ar_agree(w->out->ctx);
+    for (int i = 0; going && i < contents->dataset_count; i++)
+        going = !ar_present(contents->datasets[i].array) || add_dataset(w, i);
+    if (leads && going) add_attributes(w);
+    errno = 0;
+    if (leads && !ar_hdf5_close(&w->h))
+        ar_fail_output(w->out, errno ? strerror(errno) : "HDF5 could not finish the file");
+    return ar_agree(w->out->ctx);
 }
 
 bool ar_write_hdf5(ar_output *out) {
-    if (!take_space(out)) return false;
-    writer w = {.out = out, .h = ar_hdf5_open(out->ctx, out->temporary, true)};
-    check(&w, w.h.file);
-    if (take_space(out)) write_contents(&w);
-    if (!ar_hdf5_close(&w.h)) fail(&w, "HDF5 could not finish the file");
-    return ar_agree(out->ctx);
+    ar_device *device = &out->ctx->device;
+    const int count = out->contents.dataset_count;
+    writer w = {out,
+                {.device = device, .path = out->path},
+                ar_zeroed(device, AR_HOST, count, sizeof *w.offsets)};
+    if (!lay_out(&w)) return false;
+    ar_broadcast(out->ctx, w.offsets, count * (int64_t)sizeof *w.offsets, 0);
+    for (int i = 0; i < count; i++)
+        if (w.offsets[i] && !ar_write_rows(out, out->contents.datasets[i].array, w.offsets[i]))
+            return false;
+    return true;
 }

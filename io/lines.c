@@ -4,6 +4,7 @@
 #include "mpi/exchange.h"
 #include "mpi/partition.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -18,6 +19,8 @@ static int64_t inflate_bytes(const ar_source *source, gzFile stream, char *out, 
         got = gzread(stream, out ? out + done : scratch, (unsigned)ar_min(PIECE, count - done));
     int status = Z_OK;
     gzerror(stream, &status);
+    if (status == Z_ERRNO)
+        ar_fail(&source->ctx->device, "%s: cannot read: %s", source->path, strerror(errno));
     if (status != Z_OK)
         ar_refuse_source(source, "the gzip data is %s",
                          status == Z_BUF_ERROR ? "truncated" : "damaged");
@@ -121,7 +124,7 @@ bool ar_load_lines(ar_source *source, ar_text_file *file) {
     const int64_t origin = starts[ctx->rank], count = starts[ctx->rank + 1] - origin;
     const char *stop = memchr(own, file->head.terminator, count);
     const int64_t first = ctx->rank == 0 ? 0 : stop ? origin + (stop - own) + 1 : -1;
-    MPI_Allgather(&first, 1, MPI_INT64_T, firsts, 1, MPI_INT64_T, ctx->comm);
+    ar_gather_words(ctx, first, firsts);
     int64_t next = starts[ctx->ranks];
     for (int r = ctx->ranks - 1; r >= 0; r--) {
         wanted[r] = (ar_range){starts[r + 1], firsts[r] < 0 ? starts[r + 1] : next};

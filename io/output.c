@@ -26,12 +26,12 @@ bool ar_write_bytes(const ar_output *out, const void *bytes, int64_t offset, int
     return true;
 }
 
-bool ar_for_pieces(anyrank_context *ctx, const anyrank_array *array, ar_piece_taker *take,
-                   void *writer) {
+bool ar_for_pieces(anyrank_context *ctx, const anyrank_array *array, int64_t piece_bytes,
+                   ar_piece_taker *take, void *writer) {
     ar_device *device = &ctx->device;
     const int64_t size = ar_type_bytes(array->type),
                   rows = array->replicated && ctx->rank ? 0 : array->rows;
-    const ar_pieces pieces = ar_cut_rows(array, rows, AR_PIECE_BYTES / size);
+    const ar_pieces pieces = ar_cut_rows(array, rows, piece_bytes / size);
     const bool on_card = array->memory == ANYRANK_DEVICE;
     char nothing,
         *pinned =
@@ -50,8 +50,58 @@ bool ar_for_pieces(anyrank_context *ctx, const anyrank_array *array, ar_piece_ta
     return ar_agree(ctx);
 }
 
+typedef struct {
+    const ar_output *out;
+    int64_t offset, size;
+} placing;
+
+static void place_items(void *data, const ar_box *box, void *items) {
+    const placing *p = data;
+    ar_write_bytes(p->out, items, p->offset + box->offset * p->size, box->items * p->size);
+}
+
+bool ar_write_rows(ar_output *out, const anyrank_array *array, int64_t offset) {
+    return ar_for_pieces(out->ctx, array, AR_PIECE_BYTES, place_items,
+                         &(placing){out, offset, ar_type_bytes(array->type)});
+}
+
 static bool refuse_path(const ar_output *out, const char *reason) {
     return ar_refuse(&out->ctx->device, "%s: cannot write: %s", out->path, reason);
+}
+
+/* The path without links, whether the file exists or not. */
+static void resolve(const char *path, char resolved[PATH_MAX]) {
+    if (realpath(path, resolved)) return;
+    const char *slash = strrchr(path, '/');
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof folder, "%.*s.", slash ? (int)(slash - path) + 1 : 0, path);
+    const size_t length = realpath(folder, resolved) ? strlen(resolved) : 0;
+    snprintf(resolved + length, PATH_MAX - length, "%s%s", length ? "/" : "",
+             length && slash ? slash + 1 : path);
+}
+
+/* A checkpoint has one writer, so its temporary keeps its name, and the next run clears away one
+ * that a kill has left. */
+static void name_temporary(ar_output *out) {
+    const uint32_t tag =
+        (uint32_t)getpid() << 10 ^ (uint32_t)(uint64_t)(1e6 * MPI_Wtime()) ^ (uint32_t)time(NULL);
+    const char *slash = strrchr(out->target, '/');
+    const int folder = slash ? (int)(slash - out->target) + 1 : 0;
+    if (out->is_checkpoint) {
+        snprintf(out->temporary, sizeof out->temporary, "%.*s.anyrank-%.200s.part", folder,
+                 out->target, out->target + folder);
+        unlink(out->temporary);
+    } else {
+        snprintf(out->temporary, sizeof out->temporary, "%.*s.anyrank-%08x.part", folder,
+                 out->target, tag);
+    }
+}
+
+static void fail_to_open(const ar_output *out) {
+    const bool machines_fault = errno == ENOSPC || errno == EDQUOT || errno == EIO;
+    (machines_fault ? ar_fail_output : refuse_path)(
+        out, errno == ENOENT && out->ctx->rank > 0 ? "its folder is not shared by all ranks"
+                                                   : strerror(errno));
 }
 
 /* A link is followed, so that the file it names is replaced, and keeps its permissions. */
@@ -62,18 +112,10 @@ static void create_temporary(ar_output *out) {
     if (exists && access(out->path, W_OK) != 0) refuse_path(out, strerror(errno));
     if (!*out->path) refuse_path(out, "the name is empty");
     if (ar_failed(&out->ctx->device)) return;
-    if (!exists || !realpath(out->path, out->target))
-        snprintf(out->target, sizeof out->target, "%s", out->path);
-
-    const uint32_t tag =
-        (uint32_t)getpid() << 10 ^ (uint32_t)(uint64_t)(1e6 * MPI_Wtime()) ^ (uint32_t)time(NULL);
-    const char *slash = strrchr(out->target, '/');
-    snprintf(out->temporary, sizeof out->temporary, "%.*s.anyrank-%08x.part",
-             slash ? (int)(slash - out->target) + 1 : 0, out->target, tag);
+    resolve(out->path, out->target);
+    name_temporary(out);
     out->file = open(out->temporary, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (out->file < 0)
-        (errno == ENOSPC || errno == EDQUOT || errno == EIO ? ar_fail_output
-                                                            : refuse_path)(out, strerror(errno));
+    if (out->file < 0) fail_to_open(out);
     if (out->file >= 0 && exists) fchmod(out->file, status.st_mode & 0777);
 }
 
@@ -82,8 +124,7 @@ static bool begin(ar_output *out) {
     if (!ar_agree(out->ctx)) return false;
     ar_broadcast(out->ctx, out->temporary, sizeof out->temporary, 0);
     if (out->ctx->rank > 0 && (out->file = open(out->temporary, O_RDWR | O_CLOEXEC)) < 0)
-        refuse_path(out,
-                    errno == ENOENT ? "its folder is not shared by all ranks" : strerror(errno));
+        fail_to_open(out);
     return ar_agree(out->ctx);
 }
 
@@ -98,21 +139,34 @@ static void end(ar_output *out, bool keep) {
     if (!keep) unlink(out->temporary);
 }
 
+bool ar_try_output(ar_output *out) {
+    begin(out);
+    end(out, false);
+    return ar_agree(out->ctx);
+}
+
+static bool same_file(const char *first, const char *second) {
+    struct stat a, b;
+    char paths[2][PATH_MAX];
+    resolve(first, paths[0]);
+    resolve(second, paths[1]);
+    return strcmp(paths[0], paths[1]) == 0 || (stat(first, &a) == 0 && stat(second, &b) == 0 &&
+                                               a.st_dev == b.st_dev && a.st_ino == b.st_ino);
+}
+
 anyrank_status anyrank_check_output(anyrank_context *ctx, const char *path,
                                     const char *const *sources, int source_count) {
-    const ar_scope scope = ar_enter(ctx);
+    const ar_scope scope = ar_enter(ctx, AR_NO_PHASE);
     ar_output out = {.ctx = ctx, .path = path, .file = -1};
-    struct stat output, input;
-    for (int i = 0; i < source_count && stat(path, &output) == 0; i++) {
+    for (int i = 0; i < source_count && access(path, F_OK) == 0; i++) {
         const char *detail;
         char source[PATH_MAX];
         ar_split_source(sources[i], source, &detail);
-        if (stat(source, &input) == 0 && input.st_dev == output.st_dev &&
-            input.st_ino == output.st_ino)
-            refuse_path(&out, "it is also an input");
+        if (same_file(path, source)) refuse_path(&out, "it is also an input");
     }
-    begin(&out);
-    end(&out, false);
+    if (ctx->checkpoints.store && same_file(path, ctx->checkpoints.path))
+        refuse_path(&out, "it is also the checkpoint");
+    ar_try_output(&out);
     return ar_leave(ctx, scope);
 }
 
@@ -128,19 +182,23 @@ static bool write_contents(ar_output *out) {
             return refuse_path(out, "sparse matrices are not written");
     }
     const bool npy = ar_has_suffix(out->path, ".npy"), csv = ar_has_suffix(out->path, ".csv");
-    if (!npy && !csv) return ar_write_hdf5(out);
+    if (out->is_checkpoint || (!npy && !csv)) return ar_write_hdf5(out);
     if (contents->dataset_count != 1 || !ar_present(contents->datasets->array) ||
         contents->compression)
         return refuse_path(out, ".npy and .csv files hold one array, uncompressed");
     return (npy ? ar_write_npy : ar_write_csv)(out, contents->datasets->array);
 }
 
+bool ar_write_output(ar_output *out) {
+    end(out, begin(out) && write_contents(out));
+    return ar_agree(out->ctx);
+}
+
 anyrank_status anyrank_write(anyrank_context *ctx, const char *path,
                              const anyrank_contents *contents) {
-    const ar_scope scope = ar_enter(ctx);
+    const ar_scope scope = ar_enter(ctx, AR_PHASE_WRITE);
     ar_output out = {.ctx = ctx, .path = path, .file = -1, .contents = {.size = sizeof *contents}};
     ar_copy_sized(&out.contents, contents);
-    const bool written = begin(&out) && write_contents(&out);
-    end(&out, written);
+    ar_write_output(&out);
     return ar_leave(ctx, scope);
 }

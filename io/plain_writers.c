@@ -16,12 +16,6 @@ typedef struct {
     char *text; /* NULL while the text is only being measured */
 } writer;
 
-static void write_items(void *data, const ar_box *box, void *items) {
-    const writer *w = data;
-    const int64_t size = ar_type_bytes(w->array->type);
-    ar_write_bytes(w->out, items, w->offset + box->offset * size, box->items * size);
-}
-
 bool ar_write_npy(ar_output *out, const anyrank_array *array) {
     enum { PREFIX = 10, HEADER = 320 };
     char header[HEADER + 1] = "\x93NUMPY\x01\x00\x36\x01", shape[200] = "";
@@ -39,7 +33,7 @@ bool ar_write_npy(ar_output *out, const anyrank_array *array) {
     memset(header + length, ' ', HEADER - length);
     header[HEADER - 1] = '\n';
     if (out->ctx->rank == 0) ar_write_bytes(out, header, 0, HEADER);
-    return ar_for_pieces(out->ctx, array, write_items, &(writer){out, array, HEADER, NULL});
+    return ar_write_rows(out, array, HEADER);
 }
 
 enum { LONGEST_NUMBER = 32, TEXT_BYTES = 1 << 20 };
@@ -83,10 +77,10 @@ bool ar_write_csv(ar_output *out, const anyrank_array *array) {
     anyrank_array measured = *array;
     if (ctx->rank == ctx->ranks - 1) measured.rows = 0;
     writer w = {out, array, 0, NULL};
-    bool written = ar_for_pieces(ctx, &measured, write_text, &w);
+    bool written = ar_for_pieces(ctx, &measured, AR_PIECE_BYTES, write_text, &w);
     w.offset = ar_count_before(ctx, w.offset);
     w.text = ar_allocate(&ctx->device, AR_HOST, TEXT_BYTES, 1);
-    written = written && ar_for_pieces(ctx, array, write_text, &w);
+    written = written && ar_for_pieces(ctx, array, AR_PIECE_BYTES, write_text, &w);
     uselocale(callers);
     freelocale(plain);
     return written;

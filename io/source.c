@@ -89,7 +89,8 @@ static bool open_file(ar_source *source) {
     /* Opening a pipe would wait for its writer. */
     source->file = open(source->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (source->file < 0 || fstat(source->file, &status) != 0)
-        return ar_refuse_source(source, "cannot open: %s", strerror(errno));
+        return (errno == EIO ? ar_fail : ar_refuse)(&source->ctx->device, "%s: cannot open: %s",
+                                                    source->path, strerror(errno));
     if (!S_ISREG(status.st_mode))
         return ar_refuse_source(
             source, "%s",
@@ -101,39 +102,45 @@ static bool open_file(ar_source *source) {
     return ar_read_bytes(source, source->head, 0, ar_min(AR_HEAD_BYTES, status.st_size));
 }
 
-static void load(ar_source *source, const char *name, anyrank_array *array) {
+static bool choose_and_load(ar_source *source, anyrank_array *array) {
     anyrank_context *ctx = source->ctx;
-    if (source->options.precision && !ar_is_real(source->options.precision)) {
-        ar_refuse(&ctx->device, "the precision must be f32 or f64");
-        return;
-    }
-    if (strncmp(name, "gen:", 4) == 0) {
-        snprintf(source->path, sizeof source->path, "%s", name);
-        ar_generate(source, name + 4, array);
-        return;
-    }
-    ar_split_source(name, source->path, &source->detail);
     open_file(source);
     if (ar_largest(ctx, (double)source->file_bytes) != (double)source->file_bytes)
         ar_refuse_source(source, "the ranks see different files under this name");
-    if (!ar_agree(ctx)) return;
+    if (!ar_agree(ctx)) return false;
     const ar_reader *const *reader = READERS;
     while (!(*reader)->claims(source))
         reader++;
     if (source->options.channel > 1 && *reader != &ar_audio_reader)
         ar_refuse_source(source, "only sound has channels; pick a column with --columns");
-    if (ar_agree(ctx)) (*reader)->load(source, array);
+    return ar_agree(ctx) && (*reader)->load(source, array);
+}
+
+bool ar_load_file(ar_source *source, anyrank_array *array) {
+    const bool loaded = choose_and_load(source, array);
+    if (source->file >= 0) close(source->file);
+    return loaded;
+}
+
+static bool load(ar_source *source, const char *name, anyrank_array *array) {
+    if (source->options.precision && !ar_is_real(source->options.precision))
+        return ar_refuse(&source->ctx->device, "the precision must be f32 or f64");
+    if (strncmp(name, "gen:", 4) == 0) {
+        snprintf(source->path, sizeof source->path, "%s", name);
+        return ar_generate(source, name + 4, array);
+    }
+    ar_split_source(name, source->path, &source->detail);
+    return ar_load_file(source, array);
 }
 
 anyrank_status anyrank_read(anyrank_context *ctx, const char *name,
                             const anyrank_read_options *options, anyrank_array *array,
                             anyrank_source_info *info) {
-    const ar_scope scope = ar_enter(ctx);
+    const ar_scope scope = ar_enter(ctx, AR_PHASE_READ);
     ar_source source = {.ctx = ctx, .options = ANYRANK_READ_OPTIONS, .file = -1};
     ar_copy_sized(&source.options, options);
     *array = (anyrank_array){0};
     load(&source, name, array);
-    if (source.file >= 0) close(source.file);
     ar_copy_sized(info, &(anyrank_source_info){sizeof *info, source.sample_rate});
     return ar_leave_with(ctx, scope, &array, 1);
 }

@@ -35,6 +35,13 @@ bool ar_refuse_foreign(const ar_source *, const char *head);
 /* generators.c. `recipe` is what follows "gen:". */
 bool ar_generate(ar_source *, const char *recipe, anyrank_array *);
 
+/* hdf5_reader.c. A text attribute of a file's root. */
+bool ar_read_attribute(anyrank_context *, const char *path, const char *name, char *text,
+                       size_t capacity);
+
+/* source.c. Opens the source's path, and has the right reader load it. */
+bool ar_load_file(ar_source *, anyrank_array *);
+
 /* source.c. Gives rows that were parsed on the host, in any split, the form that the caller asked
  * for. */
 bool ar_deliver(const ar_source *, anyrank_array *parsed, anyrank_array *);

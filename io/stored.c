@@ -106,18 +106,14 @@ static bool stream(const loader *l) {
                                        l->columns.columns ? ar_max(budget, file_row) : budget, size)
                          : NULL;
     char *pinned = on_card ? ar_allocate(device, AR_PINNED, 2 * most, size) : NULL;
-    const int64_t count = (int64_t)ar_largest(ctx, (double)pieces.count);
-    if (!ar_agree(ctx)) return false;
-
-    for (int64_t number = 0; number < count; number++) {
-        const ar_box piece = ar_piece(&pieces, ar_failed(device) ? count : number);
+    for (int64_t number = 0; number < pieces.count && !ar_failed(device); number++) {
+        const ar_box piece = ar_piece(&pieces, number);
         int64_t strides[ANYRANK_MAX_AXES] = {0}, origin = 0;
-        const ar_box box = piece.items ? covering_box(l, &piece, strides, &origin) : piece;
+        const ar_box box = covering_box(l, &piece, strides, &origin);
         char *place = ar_offset(array->data, piece.offset * size);
         char *landing = on_card ? pinned + number % 2 * most * size : place;
         l->stored->fetch(l->stored->reader, &box, array->type, arranging ? covering : landing);
-        if (arranging && piece.items)
-            arrange(l, &piece, strides, covering + origin * size, landing);
+        if (arranging) arrange(l, &piece, strides, covering + origin * size, landing);
         device->backend->wait(device);
         if (on_card) ar_copy(device, place, landing, piece.items * size);
     }

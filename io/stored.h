@@ -11,8 +11,7 @@ typedef struct {
     anyrank_array array;
     bool reversed;       /* the file has the axes in the opposite order */
     bool columns_picked; /* the reader has applied the choice of columns itself */
-    /* Collective: every rank calls it equally often, if need be with an empty box. The box is in
-     * the file's order of axes. */
+    /* Local. The box is in the file's order of axes. */
     void (*fetch)(void *reader, const ar_box *, anyrank_type, void *out);
     void *reader;
 } ar_stored;

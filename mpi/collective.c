@@ -7,10 +7,26 @@
 /* MPI counts are int, and libraries are safest well below the limit. */
 static const int64_t MESSAGE_WORDS = 1 << 27;
 
+void ar_start_talking(anyrank_context *ctx) {
+    ar_counters_of(&ctx->device)->talking -= MPI_Wtime();
+}
+
+void ar_stop_talking(anyrank_context *ctx) {
+    ar_counters_of(&ctx->device)->talking += MPI_Wtime();
+}
+
+void ar_count_collective(anyrank_context *ctx, int64_t bytes, int mpi_status) {
+    (void)mpi_status; /* the communicator's errors are fatal */
+    ar_stop_talking(ctx);
+    ar_counters_of(&ctx->device)->collectives += ctx->ranks > 1;
+    ar_counters_of(&ctx->device)->bytes_sent += ctx->ranks > 1 ? bytes : 0;
+}
+
 bool ar_agree(anyrank_context *ctx) {
     if (ctx->ranks == 1) return !ar_failed(&ctx->device);
     int first = ar_failed(&ctx->device) ? ctx->rank : ctx->ranks;
-    MPI_Allreduce(MPI_IN_PLACE, &first, 1, MPI_INT, MPI_MIN, ctx->comm);
+    AR_COLLECTIVE(ctx, sizeof first,
+                  MPI_Allreduce(MPI_IN_PLACE, &first, 1, MPI_INT, MPI_MIN, ctx->comm));
     if (first == ctx->ranks) return true;
     MPI_Bcast(&ctx->device.error, sizeof ctx->device.error, MPI_BYTE, first, ctx->comm);
     return false;
@@ -25,13 +41,21 @@ bool ar_insist(anyrank_context *ctx) {
 }
 
 static void reduce(anyrank_context *ctx, void *words, int64_t count, MPI_Datatype type, MPI_Op op) {
-    for (int64_t done = 0; done < count && ctx->ranks > 1; done += MESSAGE_WORDS)
-        MPI_Allreduce(MPI_IN_PLACE, (int64_t *)words + done,
-                      (int)ar_min(count - done, MESSAGE_WORDS), type, op, ctx->comm);
+    for (int64_t done = 0; done < count && ctx->ranks > 1; done += MESSAGE_WORDS) {
+        const int now = (int)ar_min(count - done, MESSAGE_WORDS);
+        AR_COLLECTIVE(
+            ctx, 8L * now,
+            MPI_Allreduce(MPI_IN_PLACE, (int64_t *)words + done, now, type, op, ctx->comm));
+        ar_counters_of(&ctx->device)->reductions++;
+    }
 }
 
 void ar_add_words(anyrank_context *ctx, int64_t *words, int64_t count) {
     reduce(ctx, words, count, MPI_INT64_T, MPI_SUM);
+}
+
+void ar_add_wrapping(anyrank_context *ctx, uint64_t *word) {
+    reduce(ctx, word, 1, MPI_UINT64_T, MPI_SUM);
 }
 
 void ar_max_words(anyrank_context *ctx, int64_t *words, int64_t count) {
@@ -39,7 +63,10 @@ void ar_max_words(anyrank_context *ctx, int64_t *words, int64_t count) {
 }
 
 void ar_add_doubles(anyrank_context *ctx, double *values, int count) {
-    MPI_Reduce(ctx->rank ? values : MPI_IN_PLACE, values, count, MPI_DOUBLE, MPI_SUM, 0, ctx->comm);
+    AR_COLLECTIVE(ctx, 8L * count,
+                  MPI_Reduce(ctx->rank ? values : MPI_IN_PLACE, values, count, MPI_DOUBLE, MPI_SUM,
+                             0, ctx->comm));
+    ar_counters_of(&ctx->device)->reductions += ctx->ranks > 1;
     ar_broadcast(ctx, values, count * (int64_t)sizeof *values, 0);
 }
 
@@ -49,8 +76,9 @@ int64_t ar_count(anyrank_context *ctx, int64_t mine) {
 }
 
 int64_t ar_count_before(anyrank_context *ctx, int64_t mine) {
-    int64_t through_me;
-    MPI_Scan(&mine, &through_me, 1, MPI_INT64_T, MPI_SUM, ctx->comm);
+    int64_t through_me = 0;
+    AR_COLLECTIVE(ctx, sizeof mine,
+                  MPI_Scan(&mine, &through_me, 1, MPI_INT64_T, MPI_SUM, ctx->comm));
     return through_me - mine;
 }
 
@@ -60,18 +88,30 @@ double ar_largest(anyrank_context *ctx, double mine) {
     return ar_from_bits(key);
 }
 
+void ar_gather_words(anyrank_context *ctx, int64_t mine, int64_t *all) {
+    AR_COLLECTIVE(ctx, sizeof mine,
+                  MPI_Allgather(&mine, 1, MPI_INT64_T, all, 1, MPI_INT64_T, ctx->comm));
+}
+
 void ar_broadcast(anyrank_context *ctx, void *bytes, int64_t count, int root) {
-    for (int64_t done = 0; done < count && ctx->ranks > 1; done += MESSAGE_WORDS)
-        MPI_Bcast(ar_offset(bytes, done), (int)ar_min(count - done, MESSAGE_WORDS), MPI_BYTE, root,
-                  ctx->comm);
+    for (int64_t done = 0; done < count && ctx->ranks > 1; done += MESSAGE_WORDS) {
+        const int now = (int)ar_min(count - done, MESSAGE_WORDS);
+        AR_COLLECTIVE(ctx, ctx->rank == root ? now : 0,
+                      MPI_Bcast(ar_offset(bytes, done), now, MPI_BYTE, root, ctx->comm));
+    }
 }
 
 static void raise_flags(const anyrank_context *ctx, int64_t *flags) {
-    flags[0] = ar_failed(&ctx->device);
+    const ar_checkpoints *c = &ctx->checkpoints;
+    flags[AR_FAILED] = ar_failed(&ctx->device);
+    flags[AR_CHECKPOINT_DUE] = c->store && MPI_Wtime() >= c->due_at;
+    flags[AR_INTERRUPTED] = c->store && c->interrupt && *c->interrupt;
 }
 
 static bool heed_flags(anyrank_context *ctx, const int64_t *flags) {
-    return flags[0] == 0 || ar_agree(ctx);
+    ctx->checkpoints.due |= flags[AR_CHECKPOINT_DUE] != 0;
+    ctx->checkpoints.interrupted |= flags[AR_INTERRUPTED] != 0;
+    return flags[AR_FAILED] == 0 || ar_agree(ctx);
 }
 
 /* With `flags`, they ride in the words that follow the buffer's `count`. A card that has failed

@@ -5,6 +5,13 @@
 #include "base/sum.h"
 #include "mpi/context.h"
 
+/* Makes a collective MPI call to which this rank gives `bytes`, and counts it for the profile. */
+#define AR_COLLECTIVE(ctx, bytes, call)                                                            \
+    ar_count_collective(ctx, bytes, (ar_start_talking(ctx), call))
+void ar_start_talking(anyrank_context *);
+void ar_stop_talking(anyrank_context *);
+void ar_count_collective(anyrank_context *, int64_t bytes, int mpi_status);
+
 /* True if no rank has failed. Otherwise all ranks take the lowest failing rank's error. */
 bool ar_agree(anyrank_context *);
 
@@ -14,6 +21,7 @@ bool ar_insist(anyrank_context *);
 
 /* Reductions of host values, in place. */
 void ar_add_words(anyrank_context *, int64_t *words, int64_t count);
+void ar_add_wrapping(anyrank_context *, uint64_t *word);
 void ar_max_words(anyrank_context *, int64_t *words, int64_t count);
 /* The last bits depend on the number of ranks, but every rank gets the same ones. */
 void ar_add_doubles(anyrank_context *, double *values, int count);
@@ -22,6 +30,8 @@ int64_t ar_count(anyrank_context *, int64_t mine);
 int64_t ar_count_before(anyrank_context *, int64_t mine);
 /* Of values that are not negative; a NaN wins. */
 double ar_largest(anyrank_context *, double mine);
+/* Gives every rank each rank's word. */
+void ar_gather_words(anyrank_context *, int64_t mine, int64_t *all);
 void ar_broadcast(anyrank_context *, void *bytes, int64_t count, int root);
 
 typedef enum {
@@ -32,9 +42,9 @@ typedef enum {
 /* Adds `count` 8-byte words of back-end memory over the ranks. `total` may be `mine`. */
 void ar_add_buffers(anyrank_context *, ar_addends, const void *mine, void *total, int64_t count);
 
-/* The reductions of a loop carry each rank's flags along, so that noticing a failure costs no
- * message of its own. They return what ar_agree would. */
-enum { AR_FLAG_WORDS = 1, AR_MAX_TOTALS = 8 };
+/* The reductions of a loop carry each rank's flags along, so that noticing a failure, a signal
+ * or a checkpoint's time costs no message of its own. They return what ar_agree would. */
+enum { AR_FAILED, AR_CHECKPOINT_DUE, AR_INTERRUPTED, AR_FLAG_WORDS, AR_MAX_TOTALS = 8 };
 
 /* Rounds the exact totals of up to AR_MAX_TOTALS host sums. */
 bool ar_total(anyrank_context *, const ar_sum *sums, int count, double *totals);

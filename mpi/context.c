@@ -35,6 +35,7 @@ anyrank_status anyrank_create(MPI_Comm comm, const anyrank_options *options,
     MPI_Comm_rank(ctx->comm, &ctx->rank);
     MPI_Comm_size(ctx->comm, &ctx->ranks);
     ar_place_ranks(ctx);
+    ctx->device.profile.timed = ctx->options.profile;
     if (ctx->staged) ctx->staging = ar_allocate(&ctx->device, AR_PINNED, AR_STAGING_BYTES, 1);
     ar_scope_keep(&ctx->device, 0, ctx);
     return ar_leave(ctx, 0);
@@ -42,7 +43,7 @@ anyrank_status anyrank_create(MPI_Comm comm, const anyrank_options *options,
 
 void anyrank_destroy(anyrank_context *ctx) {
     if (!ctx) return;
-    ar_enter(ctx);
+    ar_enter(ctx, AR_NO_PHASE);
     ar_pool_close(&ctx->device);
     ctx->device.backend->close(&ctx->device);
     MPI_Comm_free(&ctx->peers);
@@ -70,10 +71,28 @@ void anyrank_free(anyrank_context *ctx, anyrank_array *array) {
     *array = (anyrank_array){0};
 }
 
-ar_scope ar_enter(anyrank_context *ctx) {
+int64_t anyrank_bytes(anyrank_context *ctx, const anyrank_array *array) {
+    if (!ar_present(array)) return 0;
+    const ar_scope scope = ar_enter(ctx, AR_NO_PHASE);
+    const int64_t each =
+        ar_type_bytes(array->type) + (array->row_starts ? (int64_t)sizeof(int64_t) : 0);
+    const int64_t mine = ar_local_items(&ctx->device, array) * each;
+    ar_leave(ctx, scope);
+    return array->replicated ? mine : ar_count(ctx, mine);
+}
+
+anyrank_status anyrank_copy_rows(anyrank_context *ctx, const anyrank_array *array, void *out) {
+    const ar_scope scope = ar_enter(ctx, AR_NO_PHASE);
+    ar_copy(&ctx->device, out, array->data,
+            ar_local_items(&ctx->device, array) * ar_type_bytes(array->type));
+    return ar_leave(ctx, scope);
+}
+
+ar_scope ar_enter(anyrank_context *ctx, ar_phase phase) {
     ctx->device.error.status = ANYRANK_OK;
     ctx->device.error.message[0] = '\0';
     ctx->device.backend->activate(&ctx->device);
+    ar_begin_phase(&ctx->device, phase);
     return ar_scope_begin(&ctx->device);
 }
 
@@ -88,6 +107,7 @@ anyrank_status ar_leave_with(anyrank_context *ctx, ar_scope scope, anyrank_array
             *arrays[i] = (anyrank_array){0};
     }
     ar_scope_end(&ctx->device, scope);
+    ar_begin_phase(&ctx->device, AR_NO_PHASE);
     return ctx->device.error.status;
 }
 
@@ -107,11 +127,14 @@ void ar_notify(anyrank_context *ctx, anyrank_level level, const char *format, ..
 
 double ar_clock_start(anyrank_context *ctx) {
     ctx->device.backend->wait(&ctx->device);
-    MPI_Barrier(ctx->comm);
+    AR_COLLECTIVE(ctx, 0, MPI_Barrier(ctx->comm));
+    ar_begin_phase(&ctx->device, AR_PHASE_PREPARE);
     return MPI_Wtime();
 }
 
 double ar_clock_stop(anyrank_context *ctx, double start) {
     ctx->device.backend->wait(&ctx->device);
-    return ar_largest(ctx, MPI_Wtime() - start);
+    const double seconds = MPI_Wtime() - start;
+    ar_begin_phase(&ctx->device, AR_PHASE_REPORT);
+    return ar_largest(ctx, seconds);
 }

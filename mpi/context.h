@@ -5,6 +5,20 @@
 #include "anyrank.h"
 #include "base/array.h"
 
+#include <limits.h>
+
+/* See mpi/checkpoint.h. */
+typedef struct {
+    const struct ar_checkpoint_store *store; /* NULL if none are kept */
+    char path[PATH_MAX];
+    double seconds, due_at;
+    const volatile sig_atomic_t *interrupt;
+    const char *method;
+    uint64_t problem, contents;
+    bool found;            /* a stored checkpoint is yet to be resumed */
+    bool due, interrupted; /* as the ranks last agreed */
+} ar_checkpoints;
+
 struct anyrank_context {
     ar_device device;
     MPI_Comm comm;
@@ -15,6 +29,7 @@ struct anyrank_context {
     anyrank_options options;
     anyrank_layout layout;
     anyrank_placement placement;
+    ar_checkpoints checkpoints;
     void *staging; /* pinned, AR_STAGING_BYTES long, where `staged` */
 };
 
@@ -23,7 +38,7 @@ enum { AR_STAGING_BYTES = 8 << 20 };
 /* A public call is ar_enter, work that may return early on any rank, then ar_leave, which agrees
  * on the status and frees whatever has no owner. Work may return early only where every rank
  * does, or where its next collective step would have been an agreement. */
-ar_scope ar_enter(anyrank_context *);
+ar_scope ar_enter(anyrank_context *, ar_phase);
 anyrank_status ar_leave(anyrank_context *, ar_scope);
 /* As ar_leave, but on success hands over the arrays. */
 anyrank_status ar_leave_with(anyrank_context *, ar_scope, anyrank_array *const *arrays, int count);
@@ -32,7 +47,8 @@ anyrank_status ar_leave_with(anyrank_context *, ar_scope, anyrank_array *const *
 void ar_notify(anyrank_context *, anyrank_level, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
-/* Collective. The clock starts when all ranks are idle, and reads the slowest rank's time. */
+/* Collective. The clock starts when all ranks are idle, and reads the slowest rank's time. They
+ * begin the phases of preparing and of reporting. */
 double ar_clock_start(anyrank_context *);
 double ar_clock_stop(anyrank_context *, double start);
 

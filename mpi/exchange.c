@@ -89,6 +89,7 @@ static void stage(anyrank_context *ctx, const ar_exchange *exchange, bool outgoi
     for (int64_t i = 0; slot && i < exchange->count; i++) {
         const ar_message *m = &exchange->messages[i];
         if (m->peer == ctx->rank) continue;
+        if (m->sending == outgoing) ar_counters_of(device)->bytes_copied += m->bytes;
         if (m->sending && outgoing)
             device->backend->side_copy(device, slot, exchange->source + m->offset, m->bytes);
         if (!m->sending && !outgoing)
@@ -98,6 +99,8 @@ static void stage(anyrank_context *ctx, const ar_exchange *exchange, bool outgoi
 }
 
 static void post(anyrank_context *ctx, const ar_exchange *exchange) {
+    ar_counters *counters = ar_counters_of(&ctx->device);
+    ar_start_talking(ctx);
     char *slot = exchange->stage;
     for (int64_t i = 0; i < exchange->count; i++) {
         const ar_message *m = &exchange->messages[i];
@@ -111,7 +114,10 @@ static void post(anyrank_context *ctx, const ar_exchange *exchange) {
             MPI_Irecv(slot ? slot : exchange->target + m->offset, (int)m->bytes, MPI_BYTE, m->peer,
                       0, ctx->comm, request);
         if (slot) slot += m->bytes;
+        counters->messages += m->sending;
+        counters->bytes_sent += m->sending ? m->bytes : 0;
     }
+    ar_stop_talking(ctx);
 }
 
 void ar_exchange_begin(anyrank_context *ctx, ar_exchange *exchange, const void *source,
@@ -138,8 +144,10 @@ void ar_exchange_end(anyrank_context *ctx, ar_exchange *exchange) {
         device->backend->side_wait(device);
         post(ctx, exchange);
     }
+    ar_start_talking(ctx);
     for (int64_t i = 0; i < exchange->count; i++)
         MPI_Wait(&exchange->requests[i], MPI_STATUS_IGNORE);
+    ar_stop_talking(ctx);
     stage(ctx, exchange, false);
     device->backend->side_wait(device);
 }
@@ -154,7 +162,8 @@ void *ar_deal(anyrank_context *ctx, const void *list, const int64_t *bytes, ar_e
               int64_t *arrived) {
     int64_t *coming = ar_allocate(&ctx->device, AR_HOST, ctx->ranks, sizeof *coming), sent = 0;
     if (!ar_agree(ctx)) return NULL;
-    MPI_Alltoall(bytes, 1, MPI_INT64_T, coming, 1, MPI_INT64_T, ctx->comm);
+    AR_COLLECTIVE(ctx, 8L * ctx->ranks,
+                  MPI_Alltoall(bytes, 1, MPI_INT64_T, coming, 1, MPI_INT64_T, ctx->comm));
     *exchange = (ar_exchange){.space = AR_HOST};
     *arrived = 0;
     for (int peer = 0; peer < ctx->ranks; sent += bytes[peer], *arrived += coming[peer++]) {

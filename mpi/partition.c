@@ -45,7 +45,7 @@ bool ar_partition_of(anyrank_context *ctx, const anyrank_array *array, const cha
     if (first.replicated) return ar_agree(ctx);
 
     int64_t *at = *starts;
-    MPI_Allgather(&array->rows, 1, MPI_INT64_T, at + 1, 1, MPI_INT64_T, ctx->comm);
+    ar_gather_words(ctx, array->rows, at + 1);
     for (int r = 0; r < ctx->ranks; r++)
         at[r + 1] += at[r];
     if (at[ctx->ranks] != array->shape[0] || (array->rows && at[ctx->rank] != array->first_row))

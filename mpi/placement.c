@@ -48,11 +48,24 @@ static int choose_threads(const anyrank_context *ctx) {
     return (int)ar_max(1, omp_get_num_procs() / crowd);
 }
 
+/* Schedulers may show each rank its card as number 0, so only the UUID tells sharing. */
+static int card_colour(const ar_identity *identity) {
+    uint32_t hash = 0;
+    for (size_t i = 0; i < sizeof identity->uuid; i++)
+        hash = hash * 16777619 + (unsigned char)identity->uuid[i];
+    return (int)(hash >> 1);
+}
+
+/* The ranks that see the same cards take them in turn, however a scheduler has dealt them out. */
 static void open_gpu(anyrank_context *ctx, ar_identity *identity) {
 #ifdef AR_HAVE_CUDA
     ctx->device.backend = ar_gpu_backend();
-    const int index = ctx->options.gpu >= 0 ? ctx->options.gpu : rank_in(ctx->node);
-    ctx->device.backend->open(&ctx->device, index, identity);
+    ctx->device.backend->peek(identity);
+    MPI_Comm alike;
+    MPI_Comm_split(ctx->node, card_colour(identity), 0, &alike);
+    ctx->device.backend->open(&ctx->device,
+                              ctx->options.gpu >= 0 ? ctx->options.gpu : rank_in(alike), identity);
+    MPI_Comm_free(&alike);
 #else
     (void)identity;
     ar_fail(&ctx->device, "no GPU can be used: this build has no CUDA");
@@ -74,14 +87,6 @@ static void open_backend(anyrank_context *ctx, ar_identity *identity) {
         device->error.status = ANYRANK_OK;
     }
     device->backend->open(device, 0, identity);
-}
-
-/* Schedulers may show each rank its card as number 0, so only the UUID tells sharing. */
-static int card_colour(const ar_identity *identity) {
-    uint32_t hash = 0;
-    for (size_t i = 0; i < sizeof identity->uuid; i++)
-        hash = hash * 16777619 + (unsigned char)identity->uuid[i];
-    return (int)(hash >> 1);
 }
 
 static void choose_transport(anyrank_context *ctx) {

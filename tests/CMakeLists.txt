@@ -11,6 +11,10 @@ anyrank_add_fuzzer(matrix_market [[FUZZ_PREFIX="%%MatrixMarket matrix "]])
 anyrank_add_fuzzer(npy [[FUZZ_PREFIX="\223NUMPY"]])
 anyrank_add_fuzzer(names FUZZ_NAMES)
 
+add_library(fault_shim MODULE fault_shim.c)
+target_compile_definitions(fault_shim PRIVATE _GNU_SOURCE)
+target_link_libraries(fault_shim PRIVATE ${CMAKE_DL_LIBS})
+
 pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
 if(NOT CMOCKA_FOUND)
   message(STATUS "cmocka was not found, so the C tests are left out")
@@ -21,8 +25,13 @@ add_executable(test_sums test_sums.c)
 target_link_libraries(test_sums PRIVATE internals PkgConfig::CMOCKA m)
 add_test(NAME sums COMMAND test_sums)
 
-add_executable(test_library test_library.c)
-target_link_libraries(test_library PRIVATE anyrank conventions PkgConfig::CMOCKA m)
-add_test(NAME library COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} 3 $<TARGET_FILE:test_library>)
-set_tests_properties(library PROPERTIES TIMEOUT 300 ENVIRONMENT
-  "OMPI_ALLOW_RUN_AS_ROOT=1;OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1;OMPI_MCA_rmaps_base_oversubscribe=1;PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe")
+function(anyrank_add_mpi_test name ranks)
+  add_executable(test_${name} test_${name}.c)
+  target_link_libraries(test_${name} PRIVATE anyrank internals PkgConfig::CMOCKA m)
+  add_test(NAME ${name} COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks} $<TARGET_FILE:test_${name}>)
+  set_tests_properties(${name} PROPERTIES TIMEOUT 600 ENVIRONMENT
+    "OMPI_ALLOW_RUN_AS_ROOT=1;OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1;OMPI_MCA_rmaps_base_oversubscribe=1;PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe")
+endfunction()
+
+anyrank_add_mpi_test(library 3)
+anyrank_add_mpi_test(allocations 2)

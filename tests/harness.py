@@ -1,10 +1,14 @@
 """Runs the built command as a user would, and reads back what it wrote."""
 
+import contextlib
 import functools
 import json
 import os
 import shlex
+import signal
 import subprocess
+import sys
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,6 +35,7 @@ ENVIRONMENT = {
     "OMPI_MCA_ess_singleton_isolated": "1",
     "OMPI_MCA_pml": "ob1",
     "OMPI_MCA_btl": "^openib,ofi,uct,tcp",
+    "HWLOC_PLUGINS_PATH": "/nonexistent",
     "OMP_WAIT_POLICY": "passive",
     "OPENBLAS_NUM_THREADS": "1",
     **os.environ,
@@ -53,6 +58,22 @@ def build_info():
 
 def gpu_is_usable():
     return build_info()["backend"] == "gpu"
+
+
+def fault(action, number, rank=0):
+    """The environment in which tests/fault_shim.c strikes."""
+    return {
+        "FAULT": f"{action} {number} {rank}",
+        "LD_PRELOAD": str(BUILD / "tests" / "libfault_shim.so"),
+        "ASAN_OPTIONS": "detect_leaks=0:verify_asan_link_order=0",
+    }
+
+
+def kill_session(leader):
+    """Launchers put their ranks in process groups of their own."""
+    subprocess.run(["pkill", "-KILL", "--session", str(leader.pid)], check=False)
+    leader.send_signal(signal.SIGKILL)
+    leader.communicate()
 
 
 def assert_close(actual, expected, rtol=0.0, atol=0.0):
@@ -112,22 +133,51 @@ class Command:
         )
         return [*launcher, str(BINARY), *words, *chosen]
 
-    def execute(self, *arguments, ranks=1, env=None, timeout=120):
+    def surroundings(self, env=None):
         # Concurrent launches race to make and remove a shared session folder.
         private = {
             "OMPI_MCA_orte_tmpdir_base": str(self.folder.parent),
             "TMPDIR": str(self.folder.parent),
         }
-        return subprocess.run(
-            self.words(*arguments, ranks=ranks),
-            cwd=self.folder,
-            env=ENVIRONMENT | private | (env or {}),
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            timeout=timeout,
-        )
+        return {
+            "cwd": self.folder,
+            "env": ENVIRONMENT | private | (env or {}),
+            "stdin": subprocess.DEVNULL,
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.PIPE,
+            "text": True,
+            "errors": "replace",
+        }
+
+    def execute(self, *arguments, ranks=1, env=None, timeout=120):
+        words = self.words(*arguments, ranks=ranks)
+        return subprocess.run(words, timeout=timeout, **self.surroundings(env))
+
+    def shell(self, script, env=None, status=0, timeout=300):
+        """Returns what a script prints, with the build first on its PATH."""
+        path = {"PATH": f"{BUILD}:{Path(sys.executable).parent}:{os.environ['PATH']}"}
+        words = ["bash", "-euo", "pipefail", "-c", script]
+        done = subprocess.run(words, timeout=timeout, **self.surroundings(path | (env or {})))
+        assert done.returncode == status, (script, done.stdout, done.stderr)
+        return done.stdout
+
+    @contextlib.contextmanager
+    def start(self, *arguments, ranks=1):
+        """Whatever still runs at the end of the block is killed."""
+        words = self.words(*arguments, ranks=ranks)
+        run = subprocess.Popen(words, start_new_session=True, **self.surroundings())
+        try:
+            yield run
+        finally:
+            kill_session(run)
+
+    def wait_for(self, *patterns, unless=None, seconds=60):
+        deadline = time.monotonic() + seconds
+        while not any(any(self.folder.glob(pattern)) for pattern in patterns):
+            if unless and unless.poll() is not None:
+                return
+            assert time.monotonic() < deadline, patterns
+            time.sleep(0.002)
 
     def run(self, *arguments, status=0, output="result.h5", **how):
         done = self.execute(*arguments, "--json", f"-o {output}" if output else "", **how)

@@ -37,6 +37,8 @@ typedef struct {
     anyrank_memory memory;
     const char *unit; /* what the kernels were compiled for */
 
+    /* Names the first card that this rank sees, if any, without taking it. */
+    void (*peek)(ar_identity *identity);
     /* Takes card `index` modulo the number that this rank sees. */
     void (*open)(ar_device *, int index, ar_identity *identity);
     void (*close)(ar_device *);
@@ -56,6 +58,9 @@ typedef struct {
     void (*fork)(ar_device *);
     void (*side_copy)(ar_device *, void *to, const void *from, int64_t bytes);
     void (*side_wait)(ar_device *);
+
+    /* Opens a named range for the vendor's profiler, or with NULL closes it. */
+    void (*mark)(const char *name);
 
     const ar_kernels *kernels[2]; /* f32, f64 */
 } ar_backend;

@@ -7,6 +7,7 @@
 
 #include "base/backend.h"
 #include "base/pool.h"
+#include "base/profile.h"
 
 #define AR_COUNT(array) ((int)(sizeof(array) / sizeof((array)[0])))
 
@@ -21,6 +22,7 @@ struct ar_device {
     int threads;
     ar_error error;
     ar_pool pool;
+    ar_profile profile;
 };
 
 /* Both record an error, unless one is recorded already, and return false. */
@@ -31,6 +33,10 @@ static inline bool ar_failed(const ar_device *device) {
     return device->error.status != ANYRANK_OK;
 }
 
+static inline ar_counters *ar_counters_of(ar_device *device) {
+    return &device->profile.phases[device->profile.current];
+}
+
 /* The kernels for the precision of `type`. */
 static inline const ar_kernels *ar_kernels_for(const ar_device *device, anyrank_type type) {
     return device->backend->kernels[type != ANYRANK_F32 && type != ANYRANK_C64];
@@ -39,6 +45,7 @@ static inline const ar_kernels *ar_kernels_for(const ar_device *device, anyrank_
 /* Copies between any two memories, in order with the kernels. A host source that is not pinned may
  * be reused at once. */
 static inline void ar_copy(ar_device *device, void *to, const void *from, int64_t bytes) {
+    ar_counters_of(device)->bytes_copied += bytes;
     if (bytes > 0) device->backend->copy(device, to, from, bytes);
 }
 

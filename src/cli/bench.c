@@ -79,30 +79,6 @@ static json_t *run_row(cli_job *bench, const bench_row *row, const char *size,
     return entry;
 }
 
-/* Each rank's rates, so that a slow card stands out; and their totals. */
-static bool measure_ranks(cli_job *job, anyrank_roof *total, json_t **ranks) {
-    anyrank_placement own = {.size = sizeof own};
-    anyrank_get_placement(job->ctx, &own);
-    const int64_t bytes = job->layout.backend == ANYRANK_BACKEND_GPU ? INT64_C(1) << 32 : 1 << 28;
-    const int sharers =
-        job->layout.ranks / (job->layout.gpus ? job->layout.gpus : job->layout.nodes);
-    if (!check(job, anyrank_measure_roof(job->ctx, bytes / sharers, total))) return false;
-    *ranks = gather_json(job, json_pack("{si ss ss si sf sf}", "rank", own.rank, "host", own.host,
-                                        "device", own.device, "threads", own.threads, "copy_rate",
-                                        total->copy_rate, "read_rate", total->read_rate));
-    MPI_Allreduce(MPI_IN_PLACE, &total->copy_rate, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
-    MPI_Allreduce(MPI_IN_PLACE, &total->read_rate, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
-    for (size_t i = 0; i < json_array_size(*ranks) && !job->settings.json; i++) {
-        const char *host = "", *device = "";
-        double copy = 0, read = 0;
-        json_unpack(json_array_get(*ranks, i), "{ss ss sf sf}", "host", &host, "device", &device,
-                    "copy_rate", &copy, "read_rate", &read);
-        printf("rank %zu on %s, %s: copy %sB/s, read %sB/s\n", i, host, device,
-               with_prefix(copy).text, with_prefix(read).text);
-    }
-    return true;
-}
-
 static bool run(cli_job *job) {
     const char *group = job->arguments.operands[0];
     bool known = !group;
@@ -112,7 +88,7 @@ static bool run(cli_job *job) {
 
     anyrank_roof roof = {.size = sizeof roof};
     json_t *ranks;
-    if (!measure_ranks(job, &roof, &ranks)) return false;
+    if (!measure_machine(job, &roof, &ranks)) return false;
     anyrank_destroy(job->ctx);
     job->ctx = NULL;
     if (job->rank == 0 && !job->settings.json)

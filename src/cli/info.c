@@ -29,17 +29,15 @@ static void print_info(const anyrank_layout *l, const char *mpi, const json_t *r
     printf("anyrank %s, built %s CUDA\n", anyrank_version(),
            l->built_with_cuda ? "with" : "without");
     printf("  %-11s%s, %sCUDA-aware\n", "MPI", mpi, l->mpi_is_gpu_aware ? "" : "not ");
-    printf("  %-11s%s, parallel\n", "HDF5", anyrank_hdf5_version());
+    printf("  %-11s%s\n", "HDF5", anyrank_hdf5_version());
     printf("  %-11s%s%s%s\n", "back end", l->backend == ANYRANK_BACKEND_GPU ? "gpu" : "cpu",
            *l->why_no_gpu ? "; " : "", l->why_no_gpu);
     printf("  %-11s%s\n\n  %4s  %-20s %7s  %s\n", "transport", l->transport, "rank", "host",
            "threads", "device");
     for (size_t i = 0; i < json_array_size(ranks); i++) {
-        const char *host = "", *device = "", *uuid = "";
-        int threads = 0;
-        json_unpack(json_array_get(ranks, i), "{ss ss ss si}", "host", &host, "device", &device,
-                    "uuid", &uuid, "threads", &threads);
-        printf("  %4zu  %-20s %7d  %s%s%.8s\n", i, host, threads, device, *uuid ? ", " : "", uuid);
+        const json_t *r = json_array_get(ranks, i);
+        printf("  %4zu  %-20s %7.0f  %s%s%.8s\n", i, text_at(r, "host"), number_at(r, "threads"),
+               text_at(r, "device"), *text_at(r, "uuid") ? ", " : "", text_at(r, "uuid"));
     }
 }
 

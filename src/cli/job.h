@@ -3,22 +3,21 @@
 #ifndef ANYRANK_CLI_JOB_H
 #define ANYRANK_CLI_JOB_H
 
+#include "format.h"
 #include "options.h"
 
-#include <anyrank.h>
-#include <jansson.h>
-
-enum { EXIT_NOT_MET = 3, EXIT_INTERRUPTED = 4, MOST_DATASETS = 8 };
+enum { EXIT_NOT_MET = 3, EXIT_INTERRUPTED = 4, MOST_DATASETS = 8, OPTION_GROUPS = 5 };
 
 typedef struct cli_job cli_job;
 
 typedef struct {
-    const char *output;
+    const char *output, *checkpoint;
+    double checkpoint_seconds; /* negative if not given */
     anyrank_backend backend;
     anyrank_switch gpu_aware;
     int64_t threads, repeat, iterations, max_iterations;
     uint64_t seed;
-    bool json, quiet;
+    bool json, quiet, profile;
     anyrank_read_options read; /* for the main input */
 } settings;
 
@@ -56,7 +55,6 @@ struct cli_job {
     anyrank_context *ctx;
     anyrank_layout layout;
 
-    bool write_failed;
     int solves; /* made so far; the later ones say nothing */
     double started, last_progress;
     bool bar_is_showing;
@@ -85,13 +83,33 @@ bool refuse(cli_job *, const char *format, ...) __attribute__((format(printf, 2,
 bool read_main(cli_job *, const char *source, anyrank_array *, anyrank_source_info *);
 /* Any other input; a NULL `source` leaves the array absent. */
 bool read_extra(cli_job *, const char *source, anyrank_read_options, anyrank_array *);
-bool write_output(cli_job *, int compression);
+
+/* shared_options.c */
+void list_option_groups(const cli_verb *, void *state, settings *,
+                        option_group groups[OPTION_GROUPS]);
+
+/* output.c */
+bool check_output(cli_job *);
 void add_dataset(cli_job *, const char *name, const anyrank_array *);
+bool write_output(cli_job *, int compression);
+
+/* checkpoint.c */
+/* Before MPI starts. Keeps SIGUSR1 waiting until it is known whether it has a meaning. */
+void hold_signals(void);
+bool use_checkpoint(cli_job *);
+
+/* profile.c */
+json_t *list_phases(cli_job *);
+void print_phases(const json_t *);
 
 /* verbs.c */
+extern const cli_verb *const VERBS[]; /* up to a NULL */
 const cli_verb *find_verb(const char *name);
 void print_overview(void);
 void print_verb_help(const cli_verb *, const option_group *, int group_count);
+
+/* bench_machine.c. Gives the rates' totals, and a list with each rank's rates and link. */
+bool measure_machine(cli_job *, anyrank_roof *total, json_t **ranks);
 
 /* info.c. Takes each rank's small object, and gives the first rank the list of them. */
 json_t *gather_json(const cli_job *, json_t *mine);
@@ -104,16 +122,8 @@ void clear_progress(cli_job *);
 /* report.c */
 /* Reads, solves, writes, and leaves the report in the job. */
 bool compute(cli_job *);
+
+/* summary.c */
 void print_summary(const cli_job *);
-json_t *json_number(double);
-json_t *json_shape(const anyrank_array *);
-void print_json(const json_t *);
-/* As in 1.25 G, for a unit to follow. */
-typedef struct {
-    char text[96];
-} short_text;
-short_text with_prefix(double value);
-short_text duration_text(double seconds);
-short_text shape_text(const anyrank_array *);
 
 #endif

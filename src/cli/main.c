@@ -29,18 +29,20 @@ static void dispatch(cli_job *job) {
 int main(int argc, char **argv) {
     /* A file-size limit should fail the write, not kill the rank. */
     signal(SIGXFSZ, SIG_IGN);
+    hold_signals();
     int threading;
     MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &threading);
     cli_job job = {.argc = argc - 1, .argv = argv + 1};
     MPI_Comm_rank(MPI_COMM_WORLD, &job.rank);
     dispatch(&job);
     json_decref(job.report);
+    const bool machine_failed = job.status == ANYRANK_ERROR_MACHINE;
     if (fflush(stdout) != 0 || ferror(stdout)) {
         perror("anyrank: error: cannot write to standard output");
         job.status = ANYRANK_ERROR_MACHINE;
     }
     /* After a close that failed, HDF5 1.10 crashes while it shuts down. */
-    if (job.write_failed && job.status == ANYRANK_ERROR_MACHINE) {
+    if (machine_failed) {
         MPI_Barrier(MPI_COMM_WORLD);
         _exit(job.status);
     }

@@ -1,58 +1,11 @@
-/* What every computing verb does around its solve, and how it tells people and programs. */
+/* What every computing verb does around its solve, and the report that it makes. */
 #include "job.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 enum { LONGEST_STORED_LIST = 64 };
-
-json_t *json_number(double value) {
-    return isfinite(value) ? json_real(value)
-                           : json_string(isnan(value) ? "nan"
-                                         : value > 0  ? "inf"
-                                                      : "-inf");
-}
-
-json_t *json_shape(const anyrank_array *array) {
-    json_t *shape = json_array();
-    for (int axis = 0; axis < array->axes; axis++)
-        json_array_append_new(shape, json_integer(array->shape[axis]));
-    return shape;
-}
-
-void print_json(const json_t *value) {
-    json_dumpf(value, stdout, 0);
-    putchar('\n');
-}
-
-short_text with_prefix(double value) {
-    int step = 0;
-    for (; value >= 999.5 && step < 6; step++)
-        value /= 1000;
-    short_text out;
-    snprintf(out.text, sizeof out.text, "%.3g %.*s", value, step > 0, &" kMGTPE"[step]);
-    return out;
-}
-
-short_text duration_text(double seconds) {
-    short_text out;
-    if (seconds < 0.9995)
-        snprintf(out.text, sizeof out.text, "%.3g ms", 1000 * seconds);
-    else
-        snprintf(out.text, sizeof out.text, "%.*f s", seconds < 10 ? 2 : seconds < 100, seconds);
-    return out;
-}
-
-short_text shape_text(const anyrank_array *array) {
-    short_text out = {""};
-    for (int axis = 0; axis < array->axes; axis++)
-        snprintf(out.text + strlen(out.text), sizeof out.text - strlen(out.text), "%s%" PRId64,
-                 axis ? " x " : "", array->shape[axis]);
-    return out;
-}
 
 static double slowest_since(double start) {
     double seconds = MPI_Wtime() - start;
@@ -115,7 +68,7 @@ static bool make_report(cli_job *job, json_t *seconds) {
         (json_int_t)job->outcome.iterations, "digest", digits, "nodes", l->nodes, "threads",
         own.threads, "gpus", l->gpus, "device", own.device, "shape", json_shape(&job->shape),
         "seconds", seconds, "result", job->result);
-    if (job->outcome.resumed_from)
+    if (job->settings.checkpoint)
         json_object_set_new(job->report, "resumed_from", json_integer(job->outcome.resumed_from));
     return true;
 }
@@ -148,12 +101,16 @@ static bool compute_with(cli_job *job, json_t *seconds) {
     job->verb->describe(job);
     if (!make_report(job, seconds)) return false;
     start = MPI_Wtime();
+    const anyrank_stop stop = job->outcome.stop;
+    if (stop == ANYRANK_STOP_INTERRUPTED) job->settings.output = NULL;
     if (job->settings.output && !store(job)) return false;
     json_object_set_new(seconds, "write",
                         json_real(job->settings.output ? slowest_since(start) : 0));
+    if (stop != ANYRANK_STOP_INTERRUPTED && !check(job, anyrank_remove_checkpoint(job->ctx)))
+        return false;
     json_object_set_new(seconds, "total", json_real(slowest_since(job->started)));
+    if (job->settings.profile) json_object_set_new(job->report, "profile", list_phases(job));
 
-    const anyrank_stop stop = job->outcome.stop;
     job->status = stop == ANYRANK_STOP_INTERRUPTED      ? EXIT_INTERRUPTED
                   : stop >= ANYRANK_STOP_MAX_ITERATIONS ? EXIT_NOT_MET
                                                         : 0;
@@ -170,41 +127,4 @@ bool compute(cli_job *job) {
     json_decref(seconds);
     json_decref(job->result);
     return computed;
-}
-
-static const char *plural(int64_t count) {
-    return count == 1 ? "" : "s";
-}
-
-static void print_machine(const cli_job *job) {
-    const anyrank_layout *l = &job->layout;
-    const char *device = json_string_value(json_object_get(job->report, "device"));
-    const int threads = (int)json_integer_value(json_object_get(job->report, "threads"));
-    printf("  %-11s%d rank%s on ", "machine", l->ranks, plural(l->ranks));
-    if (l->backend == ANYRANK_BACKEND_GPU)
-        printf("%d GPU%s (%s), %s\n", l->gpus, plural(l->gpus), device, l->transport);
-    else
-        printf("the %s, %d thread%s a rank%s%s\n", device, threads, plural(threads),
-               *l->why_no_gpu ? "; " : "", l->why_no_gpu);
-}
-
-void print_summary(const cli_job *job) {
-    const anyrank_outcome *outcome = &job->outcome;
-    const json_t *seconds = json_object_get(job->report, "seconds");
-    printf("%s: %s, %s: %s", job->verb->name, shape_text(&job->shape).text, precision_name(job),
-           outcome->stop == ANYRANK_STOP_ITERATIONS ? "stopped as asked"
-                                                    : anyrank_stop_name(outcome->stop));
-    if (outcome->stop != ANYRANK_STOP_DONE && outcome->stop != ANYRANK_STOP_NOT_SPARSE)
-        printf(" after %" PRId64 " iteration%s", outcome->iterations, plural(outcome->iterations));
-    if (outcome->resumed_from) printf(", resumed from %" PRId64, outcome->resumed_from);
-    putchar('\n');
-    job->verb->summarise(job);
-    print_machine(job);
-    printf("  %-11sread %s, solve %s (%s%s/s), write %s\n", "time",
-           duration_text(json_real_value(json_object_get(seconds, "read"))).text,
-           duration_text(outcome->seconds).text,
-           with_prefix(job->work / fmax(outcome->seconds, 1e-9)).text, job->work_unit,
-           duration_text(json_real_value(json_object_get(seconds, "write"))).text);
-    printf("  %-11s%s\n", "digest", json_string_value(json_object_get(job->report, "digest")));
-    if (job->settings.output) printf("  %-11s%s\n", "wrote", job->settings.output);
 }

@@ -18,6 +18,10 @@ static void nothing(ar_device *device) {
     (void)device;
 }
 
+static void no_mark(const char *name) {
+    (void)name;
+}
+
 static void *allocate(ar_device *device, ar_space space, int64_t bytes) {
     (void)device, (void)space;
     return ar_host_allocate(bytes);
@@ -67,6 +71,7 @@ static void fill(ar_device *device, void *to, int byte, int64_t bytes) {
         .fork = nothing,                                                                           \
         .side_copy = copy,                                                                         \
         .side_wait = nothing,                                                                      \
+        .mark = no_mark,                                                                           \
         .kernels = {&ar_kernels_f32_##name, &ar_kernels_f64_##name},                               \
     }
 

@@ -20,9 +20,11 @@
 extern "C" {
 #endif
 
+#include "anyrank/checkpoint.h"
 #include "anyrank/context.h"
 #include "anyrank/io.h"
 #include "anyrank/kmeans.h"
+#include "anyrank/measure.h"
 #include "anyrank/norm.h"
 #include "anyrank/poisson.h"
 #include "anyrank/sfft.h"

@@ -1,5 +1,4 @@
-/* k-means from end to end: prepare, run each start, keep the best, and report in the input's units.
- */
+/* k-means from end to end: prepare, run the starts, and report in the input's units. */
 #include "kmeans/problem.h"
 
 #include "mpi/collective.h"
@@ -55,49 +54,17 @@ static bool open_search(ar_kmeans *p) {
     return ar_agree(p->ctx);
 }
 
-static bool find_shift_limit(const ar_kmeans *p, double *limit) {
+static bool name_problem(const ar_kmeans *p) {
     const anyrank_kmeans_options *o = p->options;
-    *limit = 0;
-    if (!p->fitting || o->iterations >= 0 || o->label_tolerance >= 0 || o->tolerance == 0)
-        return true;
-    const bool found = ar_kmeans_variance(p, limit);
-    *limit *= o->tolerance;
-    return found;
-}
-
-static ar_kmeans_run new_run(const ar_kmeans *p) {
-    ar_device *device = &p->ctx->device;
-    return (ar_kmeans_run){
-        .centroids = ar_allocate(device, AR_BACKEND, ar_centroid_bytes(p, p->clusters), 1),
-        .labels = ar_allocate(device, AR_BACKEND, p->points.rows, sizeof(int32_t)),
-        .census = ar_allocate(device, AR_HOST, p->clusters, sizeof(ar_census))};
-}
-
-static bool best_of_starts(const ar_kmeans *p, ar_kmeans_run *best) {
-    ar_device *device = &p->ctx->device;
-    const bool drawn = !ar_present(&p->start) && p->options->init != ANYRANK_INIT_FIRST;
-    const int64_t starts = drawn ? p->options->restarts : 1;
-    if (starts < p->options->restarts)
-        ar_notify(p->ctx, ANYRANK_WARNING, "the start is not random, so one run is made");
-    double shift_limit;
-    *best = new_run(p);
-    ar_kmeans_run spare = starts > 1 ? new_run(p) : *best;
-    if (!ar_agree(p->ctx) || !find_shift_limit(p, &shift_limit)) return false;
-
-    for (int64_t start = 0; start < starts; start++) {
-        ar_kmeans_run *run = start ? &spare : best;
-        /* An odd multiplier keeps the later starts of one seed apart from the first of another. */
-        const uint64_t seed = p->options->seed + start * UINT64_C(0x9e3779b97f4a7c15);
-        if (!ar_kmeans_seed(p, seed, run->centroids) || !ar_lloyd(p, shift_limit, run))
-            return false;
-        if (run->inertia < best->inertia) {
-            const ar_kmeans_run beaten = *best;
-            *best = spare;
-            spare = beaten;
-        }
-        if (start) ar_free(device, spare.loop.history.data);
-    }
-    return true;
+    /* The starts that are over have met the limit. */
+    const double limit = o->restarts > 1 ? (double)ar_max(o->iterations, o->max_iterations) : 0;
+    const double settings[] = {
+        p->clusters,    o->init,   (double)o->restarts, (double)(o->seed >> 32), (uint32_t)o->seed,
+        o->standardize, o->metric, o->tolerance,        o->label_tolerance,      o->iterations >= 0,
+        limit};
+    const anyrank_array arrays[] = {p->input, p->weights, p->start};
+    return ar_name_problem(p->ctx, "kmeans", settings, AR_COUNT(settings), arrays,
+                           AR_COUNT(arrays));
 }
 
 static anyrank_array for_each_point(const ar_kmeans *p, anyrank_type type, void *data) {
@@ -153,10 +120,10 @@ static void report(const ar_kmeans *p, const ar_kmeans_run *run, anyrank_kmeans_
 }
 
 static void run(ar_kmeans *p, const anyrank_array *points, anyrank_kmeans_result *result) {
-    if (!ar_kmeans_adopt(p, points) || !reserve(p)) return;
+    if (!ar_kmeans_adopt(p, points) || !reserve(p) || !name_problem(p)) return;
     const double start = ar_clock_start(p->ctx);
     ar_kmeans_run best;
-    if (!ar_kmeans_scale(p) || !open_search(p) || !best_of_starts(p, &best)) return;
+    if (!ar_kmeans_scale(p) || !open_search(p) || !ar_best_of_starts(p, &best)) return;
     if (p->options->distances) measure_distances(p, &best, &result->distances);
     result->outcome = best.loop.outcome;
     result->outcome.seconds = ar_clock_stop(p->ctx, start);
@@ -169,7 +136,7 @@ static void run(ar_kmeans *p, const anyrank_array *points, anyrank_kmeans_result
 
 anyrank_status anyrank_kmeans(anyrank_context *ctx, const anyrank_array *points,
                               const anyrank_kmeans_options *given, anyrank_kmeans_result *out) {
-    const ar_scope scope = ar_enter(ctx);
+    const ar_scope scope = ar_enter(ctx, AR_PHASE_CHECK);
     anyrank_kmeans_options options = ANYRANK_KMEANS_OPTIONS;
     anyrank_kmeans_result result = ANYRANK_KMEANS_RESULT;
     ar_copy_sized(&options, given);

@@ -4,14 +4,12 @@
 #include "mpi/collective.h"
 #include "numerics/exact_sum.h"
 
-enum { USUAL_LIMIT = 300 };
-
 typedef struct {
     const ar_kmeans *p;
     ar_kmeans_run *run;
     ar_cluster_sums mine, all; /* over this rank's points, and over everyone's */
     int64_t words;             /* of either, the count of moves included */
-    void *next;
+    void *next;                /* the means; after an iteration, the centroids that it began with */
     ar_census *census;
     int64_t moves; /* so far */
 } lloyd;
@@ -61,12 +59,14 @@ static bool prepare(lloyd *l) {
 
 static void assign(const lloyd *l) {
     const ar_kmeans *p = l->p;
+    ar_begin_phase(&p->ctx->device, AR_PHASE_ASSIGN);
     p->kernels->assign(&p->ctx->device, &p->search, l->run->centroids, p->clusters, l->run->labels,
                        &l->mine);
 }
 
 static bool take_means(const lloyd *l, ar_update *update) {
     const ar_kmeans *p = l->p;
+    ar_begin_phase(&p->ctx->device, AR_PHASE_UPDATE);
     if (!ar_total_buffers(p->ctx, l->mine.words, l->all.words, l->words)) return false;
     *update = p->kernels->update(&p->ctx->device, &l->all, p->columns,
                                  p->options->metric == ANYRANK_COSINE, l->run->centroids, l->next,
@@ -115,8 +115,9 @@ static bool iterate(lloyd *l, int64_t *changed, double *shift) {
     if (!take_means(l, &update)) return false;
     if (update.empty_clusters && !(refill_empty_clusters(l) && take_means(l, &update)))
         return false;
-    ar_copy(&l->p->ctx->device, l->run->centroids, l->next,
-            ar_centroid_bytes(l->p, l->p->clusters));
+    void *earlier = l->run->centroids;
+    l->run->centroids = l->next;
+    l->next = earlier;
     *changed = update.moves - l->moves;
     *shift = ar_sum_value(&update.shift);
     l->moves = update.moves;
@@ -129,30 +130,32 @@ static bool finish(const lloyd *l, bool labels_are_current) {
     ar_update unused;
     if (!labels_are_current) assign(l);
     if (!labels_are_current && !take_means(l, &unused)) return false;
+    ar_begin_phase(&p->ctx->device, AR_PHASE_FINISH);
     fetch_census(l);
     const ar_sum inertia =
         p->kernels->measure(&p->ctx->device, &p->points, l->run->centroids, l->run->labels, NULL);
     return ar_total(p->ctx, &inertia, 1, &l->run->inertia);
 }
 
-bool ar_lloyd(const ar_kmeans *p, double shift_limit, ar_kmeans_run *run) {
-    const anyrank_kmeans_options *options = p->options;
+bool ar_lloyd(const ar_kmeans *p, ar_kmeans_starts *starts, ar_kmeans_run *run) {
     lloyd l = {.p = p, .run = run};
     ar_loop *loop = &run->loop;
-    *loop = ar_loop_begin(p->ctx, p->fitting ? options->iterations : 0, options->max_iterations,
-                          USUAL_LIMIT, 2);
-    if (!prepare(&l)) return false;
-
-    const double change_limit = fmax(options->label_tolerance, 0) * (double)p->rows;
+    const double change_limit = fmax(p->options->label_tolerance, 0) * (double)p->rows;
     int64_t changed = -1;
+    double shift;
+    /* Making a checkpoint's last iteration again brings back its labels and sums. */
+    if (!prepare(&l) || (loop->outcome.resumed_from && !iterate(&l, &changed, &shift)))
+        return false;
+
     while (ar_loop_continues(loop)) {
-        double shift;
         if (!iterate(&l, &changed, &shift)) return false;
         loop->outcome.iterations++;
         ar_loop_record(loop, (double[]){(double)changed, shift * p->unit * p->unit},
                        "labels changed", change_limit);
-        if (!loop->fixed && ((double)changed <= change_limit || shift <= shift_limit))
+        if (!loop->fixed && ((double)changed <= change_limit || shift <= starts->shift_limit))
             ar_loop_stop(loop, ANYRANK_STOP_CONVERGED);
+        if (ar_checkpoint_due(loop) && !ar_save(loop, ar_kmeans_state(p, starts, l.next)))
+            return false;
     }
     const bool finished = finish(&l, changed == 0);
     const void *const spent[] = {l.mine.words, l.all.words, l.mine.spans, l.next, l.census};

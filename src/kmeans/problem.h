@@ -4,7 +4,7 @@
 #define AR_KMEANS_PROBLEM_H
 
 #include "base/kmeans_kernels.h"
-#include "mpi/loop.h"
+#include "mpi/checkpoint.h"
 
 typedef struct {
     anyrank_context *ctx;
@@ -55,7 +55,20 @@ typedef struct {
     double inertia;    /* in working units */
 } ar_kmeans_run;
 
-/* lloyd.c: `shift_limit` is the summed squared shift at which it stops. */
-bool ar_lloyd(const ar_kmeans *, double shift_limit, ar_kmeans_run *);
+/* Where the search over the starts stands. */
+typedef struct {
+    double shift_limit; /* the summed squared shift at which a run stops */
+    int64_t start;      /* the one under way, from 0 */
+    ar_kmeans_run run, best;
+    int64_t best_stop; /* why the best run ended */
+} ar_kmeans_starts;
+
+/* lloyd.c: iterates from the run's centroids to the end of its loop, and labels the points. */
+bool ar_lloyd(const ar_kmeans *, ar_kmeans_starts *, ar_kmeans_run *);
+
+/* starts.c: gives the run with the least inertia, or the one that was interrupted. */
+bool ar_best_of_starts(const ar_kmeans *, ar_kmeans_run *best);
+/* starts.c: a checkpoint within a run, which needs only the centroids before its last iteration. */
+ar_state ar_kmeans_state(const ar_kmeans *, ar_kmeans_starts *, void *earlier_centroids);
 
 #endif

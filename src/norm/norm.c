@@ -143,6 +143,7 @@ static void run(anyrank_context *ctx, const anyrank_array *matrix, const anyrank
         return;
 
     const double start = ar_clock_start(ctx);
+    ar_begin_phase(&ctx->device, AR_PHASE_SUM);
     if (!measure(ctx, &a, minus ? &b : NULL, &result->norms)) return;
     anyrank_norms of_b = {0};
     if (minus && measure(ctx, &b, NULL, &of_b)) {
@@ -155,7 +156,7 @@ static void run(anyrank_context *ctx, const anyrank_array *matrix, const anyrank
 
 anyrank_status anyrank_norm(anyrank_context *ctx, const anyrank_array *matrix,
                             const anyrank_norm_options *given, anyrank_norm_result *out) {
-    const ar_scope scope = ar_enter(ctx);
+    const ar_scope scope = ar_enter(ctx, AR_PHASE_CHECK);
     anyrank_norm_options options = ANYRANK_NORM_OPTIONS;
     anyrank_norm_result result = ANYRANK_NORM_RESULT;
     ar_copy_sized(&options, given);

@@ -30,7 +30,9 @@ static void advance(const solver *s, const float *z, double keep) {
 static bool iterate(solver *s, double *residual) {
     const ar_poisson *p = s->run->p;
     double product, energy, squares;
+    ar_begin_phase(&p->ctx->device, AR_PHASE_CYCLE);
     if (!ar_v_cycle(p, &product)) return false;
+    ar_begin_phase(&p->ctx->device, AR_PHASE_STEP);
     advance(s, s->finest->x, s->owed != 0 ? product / s->product : 0);
     s->product = product;
     s->owed = 0;
@@ -66,11 +68,33 @@ static bool judge(ar_poisson_run *run, double before) {
         bool at_floor;
         if (!ar_at_rounding_floor(run, &at_floor)) return false;
         if (at_floor)
-            ar_stop_stagnated(run, run->residual);
+            ar_loop_stop_at_floor(&run->loop, run->residual, run->p->type);
         else
             ar_loop_stop(&run->loop, ANYRANK_STOP_BREAKDOWN);
     }
     return true;
+}
+
+static ar_state state_of(solver *s) {
+    const ar_poisson *p = s->run->p;
+    return (ar_state){{{"u", ar_field_array(p, p->type, s->run->u)},
+                       {"r", ar_field_array(p, p->type, s->r)},
+                       {"p", ar_field_array(p, p->type, s->p)},
+                       {"cycle_source", ar_field_array(p, ANYRANK_F32, s->finest->b)},
+                       {"cycle_start", ar_field_array(p, ANYRANK_F32, s->finest->x)},
+                       ar_real_part("product", &s->product),
+                       ar_real_part("owed", &s->owed),
+                       ar_real_part("residual", &s->run->residual)}};
+}
+
+static bool start(solver *s) {
+    ar_poisson_run *run = s->run;
+    ar_state state = state_of(s);
+    if (!ar_resume(&run->loop, &state)) return false;
+    if (run->loop.outcome.resumed_from) return true;
+    if (!restart(s)) return false;
+    ar_loop_record(&run->loop, &run->residual, "residual", run->p->options.tolerance);
+    return run->loop.fixed || judge(run, INFINITY);
 }
 
 bool ar_solve_by_multigrid(ar_poisson_run *run) {
@@ -86,9 +110,7 @@ bool ar_solve_by_multigrid(ar_poisson_run *run) {
                 .p = ar_new_field(&p->ctx->device, lattice, 1, size),
                 .ghosts = ar_plan_ghosts(p->ctx, lattice, p->starts, 1, size),
                 .nodes = lattice->slices * ar_slice_size(lattice)};
-    if (!ar_agree(p->ctx) || !restart(&s)) return false;
-    ar_loop_record(loop, &run->residual, "residual", tolerance);
-    if (!loop->fixed && !judge(run, INFINITY)) return false;
+    if (!ar_agree(p->ctx) || !start(&s)) return false;
 
     while (ar_loop_continues(loop)) {
         double residual;
@@ -106,7 +128,9 @@ bool ar_solve_by_multigrid(ar_poisson_run *run) {
             residual = run->residual;
         }
         ar_loop_record(loop, &residual, "residual", tolerance);
+        if (ar_checkpoint_due(loop) && !ar_save(loop, state_of(&s))) return false;
     }
+    if (loop->outcome.stop == ANYRANK_STOP_INTERRUPTED && !restart(&s)) return false;
     ar_free(&p->ctx->device, s.r);
     ar_free(&p->ctx->device, s.p);
     return true;

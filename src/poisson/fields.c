@@ -34,6 +34,16 @@ bool ar_make_slab(const ar_poisson *p, const void *own, int depth, ar_slab *slab
     return true;
 }
 
+anyrank_array ar_field_array(const ar_poisson *p, anyrank_type type, const void *field) {
+    anyrank_array array = p->like;
+    array.type = field ? type : ANYRANK_NO_TYPE;
+    array.memory = p->ctx->device.backend->memory;
+    array.first_row = p->a.lattice.first;
+    array.rows = p->a.lattice.slices;
+    array.data = (void *)field;
+    return array;
+}
+
 ar_pass ar_pass_over(const ar_operator *a, ar_step step) {
     const ar_lattice *l = &a->lattice;
     return (ar_pass){.step = step, .a = *a, .box = {{0, l->n[0]}, {0, l->n[1]}, {0, l->slices}}};

@@ -17,16 +17,15 @@ static bool check_method(ar_device *device, anyrank_poisson_options *o) {
     if (!(o->tolerance >= 0) || !(o->max_update >= 0) || o->max_iterations < 0 ||
         o->check_every < 0 || o->block < 0)
         return ar_refuse(device, "tolerances, limits and intervals cannot be negative");
-    if (!(o->omega > 0 && o->omega < 2))
-        return ar_refuse(device, "omega must lie between 0 and 2, not at %g", o->omega);
-    if (o->method != ANYRANK_POISSON_JACOBI && (o->omega != 1 || o->max_update > 0))
-        return ar_refuse(device, "omega and the largest update apply to the jacobi method only");
+    if (!ar_check_damping(device, o->omega, o->method == ANYRANK_POISSON_JACOBI)) return false;
+    if (o->method != ANYRANK_POISSON_JACOBI && o->max_update > 0)
+        return ar_refuse(device, "the largest update applies to the jacobi method only");
     if (!ar_present(o->coefficients) && !(o->coefficient > 0 && isfinite(o->coefficient)))
         return ar_refuse(device, "the coefficient must be positive and finite, not %g",
                          o->coefficient);
     if (!isfinite(o->source))
         return ar_refuse(device, "the source must be finite, not %g", o->source);
-    if (o->tolerance == 0) o->tolerance = o->precision == ANYRANK_F32 ? 1e-4 : 1e-8;
+    if (o->tolerance == 0) o->tolerance = ar_usual_tolerance(o->precision);
     return true;
 }
 

@@ -85,6 +85,7 @@ static void sweep(jacobi *j, int64_t count) {
     ar_poisson_run *run = j->run;
     const ar_poisson *p = run->p;
     run->loop.outcome.iterations += count;
+    ar_begin_phase(&p->ctx->device, AR_PHASE_SWEEP);
     if (!j->blocked && p->ctx->ranks == 1) {
         const ar_pass pass = plain_pass(j);
         p->kernels->repeat(&p->ctx->device, &pass, count);
@@ -116,6 +117,7 @@ static bool sweep_and_measure(jacobi *j, int64_t count, double *measure) {
         return measured;
     }
     sweep(j, 1);
+    ar_begin_phase(&run->p->ctx->device, AR_PHASE_TEST);
     ar_pass pass = ar_run_pass(run, AR_CHANGE);
     pass.other = j->spare;
     double unused;
@@ -140,10 +142,30 @@ static bool judge(jacobi *j, double measure) {
     } else if (now - j->best_at >= PATIENCE) {
         bool at_floor;
         if (!ar_measure_residual(run, NULL) || !ar_at_rounding_floor(run, &at_floor)) return false;
-        if (at_floor) ar_stop_stagnated(run, j->best);
+        if (at_floor) ar_loop_stop_at_floor(&run->loop, j->best, run->p->type);
         j->best_at = now;
     }
     return true;
+}
+
+static ar_state state_of(jacobi *j) {
+    const ar_poisson *p = j->run->p;
+    return (ar_state){{{"u", ar_field_array(p, p->type, j->run->u)},
+                       ar_real_part("first", &j->first),
+                       ar_real_part("best", &j->best),
+                       ar_count_part("best_at", &j->best_at)}};
+}
+
+static bool start(jacobi *j) {
+    ar_poisson_run *run = j->run;
+    ar_state state = state_of(j);
+    if (!ar_resume(&run->loop, &state)) return false;
+    if (run->loop.outcome.resumed_from) {
+        ar_exchange_run(run->p->ctx, &run->ghosts, run->u, run->u);
+        return true;
+    }
+    const bool measurable = run->residual == 0 || run->p->options.max_update == 0;
+    return run->loop.fixed || !measurable || judge(j, run->residual);
 }
 
 bool ar_solve_by_jacobi(ar_poisson_run *run) {
@@ -154,22 +176,21 @@ bool ar_solve_by_jacobi(ar_poisson_run *run) {
     jacobi j = describe(run);
     j.run = run;
     j.spare = ar_new_field(&p->ctx->device, &p->a.lattice, run->depth, ar_type_bytes(p->type));
-    if (!ar_agree(p->ctx)) return false;
-    if (!loop->fixed && (run->residual == 0 || o->max_update == 0) && !judge(&j, run->residual))
-        return false;
+    if (!ar_agree(p->ctx) || !start(&j)) return false;
 
     const int64_t interval = o->check_every ? o->check_every : USUAL_INTERVAL;
     while (ar_loop_continues(loop)) {
-        const int64_t count = ar_min(interval, loop->limit - loop->outcome.iterations);
+        bool testing;
         double measure;
-        if (loop->fixed) {
-            sweep(&j, count);
-            if (!ar_total(p->ctx, NULL, 0, NULL)) return false;
-            ar_loop_tick(loop);
-        } else if (!sweep_and_measure(&j, count, &measure) || !judge(&j, measure)) {
+        const int64_t count = ar_loop_stride(loop, interval, USUAL_INTERVAL, &testing);
+        if (!testing) sweep(&j, count);
+        if (testing ? !sweep_and_measure(&j, count, &measure) || !judge(&j, measure)
+                    : !ar_loop_tick(loop))
             return false;
-        }
+        if (ar_checkpoint_due(loop) && !ar_save(loop, state_of(&j))) return false;
     }
     ar_free(&p->ctx->device, j.spare);
-    return (!loop->fixed && o->max_update == 0) || ar_measure_residual(run, NULL);
+    const bool measured =
+        !loop->fixed && o->max_update == 0 && loop->outcome.stop != ANYRANK_STOP_INTERRUPTED;
+    return measured || ar_measure_residual(run, NULL);
 }

@@ -33,6 +33,7 @@ bool ar_cell_mean(const ar_poisson_run *run, const void *field, bool of_magnitud
 
 bool ar_measure_residual(ar_poisson_run *run, void *out) {
     const ar_poisson *p = run->p;
+    ar_begin_phase(&p->ctx->device, AR_PHASE_TEST);
     if (p->singular) {
         double mean;
         if (!ar_cell_mean(run, run->u, false, &mean)) return false;
@@ -57,14 +58,6 @@ bool ar_at_rounding_floor(const ar_poisson_run *run, bool *at_floor) {
     *at_floor =
         run->residual * run->reference <= FLOOR_IN_ULPS * ar_epsilon(p->type) * sqrt(squares);
     return true;
-}
-
-void ar_stop_stagnated(ar_poisson_run *run, double best) {
-    ar_loop_stop(&run->loop, ANYRANK_STOP_STAGNATED);
-    ar_notify(run->p->ctx, ANYRANK_WARNING,
-              "rounding keeps this problem from getting below %.2g; a tolerance of %.0e would do%s",
-              best, pow(10, ceil(log10(1.5 * best))),
-              run->p->type == ANYRANK_F32 ? ", or precision f64" : "");
 }
 
 static bool measure_flux(const ar_poisson_run *run, int part, double *flux) {

@@ -120,11 +120,7 @@ static void report(const ar_poisson_run *run, anyrank_poisson_result *result) {
     result->residual = run->residual;
     result->history = run->loop.history;
     memcpy(result->spacing, p->options.spacing, sizeof result->spacing);
-    result->u = p->like;
-    result->u.memory = p->ctx->device.backend->memory;
-    result->u.first_row = p->a.lattice.first;
-    result->u.rows = p->a.lattice.slices;
-    result->u.data = run->u;
+    result->u = ar_field_array(p, p->type, run->u);
 
     ar_extent extent;
     if (!ar_require_values(p->ctx, &result->u, "u", (ar_interval){-INFINITY, INFINITY, true},
@@ -154,11 +150,30 @@ static bool require_finite(const ar_poisson *p, const anyrank_array *array, cons
     return !ar_present(array) || ar_require_values(p->ctx, array, name, AR_FINITE, "finite", NULL);
 }
 
+static bool name_problem(const ar_poisson *p, const inputs *in) {
+    const anyrank_poisson_options *o = &p->options;
+    enum { SCALARS = 10, FOR_A_FACE = 5 };
+    double settings[SCALARS + 6 * FOR_A_FACE] = {
+        p->type,      o->method,          o->coefficient, o->source,     o->remove_mean,
+        o->tolerance, o->iterations >= 0, o->omega,       o->max_update, (double)o->check_every};
+    for (int64_t face = 0; face < 6; face++) {
+        const anyrank_face *f = &p->faces[face];
+        const double own[FOR_A_FACE] = {f->kind, f->value, f->transfer,
+                                        (double)p->a.lattice.n[face / 2], p->spacing[face / 2]};
+        memcpy(settings + SCALARS + face * FOR_A_FACE, own, sizeof own);
+    }
+    const anyrank_array arrays[] = {in->sources, in->initial,
+                                    ar_field_array(p, p->type, p->a.coefficient.own),
+                                    ar_field_array(p, p->type, p->fixed_values)};
+    return ar_name_problem(p->ctx, "poisson", settings, AR_COUNT(settings), arrays,
+                           AR_COUNT(arrays));
+}
+
 static void solve(const ar_poisson *p, const inputs *in, double start,
                   anyrank_poisson_result *result) {
     anyrank_context *ctx = p->ctx;
     if (!require_finite(p, &in->sources, "the source") ||
-        !require_finite(p, &in->initial, "the initial guess"))
+        !require_finite(p, &in->initial, "the initial guess") || !name_problem(p, in))
         return;
     ar_poisson_run run = {.p = p,
                           .source = {.constant = p->options.source, .factor = p->source_factor}};
@@ -175,6 +190,7 @@ static void solve(const ar_poisson *p, const inputs *in, double start,
     if ((p->singular && !balance(&run)) || !begin(&run, &in->initial) ||
         !(by_jacobi(p) ? ar_solve_by_jacobi(&run) : ar_solve_by_multigrid(&run)))
         return;
+    ar_begin_phase(&ctx->device, AR_PHASE_FINISH);
     if (p->options.gradient) find_gradient(&run, &result->gradient);
     result->outcome = run.loop.outcome;
     result->outcome.seconds = ar_clock_stop(ctx, start);
@@ -201,7 +217,7 @@ static ar_poisson new_plan(anyrank_context *ctx, const anyrank_poisson_options *
 
 anyrank_status anyrank_poisson(anyrank_context *ctx, const anyrank_poisson_options *options,
                                anyrank_poisson_result *out) {
-    const ar_scope scope = ar_enter(ctx);
+    const ar_scope scope = ar_enter(ctx, AR_PHASE_CHECK);
     anyrank_poisson_result result = ANYRANK_POISSON_RESULT;
     ar_poisson p = new_plan(ctx, options);
     inputs in;
@@ -222,7 +238,7 @@ void anyrank_poisson_free(anyrank_context *ctx, anyrank_poisson_result *result) 
 anyrank_status anyrank_poisson_plan_create(anyrank_context *ctx,
                                            const anyrank_poisson_options *options,
                                            anyrank_poisson_plan **plan) {
-    const ar_scope scope = ar_enter(ctx);
+    const ar_scope scope = ar_enter(ctx, AR_PHASE_CHECK);
     ar_poisson *p = ar_allocate(&ctx->device, AR_HOST, 1, sizeof *p);
     if (p) *p = new_plan(ctx, options);
     const bool made =
@@ -235,7 +251,7 @@ anyrank_status anyrank_poisson_plan_create(anyrank_context *ctx,
 anyrank_status anyrank_poisson_plan_solve(anyrank_poisson_plan *plan, const anyrank_array *sources,
                                           const anyrank_array *initial,
                                           anyrank_poisson_result *out) {
-    const ar_scope scope = ar_enter(plan->ctx);
+    const ar_scope scope = ar_enter(plan->ctx, AR_PHASE_CHECK);
     anyrank_poisson_result result = ANYRANK_POISSON_RESULT;
     inputs in;
     if (adopt(plan, sources, initial, &in)) solve(plan, &in, ar_clock_start(plan->ctx), &result);

@@ -4,8 +4,8 @@
 #define AR_POISSON_PROBLEM_H
 
 #include "base/grid_kernels.h"
+#include "mpi/checkpoint.h"
 #include "mpi/exchange.h"
-#include "mpi/loop.h"
 
 /* Each cell's balance is divided by `conductance`: that of the strongest edge, were the coefficient
  * at its largest. So couplings are at most about 1, and residuals have the units of u. */
@@ -55,6 +55,8 @@ void *ar_new_field(ar_device *, const ar_lattice *, int depth, int64_t item_byte
 /* An exchange that fills a field's ghosts; it is empty if the lattice is not split. */
 ar_exchange ar_plan_ghosts(anyrank_context *, const ar_lattice *, const int64_t *starts, int depth,
                            int64_t item_bytes);
+/* This rank's nodes of a field, as an array; absent if the field is NULL. */
+anyrank_array ar_field_array(const ar_poisson *, anyrank_type, const void *field);
 /* A pass over all of the rank's nodes. */
 ar_pass ar_pass_over(const ar_operator *, ar_step);
 bool ar_make_slab(const ar_poisson *, const void *own, int depth, ar_slab *);
@@ -82,7 +84,7 @@ ar_pass ar_run_pass(const ar_poisson_run *, ar_step);
 bool ar_measure_residual(ar_poisson_run *, void *out);
 /* Whether the residual is as small as rounding u to the working precision would leave it. */
 bool ar_at_rounding_floor(const ar_poisson_run *, bool *at_floor);
-void ar_stop_stagnated(ar_poisson_run *, double best);
+
 /* The mean by cell volume of a field, or of the source if that is NULL. */
 bool ar_cell_mean(const ar_poisson_run *, const void *field, bool of_magnitudes, double *mean);
 /* In the caller's order and units. */

@@ -167,9 +167,11 @@ bool ar_measure_and_decode(const ar_sfft *p, const ar_segment *segment, const ar
     double *window = ar_allocate(device, AR_BACKEND, 4L * h->buckets, sizeof *window);
     ar_complex *buckets = ar_allocate(device, AR_BACKEND, entries, sizeof *buckets);
     if (!ar_agree(ctx)) return false;
+    ar_begin_phase(device, AR_PHASE_HASH);
     p->kernels->fold(device, segment, h, window, buckets);
     ar_add_buffers(ctx, AR_DOUBLES, buckets, buckets, 2 * entries);
 
+    ar_begin_phase(device, AR_PHASE_DECODE);
     ar_decoding decoding = {0};
     if (ctx->rank == 0) decode(p, h, buckets, model, &decoding, tones, room);
     ar_scope_end(device, scope);

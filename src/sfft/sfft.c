@@ -99,6 +99,7 @@ static bool find(const ar_sfft *p, ar_findings *findings, anyrank_sfft_method *m
         if (!ar_dense_fits(p)) return ar_transform_sparsely(p, false, findings);
     }
     *method = ANYRANK_SFFT_DENSE;
+    ar_begin_phase(&p->ctx->device, AR_PHASE_DENSE);
     return ar_transform_densely(p, findings);
 }
 
@@ -132,7 +133,7 @@ static void run(ar_sfft *p, const anyrank_array *signal, anyrank_sfft_result *re
 
 anyrank_status anyrank_sfft(anyrank_context *ctx, const anyrank_array *signal,
                             const anyrank_sfft_options *given, anyrank_sfft_result *out) {
-    const ar_scope scope = ar_enter(ctx);
+    const ar_scope scope = ar_enter(ctx, AR_PHASE_CHECK);
     ar_sfft p = {.ctx = ctx, .options = ANYRANK_SFFT_OPTIONS};
     anyrank_sfft_result result = ANYRANK_SFFT_RESULT;
     ar_copy_sized(&p.options, given);

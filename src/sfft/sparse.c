@@ -156,6 +156,7 @@ static bool verify(const ar_sfft *p, const ar_segment *segment, bool may_give_up
     const int64_t contenders = model->exact ? 0 : count_contenders(p, model);
     findings->certain = !may_give_up || contenders <= SUMS_WORTH_MAKING;
     if (!findings->certain) return true;
+    ar_begin_phase(&p->ctx->device, AR_PHASE_VERIFY);
     double power;
     findings->certain = probe(p, segment, model, &power);
     findings->out_of_range = !ar_in_range(p, power);

@@ -9,10 +9,11 @@
 
 #include <math.h>
 
-enum { USUAL_INTERVAL = 240, LEAST_PATIENCE = 1000, MOST_IDLE_RESTARTS = 4 };
+enum { USUAL_INTERVAL = 240, LONGEST_STRIDE = 1920, LEAST_PATIENCE = 1000, MOST_IDLE_RESTARTS = 4 };
 static const double DIVERGED = 1e10;
 
 bool ar_update_residual(ar_system *s) {
+    ar_begin_phase(&s->ctx->device, AR_PHASE_TEST);
     double dots[2];
     if (!ar_multiply(
             s,
@@ -25,25 +26,22 @@ bool ar_update_residual(ar_system *s) {
 }
 
 static void give_up(ar_system *s, anyrank_stop stop) {
-    const bool jacobi = s->options.method == ANYRANK_SOLVE_JACOBI;
+    static const char *const advice[] = {
+        [ANYRANK_SOLVE_JACOBI] = "try the method cg or bicgstab, which auto chooses between",
+        [ANYRANK_SOLVE_CG] =
+            "the matrix may be singular or not positive definite; try the method bicgstab",
+        [ANYRANK_SOLVE_BICGSTAB] =
+            "the matrix may be singular, or need a stronger preconditioner than its diagonal"};
+    if (stop == ANYRANK_STOP_STAGNATED && s->residual < sqrt(ar_epsilon(s->type)) * 10) {
+        ar_loop_stop_at_floor(&s->loop, s->residual, s->type);
+        return;
+    }
     ar_loop_stop(&s->loop, stop);
-    if (stop == ANYRANK_STOP_STAGNATED && s->residual < sqrt(ar_epsilon(s->type)) * 10)
-        ar_notify(
-            s->ctx, ANYRANK_WARNING,
-            "rounding keeps the residual from getting below %.2g; a tolerance of %.0e would do%s",
-            s->residual, pow(10, ceil(log10(1.5 * s->residual))),
-            s->type == ANYRANK_F32 ? ", or precision f64" : "");
-    else
-        ar_notify(
-            s->ctx, ANYRANK_WARNING, "the iteration %s; %s",
-            stop == ANYRANK_STOP_DIVERGED    ? "diverges"
-            : stop == ANYRANK_STOP_BREAKDOWN ? "broke down"
-                                             : "makes no progress",
-            jacobi ? "try the method cg or bicgstab, which auto chooses between"
-            : s->options.method == ANYRANK_SOLVE_CG
-                ? "the matrix may be singular or not positive definite; try the method bicgstab"
-                : "the matrix may be singular, or need a stronger preconditioner than its "
-                  "diagonal");
+    ar_notify(s->ctx, ANYRANK_WARNING, "the iteration %s; %s",
+              stop == ANYRANK_STOP_DIVERGED    ? "diverges"
+              : stop == ANYRANK_STOP_BREAKDOWN ? "broke down"
+                                               : "makes no progress",
+              advice[s->options.method]);
 }
 
 /* Records a residual, and says whether to give up. A Krylov method's residual may rest for about as
@@ -66,37 +64,53 @@ static bool met_tolerance(ar_system *s) {
     return met;
 }
 
+/* Resumes, or else tests the starting guess. */
+static bool start(ar_system *s, ar_state state) {
+    s->best = INFINITY;
+    s->first = fmax(s->residual, 1);
+    if (!ar_resume(&s->loop, &state)) return false;
+    if (s->loop.outcome.resumed_from) return true;
+    watch(s, s->residual);
+    met_tolerance(s);
+    return true;
+}
+
 static void sweep(ar_system *s, void **spare, int64_t count) {
+    ar_begin_phase(&s->ctx->device, AR_PHASE_SWEEP);
     s->loop.outcome.iterations += count;
     while (count > 0) {
         const ar_row_pass pass = {
             .step = AR_RELAX, .x = s->x, .b = s->b, .out = *spare, .weight = s->options.omega};
         const int64_t most = s->options.block ? ar_min(count, s->options.block) : count;
-        if (s->ctx->ranks == 1)
+        if (s->ctx->ranks == 1) {
             count -= s->kernels->relax(&s->ctx->device, &s->a, &pass, most);
-        else
-            count -= ar_multiply(s, pass, NULL);
+        } else {
+            ar_multiply(s, pass, NULL);
+            count--;
+        }
         *spare = s->x;
         s->x = pass.out;
     }
 }
 
+static ar_state jacobi_state(ar_system *s) {
+    return (ar_state){{{"x", ar_vector_array(s, s->x)},
+                       ar_real_part("best", &s->best),
+                       ar_count_part("best_at", &s->best_at)}};
+}
+
 static bool jacobi(ar_system *s) {
     ar_loop *loop = &s->loop;
     void *spare = ar_new_vector(s);
-    if (!ar_agree(s->ctx)) return false;
-    const int64_t interval =
-        s->options.check_every ? s->options.check_every : USUAL_INTERVAL * (loop->fixed ? 8L : 1L);
+    if (!ar_agree(s->ctx) || !start(s, jacobi_state(s))) return false;
+    const int64_t interval = s->options.check_every ? s->options.check_every : USUAL_INTERVAL;
     while (ar_loop_continues(loop)) {
-        sweep(s, &spare, ar_min(interval, loop->limit - loop->outcome.iterations));
-        if (loop->fixed) {
-            if (!ar_total(s->ctx, NULL, 0, NULL)) return false;
-            ar_loop_tick(loop);
-            continue;
-        }
-        if (!ar_update_residual(s)) return false;
-        const anyrank_stop verdict = watch(s, s->residual);
-        if (!met_tolerance(s) && verdict) give_up(s, verdict);
+        bool testing;
+        sweep(s, &spare, ar_loop_stride(loop, interval, LONGEST_STRIDE, &testing));
+        if (!(testing ? ar_update_residual(s) : ar_loop_tick(loop))) return false;
+        const anyrank_stop verdict = testing ? watch(s, s->residual) : ANYRANK_STOP_DONE;
+        if (testing && !met_tolerance(s) && verdict) give_up(s, verdict);
+        if (ar_checkpoint_due(loop) && !ar_save(loop, jacobi_state(s))) return false;
     }
     return !loop->fixed || ar_update_residual(s);
 }
@@ -104,7 +118,7 @@ static bool jacobi(ar_system *s) {
 typedef struct {
     void *p, *v, *y, *t, *shadow; /* CG's z is y, and its A p is v */
     double rho, previous_rho, alpha, omega;
-    bool fresh;
+    int64_t method, steps, idle_restarts; /* `steps` count from the last fresh start */
 } krylov;
 
 static void step_x(const ar_system *s, double length, const void *direction) {
@@ -116,13 +130,14 @@ static void step_x(const ar_system *s, double length, const void *direction) {
 /* Each method's step gives the recurrence's squared residual, or NaN at a breakdown. */
 
 static bool cg_step(ar_system *s, krylov *k, double *square) {
+    const bool fresh = k->steps == 0;
     double dots[2];
-    if (k->fresh && !ar_combine(s, (ar_combination){s->r, k->y, {s->r}, k->y, {1}}, dots))
+    if (fresh && !ar_combine(s, (ar_combination){s->r, k->y, {s->r}, k->y, {1}}, dots))
         return false;
-    if (k->fresh) k->rho = dots[1];
+    if (fresh) k->rho = dots[1];
     ar_combine(s,
-               (ar_combination){k->p, .terms = {k->y, k->fresh ? NULL : k->p},
-                                .factors = {1, k->fresh ? 0 : k->rho / k->previous_rho}},
+               (ar_combination){k->p, .terms = {k->y, fresh ? NULL : k->p},
+                                .factors = {1, fresh ? 0 : k->rho / k->previous_rho}},
                NULL);
     if (!ar_multiply(s, (ar_row_pass){.x = k->p, .out = k->v, .partner = k->p}, dots)) return false;
     const double alpha = k->rho / dots[1];
@@ -138,14 +153,15 @@ static bool cg_step(ar_system *s, krylov *k, double *square) {
 }
 
 static bool bicgstab_step(ar_system *s, krylov *k, double *square) {
+    const bool fresh = k->steps == 0;
     double dots[2];
     *square = NAN;
-    const double beta = k->fresh ? 0 : k->rho / k->previous_rho * (k->alpha / k->omega);
+    const double beta = fresh ? 0 : k->rho / k->previous_rho * (k->alpha / k->omega);
     if (k->rho == 0 || !isfinite(beta)) return true;
     ar_combine(s,
                (ar_combination){k->p,
                                 k->y,
-                                {s->r, k->fresh ? NULL : k->p, k->fresh ? NULL : k->v},
+                                {s->r, fresh ? NULL : k->p, fresh ? NULL : k->v},
                                 NULL,
                                 {1, beta, -beta * k->omega}},
                NULL);
@@ -167,66 +183,97 @@ static bool bicgstab_step(ar_system *s, krylov *k, double *square) {
 }
 
 /* BiCGSTAB's shadow residual is the residual itself, unless that has just led nowhere. */
-static bool start_afresh(ar_system *s, krylov *k, int idle_restarts) {
-    k->fresh = true;
+static bool start_afresh(ar_system *s, krylov *k) {
+    k->steps = 0;
     if (s->options.method == ANYRANK_SOLVE_CG) return true;
-    if (idle_restarts) {
+    if (k->idle_restarts) {
         const ar_generator noise = {.pattern = AR_UNIFORM, .seed = s->loop.outcome.iterations};
         ar_kernels_for(&s->ctx->device, s->type)
             ->array->generate(&s->ctx->device, &noise, s->a.first_row, s->a.rows, k->shadow);
     }
     double dots[2];
     const bool made = ar_combine(
-        s, (ar_combination){k->shadow, NULL, {idle_restarts ? k->shadow : s->r}, s->r, {1}}, dots);
+        s, (ar_combination){k->shadow, NULL, {k->idle_restarts ? k->shadow : s->r}, s->r, {1}},
+        dots);
     k->rho = dots[1];
     return made;
 }
 
-static bool krylov_solve(ar_system *s, bool may_switch) {
+/* Once the true residual has refused a stop: gives up, or starts afresh, maybe by BiCGSTAB. */
+static bool restart(ar_system *s, krylov *k, bool gained, bool broke, anyrank_stop verdict) {
+    const bool by_cg = s->options.method == ANYRANK_SOLVE_CG;
+    k->idle_restarts = gained ? 0 : k->idle_restarts + 1;
+    if (!s->loop.fixed && !verdict && (k->idle_restarts > MOST_IDLE_RESTARTS || (broke && by_cg)))
+        verdict = broke ? ANYRANK_STOP_BREAKDOWN : ANYRANK_STOP_STAGNATED;
+    if (verdict == ANYRANK_STOP_BREAKDOWN && by_cg && s->may_switch) {
+        ar_notify(s->ctx, ANYRANK_NOTE, "CG broke down, so BiCGSTAB takes over");
+        k->method = s->options.method = ANYRANK_SOLVE_BICGSTAB;
+        k->idle_restarts = 0;
+    } else if (verdict) {
+        give_up(s, verdict);
+    }
+    return start_afresh(s, k);
+}
+
+static bool krylov_iteration(ar_system *s, krylov *k) {
+    ar_loop *loop = &s->loop;
+    ar_begin_phase(&s->ctx->device, AR_PHASE_STEP);
+    double square;
+    if (!(s->options.method == ANYRANK_SOLVE_CG ? cg_step : bicgstab_step)(s, k, &square))
+        return false;
+    k->steps++;
+    loop->outcome.iterations++;
+    const double before = s->residual, proposed = sqrt(square) / s->reference;
+    const bool restarts =
+        !(proposed > fmax(loop->fixed ? 0 : fmin(s->options.tolerance, before / 2),
+                          before * ar_epsilon(s->type) / 16));
+    if (restarts && !ar_update_residual(s)) return false;
+    const anyrank_stop verdict = watch(s, restarts ? s->residual : proposed);
+    if (!restarts && !verdict && ar_loop_continues(loop)) return true;
+
+    if (!restarts && !ar_update_residual(s)) return false;
+    if (met_tolerance(s) || (!verdict && !ar_loop_continues(loop))) return true;
+    return restart(s, k, s->residual < 0.7 * before, isnan(square), verdict);
+}
+
+static ar_state krylov_state(ar_system *s, krylov *k) {
+    return (ar_state){{{"x", ar_vector_array(s, s->x)},
+                       {"r", ar_vector_array(s, s->r)},
+                       {"p", ar_vector_array(s, k->p)},
+                       {"v", ar_vector_array(s, k->v)},
+                       {"y", ar_vector_array(s, k->y)},
+                       {"shadow", ar_vector_array(s, k->shadow)},
+                       ar_real_part("rho", &k->rho),
+                       ar_real_part("previous_rho", &k->previous_rho),
+                       ar_real_part("alpha", &k->alpha),
+                       ar_real_part("omega", &k->omega),
+                       ar_count_part("method", &k->method),
+                       ar_count_part("steps", &k->steps),
+                       ar_count_part("idle_restarts", &k->idle_restarts),
+                       ar_real_part("residual", &s->residual),
+                       ar_real_part("best", &s->best),
+                       ar_count_part("best_at", &s->best_at)}};
+}
+
+static bool krylov_solve(ar_system *s) {
     ar_loop *loop = &s->loop;
     krylov k = {.p = ar_new_vector(s),
                 .v = ar_new_vector(s),
                 .y = ar_new_vector(s),
                 .t = ar_new_vector(s),
-                .shadow = ar_new_vector(s)};
-    int idle_restarts = 0;
-    if (!ar_agree(s->ctx) || !start_afresh(s, &k, 0)) return false;
+                .shadow = ar_new_vector(s),
+                .method = s->options.method};
+    if (!ar_agree(s->ctx) || !start(s, krylov_state(s, &k))) return false;
+    s->options.method = (anyrank_solve_method)k.method;
+    if (!loop->outcome.resumed_from && !start_afresh(s, &k)) return false;
     while (ar_loop_continues(loop)) {
-        const bool by_cg = s->options.method == ANYRANK_SOLVE_CG;
-        double square;
-        if (!(by_cg ? cg_step : bicgstab_step)(s, &k, &square)) return false;
-        k.fresh = false;
-        loop->outcome.iterations++;
-        const double before = s->residual, proposed = sqrt(square) / s->reference;
-        const bool broke = isnan(square);
-        const bool restarts =
-            !(proposed > fmax(loop->fixed ? 0 : fmin(s->options.tolerance, before / 2),
-                              before * ar_epsilon(s->type) / 16));
-        if (restarts && !ar_update_residual(s)) return false;
-        anyrank_stop verdict = watch(s, restarts ? s->residual : proposed);
-        if (!restarts && !verdict && ar_loop_continues(loop)) continue;
-
-        if (!restarts && !ar_update_residual(s)) return false;
-        if (met_tolerance(s) || (!verdict && !ar_loop_continues(loop))) break;
-        idle_restarts = s->residual < 0.7 * before ? 0 : idle_restarts + 1;
-        if (!loop->fixed && !verdict && (idle_restarts > MOST_IDLE_RESTARTS || (broke && by_cg)))
-            verdict = broke ? ANYRANK_STOP_BREAKDOWN : ANYRANK_STOP_STAGNATED;
-        if (verdict == ANYRANK_STOP_BREAKDOWN && by_cg && may_switch) {
-            ar_notify(s->ctx, ANYRANK_NOTE, "CG broke down, so BiCGSTAB takes over");
-            s->options.method = ANYRANK_SOLVE_BICGSTAB;
-            idle_restarts = 0;
-        } else if (verdict) {
-            give_up(s, verdict);
-        }
-        if (!start_afresh(s, &k, idle_restarts)) return false;
+        if (!krylov_iteration(s, &k)) return false;
+        if (ar_checkpoint_due(loop) && !ar_save(loop, krylov_state(s, &k))) return false;
     }
     return true;
 }
 
-bool ar_iterate(ar_system *s, bool may_switch) {
-    s->best = INFINITY;
-    s->first = fmax(s->residual, 1);
-    watch(s, s->residual);
-    if (met_tolerance(s)) return true;
-    return s->options.method == ANYRANK_SOLVE_JACOBI ? jacobi(s) : krylov_solve(s, may_switch);
+bool ar_iterate(ar_system *s) {
+    return (s->options.method == ANYRANK_SOLVE_JACOBI ? jacobi(s) : krylov_solve(s)) &&
+           (s->loop.outcome.stop != ANYRANK_STOP_INTERRUPTED || ar_update_residual(s));
 }

@@ -125,9 +125,19 @@ bool ar_prepare_matrix(ar_system *s, const anyrank_array *matrix) {
 
 void *ar_new_vector(const ar_system *s) {
     const int64_t size = ar_type_bytes(s->type), before = ar_ceil_div(s->a.below, 32) * 32;
-    char *block = ar_allocate(&s->ctx->device, AR_BACKEND,
-                              before + s->a.rows + s->a.ghost_count - s->a.below + 1, size);
+    char *block = ar_zeroed(&s->ctx->device, AR_BACKEND,
+                            before + s->a.rows + s->a.ghost_count - s->a.below + 1, size);
     return block ? block + before * size : NULL;
+}
+
+anyrank_array ar_vector_array(const ar_system *s, const void *vector) {
+    return (anyrank_array){.type = s->type,
+                           .memory = s->ctx->device.backend->memory,
+                           .axes = 1,
+                           .shape = {s->a.order},
+                           .first_row = s->a.first_row,
+                           .rows = s->a.rows,
+                           .data = (void *)vector};
 }
 
 static ar_dots *begin_dots(const ar_system *s, const double *dots) {

@@ -22,11 +22,7 @@ static bool check(ar_device *device, const anyrank_array *matrix, const anyrank_
     if (o->method > ANYRANK_SOLVE_BICGSTAB || !(o->tolerance >= 0) || o->max_iterations < 0 ||
         o->check_every < 0 || o->block < 0)
         return ar_refuse(device, "unknown method, or a negative tolerance, limit or interval");
-    if (!(o->omega > 0 && o->omega < 2))
-        return ar_refuse(device, "omega must lie between 0 and 2, not at %g", o->omega);
-    if (o->omega != 1 && o->method != ANYRANK_SOLVE_JACOBI)
-        return ar_refuse(device, "omega applies to the jacobi method only");
-    return true;
+    return ar_check_damping(device, o->omega, o->method == ANYRANK_SOLVE_JACOBI);
 }
 
 static bool adopt_vector(const ar_system *s, const anyrank_array *given, const char *name,
@@ -51,7 +47,7 @@ static bool adopt(ar_system *s, const anyrank_array *matrix, inputs *in) {
         return false;
     s->type = matrix->type;
     s->kernels = ar_kernels_for(&ctx->device, s->type)->matrix;
-    if (o->tolerance == 0) o->tolerance = s->type == ANYRANK_F32 ? 1e-4 : 1e-8;
+    if (o->tolerance == 0) o->tolerance = ar_usual_tolerance(s->type);
     const double places =
         matrix->row_starts ? 4.0 * (double)ar_local_items(&ctx->device, &in->matrix) : 0;
     return adopt_vector(s, o->rhs, "the right-hand side", &in->rhs) &&
@@ -65,7 +61,8 @@ static bool adopt(ar_system *s, const anyrank_array *matrix, inputs *in) {
 static bool choose_method(ar_system *s) {
     const ar_inspection *facts = &s->facts;
     anyrank_solve_method *method = &s->options.method;
-    if (*method == ANYRANK_SOLVE_AUTO)
+    s->may_switch = *method == ANYRANK_SOLVE_AUTO;
+    if (s->may_switch)
         *method = facts->asymmetry || facts->negatives || facts->undiagonal ? ANYRANK_SOLVE_BICGSTAB
                                                                             : ANYRANK_SOLVE_CG;
     if (*method == ANYRANK_SOLVE_CG && facts->asymmetry)
@@ -77,21 +74,11 @@ static bool choose_method(ar_system *s) {
                      INT64_MAX - facts->undiagonal);
 }
 
-static anyrank_array as_vector(const ar_system *s, const void *data) {
-    return (anyrank_array){.type = s->type,
-                           .memory = s->ctx->device.backend->memory,
-                           .axes = 1,
-                           .shape = {s->a.order},
-                           .first_row = s->a.first_row,
-                           .rows = s->a.rows,
-                           .data = (void *)data};
-}
-
 /* The vector's 2-norm times `scale`, which is the power of two that brings its entries near 1.
  * Overwrites r. */
 static bool scaled_norm(const ar_system *s, const void *data, const char *name, double *scale,
                         double *norm) {
-    const anyrank_array vector = as_vector(s, data);
+    const anyrank_array vector = ar_vector_array(s, data);
     ar_extent extent;
     double dots[2];
     if (!ar_require_values(s->ctx, &vector, name, AR_FINITE, "finite", &extent)) return false;
@@ -135,7 +122,7 @@ static void report(ar_system *s, const inputs *in, anyrank_solve_result *result)
     result->residual = s->residual;
     result->rms_residual = s->residual * s->reference / root / s->scale;
     result->history = s->loop.history;
-    result->x = as_vector(s, s->x);
+    result->x = ar_vector_array(s, s->x);
     if (!isfinite(s->residual)) result->outcome.stop = ANYRANK_STOP_DIVERGED;
     result->rms_error = NAN;
     if (ar_present(&in->rhs) && !ar_present(&in->solution)) return;
@@ -147,15 +134,22 @@ static void report(ar_system *s, const inputs *in, anyrank_solve_result *result)
     result->rms_error = norm / root / scale;
 }
 
+static bool name_problem(const ar_system *s, const inputs *in) {
+    const anyrank_solve_options *o = &s->options;
+    const double settings[] = {o->method, o->tolerance, o->iterations >= 0, o->omega,
+                               (double)o->check_every};
+    const anyrank_array arrays[] = {in->matrix, in->rhs, in->solution, in->initial};
+    return ar_name_problem(s->ctx, "solve", settings, AR_COUNT(settings), arrays, AR_COUNT(arrays));
+}
+
 static void run(ar_system *s, const anyrank_array *matrix, anyrank_solve_result *result) {
     inputs in = {0};
-    if (!adopt(s, matrix, &in)) return;
+    if (!adopt(s, matrix, &in) || !name_problem(s, &in)) return;
     const double start = ar_clock_start(s->ctx);
-    const bool may_switch = s->options.method == ANYRANK_SOLVE_AUTO;
+
     s->loop =
         ar_loop_begin(s->ctx, s->options.iterations, s->options.max_iterations, USUAL_LIMIT, 1);
-    if (!ar_prepare_matrix(s, &in.matrix) || !choose_method(s) || !begin(s, &in) ||
-        !ar_iterate(s, may_switch))
+    if (!ar_prepare_matrix(s, &in.matrix) || !choose_method(s) || !begin(s, &in) || !ar_iterate(s))
         return;
     result->outcome = s->loop.outcome;
     result->outcome.seconds = ar_clock_stop(s->ctx, start);
@@ -164,7 +158,7 @@ static void run(ar_system *s, const anyrank_array *matrix, anyrank_solve_result 
 
 anyrank_status anyrank_solve(anyrank_context *ctx, const anyrank_array *matrix,
                              const anyrank_solve_options *given, anyrank_solve_result *out) {
-    const ar_scope scope = ar_enter(ctx);
+    const ar_scope scope = ar_enter(ctx, AR_PHASE_CHECK);
     ar_system s = {.ctx = ctx, .options = ANYRANK_SOLVE_OPTIONS};
     anyrank_solve_result result = ANYRANK_SOLVE_RESULT;
     ar_copy_sized(&s.options, given);

@@ -4,12 +4,13 @@
 #define AR_SOLVE_SYSTEM_H
 
 #include "base/matrix_kernels.h"
+#include "mpi/checkpoint.h"
 #include "mpi/exchange.h"
-#include "mpi/loop.h"
 
 typedef struct {
     anyrank_context *ctx;
     anyrank_solve_options options; /* with every default filled in, and the method chosen */
+    bool may_switch;               /* from CG to BiCGSTAB */
     anyrank_type type;
     const ar_matrix_kernels *kernels;
     int64_t *starts;
@@ -36,6 +37,8 @@ typedef struct {
 bool ar_prepare_matrix(ar_system *, const anyrank_array *adopted);
 /* matrix.c. Local. A vector with room for ghosts. */
 void *ar_new_vector(const ar_system *);
+/* matrix.c. Local. This rank's entries of a vector, as an array. */
+anyrank_array ar_vector_array(const ar_system *, const void *vector);
 /* matrix.c. Both give out . out and out . partner, unless `dots` is NULL. */
 bool ar_multiply(ar_system *, ar_row_pass, double dots[2]);
 bool ar_combine(const ar_system *, ar_combination, double dots[2]);
@@ -43,6 +46,6 @@ bool ar_combine(const ar_system *, ar_combination, double dots[2]);
 /* iterations.c */
 /* Sets r and the residual from x. */
 bool ar_update_residual(ar_system *);
-bool ar_iterate(ar_system *, bool may_switch);
+bool ar_iterate(ar_system *);
 
 #endif

@@ -30,13 +30,15 @@ typedef struct {
     size_t size;
     anyrank_backend backend;  /* AUTO takes the GPU if every rank has one */
     anyrank_switch gpu_aware; /* give MPI device pointers, or stage through pinned memory */
-    int gpu;                  /* -1: the rank's number on its node, modulo the visible cards */
+    int gpu;                  /* -1: take turns with the node's ranks that see the same cards */
     int threads;              /* 0: OMP_NUM_THREADS, or else this rank's share of its cores */
 
     /* Callbacks run on every rank, and must not call the library. */
     void *user;
     void (*on_notice)(void *user, anyrank_level level, const char *text);
     void (*on_progress)(void *user, const anyrank_progress *progress);
+
+    bool profile; /* time the phases for anyrank_get_phase, which makes each wait for its kernels */
 } anyrank_options;
 
 #define ANYRANK_OPTIONS                                                                            \
@@ -58,12 +60,6 @@ typedef struct {
     int rank, threads;
     char host[64], device[96], uuid[40];
 } anyrank_placement;
-
-/* Bytes a second in this rank's back-end memory; a copy counts bytes read and bytes written. */
-typedef struct {
-    size_t size;
-    double copy_rate, read_rate;
-} anyrank_roof;
 
 /* Local. */
 const char *anyrank_version(void);
@@ -93,8 +89,5 @@ anyrank_status anyrank_copy_rows(anyrank_context *context, const anyrank_array *
  * the split, and all NaNs count as one value. */
 anyrank_status anyrank_digest(anyrank_context *context, const anyrank_array *array,
                               uint64_t *digest);
-
-/* Collective. Times copies and reads of `bytes` bytes on all ranks at once. */
-anyrank_status anyrank_measure_roof(anyrank_context *context, int64_t bytes, anyrank_roof *roof);
 
 #endif

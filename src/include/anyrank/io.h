@@ -66,7 +66,7 @@ anyrank_status anyrank_check_output(anyrank_context *context, const char *path,
 
 /* Collective. Writes beside `path` and renames when whole, so an earlier file survives any
  * failure. The format is HDF5 unless the path ends in .npy or .csv, which hold one dataset.
- * If the disk fills during a compressed write, HDF5 1.10 may crash in MPI_Finalize. */
+ * After the disk has failed it, HDF5 1.10 may crash as it shuts down. */
 anyrank_status anyrank_write(anyrank_context *context, const char *path,
                              const anyrank_contents *contents);
 

@@ -1,0 +1,49 @@
+#include "mpi/digest.h"
+
+#include "mpi/collective.h"
+#include "mpi/partition.h"
+
+/* The ranks' words, in the back end's memory, count as one list. */
+static bool fold(anyrank_context *ctx, const void *words, int64_t count, anyrank_type width,
+                 bool integers, uint64_t *digest) {
+    ar_device *device = &ctx->device;
+    const int64_t first = ar_count_before(ctx, count);
+    uint64_t sum = ar_kernels_for(device, width)
+                       ->array->digest(device, words, first, words ? count : 0, integers);
+    ar_add_wrapping(ctx, &sum);
+    *digest = *digest * UINT64_C(0x9e3779b97f4a7c15) + sum;
+    return ar_agree(ctx);
+}
+
+bool ar_digest(anyrank_context *ctx, const anyrank_array *array, uint64_t *digest) {
+    anyrank_array resident;
+    if (!ar_adopt(ctx, array, "the array to digest", ANYRANK_NO_TYPE, NULL, &resident))
+        return false;
+    const int64_t parts = ar_is_complex(array->type) ? 2 : 1;
+    return fold(ctx, resident.data, ar_local_items(&ctx->device, &resident) * parts,
+                ar_type_bytes(array->type) / parts == 4 ? ANYRANK_F32 : ANYRANK_F64,
+                array->type >= ANYRANK_I32, digest);
+}
+
+bool ar_digest_pattern(anyrank_context *ctx, const anyrank_array *matrix, uint64_t *digest) {
+    ar_device *device = &ctx->device;
+    const ar_scope scope = ar_scope_begin(device);
+    int64_t *lengths = ar_allocate(device, AR_HOST, matrix->rows + 1, sizeof *lengths);
+    if (lengths)
+        ar_fetch(device, lengths, matrix->row_starts,
+                 (matrix->rows + 1) * (int64_t)sizeof *lengths);
+    for (int64_t row = 0; lengths && row < matrix->rows; row++)
+        lengths[row] = lengths[row + 1] - lengths[row];
+    const bool folded =
+        fold(ctx, ar_upload(device, lengths, matrix->rows, sizeof *lengths), matrix->rows,
+             ANYRANK_F64, true, digest) &&
+        fold(ctx, matrix->columns, ar_local_items(device, matrix), ANYRANK_F64, true, digest);
+    ar_scope_end(device, scope);
+    return folded;
+}
+
+anyrank_status anyrank_digest(anyrank_context *ctx, const anyrank_array *array, uint64_t *digest) {
+    const ar_scope scope = ar_enter(ctx, AR_PHASE_REPORT);
+    ar_digest(ctx, array, digest);
+    return ar_leave(ctx, scope);
+}

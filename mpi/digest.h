@@ -1,0 +1,13 @@
+/* Hashes of arrays that ignore the split. Both are collective, fold the hash into *digest, and end
+ * in an agreement. */
+#ifndef AR_MPI_DIGEST_H
+#define AR_MPI_DIGEST_H
+
+#include "mpi/context.h"
+
+/* Of the values; for a sparse matrix, of its entries. */
+bool ar_digest(anyrank_context *, const anyrank_array *, uint64_t *digest);
+/* Of where the entries lie in a sparse matrix, which must be in the back end's memory. */
+bool ar_digest_pattern(anyrank_context *, const anyrank_array *, uint64_t *digest);
+
+#endif

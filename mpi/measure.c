@@ -1,0 +1,118 @@
+/* The machine's limits, and the profile. */
+#include "mpi/collective.h"
+#include "mpi/exchange.h"
+#include "mpi/partition.h"
+
+#include <math.h>
+
+enum { TRIALS = 7, SHORT_EXCHANGES = 50 };
+
+static void measure_roof(anyrank_context *ctx, int64_t bytes, anyrank_roof *roof) {
+    ar_device *device = &ctx->device;
+    const ar_array_kernels *kernels = ar_kernels_for(device, ANYRANK_F64)->array;
+    if (bytes < 1024) ar_refuse(device, "a memory rate needs at least 1024 bytes");
+    if (!ar_reserve(ctx, AR_BACKEND, 2.0 * (double)bytes, "the memory benchmark")) return;
+    void *from = ar_allocate(device, AR_BACKEND, bytes, 1);
+    void *to = ar_allocate(device, AR_BACKEND, bytes, 1);
+    if (!ar_agree(ctx)) return;
+    kernels->generate(device, &(ar_generator){.pattern = AR_UNIFORM}, 0, bytes / 8, from);
+    for (int trial = 0; trial < 2 * TRIALS; trial++) {
+        const bool copying = trial < TRIALS;
+        const double start = ar_clock_start(ctx);
+        if (copying)
+            ar_copy(device, to, from, bytes);
+        else
+            kernels->stream(device, from, bytes);
+        device->backend->wait(device);
+        double *best = copying ? &roof->copy_rate : &roof->read_rate;
+        *best = fmax(*best, (copying ? 2 : 1) * (double)bytes / (MPI_Wtime() - start));
+    }
+}
+
+anyrank_status anyrank_measure_roof(anyrank_context *ctx, int64_t bytes, anyrank_roof *result) {
+    const ar_scope scope = ar_enter(ctx, AR_NO_PHASE);
+    anyrank_roof roof = {.size = sizeof roof};
+    measure_roof(ctx, bytes, &roof);
+    ar_copy_sized(result, &roof);
+    return ar_leave(ctx, scope);
+}
+
+/* The least mean time of `count` exchanges with `peer`, which may be no rank at all. */
+static double time_exchanges(anyrank_context *ctx, int peer, int64_t bytes, int count,
+                             const void *from, void *to) {
+    ar_exchange exchange = {.space = AR_BACKEND};
+    for (int sending = 0; sending < 2 && peer >= 0 && peer < ctx->ranks; sending++)
+        ar_exchange_add(ctx, &exchange, (ar_message){peer, sending, 0, bytes});
+    ar_exchange_seal(ctx, &exchange);
+    double best = INFINITY;
+    for (int trial = 0; trial < TRIALS && ar_agree(ctx); trial++) {
+        const double start = ar_clock_start(ctx);
+        for (int i = 0; i < count; i++)
+            ar_exchange_run(ctx, &exchange, from, to);
+        best = fmin(best, (MPI_Wtime() - start) / count);
+    }
+    return best;
+}
+
+/* Every other link is measured at once, so that no rank serves two. */
+static void measure_link(anyrank_context *ctx, int64_t words, anyrank_link *link) {
+    ar_device *device = &ctx->device;
+    const ar_array_kernels *kernels = ar_kernels_for(device, ANYRANK_F64)->array;
+    if (words < 1) ar_refuse(device, "a link's rate needs at least 8 bytes");
+    if (!ar_reserve(ctx, AR_BACKEND, 16.0 * (double)words, "the link benchmark")) return;
+    void *from = ar_allocate(device, AR_BACKEND, words, 8),
+         *to = ar_allocate(device, AR_BACKEND, words, 8);
+    if (!ar_agree(ctx)) return;
+    kernels->generate(device, &(ar_generator){.pattern = AR_UNIFORM}, 0, words, from);
+    for (int turn = 0; turn < 2; turn++) {
+        const int peer = ctx->rank % 2 == turn ? ctx->rank + 1 : ctx->rank - 1;
+        ar_fill(device, to, 0, 8 * words);
+        const double latency = time_exchanges(ctx, peer, 8, SHORT_EXCHANGES, from, to);
+        const double seconds = time_exchanges(ctx, peer, 8 * words, 1, from, to);
+        if (peer < 0 || peer == ctx->ranks) continue;
+        if (peer > ctx->rank)
+            *link = (anyrank_link){sizeof *link, latency, 8.0 * (double)words / seconds};
+        if (kernels->digest(device, to, 0, words, false) !=
+            kernels->digest(device, from, 0, words, false))
+            ar_fail(device, "data changed on its way from rank %d to rank %d", peer, ctx->rank);
+    }
+}
+
+anyrank_status anyrank_measure_link(anyrank_context *ctx, int64_t bytes, anyrank_link *result) {
+    const ar_scope scope = ar_enter(ctx, AR_NO_PHASE);
+    anyrank_link link = {.size = sizeof link};
+    measure_link(ctx, bytes / 8, &link);
+    ar_copy_sized(result, &link);
+    return ar_leave(ctx, scope);
+}
+
+bool anyrank_get_phase(anyrank_context *ctx, int number, anyrank_phase *result) {
+    const ar_counters *phases = ctx->device.profile.phases;
+    ar_phase phase = AR_NO_PHASE + 1;
+    while (phase < AR_PHASES && (!phases[phase].calls || number--))
+        phase++;
+    if (phase == AR_PHASES) return false;
+
+    const ar_counters *mine = &phases[phase];
+    const double working = fmax(mine->seconds - mine->talking, 0);
+    double totals[] = {working, ctx->device.profile.timed ? mine->talking : 0};
+    ar_add_doubles(ctx, totals, AR_COUNT(totals));
+    const double slowest = ar_largest(ctx, mine->seconds), busiest = ar_largest(ctx, working);
+    int64_t counts[] = {mine->messages, mine->bytes_sent, mine->bytes_copied};
+    ar_add_words(ctx, counts, AR_COUNT(counts));
+    ar_copy_sized(result, &(anyrank_phase){
+                              .size = sizeof *result,
+                              .name = ar_phase_name(phase),
+                              .solving = phase >= AR_PHASE_PREPARE &&
+                                                 phase<AR_PHASE_REPORT, .calls = mine->calls,
+                                                       .seconds = slowest, .imbalance = totals[0]> 0
+                                             ? busiest * ctx->ranks / totals[0]
+                                             : 1,
+                              .communication = totals[1] / ctx->ranks,
+                              .collectives = mine->collectives,
+                              .reductions = mine->reductions,
+                              .messages = counts[0],
+                              .bytes_sent = counts[1],
+                              .bytes_copied = counts[2]});
+    return true;
+}

@@ -1,0 +1,48 @@
+/* What a rank spends its time on. A run is a sequence of phases; they do not nest, so a function
+ * may return from any of them. */
+#ifndef AR_BASE_PROFILE_H
+#define AR_BASE_PROFILE_H
+
+#include "base/backend.h"
+
+typedef enum {
+    AR_NO_PHASE,
+    AR_PHASE_READ,
+    AR_PHASE_CHECK,
+    AR_PHASE_PREPARE, /* from here to AR_PHASE_REPORT, the solve's clock runs */
+    AR_PHASE_SEED,
+    AR_PHASE_ASSIGN,
+    AR_PHASE_UPDATE,
+    AR_PHASE_SWEEP,
+    AR_PHASE_CYCLE,
+    AR_PHASE_STEP,
+    AR_PHASE_TEST,
+    AR_PHASE_SUM,
+    AR_PHASE_HASH,
+    AR_PHASE_DECODE,
+    AR_PHASE_VERIFY,
+    AR_PHASE_DENSE,
+    AR_PHASE_FINISH,
+    AR_PHASE_CHECKPOINT,
+    AR_PHASE_REPORT,
+    AR_PHASE_WRITE,
+    AR_PHASES
+} ar_phase;
+
+typedef struct {
+    int64_t calls, collectives, reductions, messages, bytes_sent, bytes_copied;
+    double seconds, talking; /* in all, and within MPI */
+} ar_counters;
+
+typedef struct {
+    bool timed; /* wait for the back end between phases, so that each has its own kernels' time */
+    ar_phase current;
+    double since;
+    ar_counters phases[AR_PHASES];
+} ar_profile;
+
+const char *ar_phase_name(ar_phase);
+/* Ends the current phase, and begins one. */
+void ar_begin_phase(ar_device *, ar_phase);
+
+#endif

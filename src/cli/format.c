@@ -1,0 +1,60 @@
+#include "format.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+json_t *json_number(double value) {
+    return isfinite(value) ? json_real(value)
+                           : json_string(isnan(value) ? "nan"
+                                         : value > 0  ? "inf"
+                                                      : "-inf");
+}
+
+json_t *json_shape(const anyrank_array *array) {
+    json_t *shape = json_array();
+    for (int axis = 0; axis < array->axes; axis++)
+        json_array_append_new(shape, json_integer(array->shape[axis]));
+    return shape;
+}
+
+void print_json(const json_t *value) {
+    json_dumpf(value, stdout, 0);
+    putchar('\n');
+}
+
+short_text with_prefix(double value) {
+    int step = 0;
+    for (; value >= 999.5 && step < 6; step++)
+        value /= 1000;
+    short_text out;
+    snprintf(out.text, sizeof out.text, "%.3g %.*s", value, step > 0, &" kMGTPE"[step]);
+    return out;
+}
+
+short_text duration_text(double seconds) {
+    short_text out;
+    if (seconds < 0.9995)
+        snprintf(out.text, sizeof out.text, "%.3g ms", 1000 * seconds);
+    else
+        snprintf(out.text, sizeof out.text, "%.*f s", seconds < 10 ? 2 : seconds < 100, seconds);
+    return out;
+}
+
+short_text shape_text(const anyrank_array *array) {
+    short_text out = {""};
+    for (int axis = 0; axis < array->axes; axis++)
+        snprintf(out.text + strlen(out.text), sizeof out.text - strlen(out.text), "%s%" PRId64,
+                 axis ? " x " : "", array->shape[axis]);
+    return out;
+}
+
+double number_at(const json_t *object, const char *key) {
+    return json_number_value(json_object_get(object, key));
+}
+
+const char *text_at(const json_t *object, const char *key) {
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : "";
+}

@@ -1,0 +1,101 @@
+/* Preloaded into the command, it spoils one call on the files of the working folder.
+ *
+ *     FAULT="ACTION NUMBER RANK"
+ *
+ * "fail" and "kill" strike that rank's call of that number, from 1. "signal" raises SIGUSR1 when
+ * the rank has synced that many files. A line on standard error says that the fault happened. */
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+static char action[16], folder[PATH_MAX];
+static long countdown;
+
+__attribute__((constructor)) static void arm(void) {
+    const char *fault = getenv("FAULT"), *rank = getenv("PMIX_RANK");
+    if (!rank) rank = getenv("PMI_RANK");
+    if (!fault || strcmp(program_invocation_short_name, "anyrank") != 0 ||
+        !getcwd(folder, sizeof folder))
+        return;
+    char *rest;
+    const size_t length = strcspn(fault, " ");
+    snprintf(action, sizeof action, "%.*s", (int)length, fault);
+    countdown = strtol(fault + length, &rest, 10);
+    if (strtol(rest, NULL, 10) != (rank ? strtol(rank, NULL, 10) : 0)) countdown = 0;
+}
+
+static bool strikes(const char *call, const char *path) {
+    const bool signalling = strcmp(action, "signal") == 0;
+    const bool ours =
+        path[0] == '/' ? strncmp(path, folder, strlen(folder)) == 0 : !strchr(path, ':');
+    if (countdown <= 0 || !ours || (signalling && strcmp(call, "fsync") != 0) || --countdown)
+        return false;
+    fprintf(stderr, "fault: %s %s\n", call, path);
+    if (strcmp(action, "fail") != 0) raise(signalling ? SIGUSR1 : SIGKILL);
+    errno = EIO;
+    return !signalling;
+}
+
+static bool strikes_file(const char *call, int file) {
+    char link[32], path[PATH_MAX] = "";
+    snprintf(link, sizeof link, "/proc/self/fd/%d", file);
+    return countdown > 0 && readlink(link, path, sizeof path - 1) > 0 && strikes(call, path);
+}
+
+#define NEXT(name) ((__typeof__(&(name)))dlsym(RTLD_NEXT, #name))
+
+#define ON_FILE(type, name, parameters, ...)                                                       \
+    type name parameters {                                                                         \
+        return strikes_file(#name, file) ? -1 : NEXT(name)(__VA_ARGS__);                           \
+    }
+
+ON_FILE(ssize_t, read, (int file, void *to, size_t count), file, to, count)
+ON_FILE(ssize_t, write, (int file, const void *from, size_t count), file, from, count)
+ON_FILE(ssize_t, pread, (int file, void *to, size_t count, off_t at), file, to, count, at)
+ON_FILE(ssize_t, pread64, (int file, void *to, size_t count, off_t at), file, to, count, at)
+ON_FILE(ssize_t, pwrite, (int file, const void *from, size_t count, off_t at), file, from, count,
+        at)
+ON_FILE(ssize_t, pwrite64, (int file, const void *from, size_t count, off_t at), file, from, count,
+        at)
+ON_FILE(ssize_t, readv, (int file, const struct iovec *runs, int count), file, runs, count)
+ON_FILE(ssize_t, writev, (int file, const struct iovec *runs, int count), file, runs, count)
+ON_FILE(ssize_t, preadv, (int file, const struct iovec *runs, int count, off_t at), file, runs,
+        count, at)
+ON_FILE(ssize_t, pwritev, (int file, const struct iovec *runs, int count, off_t at), file, runs,
+        count, at)
+ON_FILE(int, ftruncate, (int file, off_t length), file, length)
+ON_FILE(int, ftruncate64, (int file, off_t length), file, length)
+ON_FILE(int, fallocate, (int file, int mode, off_t at, off_t length), file, mode, at, length)
+ON_FILE(int, fsync, (int file), file)
+
+int close(int file) {
+    const bool struck = strikes_file("close", file);
+    const int status = NEXT(close)(file);
+    if (struck) errno = EIO;
+    return struck ? -1 : status;
+}
+
+int rename(const char *from, const char *to) {
+    return strikes("rename", from) ? -1 : NEXT(rename)(from, to);
+}
+
+#define OPEN(name)                                                                                 \
+    int name(const char *path, int flags, ...) {                                                   \
+        va_list rest;                                                                              \
+        va_start(rest, flags);                                                                     \
+        const int mode = flags & (O_CREAT | O_TMPFILE) ? va_arg(rest, int) : 0;                    \
+        va_end(rest);                                                                              \
+        return strikes(#name, path) ? -1 : NEXT(name)(path, flags, mode);                          \
+    }
+
+OPEN(open)
+OPEN(open64)

@@ -1,0 +1,105 @@
+"""A failure on one rank ends all, with one message and nothing damaged or left behind.
+
+tests/test_allocations.c does the same to every allocation."""
+
+import gzip
+import itertools
+import re
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+import soundfile
+from harness import fault
+
+TABLE = np.random.default_rng(0).random((40, 3))
+JOBS = {
+    "hdf5": "poisson --rhs packed.h5 -o out.h5",
+    "checkpoints": "kmeans a.npy -k 2 --iterations 2 --checkpoint state.h5 --checkpoint-every 0 -o out.h5",
+    "resuming": "poisson --grid 9 --left 1 --method jacobi --iterations 500 --checkpoint state.h5 -o out.h5",
+    "compressed": "convert a.csv.gz --compress 1 -o out.h5",
+    "sound": "convert a.wav -o out.csv",
+}
+
+
+def lay_out(command, job):
+    """Returns the files that are there before a run."""
+    with h5py.File(command.folder / "packed.h5", "w") as file:
+        file.create_dataset("x", data=TABLE, chunks=(8, 3)).attrs["scale_factor"] = 3.0
+    np.save(command.folder / "a.npy", TABLE)
+    with gzip.open(command.folder / "a.csv.gz", "wt") as file:
+        np.savetxt(file, TABLE)
+    soundfile.write(command.folder / "a.wav", TABLE[:, 0], 8000)
+    if job == "resuming":
+        command.run(
+            JOBS[job], "--checkpoint-every 0", env=fault("signal", 1), status=4, output=None
+        )
+    (command.folder / JOBS[job].split()[-1]).write_text("earlier")
+    return {path: path.read_bytes() for path in command.folder.iterdir()}
+
+
+def contents(path):
+    if not h5py.is_hdf5(path):
+        return path.read_bytes()
+    with h5py.File(path) as file:
+        return {name: item[()].tobytes() for name, item in file.items()}
+
+
+def restore(folder, files):
+    for path in folder.iterdir():
+        path.unlink()
+    for path, data in files.items():
+        path.write_bytes(data)
+
+
+@pytest.mark.parametrize("rank", [0, 1])
+@pytest.mark.parametrize(
+    ("job", "step"),
+    [
+        pytest.param("hdf5", 3, marks=pytest.mark.slow),
+        *(pytest.param(job, 1, marks=pytest.mark.large) for job in JOBS),
+    ],
+)
+def test_each_call_on_a_file_fails_in_turn(cpu, job, step, rank):
+    before, output = lay_out(cpu, job), cpu.folder / JOBS[job].split()[-1]
+    assert cpu.execute(JOBS[job]).returncode == 0
+    right, failures = contents(output), 0
+    for number in itertools.count(1, step):
+        restore(cpu.folder, before)
+        done = cpu.execute(JOBS[job], ranks=2, env=fault("fail", number, rank), timeout=30)
+        if "fault: " not in done.stderr:
+            break
+        messages = re.findall("anyrank: error: .*", done.stderr)
+        assert set(cpu.folder.iterdir()) - set(before) <= {cpu.folder / "state.h5"}, done.stderr
+        if done.returncode == 0:  # as when a file that was only read fails to close
+            assert (messages, contents(output)) == ([], right), done.stderr
+            continue
+        failures += 1
+        assert (done.returncode, len(messages)) == (1, 1), done.stderr
+        assert "Input/output error" in messages[0], done.stderr
+        assert contents(output) == b"earlier", done.stderr
+        if (cpu.folder / "state.h5").exists():
+            assert (cpu.execute(JOBS[job]).returncode, contents(output)) == (0, right)
+    assert failures >= 3
+
+
+def test_a_kill_during_the_write_leaves_the_earlier_output(cpu):
+    output = cpu.folder / "out.h5"
+    output.write_text("earlier")
+    done = cpu.execute("convert gen:uniform,shape=99 -o out.h5", ranks=2, env=fault("kill", 4, 1))
+    assert "fault: pwrite" in done.stderr
+    assert (done.returncode != 0, output.read_text()) == (True, "earlier")
+
+
+def test_ranks_that_share_a_node_share_its_memory(cpu):
+    """Each rank's part would fit, but not all three."""
+    free = 1024 * int(re.findall(r"MemAvailable: *(\d+)", Path("/proc/meminfo").read_text())[0])
+    message = cpu.refuse(f"norm gen:uniform,shape={free * 3 // 16}", ranks=3, status=1, timeout=20)
+    ranks, nodes = map(int, re.findall(r"(\d+) ranks on (\d+) such nodes would do", message)[0])
+    assert nodes >= 2 and ranks == 3 * nodes
+
+
+def test_ranks_that_share_a_card_share_its_memory(gpu):
+    message = gpu.refuse("norm gen:uniform,shape=5e10", ranks=3, status=1, timeout=60)
+    assert re.search(r"needs 400 GB on a GPU .* \d+ ranks on \d+ such GPUs would do", message)
