@@ -58,14 +58,26 @@ if(SNDFILE_FOUND)
 endif()
 include(cmake/Kernels.cmake)
 
-anyrank_sources(command_sources src/cli/*.c)
-add_executable(command ${command_sources})
-target_link_libraries(command PRIVATE anyrank conventions PkgConfig::JANSSON m)
-set_target_properties(command PROPERTIES OUTPUT_NAME anyrank)
+add_library(anyrank::anyrank ALIAS anyrank)
 
-configure_file(cmake/anyrank.pc.in anyrank.pc @ONLY)
+anyrank_sources(verb_sources src/cli/*.c)
+list(FILTER verb_sources EXCLUDE REGEX "/main\\.c$")
+add_library(verbs OBJECT ${verb_sources})
+target_link_libraries(verbs PUBLIC anyrank conventions PkgConfig::JANSSON m)
+add_executable(command src/cli/main.c)
+target_link_libraries(command PRIVATE verbs)
+set_target_properties(command PROPERTIES OUTPUT_NAME anyrank)
+configure_file(jobs/plot.py anyrank-plot COPYONLY)
+
+add_executable(manual src/cli/manual/main.c)
+target_link_libraries(manual PRIVATE verbs)
+add_custom_command(TARGET manual POST_BUILD BYPRODUCTS anyrank.1 anyrank.bash
+                   COMMAND manual man anyrank.1 COMMAND manual completion anyrank.bash)
+
+include(cmake/Install.cmake)
 
 include(CTest)
 if(BUILD_TESTING AND EXISTS ${PROJECT_SOURCE_DIR}/tests/CMakeLists.txt)
+  add_subdirectory(examples)
   add_subdirectory(tests)
 endif()

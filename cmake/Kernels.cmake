@@ -35,9 +35,17 @@ if(NOT ANYRANK_CUDA)
   return()
 endif()
 
-# Ampere's code also runs on Ada, and the driver compiles its PTX for anything after Hopper.
+# By default, code for the first card of each generation from Ampere on, which the generation's other
+# cards run too, and the newest one's PTX, which the driver compiles for later generations.
 if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-  set(CMAKE_CUDA_ARCHITECTURES "80;90-real" CACHE STRING "CUDA architectures")
+  execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --list-gpu-code OUTPUT_VARIABLE known
+                  COMMAND_ERROR_IS_FATAL ANY)
+  string(REGEX MATCHALL "([89]|1[0-9])0\n" generations "${known}")
+  list(TRANSFORM generations STRIP)
+  list(SORT generations COMPARE NATURAL)
+  list(GET generations -1 newest)
+  list(TRANSFORM generations APPEND -real)
+  set(CMAKE_CUDA_ARCHITECTURES ${generations} ${newest}-virtual CACHE STRING "CUDA architectures")
 endif()
 enable_language(CXX)
 enable_language(CUDA)

@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Installs what the build needs and is missing, on Debian or Ubuntu, as root or through sudo.
-#   jobs/setup.sh [python] [lint]
-# "python" adds a virtual environment in .venv for the tests and plots; "lint" adds the linters.
+#   jobs/setup.sh [plot] [tests] [slurm] [lint]
+# "plot" adds a virtual environment in .venv for anyrank-plot, and "tests" all that the tests need
+# but SLURM, which "slurm" adds. "lint" adds the linters.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -11,9 +12,11 @@ packages=(build-essential cmake pkg-config openmpi-bin libopenmpi-dev libhdf5-op
 requirements=()
 for extra in "$@"; do
     case $extra in
-    python) packages+=(python3-venv) requirements+=(-r tests/requirements.txt) ;;
+    plot) packages+=(python3-venv) requirements+=(h5py matplotlib) ;;
+    tests | python) packages+=(python3-venv git file procps) requirements+=(-r tests/requirements.txt) ;;
+    slurm) packages+=(slurmctld slurmd slurm-client munge libpmix-dev) ;;
     lint) packages+=(python3-venv clang-tidy libomp-dev shellcheck) requirements+=(-r .ci/requirements.txt) ;;
-    *) echo "usage: $0 [python] [lint]" >&2 && exit 2 ;;
+    *) echo "usage: $0 [plot] [tests] [slurm] [lint]" >&2 && exit 2 ;;
     esac
 done
 

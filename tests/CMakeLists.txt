@@ -15,6 +15,13 @@ add_library(fault_shim MODULE fault_shim.c)
 target_compile_definitions(fault_shim PRIVATE _GNU_SOURCE)
 target_link_libraries(fault_shim PRIVATE ${CMAKE_DL_LIBS})
 
+set(placement_sources mpi/collective.c mpi/context.c mpi/placement.c src/base/array.c
+                      src/base/device.c src/base/pool.c src/base/profile.c)
+list(TRANSFORM placement_sources PREPEND ${PROJECT_SOURCE_DIR}/)
+add_executable(placement_probe placement_probe.c ${placement_sources})
+target_compile_definitions(placement_probe PRIVATE AR_HAVE_CUDA)
+target_link_libraries(placement_probe PRIVATE internals MPI::MPI_C OpenMP::OpenMP_C m)
+
 pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
 if(NOT CMOCKA_FOUND)
   message(STATUS "cmocka was not found, so the C tests are left out")

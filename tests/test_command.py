@@ -184,10 +184,3 @@ def test_a_write_that_runs_out_of_room_leaves_the_earlier_output(cpu, ranks, out
     )
     assert (done.returncode, done.stderr.count("anyrank: error:")) == (1, 1), done.stderr
     assert (list(cpu.folder.iterdir()), earlier.read_text()) == ([earlier], "earlier")
-
-
-@pytest.mark.slow
-def test_the_benchmark_checks_its_rows(cpu):
-    report = cpu.run("bench sfft", output=None).report
-    assert report["copy_rate"] > 0
-    assert [row["check"] for row in report["rows"]] == ["ok", "ok"]

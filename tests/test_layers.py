@@ -25,7 +25,7 @@ RULES = {
     "gpu": ({"base", "numerics", "gpu"}, {"CUDA"}),
     "mpi": ({"base", "numerics", "mpi", "anyrank.h"}, {"MPI"}),
     "io": ({"base", "numerics", "mpi", "io"}, {"HDF5"}),
-    "src/cli": ({path.name for path in (ROOT / "src/cli").glob("*.h")}, set()),
+    "src/cli": ({"../job.h", *(path.name for path in (ROOT / "src/cli").glob("*.h"))}, set()),
     **{f"src/{name}": ({"base", "numerics", "mpi", name}, set()) for name in ALGORITHMS},
 }
 

@@ -81,7 +81,8 @@ static json_t *run_row(cli_job *bench, const bench_row *row, const char *size,
 
 static bool run(cli_job *job) {
     const char *group = job->arguments.operands[0];
-    bool known = !group;
+    const bool only_machine = group && strcmp(group, "machine") == 0;
+    bool known = !group || only_machine;
     for (int i = 0; i < COUNT(BENCH_ROWS) && !known; i++)
         known = strcmp(group, BENCH_ROWS[i].group) == 0;
     if (!known) return refuse(job, "'%s' is not one of %s", group, job->verb->operand);
@@ -91,7 +92,7 @@ static bool run(cli_job *job) {
     if (!measure_machine(job, &roof, &ranks)) return false;
     anyrank_destroy(job->ctx);
     job->ctx = NULL;
-    if (job->rank == 0 && !job->settings.json)
+    if (job->rank == 0 && !job->settings.json && !only_machine)
         printf("\n%10s %-5s %-18s %7s  %-9s  %s\n", "time", "", "  rate a second", "of roof",
                "check", "command");
 
@@ -110,9 +111,9 @@ static bool run(cli_job *job) {
 
 const cli_verb bench_verb = {
     .name = "bench",
-    .operand = "[kmeans|jacobi|poisson|solve|norm|sfft]",
+    .operand = "[machine|kmeans|jacobi|poisson|solve|norm|sfft]",
     .purpose = "Time the verbs against the memory's copy and read rates, and check their results",
-    .examples = "  anyrank bench\n  mpirun -n 4 anyrank bench jacobi --json\n",
+    .examples = "  anyrank bench jacobi --json\n  mpirun -n 8 anyrank bench machine\n",
     .options = OPTIONS,
     .defaults = &(const state){0},
     .state_size = sizeof(state),

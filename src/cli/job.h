@@ -104,6 +104,7 @@ void print_phases(const json_t *);
 
 /* verbs.c */
 extern const cli_verb *const VERBS[]; /* up to a NULL */
+extern const char ABOUT_RANKS[], ABOUT_INPUTS[], ABOUT_EXITS[];
 const cli_verb *find_verb(const char *name);
 void print_overview(void);
 void print_verb_help(const cli_verb *, const option_group *, int group_count);

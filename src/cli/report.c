@@ -68,6 +68,8 @@ static bool make_report(cli_job *job, json_t *seconds) {
         (json_int_t)job->outcome.iterations, "digest", digits, "nodes", l->nodes, "threads",
         own.threads, "gpus", l->gpus, "device", own.device, "shape", json_shape(&job->shape),
         "seconds", seconds, "result", job->result);
+    if (job->arguments.operand_count)
+        json_object_set_new(job->report, "input", json_string(job->arguments.operands[0]));
     if (job->settings.checkpoint)
         json_object_set_new(job->report, "resumed_from", json_integer(job->outcome.resumed_from));
     return true;

@@ -13,19 +13,25 @@ const cli_verb *find_verb(const char *name) {
     return NULL;
 }
 
+const char ABOUT_RANKS[] = "Each rank drives one GPU, or CPU threads where there is none.";
+const char ABOUT_INPUTS[] =
+    "An input is FILE, FILE:DATASET, or a generator such as gen:blobs,n=1e6,d=8,k=10.";
+const char ABOUT_EXITS[] =
+    "0 done, 1 the machine failed, 2 bad usage or input, 3 tolerance not met,\n"
+    "4 interrupted, with a checkpoint written.";
+
 void print_overview(void) {
-    printf("Usage: [mpirun -n RANKS] anyrank VERB [INPUT] [OPTIONS]\n\n"
-           "Each rank drives one GPU, or CPU threads where there is none.\n\nVerbs:\n");
+    printf("Usage: [mpirun -n RANKS] anyrank VERB [INPUT] [OPTIONS]\n\n%s\n\nVerbs:\n",
+           ABOUT_RANKS);
     for (int i = 0; VERBS[i]; i++)
         printf("  %-9s%s\n", VERBS[i]->name, VERBS[i]->purpose);
     printf("\nExamples:\n");
     for (int i = 0; VERBS[i]; i++)
         if (VERBS[i]->solve)
             printf("%.*s\n", (int)strcspn(VERBS[i]->examples, "\n"), VERBS[i]->examples);
-    printf("\nAn input is FILE, FILE:DATASET, or a generator such as gen:blobs,n=1e6,d=8,k=10.\n"
-           "anyrank VERB --help lists a verb's options; anyrank --version gives the version.\n\n"
-           "Exit codes: 0 done, 1 the machine failed, 2 bad usage or input, 3 tolerance not met,\n"
-           "4 interrupted, with a checkpoint written.\n");
+    printf("\n%s\nanyrank VERB --help lists a verb's options; anyrank-plot FILE draws a "
+           "result.\n\nExit codes: %s\n",
+           ABOUT_INPUTS, ABOUT_EXITS);
 }
 
 void print_verb_help(const cli_verb *verb, const option_group *groups, int group_count) {

@@ -6,7 +6,7 @@
 
 #include <mpi.h>
 
-#define ANYRANK_VERSION "0.1.0"
+#define ANYRANK_VERSION "0.2.0"
 
 typedef struct anyrank_context anyrank_context;
 

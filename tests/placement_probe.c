@@ -1,0 +1,74 @@
+/* The library's own placement, over made-up cards, so that it can be tested where there are none.
+ * A rank sees the cards that CUDA_VISIBLE_DEVICES lists, or else four. Each rank prints
+ * "RANK CARD CARDS_IN_USE NODES". */
+#include "mpi/context.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static bool name_card(int index, ar_identity *identity) {
+    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+    char list[256], *names[16];
+    int count = 0;
+    snprintf(list, sizeof list, "%s", visible ? visible : "0,1,2,3");
+    for (char *name = strtok(list, ","); name && count < AR_COUNT(names); name = strtok(NULL, ","))
+        names[count++] = name;
+    if (count == 0) return false;
+    snprintf(identity->name, sizeof identity->name, "%s", names[index % count]);
+    memset(identity->uuid, 0, sizeof identity->uuid);
+    snprintf(identity->uuid, sizeof identity->uuid, "%s", names[index % count]);
+    return true;
+}
+
+static void peek(ar_identity *identity) {
+    name_card(0, identity);
+}
+
+static void open_card(ar_device *device, int index, ar_identity *identity) {
+    if (!name_card(index, identity)) ar_fail(device, "no GPU");
+}
+
+static void open_cpu(ar_device *device, int index, ar_identity *identity) {
+    (void)device, (void)index;
+    snprintf(identity->name, sizeof identity->name, "cpu");
+}
+
+static void nothing(ar_device *device) {
+    (void)device;
+}
+
+static void *allocate(ar_device *device, ar_space space, int64_t bytes) {
+    (void)device, (void)space;
+    return malloc(bytes);
+}
+
+static void release(ar_device *device, ar_space space, void *block) {
+    (void)device, (void)space;
+    free(block);
+}
+
+#define SHARED                                                                                     \
+    .close = nothing, .activate = nothing, .wait = nothing, .allocate = allocate, .release = release
+
+const ar_backend *ar_gpu_backend(void) {
+    static const ar_backend gpu = {
+        .memory = ANYRANK_DEVICE, .peek = peek, .open = open_card, SHARED};
+    return &gpu;
+}
+
+const ar_backend *ar_cpu_backend(void) {
+    static const ar_backend cpu = {.open = open_cpu, SHARED};
+    return &cpu;
+}
+
+int main(int argc, char **argv) {
+    MPI_Init(&argc, &argv);
+    anyrank_context *context;
+    const anyrank_status status = anyrank_create(MPI_COMM_WORLD, NULL, &context);
+    printf("%d %s %d %d\n", context->rank, context->placement.device, context->layout.gpus,
+           context->layout.nodes);
+    anyrank_destroy(context);
+    MPI_Finalize();
+    return status;
+}

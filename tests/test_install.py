@@ -1,0 +1,130 @@
+"""Installing, from git and from the packages, and building on what was installed."""
+
+import re
+import shlex
+import shutil
+
+import pytest
+from harness import BUILD, MPIRUN, ROOT
+
+LAUNCH = f"{shlex.join(MPIRUN)} -n 3"
+EXAMPLES = {
+    "cluster_rows": [f"row {row} belongs to ({10 * row}, 0)" for row in range(3)],
+    "reuse_plan": [
+        f"t = {t}: converged, peak {cosine}"
+        for t, cosine in [
+            ("0.00", "1.000"),
+            ("0.25", "0.969"),
+            ("0.50", "0.878"),
+            ("0.75", "0.732"),
+        ]
+    ],
+    "two_groups": [
+        "gen:laplace,grid=30x30 has the infinity norm 8",
+        "gen:tridiag,n=1000 has the infinity norm 4",
+    ],
+}
+
+
+def run_example(command, program):
+    lines = command.shell(f"{LAUNCH} {shlex.quote(str(program))}").splitlines()
+    assert sorted(lines) == EXAMPLES[program.name]
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_the_examples(cpu, name):
+    run_example(cpu, BUILD / "examples" / name)
+
+
+def cached(name):
+    return re.findall(rf"^{name}:\w+=(.*)", (BUILD / "CMakeCache.txt").read_text(), re.MULTILINE)[0]
+
+
+def same_mpi():
+    return f"-DMPI_C_COMPILER={cached('MPI_C_COMPILER')}"
+
+
+def use(command, prefix):
+    """The main job, and an outside program by each way of finding the library."""
+    env = {"PATH": f"{prefix}/bin:" + command.shell('echo -n "$PATH"').replace(f"{BUILD}:", "")}
+    command.shell(
+        f"""ldd "$(command -v anyrank)" | grep -F {prefix}/
+        {LAUNCH} anyrank kmeans {ROOT}/inputs/digits.h5 -k 10 -o clusters.h5
+        anyrank-plot clusters.h5 -o clusters.png
+        test -s clusters.png -a -s {prefix}/share/man/man1/anyrank.1
+        test -s {prefix}/share/bash-completion/completions/anyrank
+
+        cp -r {prefix}/share/doc/anyrank/examples .
+        cmake -S examples -B by-cmake -DCMAKE_PREFIX_PATH={prefix} {same_mpi()}
+        cmake --build by-cmake --target reuse_plan
+        export PKG_CONFIG_PATH=$(dirname "$(find {prefix} -name anyrank.pc)")
+        cc examples/cluster_rows.c -o cluster_rows $(pkg-config --cflags --libs anyrank) \\
+            -Wl,-rpath,"$(pkg-config --variable=libdir anyrank):$(dirname {cached("MPI_C_COMPILER")})/../lib"
+        """,
+        env,
+    )
+    run_example(command, command.folder / "by-cmake" / "reuse_plan")
+    run_example(command, command.folder / "cluster_rows")
+
+
+@pytest.mark.slow
+def test_installing_from_git(cpu):
+    if not (ROOT / ".git").exists():
+        pytest.skip("this is not a git checkout")
+    hdf5 = cached("HDF5_C_COMPILER_EXECUTABLE")
+    cpu.shell(
+        f"""git -c safe.directory='*' clone -q file://{ROOT} source
+        cmake -S source -B source/build -DCMAKE_BUILD_TYPE=None -DANYRANK_CUDA=OFF \\
+            -DBUILD_TESTING=OFF {same_mpi()} -DHDF5_C_COMPILER_EXECUTABLE={hdf5}
+        cmake --build source/build -j 4
+        cmake --install source/build --prefix "$PWD/first"
+        rm -rf source
+        mv first moved""",
+        timeout=900,
+    )
+    use(cpu, cpu.folder / "moved")
+
+
+@pytest.mark.slow
+@pytest.mark.xdist_group("cpack")
+@pytest.mark.parametrize("kind", ["TGZ", "DEB"])
+def test_installing_from_a_package(cpu, kind):
+    if kind == "DEB" and not (shutil.which("dpkg-shlibdeps") and shutil.which("file")):
+        pytest.skip("Debian's tools are not installed")
+    cpu.shell(f"cpack --config {BUILD}/CPackConfig.cmake -G {kind} -B . && rm -r _CPack_Packages")
+    if kind == "TGZ":
+        cpu.shell("mkdir usr && tar -xf anyrank-*.tar.gz -C usr --strip-components=1")
+    else:
+        assert "libjansson" in cpu.shell("dpkg-deb -f anyrank_*.deb Depends")
+        cpu.shell("dpkg-deb -x anyrank_*.deb .")
+    use(cpu, cpu.folder / "usr")
+
+
+def test_the_man_page_has_every_option(cpu):
+    page = (BUILD / "anyrank.1").read_text().replace("\\-", "-")
+    for verb in re.findall(r"^\.SS anyrank (\w+)", page, re.MULTILINE):
+        options = re.findall(
+            r"^  (?:-\w, )?(--\S+)", cpu.execute(verb, "--help").stdout, re.MULTILINE
+        )
+        assert options and all(f"\\fB{option}\\fR" in page for option in options)
+    assert page.count(".SS anyrank ") == 8
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("s", "solve sfft"),
+        ("kmeans x.h5 --to", "--tol --tol-labels"),
+        ("poisson --method ", "multigrid jacobi"),
+        ("solve --checkpoint-", "--checkpoint-every"),
+        ("bench m", "machine"),
+        ("norm ", ""),
+    ],
+)
+def test_completion(cpu, typed, offered):
+    words = ["anyrank", *typed.split(" ")]
+    script = f"""source {BUILD}/anyrank.bash
+        COMP_WORDS=({shlex.join(words)}) COMP_CWORD={len(words) - 1}
+        _anyrank anyrank {shlex.join([words[-1], words[-2]])}
+        echo "${{COMPREPLY[*]}}" """
+    assert cpu.shell(script).strip() == offered

@@ -1,0 +1,112 @@
+"""The profile, the benchmark on several ranks, and scaling studies."""
+
+import json
+import re
+import shlex
+
+import pytest
+from harness import BINARY, MPIRUN, ROOT, assert_close
+
+LAUNCHER = {"ANYRANK_LAUNCHER": shlex.join(MPIRUN)}
+
+
+def profile(command, *arguments, ranks=3):
+    report = command.run(*arguments, "--profile", ranks=ranks).report
+    return {phase["phase"]: phase for phase in report["profile"]}, report
+
+
+def growth(command, problem, key):
+    """What 8 more iterations add over the whole solve."""
+    totals = [
+        sum(
+            p[key]
+            for p in profile(command, problem, f"--iterations {n}")[0].values()
+            if p["solving"]
+        )
+        for n in (8, 16)
+    ]
+    return totals[1] - totals[0]
+
+
+def test_a_kmeans_iteration_makes_one_collective(anyrank):
+    problem = "kmeans gen:uniform,shape=9000x4 -k 12 --init first"
+    assert growth(anyrank, problem, "collectives") == 8
+    assert growth(anyrank, problem, "messages") == 0
+
+
+def test_a_block_of_sweeps_sends_one_message_to_each_neighbour(anyrank):
+    problem = "poisson --grid 100x300 --top 1 --method jacobi --block 4"
+    assert growth(anyrank, problem, "messages") == 8 // 4 * 4  # three ranks have four neighbours
+    assert growth(anyrank, problem, "bytes_sent") == 8 * 4 * 100 * 8
+    assert growth(anyrank, problem, "collectives") == 0
+
+
+def test_an_sfft_attempt_makes_one_reduction(anyrank):
+    phases, _ = profile(anyrank, "sfft gen:tones,n=1e6,k=9 -k 9 --method sparse")
+    assert phases["hash"]["reductions"] == phases["hash"]["calls"] == 1
+    assert phases["decode"]["reductions"] == 0
+
+
+def test_the_phases_add_up_and_change_no_bit(anyrank):
+    problem = "poisson --rhs gen:uniform,shape=600x600"
+    phases, report = profile(anyrank, problem, ranks=2)
+    assert report["digest"] == anyrank.run(problem).report["digest"]
+    assert phases["cycle"]["calls"] == report["iterations"]
+    assert (
+        sum(p["seconds"] for p in phases.values() if p["solving"])
+        >= 0.99 * report["seconds"]["solve"]
+    )
+    assert all(
+        0 <= p["communication"] <= p["seconds"] and 1 <= p["imbalance"] + 1e-9 <= 2 + 2e-9
+        for p in phases.values()
+    )
+    assert re.search(r"imbalance.*\n  read +1 ", anyrank.execute(problem, "--profile").stdout)
+
+
+@pytest.mark.slow
+def test_the_benchmark_checks_its_rows(cpu):
+    report = cpu.run("bench sfft", output=None).report
+    assert [row["check"] for row in report["rows"]] == ["ok", "ok"]
+
+
+@pytest.mark.slow
+def test_the_benchmark_times_each_rank_and_link(anyrank):
+    report = anyrank.run("bench machine", ranks=3, output=None).report
+    assert all(rank["copy_rate"] > 0 for rank in report["placement"])
+    links = [rank for rank in report["placement"] if "next_host" in rank]
+    assert [link["rank"] for link in links] == [0, 1]
+    assert all(0 < link["link_latency"] < 1 and link["link_bandwidth"] > 1e6 for link in links)
+
+
+def study(command, arguments, status=0):
+    return command.shell(f"{ROOT}/jobs/scaling.sh {arguments} --backend cpu 2>&1", LAUNCHER, status)
+
+
+def test_a_strong_study(cpu):
+    table = study(cpu, "strong -n '1 3' -o 'a b.jsonl' kmeans gen:blobs,n=9e3,d=3,k=4 -k 4")
+    one, three = map(json.loads, (cpu.folder / "a b.jsonl").read_text().splitlines())
+    speed_up = float(table.splitlines()[-2].split()[4])
+    assert_close(speed_up, one["seconds"]["solve"] / three["seconds"]["solve"], atol=0.006)
+    assert "digests agree" in table
+
+    three["digest"] = "0"
+    (cpu.folder / "bad.jsonl").write_text(f"{json.dumps(one)}\n{json.dumps(three)}\n")
+    assert "differ" in cpu.shell(f"{ROOT}/jobs/scaling_table.py bad.jsonl 2>&1", status=1)
+
+
+def test_a_weak_study(cpu):
+    study(cpu, "weak -n 1,2 poisson --grid '20x{1e1}' --top 1")
+    earlier = (cpu.folder / "weak.jsonl").read_text()
+    assert [json.loads(line)["shape"] for line in earlier.splitlines()] == [[10, 20], [20, 20]]
+    assert "in braces" in study(cpu, "weak poisson --grid 20x20", status=2)
+    assert "failed" in study(cpu, "weak poisson --grid '{1}'", status=2)
+    assert (cpu.folder / "weak.jsonl").read_text() == earlier
+
+
+def test_the_projection_follows_its_formula(cpu):
+    problem = "poisson --grid '100x{1600}' --method jacobi --iterations 8 --block 1 --backend cpu"
+    model = f"--anyrank {BINARY} --ranks 1,4 --latency 1e-3 --bandwidth 1e30"
+    lines = cpu.shell(f"{ROOT}/jobs/projection.py {model} {problem}", LAUNCHER).splitlines()
+    messages, collectives = map(int, re.findall(r"(\d+) (?:messages|collectives)", lines[0]))
+    assert messages == 2 * (8 + 2)  # the sweeps, and the first and last residuals
+    assert [float(line.split()[2]) for line in lines[2:]] == [0, messages + 4 * collectives]
