@@ -8,7 +8,7 @@
 #include <fcntl.h>
 #include <string.h>
 
-enum { LONGEST_TEXT = 60000, METADATA_BYTES = 1 << 18 };
+enum { LONGEST_TEXT = 60000, METADATA_BYTES = 1 << 16 };
 
 typedef struct {
     ar_output *out;
