@@ -20,7 +20,6 @@ __global__ __launch_bounds__(BLOCK, STEP < AR_SEED ? 2
                                                                      const Columns columns,
                                                                      ar_pass_result *result) {
     constexpr int TOGETHER = together(STEP, FORM, FLAT);
-
     __shared__ ar_sum limbs;
     BlockSum sum(&limbs);
     int64_t peak = 0;
@@ -51,13 +50,9 @@ __global__ __launch_bounds__(BLOCK, STEP < AR_SEED ? 2
                 site.at = first + k * items;
                 nodes[k] = ar_balance_at(&p, &site, STEP, FORM, FLAT);
             }
-            real relaxation = 0;
 #pragma unroll
-            for (int k = 0; k < TOGETHER; k++) {
-                if (k == 0 || FORM != AR_SEPARABLE)
-                    relaxation = ar_relaxation(&p, nodes[k].diagonal, STEP);
-                finish(first + k * items, ar_conclude(&p, nodes[k], relaxation, STEP));
-            }
+            for (int k = 0; k < TOGETHER; k++)
+                finish(first + k * items, ar_conclude(&p, nodes[k], STEP));
             slice += TOGETHER;
         }
     });
@@ -67,7 +62,6 @@ __global__ __launch_bounds__(BLOCK, STEP < AR_SEED ? 2
 
 template <ar_step STEP>
 __global__ void rare_kernel(const ar_pass p, const Columns columns, ar_pass_result *result) {
-
     __shared__ ar_sum limbs;
     BlockSum sum(&limbs);
     int64_t peak = 0;

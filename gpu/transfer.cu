@@ -2,11 +2,7 @@
 #include "gpu/grid.cuh"
 #include "numerics/coarsening.h"
 
-#include <utility>
-
 namespace {
-
-constexpr int ACROSS = 8;
 
 /* Stores formula(site) at every node, or adds it. Several nodes load before the first stores. */
 template <int TOGETHER, typename Formula>
@@ -36,42 +32,6 @@ void for_nodes(ar_device *device, const ar_lattice &lattice, float *out, bool ad
                           TOGETHER);
     launch_strided(device, node_kernel<TOGETHER, Formula>, columns.blocks(), BLOCK, 0, lattice,
                    columns, formula, out, adding);
-}
-
-/* For a transfer along axis 2, whose arithmetic on indices the nodes of a slice can share. Its
- * lattices have each slice as one row, and a thread takes nodes that lie `columns.width` apart. */
-template <typename Formula>
-__global__ void slice_kernel(const ar_lattice lattice, const Columns columns, Formula formula,
-                             float *out, bool adding) {
-    columns.walk([&](int first, int, int64_t slice, int64_t end) {
-        for (; slice < end; slice++) {
-            float values[ACROSS], *row = out + slice * lattice.n[0];
-#pragma unroll
-            for (int k = 0; k < ACROSS; k++) {
-                const unsigned i = min(first + k * columns.width, unsigned(lattice.n[0]) - 1);
-                values[k] = formula(ar_site_at(&lattice, i, 0, slice)) + (adding ? row[i] : -0.0f);
-            }
-#pragma unroll
-            for (int k = 0; k < ACROSS; k++)
-                if (first + k * columns.width < unsigned(lattice.n[0]))
-                    row[first + k * columns.width] = values[k];
-        }
-    });
-}
-
-template <template <int> typename Formula>
-void transfer(ar_device *device, ar_transfer t, bool downward, const float *in, float *out,
-              bool adding) {
-    const ar_lattice &to = downward ? t.coarse : t.fine;
-    if (t.axis < 2)
-        return with_constant<0, 1>(t.axis, [&](auto axis) {
-            for_nodes<ACROSS>(device, to, out, adding, Formula<axis>{t, in});
-        });
-    for (ar_lattice *lattice : {&t.fine, &t.coarse})
-        lattice->n[0] *= std::exchange(lattice->n[1], 1);
-    const Columns columns(device, {{0, ar_ceil_div(to.n[0], ACROSS)}, {0, 1}, {0, to.slices}}, 2);
-    launch_strided(device, slice_kernel<Formula<2>>, columns.blocks(), BLOCK, 0, to, columns,
-                   Formula<2>{t, in}, out, adding);
 }
 
 template <int AXIS> struct Shares {
@@ -120,12 +80,16 @@ void coarsen(ar_device *device, const ar_transfer *t, const ar_operator *fine,
 }
 
 void restrict_to(ar_device *device, const ar_transfer *t, const float *fine, float *coarse) {
-    transfer<Restricted>(device, *t, true, fine, coarse, false);
+    with_constant<0, 1, 2>(t->axis, [&](auto axis) {
+        for_nodes<8>(device, t->coarse, coarse, false, Restricted<axis>{*t, fine});
+    });
 }
 
 void prolong(ar_device *device, const ar_transfer *t, const float *coarse, float *fine,
              bool adding) {
-    transfer<Prolonged>(device, *t, false, coarse, fine, adding);
+    with_constant<0, 1, 2>(t->axis, [&](auto axis) {
+        for_nodes<8>(device, t->fine, fine, adding, Prolonged<axis>{*t, coarse});
+    });
 }
 
 } // namespace

@@ -10,8 +10,8 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-import soundfile
 from harness import fault
+from scipy.io import wavfile
 
 TABLE = np.random.default_rng(0).random((40, 3))
 JOBS = {
@@ -30,7 +30,7 @@ def lay_out(command, job):
     np.save(command.folder / "a.npy", TABLE)
     with gzip.open(command.folder / "a.csv.gz", "wt") as file:
         np.savetxt(file, TABLE)
-    soundfile.write(command.folder / "a.wav", TABLE[:, 0], 8000)
+    wavfile.write(command.folder / "a.wav", 8000, TABLE[:, 0].astype("f4"))
     if job == "resuming":
         command.run(
             JOBS[job], "--checkpoint-every 0", env=fault("signal", 1), status=4, output=None

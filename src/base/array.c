@@ -56,6 +56,12 @@ void ar_set(void *items, anyrank_type type, int64_t index, double value) {
         ((double *)items)[index] = value;
 }
 
+void ar_set_all(void *items, anyrank_type type, const double *values, int64_t count) {
+    if (type != ANYRANK_F32) memcpy(items, values, count * sizeof *values);
+    for (int64_t i = 0; type == ANYRANK_F32 && i < count; i++)
+        ((float *)items)[i] = (float)values[i];
+}
+
 int64_t ar_row_items(const anyrank_array *array) {
     int64_t items = 1;
     for (int axis = 1; axis < array->axes; axis++)

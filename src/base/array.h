@@ -42,6 +42,7 @@ double ar_epsilon(anyrank_type);
 /* Item `index` of a real host array. */
 double ar_get(const void *items, anyrank_type, int64_t index);
 void ar_set(void *items, anyrank_type, int64_t index, double value);
+void ar_set_all(void *items, anyrank_type, const double *values, int64_t count);
 
 static inline bool ar_present(const anyrank_array *array) {
     return array && array->type != ANYRANK_NO_TYPE;

@@ -139,7 +139,7 @@ static void halve_table(builder *b, ar_transfer *t) {
     double *coarse = ar_zeroed(device, AR_HOST, AR_TABLE_ROWS * m, sizeof *coarse);
     if (!coarse) return;
     for (int64_t j = 0; j < m; j++) {
-        const int64_t i = ar_fine_index(t->kept, j), next = (j + 1) % m;
+        const int64_t i = ar_fine_index(t->kept, j), next = j + 1 < m ? j + 1 : 0;
         const bool gap = ar_has_gap(t, i, n);
         if (gap)
             shares[j] =

@@ -13,14 +13,18 @@ static const double MOST_CONTRAST = 1e15;
 const void *ar_upload_table(ar_device *device, const double *table, int64_t length,
                             anyrank_type type) {
     const int64_t count = AR_TABLE_ROWS * length;
+    double *steady = ar_zeroed(device, AR_HOST, length, sizeof *steady);
     void *narrowed = ar_allocate(device, AR_HOST, count, ar_type_bytes(type));
-    for (int64_t i = 0; narrowed && i < count; i++)
-        ar_set(narrowed, type, i, table[i]);
-    for (int64_t i = length - 1, steady = 0; narrowed && i >= 0; i--) {
-        for (int row = 0; row < AR_STEADY && steady; row++)
-            if (table[row * length + i] != table[row * length + i + 1]) steady = 0;
-        ar_set(narrowed, type, AR_STEADY * length + i, (double)++steady);
-    }
+    if (!narrowed) return NULL;
+    /* First marks where a row changes, then counts the entries up to the next mark. */
+    for (const double *row = table; row < table + AR_STEADY * length; row += length)
+        for (int64_t i = 0; i + 1 < length; i++)
+            steady[i] += row[i] != row[i + 1] ? 1.0 : 0.0;
+    for (int64_t i = length - 1, run = 0; i >= 0; i--)
+        steady[i] = (double)(run = steady[i] > 0 ? 1 : run + 1);
+    ar_set_all(narrowed, type, table, AR_STEADY * length);
+    ar_set_all(ar_offset(narrowed, AR_STEADY * length * ar_type_bytes(type)), type, steady, length);
+    ar_free(device, steady);
     const void *uploaded = ar_upload(device, narrowed, count, ar_type_bytes(type));
     ar_free(device, narrowed);
     return uploaded;
