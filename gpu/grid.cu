@@ -20,6 +20,7 @@ __global__ __launch_bounds__(BLOCK, STEP < AR_SEED ? 2
                                                                      const Columns columns,
                                                                      ar_pass_result *result) {
     constexpr int TOGETHER = together(STEP, FORM, FLAT);
+
     __shared__ ar_sum limbs;
     BlockSum sum(&limbs);
     int64_t peak = 0;
@@ -50,9 +51,15 @@ __global__ __launch_bounds__(BLOCK, STEP < AR_SEED ? 2
                 site.at = first + k * items;
                 nodes[k] = ar_balance_at(&p, &site, STEP, FORM, FLAT);
             }
+            real relaxation = 0;
 #pragma unroll
-            for (int k = 0; k < TOGETHER; k++)
-                finish(first + k * items, ar_conclude(&p, nodes[k], STEP));
+            for (int k = 0; k < TOGETHER; k++) {
+                /* Sharing the division speeds the cycle, but was measured to slow the other steps.
+                 */
+                if (k == 0 || FORM != AR_SEPARABLE || STEP < AR_SEED)
+                    relaxation = ar_relaxation(&p, nodes[k].diagonal, STEP);
+                finish(first + k * items, ar_conclude(&p, nodes[k], relaxation, STEP));
+            }
             slice += TOGETHER;
         }
     });
@@ -62,6 +69,7 @@ __global__ __launch_bounds__(BLOCK, STEP < AR_SEED ? 2
 
 template <ar_step STEP>
 __global__ void rare_kernel(const ar_pass p, const Columns columns, ar_pass_result *result) {
+
     __shared__ ar_sum limbs;
     BlockSum sum(&limbs);
     int64_t peak = 0;

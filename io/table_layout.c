@@ -156,6 +156,20 @@ static bool take_names(const sample *s, ar_span line) {
     return true;
 }
 
+/* Has words, and too few numbers in the numeric columns to be a damaged row. */
+static bool is_title(census c, bool fits) {
+    return c.numbers < c.filled &&
+           (fits ? !c.as_expected && !c.spoilt : 2 * c.as_expected <= c.filled);
+}
+
+/* Whether a line that is no title could still be a header: it lacks numbers, has only names like
+ * "10m" above plain numbers, or counts 0, 1, 2 above fractions. */
+static bool is_doubtful(census c, census next) {
+    return c.as_expected + c.spoilt < c.expected ||
+           (c.spoilt && c.spoilt == c.expected && !next.spoilt && next.numbers) ||
+           (c.counts_up && c.filled > 1 && next.whole < next.numbers);
+}
+
 static bool find_start(const sample *s) {
     ar_table_layout *layout = s->layout;
     anyrank_switch header = s->source->options.header;
@@ -164,19 +178,13 @@ static bool find_start(const sample *s) {
         const census c = take_census(s->lines[i], layout->separator, s->numeric, layout->columns);
         const census next =
             take_census(s->lines[ar_min(i + 1, s->count - 1)], layout->separator, NULL, 0);
-        const bool fits = c.cells == layout->columns, only_numbers = c.numbers == c.filled;
-        const bool title = !only_numbers && !(fits && (c.as_expected || c.spoilt)) &&
-                           (fits || 2 * c.as_expected <= c.filled);
+        const bool fits = c.cells == layout->columns, title = is_title(c, fits);
         if (header == ANYRANK_OFF && (fits || !title)) break;
         /* Below a header, a line with numbers is data, however damaged. */
         if (c.unclosed || (named >= 0 && (!title || c.numbers) &&
                            most_filled >= ar_max(c.expected, layout->columns - 1)))
             break;
-        const bool doubtful =
-            c.as_expected + c.spoilt < c.expected ||
-            (c.spoilt && c.spoilt == c.expected && !next.spoilt && next.numbers) ||
-            (c.counts_up && c.filled > 1 && next.whole < next.numbers);
-        if (!title && header != ANYRANK_ON && doubtful && fits)
+        if (!title && header != ANYRANK_ON && fits && is_doubtful(c, next))
             return ar_refuse_source(s->source,
                                     "line %" PRId64
                                     " ('%.*s') may be a header or data with a bad cell; "

@@ -178,6 +178,7 @@ def field_slice(u: Any, report: Report, across: int | None) -> Panel:
         image = axes.imshow(
             u[tuple(picks)], origin="lower", extent=(0, width, 0, height), aspect=aspect, **limits
         )
+        axes.locator_params(nbins=4)
         axes.figure.colorbar(image, ax=axes, shrink=0.8)
         title = (
             "u"

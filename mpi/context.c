@@ -71,6 +71,11 @@ void anyrank_free(anyrank_context *ctx, anyrank_array *array) {
     *array = (anyrank_array){0};
 }
 
+void ar_free_arrays(anyrank_context *ctx, anyrank_array *const *arrays, int count) {
+    for (int i = 0; i < count; i++)
+        anyrank_free(ctx, arrays[i]);
+}
+
 int64_t anyrank_bytes(anyrank_context *ctx, const anyrank_array *array) {
     if (!ar_present(array)) return 0;
     const ar_scope scope = ar_enter(ctx, AR_NO_PHASE);

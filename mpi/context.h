@@ -42,6 +42,7 @@ ar_scope ar_enter(anyrank_context *, ar_phase);
 anyrank_status ar_leave(anyrank_context *, ar_scope);
 /* As ar_leave, but on success hands over the arrays. */
 anyrank_status ar_leave_with(anyrank_context *, ar_scope, anyrank_array *const *arrays, int count);
+void ar_free_arrays(anyrank_context *, anyrank_array *const *arrays, int count);
 
 /* Tells the caller something, through its callback. */
 void ar_notify(anyrank_context *, anyrank_level, const char *format, ...)

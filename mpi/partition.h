@@ -6,12 +6,16 @@
 #include "base/array_kernels.h"
 #include "mpi/context.h"
 
+/* partition.c */
+
 /* A partition is ranks + 1 row numbers: rank r holds rows starts[r] to starts[r + 1]. */
 int64_t *ar_even_partition(anyrank_context *, int64_t rows);
 
 /* Checks that the ranks' parts make one array, and gives its partition: the even one for a
  * replicated array. `name` is for messages. */
 bool ar_partition_of(anyrank_context *, const anyrank_array *, const char *name, int64_t **starts);
+
+/* adopt.c */
 
 /* A dense array shaped like `like` in the back end's memory, with this rank's rows of `starts`. */
 anyrank_array ar_new_array(anyrank_context *, const anyrank_array *like, anyrank_type,
@@ -26,6 +30,8 @@ bool ar_adopt(anyrank_context *, const anyrank_array *array, const char *name,
 /* Gives every rank all rows of a dense array, in the back end's memory. */
 bool ar_replicate(anyrank_context *, const anyrank_array *array, const char *name,
                   anyrank_type precision, anyrank_array *whole);
+
+/* require.c */
 
 /* Refuses an absent, sparse, complex or integer array. Local. */
 bool ar_require_dense_real(anyrank_context *, const anyrank_array *, const char *name);

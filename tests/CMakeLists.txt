@@ -15,6 +15,9 @@ add_library(fault_shim MODULE fault_shim.c)
 target_compile_definitions(fault_shim PRIVATE _GNU_SOURCE)
 target_link_libraries(fault_shim PRIVATE ${CMAKE_DL_LIBS})
 
+add_executable(failing_card failing_card.c)
+target_link_libraries(failing_card PRIVATE anyrank internals)
+
 set(placement_sources mpi/collective.c mpi/context.c mpi/placement.c src/base/array.c
                       src/base/device.c src/base/pool.c src/base/profile.c)
 list(TRANSFORM placement_sources PREPEND ${PROJECT_SOURCE_DIR}/)

@@ -5,12 +5,13 @@ tests/test_allocations.c does the same to every allocation."""
 import gzip
 import itertools
 import re
+import shlex
 from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
-from harness import fault
+from harness import BUILD, MPIRUN, fault
 from scipy.io import wavfile
 
 TABLE = np.random.default_rng(0).random((40, 3))
@@ -90,6 +91,13 @@ def test_a_kill_during_the_write_leaves_the_earlier_output(cpu):
     done = cpu.execute("convert gen:uniform,shape=99 -o out.h5", ranks=2, env=fault("kill", 4, 1))
     assert "fault: pwrite" in done.stderr
     assert (done.returncode != 0, output.read_text()) == (True, "earlier")
+
+
+def test_a_card_that_fails_between_agreements_ends_the_job(cpu):
+    printed = cpu.shell(
+        f"{shlex.join(MPIRUN)} -n 3 {BUILD}/tests/failing_card", status=1, timeout=30
+    )
+    assert printed.count("the card fell off the bus") == 1
 
 
 def test_ranks_that_share_a_node_share_its_memory(cpu):

@@ -66,6 +66,12 @@ def test_exactly_the_declared_functions_are_exported():
     assert exported() == set(re.findall(r"\b(anyrank_\w+)\(", headers))
 
 
+def test_every_function_is_marked_and_described():
+    headers = "".join(path.read_text() for path in (ROOT / "src/include/anyrank").glob("*.h"))
+    marked = r"/\* (?:Collective|Local)\b[^*]{9,}(?:\*[^/][^*]*)?\*/\n[\w *]*\b(anyrank_\w+)\("
+    assert set(re.findall(marked, headers)) == exported()
+
+
 def test_the_library_neither_prints_nor_exits():
     for folder in RULES.keys() - {"src/cli"}:
         for path in (ROOT / folder).glob("*.[ch]*"):

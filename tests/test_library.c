@@ -70,6 +70,32 @@ static void a_plan_serves_arrays_in_other_splits(void **state) {
     anyrank_poisson_plan_destroy(plan);
 }
 
+/* Each rank makes the whole array alone, which on a GPU leaves it on the card, and brings a part.
+ */
+static void rows_in_the_back_ends_memory_serve_in_any_split(void **state) {
+    (void)state;
+    anyrank_context *alone;
+    anyrank_array whole, even;
+    const char *source = "gen:uniform,shape=41x7";
+    assert_int_equal(anyrank_create(MPI_COMM_SELF, NULL, &alone), ANYRANK_OK);
+    assert_int_equal(anyrank_read(alone, source, NULL, &whole, NULL), ANYRANK_OK);
+    assert_int_equal(anyrank_read(context, source, NULL, &even, NULL), ANYRANK_OK);
+    anyrank_poisson_options options = ANYRANK_POISSON_OPTIONS;
+    anyrank_poisson_result result = ANYRANK_POISSON_RESULT;
+    options.coefficients = options.sources = &even;
+    assert_int_equal(anyrank_poisson(context, &options, &result), ANYRANK_OK);
+    const uint64_t expected = digest_of(&result.u);
+    for (int i = 0; i < 3; i++) {
+        anyrank_array part = rows_of(SPLITS[i]);
+        part.memory = whole.memory;
+        part.data = (double *)whole.data + part.first_row * COLUMNS;
+        options.sources = &part;
+        assert_int_equal(anyrank_poisson(context, &options, &result), ANYRANK_OK);
+        assert_int_equal(digest_of(&result.u), expected);
+    }
+    anyrank_destroy(alone);
+}
+
 static void one_ranks_mistake_reaches_all_and_spoils_nothing(void **state) {
     (void)state;
     anyrank_array matrix = rows_of(SPLITS[1]);
@@ -102,6 +128,7 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_split_gives_the_same_clusters),
         cmocka_unit_test(a_plan_serves_arrays_in_other_splits),
+        cmocka_unit_test(rows_in_the_back_ends_memory_serve_in_any_split),
         cmocka_unit_test(one_ranks_mistake_reaches_all_and_spoils_nothing),
         cmocka_unit_test(a_shorter_struct_from_an_older_header_works)};
     const int failures = anyrank_create(MPI_COMM_WORLD, NULL, &context)

@@ -3,7 +3,6 @@
 
 #include <stdarg.h>
 #include <stdio.h>
-
 #include <string.h>
 
 static bool stop(cli_job *job, int status, const char *message) {

@@ -149,6 +149,5 @@ anyrank_status anyrank_kmeans(anyrank_context *ctx, const anyrank_array *points,
 
 void anyrank_kmeans_free(anyrank_context *ctx, anyrank_kmeans_result *result) {
     anyrank_array *const arrays[] = ARRAYS_OF(result);
-    for (int i = 0; i < AR_COUNT(arrays); i++)
-        anyrank_free(ctx, arrays[i]);
+    ar_free_arrays(ctx, arrays, AR_COUNT(arrays));
 }

@@ -44,13 +44,16 @@ AR_INLINE ar_balance ar_balance_at(const ar_pass *p, const ar_site *site, ar_ste
     return balance;
 }
 
-/* A node that is tied to nothing stays as it is. */
-AR_INLINE real ar_over_diagonal(real weight, real diagonal) {
+/* What a sweep moves a node by for each unit of excess. A node that is tied to nothing stays. */
+AR_INLINE real ar_relaxation(const ar_pass *p, real diagonal, ar_step step) {
+    const real weight =
+        (real)(step == AR_RESIDUAL || step == AR_DESCEND ? p->seed_weight : p->weight);
     return diagonal > 0 ? weight / (diagonal > 0 ? diagonal : 1) : 0;
 }
 
 /* Apart from the reading, because no GPU load can be moved ahead of a division. */
-AR_INLINE ar_node_result ar_conclude(const ar_pass *p, ar_balance b, ar_step step) {
+AR_INLINE ar_node_result ar_conclude(const ar_pass *p, ar_balance b, real relaxation,
+                                     ar_step step) {
     const real weight = (real)p->weight;
     ar_node_result result = {0, 0, 0};
     switch (step) {
@@ -58,10 +61,9 @@ AR_INLINE ar_node_result ar_conclude(const ar_pass *p, ar_balance b, ar_step ste
     case AR_ENERGY: break;
     case AR_DESCEND: result.value = ar_fma(weight, b.excess, b.old); break;
     case AR_DEFECT: result.value = b.excess; break;
-    default: result.value = ar_fma(ar_over_diagonal(weight, b.diagonal), b.excess, b.u);
+    default: result.value = ar_fma(relaxation, b.excess, b.u);
     }
-    if (step == AR_RESIDUAL || step == AR_DESCEND)
-        result.seed = (float)(ar_over_diagonal((real)p->seed_weight, b.diagonal) * result.value);
+    if (step == AR_RESIDUAL || step == AR_DESCEND) result.seed = (float)(relaxation * result.value);
     result.term = step == AR_ENERGY   ? -(double)b.u * b.excess
                   : step == AR_POLISH ? (double)result.value * b.inflow
                                       : (double)result.value * result.value;
@@ -70,7 +72,8 @@ AR_INLINE ar_node_result ar_conclude(const ar_pass *p, ar_balance b, ar_step ste
 
 AR_INLINE ar_node_result ar_frequent_step(const ar_pass *p, const ar_site *site, ar_step step,
                                           ar_operator_form form, bool flat) {
-    return ar_conclude(p, ar_balance_at(p, site, step, form, flat), step);
+    const ar_balance balance = ar_balance_at(p, site, step, form, flat);
+    return ar_conclude(p, balance, ar_relaxation(p, balance.diagonal, step), step);
 }
 
 AR_INLINE void ar_store_step(const ar_pass *p, int64_t at, ar_step step, real value, float seed) {

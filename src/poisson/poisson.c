@@ -231,8 +231,7 @@ anyrank_status anyrank_poisson(anyrank_context *ctx, const anyrank_poisson_optio
 
 void anyrank_poisson_free(anyrank_context *ctx, anyrank_poisson_result *result) {
     anyrank_array *const arrays[] = ARRAYS_OF(result);
-    for (int i = 0; i < AR_COUNT(arrays); i++)
-        anyrank_free(ctx, arrays[i]);
+    ar_free_arrays(ctx, arrays, AR_COUNT(arrays));
 }
 
 anyrank_status anyrank_poisson_plan_create(anyrank_context *ctx,

@@ -146,6 +146,5 @@ anyrank_status anyrank_sfft(anyrank_context *ctx, const anyrank_array *signal,
 
 void anyrank_sfft_free(anyrank_context *ctx, anyrank_sfft_result *result) {
     anyrank_array *const arrays[] = ARRAYS_OF(result);
-    for (int i = 0; i < AR_COUNT(arrays); i++)
-        anyrank_free(ctx, arrays[i]);
+    ar_free_arrays(ctx, arrays, AR_COUNT(arrays));
 }

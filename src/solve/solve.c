@@ -156,6 +156,9 @@ static void run(ar_system *s, const anyrank_array *matrix, anyrank_solve_result 
     report(s, &in, result);
 }
 
+#define ARRAYS_OF(r)                                                                               \
+    { &(r)->x, &(r)->history }
+
 anyrank_status anyrank_solve(anyrank_context *ctx, const anyrank_array *matrix,
                              const anyrank_solve_options *given, anyrank_solve_result *out) {
     const ar_scope scope = ar_enter(ctx, AR_PHASE_CHECK);
@@ -163,13 +166,13 @@ anyrank_status anyrank_solve(anyrank_context *ctx, const anyrank_array *matrix,
     anyrank_solve_result result = ANYRANK_SOLVE_RESULT;
     ar_copy_sized(&s.options, given);
     run(&s, matrix, &result);
-    const anyrank_status status =
-        ar_leave_with(ctx, scope, (anyrank_array *[]){&result.x, &result.history}, 2);
+    anyrank_array *const arrays[] = ARRAYS_OF(&result);
+    const anyrank_status status = ar_leave_with(ctx, scope, arrays, AR_COUNT(arrays));
     ar_copy_sized(out, &result);
     return status;
 }
 
 void anyrank_solve_free(anyrank_context *ctx, anyrank_solve_result *result) {
-    anyrank_free(ctx, &result->x);
-    anyrank_free(ctx, &result->history);
+    anyrank_array *const arrays[] = ARRAYS_OF(result);
+    ar_free_arrays(ctx, arrays, AR_COUNT(arrays));
 }

@@ -61,7 +61,7 @@ typedef struct {
     char host[64], device[96], uuid[40];
 } anyrank_placement;
 
-/* Local. */
+/* Local. The ANYRANK_VERSION of the library that is loaded. */
 const char *anyrank_version(void);
 /* Local. "converged", "max_iterations" and so on. */
 const char *anyrank_stop_name(anyrank_stop stop);
@@ -75,8 +75,9 @@ void anyrank_destroy(anyrank_context *context);
 
 /* Local. Why the last call failed. */
 const char *anyrank_message(const anyrank_context *context);
-/* Local. Set the struct's `size` first. */
+/* Local. Describes all ranks together. Set the struct's `size` first. */
 void anyrank_get_layout(const anyrank_context *context, anyrank_layout *layout);
+/* Local. Describes this rank. Set the struct's `size` first. */
 void anyrank_get_placement(const anyrank_context *context, anyrank_placement *placement);
 
 /* Local. Frees and clears an array that the library made; a cleared one is fine. */

@@ -58,7 +58,7 @@ typedef struct {
 /* Collective. Clusters the rows of `points`, in their precision. */
 anyrank_status anyrank_kmeans(anyrank_context *context, const anyrank_array *points,
                               const anyrank_kmeans_options *options, anyrank_kmeans_result *result);
-/* Local. */
+/* Local. Frees and clears the result's arrays. */
 void anyrank_kmeans_free(anyrank_context *context, anyrank_kmeans_result *result);
 
 #endif

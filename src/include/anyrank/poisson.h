@@ -73,7 +73,7 @@ typedef struct {
 /* Collective. Solves one problem. */
 anyrank_status anyrank_poisson(anyrank_context *context, const anyrank_poisson_options *options,
                                anyrank_poisson_result *result);
-/* Local. */
+/* Local. Frees and clears the result's arrays. */
 void anyrank_poisson_free(anyrank_context *context, anyrank_poisson_result *result);
 
 /* A plan keeps the operator and its multigrid levels for many sources. */
@@ -88,7 +88,7 @@ anyrank_status anyrank_poisson_plan_create(anyrank_context *context,
 anyrank_status anyrank_poisson_plan_solve(anyrank_poisson_plan *plan, const anyrank_array *sources,
                                           const anyrank_array *initial,
                                           anyrank_poisson_result *result);
-/* Local. */
+/* Local. NULL is fine. Results outlive their plan. */
 void anyrank_poisson_plan_destroy(anyrank_poisson_plan *plan);
 
 #endif

@@ -51,7 +51,7 @@ typedef struct {
 /* Collective. `signal` is one column of real or complex samples, of any length up to 2^34. */
 anyrank_status anyrank_sfft(anyrank_context *context, const anyrank_array *signal,
                             const anyrank_sfft_options *options, anyrank_sfft_result *result);
-/* Local. */
+/* Local. Frees and clears the result's arrays. */
 void anyrank_sfft_free(anyrank_context *context, anyrank_sfft_result *result);
 
 #endif

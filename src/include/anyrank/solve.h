@@ -47,7 +47,7 @@ typedef struct {
 /* Collective. Solves A x = b for a sparse or dense A, in A's precision. */
 anyrank_status anyrank_solve(anyrank_context *context, const anyrank_array *matrix,
                              const anyrank_solve_options *options, anyrank_solve_result *result);
-/* Local. */
+/* Local. Frees and clears the result's arrays. */
 void anyrank_solve_free(anyrank_context *context, anyrank_solve_result *result);
 
 #endif

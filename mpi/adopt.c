@@ -1,0 +1,127 @@
+/* Brings a caller's array into the split, the memory and the precision that an algorithm wants. */
+#include "mpi/partition.h"
+
+#include "mpi/collective.h"
+#include "mpi/exchange.h"
+
+#include <string.h>
+
+static anyrank_array with_rows(const anyrank_array *like, ar_range rows) {
+    anyrank_array array = *like;
+    array.replicated = false;
+    array.first_row = rows.begin;
+    array.rows = rows.end - rows.begin;
+    return array;
+}
+
+static ar_range own_rows(const anyrank_context *ctx, const int64_t *starts) {
+    return (ar_range){starts[ctx->rank], starts[ctx->rank + 1]};
+}
+
+anyrank_array ar_new_array(anyrank_context *ctx, const anyrank_array *like, anyrank_type type,
+                           const int64_t *starts) {
+    anyrank_array array = with_rows(like, own_rows(ctx, starts));
+    array.type = type;
+    array.memory = ctx->device.backend->memory;
+    array.row_starts = array.columns = NULL;
+    array.data = ar_allocate(&ctx->device, AR_BACKEND, array.rows, ar_row_bytes(&array));
+    return array;
+}
+
+/* A copy of `count` items in the back end's memory, with reals of the other precision if
+ * `converting`. From the host they go to a card in pieces, through two pinned buffers in turn. */
+static void *bring(ar_device *device, const anyrank_array *array, const void *items, int64_t count,
+                   int64_t size, bool converting) {
+    const anyrank_type other = size == sizeof(float) ? ANYRANK_F64 : ANYRANK_F32;
+    const int64_t new_size = converting ? ar_type_bytes(other) : size;
+    const bool crossing = array->memory != device->backend->memory;
+    const int64_t piece = crossing ? ar_min(AR_STAGING_BYTES / size, count) : count;
+    char *copy = ar_allocate(device, AR_BACKEND, count, new_size);
+    char *pinned =
+        crossing && piece < count ? ar_allocate(device, AR_PINNED, 2 * piece, size) : NULL;
+    char *landing = crossing && converting ? ar_allocate(device, AR_BACKEND, piece, size) : NULL;
+    device->backend->wait(device);
+    for (int64_t done = 0; done < count && !ar_failed(device); done += piece) {
+        const int64_t now = ar_min(piece, count - done);
+        const void *from = ar_offset(items, done * size);
+        if (pinned) from = memcpy(pinned + done / piece % 2 * piece * size, from, now * size);
+        device->backend->wait(device);
+        if (landing || !converting)
+            ar_copy(device, landing ? landing : copy + done * size, from, now * size);
+        if (converting)
+            ar_kernels_for(device, other)
+                ->array->convert(device, landing ? landing : from, now, copy + done * new_size);
+    }
+    device->backend->wait(device);
+    ar_free(device, pinned);
+    ar_free(device, landing);
+    return copy;
+}
+
+/* Kernels read 16 bytes at a time, so a misaligned array is copied too. An empty one gets an
+ * address, so that NULL always means an absent array. */
+static void make_resident(ar_device *device, anyrank_array *array, anyrank_type precision) {
+    const int64_t items = ar_local_items(device, array), parts = ar_is_complex(array->type) ? 2 : 1;
+    const bool converting = precision != ANYRANK_NO_TYPE && precision != ar_precision(array->type);
+    const bool crossing = array->memory != device->backend->memory;
+    if (converting || crossing || (uintptr_t)array->data % 16 || !array->data)
+        array->data = bring(device, array, array->data, items * parts,
+                            ar_type_bytes(array->type) / parts, converting);
+    if (array->row_starts && (crossing || !array->columns)) {
+        array->row_starts = bring(device, array, array->row_starts, array->rows + 1, 8, false);
+        array->columns = bring(device, array, array->columns, items, 8, false);
+    }
+    if (converting) array->type = parts == 2 ? ar_complex_of(precision) : precision;
+    array->memory = device->backend->memory;
+}
+
+/* Within the memory where the array lies. With `to` NULL every rank gets every row. */
+static bool move_rows(anyrank_context *ctx, anyrank_array *array, const int64_t *from,
+                      const int64_t *to) {
+    ar_device *device = &ctx->device;
+    ar_exchange exchange = {.space =
+                                array->memory == device->backend->memory ? AR_BACKEND : AR_HOST};
+    ar_range *wanted = ar_allocate(device, AR_HOST, ctx->ranks, sizeof *wanted);
+    const void *source = array->data;
+    if (wanted) {
+        for (int r = 0; r < ctx->ranks; r++)
+            wanted[r] = to ? (ar_range){to[r], to[r + 1]} : (ar_range){0, array->shape[0]};
+        ar_exchange_add_rows(ctx, &exchange, from, wanted, 0, ar_row_bytes(array), false);
+        ar_exchange_seal(ctx, &exchange);
+        *array = with_rows(array, wanted[ctx->rank]);
+        array->data = ar_allocate(device, exchange.space, array->rows, ar_row_bytes(array));
+    }
+    if (!ar_agree(ctx)) return false;
+    ar_exchange_run(ctx, &exchange, source, array->data);
+    ar_free(device, exchange.stage);
+    return true;
+}
+
+bool ar_adopt(anyrank_context *ctx, const anyrank_array *array, const char *name,
+              anyrank_type precision, const int64_t *starts, anyrank_array *adopted) {
+    int64_t *held;
+    if (!ar_partition_of(ctx, array, name, &held)) return false;
+    const bool was_replicated = array->replicated;
+    if (!starts || array->row_starts) starts = held;
+    *adopted = with_rows(array, own_rows(ctx, was_replicated ? starts : held));
+    if (was_replicated && adopted->rows)
+        adopted->data = ar_offset(adopted->data, adopted->first_row * ar_row_bytes(adopted));
+    const bool moving =
+        !was_replicated && memcmp(held, starts, (ctx->ranks + 1) * sizeof *held) != 0;
+    if (moving && !move_rows(ctx, adopted, held, starts)) return false;
+    const void *moved = adopted->data;
+    make_resident(&ctx->device, adopted, precision);
+    if (moving && adopted->data != moved) ar_free(&ctx->device, moved);
+    return ar_agree(ctx);
+}
+
+bool ar_replicate(anyrank_context *ctx, const anyrank_array *array, const char *name,
+                  anyrank_type precision, anyrank_array *whole) {
+    int64_t *held;
+    if (!ar_partition_of(ctx, array, name, &held)) return false;
+    *whole = *array;
+    if (!whole->replicated && ctx->ranks > 1 && !move_rows(ctx, whole, held, NULL)) return false;
+    make_resident(&ctx->device, whole, precision);
+    whole->replicated = true;
+    return ar_agree(ctx);
+}

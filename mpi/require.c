@@ -1,0 +1,42 @@
+/* Refuses arrays of the wrong kind, and values out of range by their position. */
+#include "mpi/partition.h"
+
+#include "mpi/collective.h"
+#include "numerics/portable.h"
+
+const ar_interval AR_FINITE = {-DBL_MAX, DBL_MAX, false};
+
+bool ar_require_dense_real(anyrank_context *ctx, const anyrank_array *array, const char *name) {
+    if (!ar_present(array)) return ar_refuse(&ctx->device, "%s: no array was given", name);
+    if (ar_is_real(array->type) && !array->row_starts) return true;
+    return ar_refuse(&ctx->device, "%s must be a dense array of real numbers, not %s", name,
+                     array->row_starts            ? "a sparse matrix"
+                     : ar_is_complex(array->type) ? "complex ones"
+                                                  : "integers");
+}
+
+bool ar_require_values(anyrank_context *ctx, const anyrank_array *array, const char *name,
+                       ar_interval allowed, const char *rule, ar_extent *extent) {
+    ar_device *device = &ctx->device;
+    const anyrank_type part = ar_precision(array->type);
+    const int64_t parts = ar_is_complex(array->type) ? 2 : 1, size = ar_type_bytes(part);
+    const int64_t first = array->first_row * ar_row_items(array) * parts;
+    const ar_survey survey = ar_kernels_for(device, part)
+                                 ->array->survey(device, array->data, first,
+                                                 ar_local_items(device, array) * parts, allowed);
+    if (survey.negated_stray != INT64_MIN) {
+        const int64_t index = -survey.negated_stray;
+        union {
+            float f32;
+            double f64;
+        } stray = {0};
+        ar_fetch(device, &stray, ar_offset(array->data, (index - first) * size), size);
+        const double value = part == ANYRANK_F32 ? stray.f32 : stray.f64;
+        ar_refuse(device, "%s must be %s, but %s (counting from 0) is %g", name, rule,
+                  ar_position_text(array, index / parts).text, isnan(value) ? NAN : value);
+    }
+    int64_t keys[2] = {survey.most, survey.negated_least};
+    ar_max_words(ctx, keys, 2);
+    if (extent) *extent = (ar_extent){-ar_from_order_key(keys[1]), ar_from_order_key(keys[0])};
+    return ar_agree(ctx);
+}
