@@ -14,7 +14,8 @@
 set -uo pipefail
 
 read -ra launcher <<<"${ANYRANK_LAUNCHER:-srun --mpi=pmix --gpu-bind=none --wait=60}"
-"${launcher[@]}" anyrank "$@" --checkpoint "anyrank-$SLURM_JOB_ID.checkpoint.h5" &
+checkpoint=anyrank-$SLURM_JOB_ID.checkpoint.h5
+"${launcher[@]}" anyrank "$@" --checkpoint "$checkpoint" &
 run=$!
 trap 'signalled=1; kill -USR1 "$run"' USR1
 
@@ -25,7 +26,8 @@ while ((signalled)); do
     wait "$run"
     status=$?
 done
-if ((status == 4)); then
+# Within a job MPICH's mpirun gives 0 for the 4 of an interrupted run, but only that leaves a file.
+if ((status == 4 || status == 0)) && [[ -e $checkpoint ]]; then
     scontrol requeue "$SLURM_JOB_ID"
 fi
 exit "$status"

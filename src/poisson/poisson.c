@@ -158,8 +158,9 @@ static bool name_problem(const ar_poisson *p, const inputs *in) {
         o->tolerance, o->iterations >= 0, o->omega,       o->max_update, (double)o->check_every};
     for (int64_t face = 0; face < 6; face++) {
         const anyrank_face *f = &p->faces[face];
+        const int64_t axis = face / 2;
         const double own[FOR_A_FACE] = {f->kind, f->value, f->transfer,
-                                        (double)p->a.lattice.n[face / 2], p->spacing[face / 2]};
+                                        (double)p->a.lattice.n[axis], p->spacing[axis]};
         memcpy(settings + SCALARS + face * FOR_A_FACE, own, sizeof own);
     }
     const anyrank_array arrays[] = {in->sources, in->initial,
