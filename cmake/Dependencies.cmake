@@ -15,8 +15,8 @@ option(HDF5_PREFER_PARALLEL "Take a parallel HDF5 where there are both" ON)
 find_package(HDF5 1.10.7 REQUIRED COMPONENTS C)
 
 pkg_check_modules(FFTW REQUIRED IMPORTED_TARGET fftw3 fftw3f)
-find_library(FFTW_OMP_LIBRARY fftw3_omp HINTS ${FFTW_fftw3_LIBDIR} REQUIRED)
-find_library(FFTWF_OMP_LIBRARY fftw3f_omp HINTS ${FFTW_fftw3f_LIBDIR} REQUIRED)
+find_library(FFTW_OMP_LIBRARY NAMES fftw3_omp fftw3_threads HINTS ${FFTW_fftw3_LIBDIR} REQUIRED)
+find_library(FFTWF_OMP_LIBRARY NAMES fftw3f_omp fftw3f_threads HINTS ${FFTW_fftw3f_LIBDIR} REQUIRED)
 set(FFTW_THREAD_LIBRARIES ${FFTW_OMP_LIBRARY} ${FFTWF_OMP_LIBRARY})
 
 find_package(BLAS REQUIRED)

@@ -1,4 +1,4 @@
-"""A private SLURM cluster of two nodes on this machine, each with four made-up GPUs."""
+"""A private SLURM cluster on this machine. Each node has four made-up GPUs."""
 
 import contextlib
 import getpass
@@ -9,12 +9,13 @@ import subprocess
 import time
 
 PATH = f"{os.environ['PATH']}:/usr/sbin"
-NODES = ["a", "b"]
+HOST = socket.gethostname().split(".")[0]
+
 
 CONFIGURATION = """
 ClusterName=test
 SlurmctldHost={host}(127.0.0.1)
-SlurmctldPort={ports[0]}
+SlurmctldPort={port}
 CommunicationParameters=NoInAddrAny,NoCtldInAddrAny
 SlurmUser={user}
 SlurmdUser={user}
@@ -32,9 +33,7 @@ SelectTypeParameters=CR_CPU
 SchedulerParameters=batch_sched_delay=0,sched_interval=1,sched_min_interval=0
 SlurmdParameters=config_overrides
 GresTypes=gpu
-NodeName=DEFAULT CPUs=16 Gres=gpu:4
-NodeName=a NodeHostname={host} NodeAddr=127.0.0.1 Port={ports[1]}
-NodeName=b NodeHostname={host} NodeAddr=127.0.0.1 Port={ports[2]}
+NodeName={nodes} NodeHostname={hosts} NodeAddr={addresses} Port={node_ports} CPUs=16 Gres=gpu:4
 PartitionName=all Nodes=ALL Default=YES
 """
 
@@ -58,22 +57,34 @@ def wait_until(condition, seconds=60):
         time.sleep(0.1)
 
 
-def configure(folder):
+def configure(folder, nodes):
     (folder / "munge.key").write_bytes(os.urandom(128))
     (folder / "munge.key").chmod(0o600)
     for number in range(4):
         (folder / f"card{number}").symlink_to("/dev/null")
     (folder / "gres.conf").write_text(f"Name=gpu File={folder}/card[0-3]\n")
-    host = socket.gethostname().split(".")[0]
+    port, *node_ports = map(str, free_ports(1 + len(nodes)))
+    lists = {
+        "nodes": nodes,
+        "hosts": [HOST] * len(nodes),
+        "addresses": ["127.0.0.1"] * len(nodes),
+        "node_ports": node_ports,
+    }
     (folder / "slurm.conf").write_text(
-        CONFIGURATION.format(host=host, ports=free_ports(3), user=getpass.getuser(), folder=folder)
+        CONFIGURATION.format(
+            host=HOST,
+            port=port,
+            user=getpass.getuser(),
+            folder=folder,
+            **{name: ",".join(items) for name, items in lists.items()},
+        )
     )
 
 
 @contextlib.contextmanager
-def cluster(folder):
+def cluster(folder, nodes):
     """Gives the variables with which SLURM's commands reach it."""
-    configure(folder)
+    configure(folder, nodes)
     variables = {"SLURM_CONF": str(folder / "slurm.conf")}
     environment = os.environ | variables | {"PATH": PATH}
 
@@ -93,9 +104,9 @@ def cluster(folder):
         start("munged", "--foreground", "--force", f"--socket={folder}/munge.socket", *files)
         wait_until((folder / "munge.socket").exists)
         start("slurmctld", "-D")
-        for node in NODES:
+        for node in nodes:
             start("slurmd", "-D", "-N", node)
-        wait_until(lambda: ask("sinfo", "-hN", "-o", "%T").split() == ["idle"] * len(NODES))
+        wait_until(lambda: ask("sinfo", "-hN", "-o", "%T").split() == ["idle"] * len(nodes))
         try:
             yield variables
         finally:

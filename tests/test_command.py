@@ -9,7 +9,7 @@ import subprocess
 import h5py
 import numpy as np
 import pytest
-from harness import BINARY, ENVIRONMENT, assert_close, build_info, gpu_is_usable
+from harness import BINARY, assert_close, build_info, gpu_is_usable
 
 VERBS = ["kmeans", "poisson", "solve", "norm", "sfft", "convert", "info", "bench"]
 
@@ -179,8 +179,8 @@ def test_a_write_that_runs_out_of_room_leaves_the_earlier_output(cpu, ranks, out
     words = cpu.words("convert gen:uniform,shape=3e6 -o", output, ranks=ranks)
     at = words.index(str(BINARY))
     words[at:at] = ["bash", "-c", 'ulimit -f 10000; exec "$0" "$@"']
-    done = subprocess.run(
-        words, cwd=cpu.folder, env=ENVIRONMENT, capture_output=True, text=True, timeout=60
-    )
+    # The limit would also hit the file behind MPI's shared memory.
+    by_sockets = {"OMPI_MCA_btl": "self,tcp", "OMPI_MCA_btl_tcp_if_include": "lo"}
+    done = subprocess.run(words, timeout=60, **cpu.surroundings(by_sockets))
     assert (done.returncode, done.stderr.count("anyrank: error:")) == (1, 1), done.stderr
     assert (list(cpu.folder.iterdir()), earlier.read_text()) == ([earlier], "earlier")

@@ -68,7 +68,7 @@ def test_exactly_the_declared_functions_are_exported():
 
 def test_every_function_is_marked_and_described():
     headers = "".join(path.read_text() for path in (ROOT / "src/include/anyrank").glob("*.h"))
-    marked = r"/\* (?:Collective|Local)\b[^*]{9,}(?:\*[^/][^*]*)?\*/\n[\w *]*\b(anyrank_\w+)\("
+    marked = r"(?s)/\* (?:Collective|Local)\b(?:(?!\*/).){9,}\*/\n[\w *]*\b(anyrank_\w+)\("
     assert set(re.findall(marked, headers)) == exported()
 
 

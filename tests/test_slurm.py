@@ -15,17 +15,27 @@ LAUNCHERS = ["srun", "mpirun"]
 PROBLEM = "poisson --grid 65x66 --top 1"
 
 
+def node_names():
+    """Other MPIs find a rank's neighbours only on a node that has the host's name."""
+    return ["a", "b"] if "Open MPI v4" in build_info()["mpi"] else [slurm.HOST]
+
+
 @pytest.fixture(scope="module")
 def cluster():
     if not slurm.is_installed():
         pytest.skip("SLURM is not installed; jobs/setup.sh slurm")
     # Socket names are short, so the folder must not lie deep.
-    with tempfile.TemporaryDirectory() as folder, slurm.cluster(Path(folder)) as variables:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        slurm.cluster(Path(folder), node_names()) as variables,
+    ):
         # Two nodes on one machine would give their shared memory the same names.
         yield variables | {"OMPI_MCA_btl": "self,tcp", "OMPI_MCA_btl_tcp_if_include": "lo"}
 
 
-def with_launcher(cluster, launcher):
+def with_launcher(cluster, launcher, nodes=1):
+    if nodes > len(node_names()):
+        pytest.skip("this MPI cannot have two nodes on one machine")
     if launcher == "mpirun":
         return cluster | {"ANYRANK_LAUNCHER": shlex.join(MPIRUN)}
     if "Open MPI" not in build_info()["mpi"]:
@@ -47,7 +57,7 @@ def test_a_cpu_job(cpu, cluster, launcher, nodes):
     arguments = (
         f"--nodes={nodes} --cpus-per-task=3 {ROOT}/jobs/cpu.sbatch {PROBLEM} --json -o 'a b.h5'"
     )
-    report = json.loads(submit(cpu, arguments, with_launcher(cluster, launcher)))
+    report = json.loads(submit(cpu, arguments, with_launcher(cluster, launcher, nodes)))
     assert (report["ranks"], report["nodes"], report["threads"]) == (2 * nodes, nodes, 3)
     assert report["digest"] == cpu.run(PROBLEM).report["digest"]
     assert cpu.run("norm 'a b.h5:/u'").result["max"] == 1
@@ -64,7 +74,7 @@ def test_a_cpu_job(cpu, cluster, launcher, nodes):
 )
 def test_a_gpu_job_gives_each_rank_its_own_card(cpu, cluster, launcher, nodes, binding):
     (cpu.folder / "anyrank").symlink_to(BUILD / "tests" / "placement_probe")
-    env = with_launcher(cluster, launcher) | {"PATH": f"{cpu.folder}:{slurm.PATH}"}
+    env = with_launcher(cluster, launcher, nodes) | {"PATH": f"{cpu.folder}:{slurm.PATH}"}
     if binding:
         env["ANYRANK_LAUNCHER"] = f"srun --mpi=pmix --gpu-bind={binding}"
     lines = submit(cpu, f"--nodes={nodes} {ROOT}/jobs/gpu.sbatch info", env).splitlines()
