@@ -246,7 +246,7 @@ __global__ __launch_bounds__(1024) void assign_kernel(Labeller label, ar_points 
             }
             queued += __popc(movers);
         }
-        if (queued >= WARP || tile + step >= rows.end) {
+        if (queued >= WARP || (queued && tile + step >= rows.end)) {
             table.copies ? drain<true>(queue, queued, points, table)
                          : drain<false>(queue, queued, points, table);
             moves += queued;
