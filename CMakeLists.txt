@@ -49,6 +49,7 @@ target_link_libraries(anyrank PUBLIC MPI::MPI_C
                               ${FFTW_THREAD_LIBRARIES} PkgConfig::FFTW ${BLAS_LIBRARIES} m)
 target_link_options(anyrank PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
 set_target_properties(anyrank PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+target_link_options(anyrank INTERFACE ${sanitizers})
 if(HAVE_MPIX_QUERY)
   target_compile_definitions(anyrank PRIVATE AR_HAVE_MPIX_QUERY)
 endif()

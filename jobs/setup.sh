@@ -40,5 +40,5 @@ fi
 
 if ((${#requirements[@]})); then
     [[ -x .venv/bin/pip ]] || python3 -m venv .venv
-    .venv/bin/pip install -q --disable-pip-version-check "${requirements[@]}"
+    .venv/bin/pip install -q --no-compile --disable-pip-version-check "${requirements[@]}"
 fi

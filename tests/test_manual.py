@@ -18,6 +18,7 @@ def run_as_shown(command, script):
     return command.shell(script.replace("mpirun ", shlex.join(MPIRUN) + " "))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if "```sh\n" in page.read_text()], ids=lambda page: page.stem
 )

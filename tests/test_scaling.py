@@ -47,6 +47,7 @@ def test_an_sfft_attempt_makes_one_reduction(anyrank):
     assert phases["decode"]["reductions"] == 0
 
 
+@pytest.mark.slow
 def test_the_phases_add_up_and_change_no_bit(anyrank):
     problem = "poisson --rhs gen:uniform,shape=600x600"
     phases, report = profile(anyrank, problem, ranks=2)

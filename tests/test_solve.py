@@ -84,7 +84,7 @@ def test_jacobi_on_public_matrices(anyrank, name, sweeps, ranks):
 def test_auto_on_public_matrices(anyrank, name, diverges):
     path = public_data(f"matrices/{name}.mtx")
     out = anyrank.assert_same_bits_everywhere("solve", path, ranks=(2,))
-    matrix = scipy.io.mmread(path)
+    matrix = scipy.io.mmread(path, spmatrix=False)
     b = matrix @ np.ones(matrix.shape[0])
     assert_close(
         out.result["residual"], np.linalg.norm(b - matrix @ out["x"]) / np.linalg.norm(b), rtol=1e-3
