@@ -19,11 +19,13 @@ import math
 import os
 import re
 import shlex
+import shutil
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+BUILT = Path(__file__).parent.parent / "build" / "anyrank"
 SIZE = re.compile(r"\{([0-9.eE+]+)\}")
 PROFILED_RANKS, PROFILED_SHARE = 3, 1 / 16
 
@@ -71,7 +73,7 @@ def main() -> None:
     parser.add_argument("--latency", type=float, default=5e-6, help="seconds (default 5e-6)")
     parser.add_argument("--bandwidth", type=float, default=25e9, help="bytes/s (default 25e9)")
     parser.add_argument("--ranks", default="1,4,16,64,256,1024", help="default %(default)s")
-    parser.add_argument("--anyrank", default=str(Path(__file__).parent.parent / "build/anyrank"))
+    parser.add_argument("--anyrank", default=shutil.which("anyrank") or str(BUILT))
     parser.add_argument("words", nargs=argparse.REMAINDER, help="a verb and its arguments")
     arguments = parser.parse_args()
     if not any(SIZE.search(word) for word in arguments.words):

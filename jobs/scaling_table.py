@@ -27,8 +27,6 @@ class Point:
 def read_study(path: Path) -> list[Report]:
     lines = path.read_text(encoding="utf-8-sig").splitlines()
     reports = [json.loads(line) for line in lines if line.strip()]
-    if not reports or not all(isinstance(r, dict) and "digest" in r for r in reports):
-        raise ValueError("it must hold reports of kmeans, poisson, solve, norm or sfft, one a line")
     return sorted(reports, key=lambda report: report["ranks"])
 
 
@@ -59,11 +57,14 @@ def main() -> None:
     path = parser.parse_args().study
     try:
         reports = read_study(path)
-    except (OSError, ValueError) as error:
-        parser.error(f"{path}: {error}")
+        points = measure(reports)
+    except OSError as error:
+        parser.error(str(error))
+    except (ValueError, LookupError, TypeError):
+        parser.error(f"{path} must hold one report a line, as anyrank --json prints them")
 
     print("ranks  threads  iterations     seconds  speed-up  efficiency  in MPI  digest")
-    for point in measure(reports):
+    for point in points:
         share = "" if point.communication is None else f"{point.communication:.0%}"
         print(
             f"{point.ranks:5} {point.report['threads']:8} {point.report['iterations']:11} "

@@ -178,6 +178,21 @@ def test_files_that_are_not_read_get_advice(cpu, content, advice):
     assert advice in cpu.refuse("norm a", ranks=2)
 
 
+@pytest.mark.parametrize(
+    ("shape", "dtype", "ranks"),
+    [
+        ((300001,), "i8", 3),
+        ((999, 301), "f4", 5),
+        ((2, 70001), "c16", 3),
+        ((3, 5, 40001), "f8", 2),
+        ((0, 3), "f8", 2),
+    ],
+)
+def test_compressed_chunks_need_not_line_up_with_ranks(cpu, shape, dtype, ranks):
+    array = (np.random.default_rng(0).normal(size=shape) * 1e3).astype(dtype)
+    assert np.array_equal(cpu.read(array, "--compress 1", ranks=ranks), array)
+
+
 def test_a_dataset_larger_than_memory_is_refused_at_once(anyrank):
     with h5py.File(anyrank.folder / "a.h5", "w") as file:
         file.create_dataset("a", (10**7, 10**7), "f8", chunks=(100, 100))

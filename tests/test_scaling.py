@@ -95,6 +95,12 @@ def test_a_strong_study(cpu):
     assert "differ" in cpu.shell(f"{ROOT}/jobs/scaling_table.py bad.jsonl 2>&1", status=1)
 
 
+@pytest.mark.parametrize("text", ["", "[1,", '{"ranks": "1", "seconds": {"solve": "2"}}'])
+def test_a_file_that_is_no_study(cpu, text):
+    (cpu.folder / "a.jsonl").write_text(text)
+    assert "one report a line" in cpu.shell(f"{ROOT}/jobs/scaling_table.py a.jsonl 2>&1", status=2)
+
+
 def test_a_weak_study(cpu):
     study(cpu, "weak -n 1,2 poisson --grid '20x{1e1}' --top 1")
     earlier = (cpu.folder / "weak.jsonl").read_text()

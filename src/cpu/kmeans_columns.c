@@ -88,9 +88,9 @@ void AR_VARIANT(ar_transform)(ar_device *device, const ar_points *points, const 
 }
 
 int64_t AR_VARIANT(ar_normalise)(ar_device *device, void *rows, int64_t count, int columns) {
+    const int threads = threads_for(device, count * columns);
     int64_t first_zero = count;
-#pragma omp parallel for reduction(min                                                             \
-                                   : first_zero) num_threads(threads_for(device, count *columns))
+#pragma omp parallel for reduction(min : first_zero) num_threads(threads)
     for (int64_t row = 0; row < count; row++)
         if (!ar_normalise_row((real *)rows + row * columns, columns))
             first_zero = ar_min(first_zero, row);

@@ -15,16 +15,12 @@ static int64_t bins_of(const ar_sfft *p) {
     return p->is_complex ? p->length : p->length / 2 + 1;
 }
 
-static int64_t frames_of(const ar_sfft *p) {
-    return (p->signal.shape[0] - p->length) / p->options.hop + 1;
-}
-
 static bool needs_copy(const ar_sfft *p) {
     return p->options.remove_mean || p->options.window || p->options.frame || p->factor != 1;
 }
 
 static ar_range samples_of(const ar_sfft *p, int rank) {
-    const ar_range frames = ar_share(frames_of(p), rank, p->ctx->ranks);
+    const ar_range frames = ar_share(ar_frame_count(p), rank, p->ctx->ranks);
     if (frames.begin == frames.end) return (ar_range){0, 0};
     return (ar_range){frames.begin * p->options.hop, (frames.end - 1) * p->options.hop + p->length};
 }
@@ -211,7 +207,7 @@ static void transform_batch(const ar_sfft *p, ar_frames frames, ar_line *rows,
 
 bool ar_transform_densely(const ar_sfft *p, ar_findings *findings) {
     anyrank_context *ctx = p->ctx;
-    const ar_range mine = ar_share(frames_of(p), ctx->rank, ctx->ranks);
+    const ar_range mine = ar_share(ar_frame_count(p), ctx->rank, ctx->ranks);
     const int64_t count = mine.end - mine.begin, together = ar_max(BATCH_SAMPLES / p->length, 1);
     const void *samples;
     if (!ar_reserve(ctx, AR_BACKEND, bytes_needed(p), "the dense transform") ||

@@ -85,7 +85,7 @@ static anyrank_array new_table(const ar_sfft *p, const ar_findings *f, anyrank_t
     anyrank_array table = ar_host_array(&p->ctx->device, type, f->spectra, columns);
     table.replicated = false;
     table.first_row = f->first;
-    table.shape[0] = (p->signal.shape[0] - p->length) / p->options.hop + 1;
+    table.shape[0] = ar_frame_count(p);
     return table;
 }
 

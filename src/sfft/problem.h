@@ -21,6 +21,10 @@ typedef struct {
     bool surveyed;           /* all samples are finite, and `factor` brings them in range */
 } ar_sfft;
 
+static inline int64_t ar_frame_count(const ar_sfft *p) {
+    return (p->signal.shape[0] - p->length) / p->options.hop + 1;
+}
+
 /* What a method found: `wanted` lines for each of this rank's spectra, largest first, padded with
  * bin -1. Without frames, every rank has the one spectrum. */
 typedef struct {
