@@ -88,11 +88,10 @@ void AR_VARIANT(ar_transform)(ar_device *device, const ar_points *points, const 
 }
 
 int64_t AR_VARIANT(ar_normalise)(ar_device *device, void *rows, int64_t count, int columns) {
-    const int threads = threads_for(device, count * columns);
-    int64_t first_zero = count;
-#pragma omp parallel for reduction(min : first_zero) num_threads(threads)
+    int64_t zero = count;
+#pragma omp parallel num_threads(threads_for(device, ar_times(count, columns)))
+#pragma omp for reduction(min : zero)
     for (int64_t row = 0; row < count; row++)
-        if (!ar_normalise_row((real *)rows + row * columns, columns))
-            first_zero = ar_min(first_zero, row);
-    return first_zero < count ? first_zero : -1;
+        if (!ar_normalise_row((real *)rows + row * columns, columns)) zero = ar_min(zero, row);
+    return zero < count ? zero : -1;
 }
