@@ -3,6 +3,7 @@
 #include "numerics/exact_sum.h"
 
 #include <string.h>
+#include <unistd.h>
 
 /* MPI counts are int, and libraries are safest well below the limit. */
 static const int64_t MESSAGE_WORDS = 1 << 27;
@@ -36,7 +37,10 @@ bool ar_insist(anyrank_context *ctx) {
     if (!ar_failed(&ctx->device)) return true;
     if (ctx->ranks == 1) return false;
     ar_notify(ctx, ANYRANK_FATAL, "%s", ctx->device.error.message);
-    MPI_Abort(ctx->comm, ANYRANK_ERROR_MACHINE);
+    /* A launcher drops the output that it has not yet forwarded when an abort arrives. */
+    sleep(1);
+    /* Aborting any communicator ends the job, but MPICH keeps the exit code only for this one. */
+    MPI_Abort(MPI_COMM_WORLD, ANYRANK_ERROR_MACHINE);
     return false;
 }
 
