@@ -8,13 +8,15 @@
 
 #include <inttypes.h>
 
-enum { WIDEST_ITEM = 32 };
+enum { WIDEST_ITEM = 32, BYTES_WORTH_A_CALL = 4096, WINDOW_BYTES = 256 << 10 };
 
 typedef struct {
     ar_source *source;
     const ar_binary *layout;
     hid_t part;    /* the stored type of one real number */
     char *scratch; /* for stored items that are wider than the delivered ones */
+    char *window;
+    int64_t shape[ANYRANK_MAX_AXES]; /* in the file's order of axes */
 } reader;
 
 /* Negative if there is no such type. */
@@ -37,42 +39,66 @@ static hid_t part_type(const ar_binary *b) {
     return type;
 }
 
+/* The place in the file of a box's item. */
+static int64_t offset_of(const reader *r, const ar_box *box, int64_t item) {
+    int64_t offset = r->layout->offset, stride = r->layout->size;
+    for (int axis = r->layout->axes - 1; axis >= 0; stride *= r->shape[axis--]) {
+        offset += (box->start[axis] + item % box->count[axis]) * stride;
+        item /= box->count[axis];
+    }
+    return offset;
+}
+
+/* Reads some of a box's items as they are stored, by runs that are contiguous in the file. Runs
+ * that lie close together are cut from a window, since a call costs more than their gaps do. */
+static void gather(const reader *r, const ar_box *box, ar_range items, char *out) {
+    int axis = r->layout->axes - 1;
+    int64_t run = box->count[axis];
+    while (axis > 0 && box->count[axis] == r->shape[axis])
+        run *= box->count[--axis];
+    const int64_t size = r->layout->size, end = offset_of(r, box, items.end - 1) + size;
+    const int64_t runs = ar_ceil_div(items.end - items.begin, run);
+    const bool close_together = run * size <= BYTES_WORTH_A_CALL &&
+                                (end - offset_of(r, box, items.begin)) / runs <= BYTES_WORTH_A_CALL;
+    ar_range held = {0, 0};
+    for (int64_t item = items.begin; item < items.end && !ar_failed(&r->source->ctx->device);) {
+        const int64_t count = ar_min(run - item % run, items.end - item);
+        const int64_t at = offset_of(r, box, item), bytes = count * size;
+        if (close_together && at + bytes > held.end) {
+            held = (ar_range){at, ar_min(at + WINDOW_BYTES, end)};
+            ar_read_bytes(r->source, r->window, at, held.end - at);
+        }
+        if (close_together)
+            memcpy(out, r->window + (at - held.begin), bytes);
+        else
+            ar_read_bytes(r->source, out, at, bytes);
+        item += count, out += bytes;
+    }
+}
+
 static void fetch(void *data, const ar_box *box, anyrank_type type, void *out) {
     const reader *r = data;
-    const ar_binary *b = r->layout;
-
-    int64_t shape[ANYRANK_MAX_AXES] = {0};
-    for (int axis = 0; axis < b->axes; axis++)
-        shape[axis] = b->shape[b->reversed ? b->axes - 1 - axis : axis];
-
-    /* A run is as much of the box as is contiguous in the file. */
-    int split = b->axes - 1;
-    int64_t run = box->count[split];
-    while (split > 0 && box->count[split] == shape[split])
-        run *= box->count[--split];
-    const int64_t size = ar_type_bytes(type),
-                  together = b->size > size ? ar_min(run, AR_PIECE_BYTES / WIDEST_ITEM) : run;
+    const int64_t size = ar_type_bytes(type), parts = r->layout->kind == 'c' ? 2 : 1;
+    const bool narrowing = r->layout->size > size;
+    const int64_t together = narrowing ? AR_PIECE_BYTES / WIDEST_ITEM : box->items;
     const hid_t wanted = ar_hdf5_type(type == ANYRANK_I64 ? type : ar_precision(type), NULL, NULL);
-    for (int64_t done = 0; done < box->items && !ar_failed(&r->source->ctx->device);) {
-        int64_t at = done % run, stride = 1;
-        for (int64_t axis = b->axes - 1, rest = done / run; axis >= 0; stride *= shape[axis--]) {
-            at += (box->start[axis] + (axis < split ? rest % box->count[axis] : 0)) * stride;
-            if (axis < split) rest /= box->count[axis];
-        }
-        const int64_t count = ar_min(together, run - done % run);
-        char *place = ar_offset(out, done * size), *bytes = b->size > size ? r->scratch : place;
-        ar_read_bytes(r->source, bytes, b->offset + at * b->size, count * b->size);
-        H5Tconvert(r->part, wanted, count * (b->kind == 'c' ? 2 : 1), bytes, NULL, H5P_DEFAULT);
-        if (bytes != place) memcpy(place, bytes, count * size);
-        done += count;
+    for (int64_t done = 0; done < box->items; done += together) {
+        const int64_t count = ar_min(together, box->items - done);
+        char *place = ar_offset(out, done * size), *bytes = narrowing ? r->scratch : place;
+        gather(r, box, (ar_range){done, done + count}, bytes);
+        H5Tconvert(r->part, wanted, count * parts, bytes, NULL, H5P_DEFAULT);
+        if (narrowing) memcpy(place, bytes, count * size);
     }
     H5Tclose(wanted);
 }
 
 bool ar_load_binary(ar_source *source, const ar_binary *b, anyrank_array *array) {
     ar_device *device = &source->ctx->device;
-    reader r = {source, b, ar_failed(device) ? -1 : part_type(b),
-                ar_allocate(device, AR_HOST, AR_PIECE_BYTES, 1)};
+    reader r = {.source = source, .layout = b, .part = ar_failed(device) ? -1 : part_type(b)};
+    r.scratch = ar_allocate(device, AR_HOST, AR_PIECE_BYTES, 1);
+    r.window = ar_allocate(device, AR_HOST, WINDOW_BYTES, 1);
+    for (int axis = 0; axis < b->axes; axis++)
+        r.shape[axis] = b->shape[b->reversed ? b->axes - 1 - axis : axis];
     const anyrank_type natural = b->kind == 'c'   ? (b->size <= 8 ? ANYRANK_C64 : ANYRANK_C128)
                                  : b->kind == 'f' ? (b->size <= 4 ? ANYRANK_F32 : ANYRANK_F64)
                                                   : ANYRANK_I64;

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import scipy.io
 import scipy.io.wavfile
-from harness import assert_close
+from harness import assert_close, fault
 
 TABLE = np.arange(1, 61).reshape(12, 5)
 
@@ -115,6 +115,33 @@ def test_arrays_of_many_pieces(anyrank, shape):
     np.save(anyrank.folder / "a.npy", np.asfortranarray(array))
     assert np.array_equal(anyrank.read("a.npy --compress 1", ranks=2), array)
     assert np.array_equal(anyrank.read(array, "--rows ::2", ranks=3), array[::2])
+
+
+@pytest.mark.parametrize("name", ["a.npy", "a.mat"])
+@pytest.mark.parametrize(
+    ("shape", "choice", "index"),
+    [
+        ((3, 5, 300000), "", np.s_[:]),
+        ((1030, 47, 53), "", np.s_[:]),
+        ((1030, 2500), "--rows -2::-3", np.s_[-2::-3]),
+        ((1030, 2500), "--columns 9-,2-3 --exclude 70", np.s_[:, np.r_[8:69, 70:2500, 1:3]]),
+    ],
+)
+def test_column_major_files_with_long_rows(anyrank, name, shape, choice, index):
+    array = np.random.default_rng(0).random(shape[::-1]).T
+    (np.save if name == "a.npy" else as_matlab)(anyrank.folder / name, array)
+    for ranks in 1, 2:
+        assert np.array_equal(anyrank.read(name, choice, ranks=ranks), array[index])
+
+
+@pytest.mark.parametrize(
+    ("shape", "choice"),
+    [((3, 900000), ""), ((3, 5, 300000), ""), ((1200, 9000), "--columns 1,9000")],
+)
+def test_column_major_files_take_few_calls(cpu, shape, choice):
+    np.save(cpu.folder / "a.npy", np.ones(shape, order="F"))
+    done = cpu.execute("convert a.npy -o b.npy", choice, ranks=2, env=fault("fail", 500))
+    assert (done.returncode, "fault: " in done.stderr) == (0, False), done.stderr
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8", "i8"])
