@@ -96,7 +96,11 @@ static void multiply(ar_device *device, const ar_matrix *m, const ar_row_pass *g
 #pragma omp for
         for (int64_t i = 0; i < (pass.rows == AR_READY_ROWS ? 0 : m->segment_count); i++)
             ((real *)m->segment_sums)[i] = segment_sum(m, m->segments[i], pass.x);
-        for_rows(m, &pass, NULL, dots);
+        /* Jacobi's usual sweep gets a loop of its own, from which the compiler drops the rest. */
+        if (pass.step == AR_RELAX && !pass.partner && !dots)
+            for_rows(m, &pass, NULL, NULL);
+        else
+            for_rows(m, &pass, NULL, dots);
     }
 }
 
