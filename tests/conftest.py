@@ -1,14 +1,30 @@
 """Fixtures: the command, run in a scratch folder, on each back end."""
 
+from collections import Counter
+
 import pytest
 from harness import Command, gpu_is_usable
 
 
 def pytest_addoption(parser):
     parser.addoption("--large", action="store_true", help="also run the tests marked large")
+    parser.addoption(
+        "--sample", type=int, default=1, metavar="N", help="run one in N of each test's cases"
+    )
 
 
+def sample(items, step):
+    """Each test keeps its first case."""
+    seen = Counter()
+    for item in items:
+        if seen[item.function] % step == 0:
+            yield item
+        seen[item.function] += 1
+
+
+@pytest.hookimpl(trylast=True)  # so that the sample is of what -k and -m have left
 def pytest_collection_modifyitems(config, items):
+    items[:] = sample(items, config.getoption("--sample"))
     for item in items:
         if "large" in item.keywords and not config.getoption("--large"):
             item.add_marker(pytest.mark.skip(reason="large; pass --large"))

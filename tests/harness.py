@@ -35,7 +35,10 @@ ENVIRONMENT = {
     "OMPI_MCA_ess_singleton_isolated": "1",
     "OMPI_MCA_pml": "ob1",
     "OMPI_MCA_btl": "^openib,ofi,uct,tcp",
+    "OMPI_MCA_coll": "^adapt,monitoring,sm,sync",
+    "OMPI_MCA_osc": "^monitoring,pt2pt,rdma,ucx",
     "HWLOC_PLUGINS_PATH": "/nonexistent",
+    "HWLOC_COMPONENTS": "-x86",  # a virtual machine traps each of its CPUID instructions
     "OMP_WAIT_POLICY": "passive",
     "OPENBLAS_NUM_THREADS": "1",
     **os.environ,

@@ -12,6 +12,13 @@
 
 #include <cmocka.h>
 
+/* The sanitizers slow the jobs tenfold, so there the two ranks take turns to fail. */
+#ifdef __SANITIZE_ADDRESS__
+enum { STEP = 2 };
+#else
+enum { STEP = 1 };
+#endif
+
 static anyrank_context *context;
 static int rank;
 static ar_backend failing;
@@ -62,7 +69,7 @@ static anyrank_status kmeans(void) {
     options.restarts = options.iterations = 2;
     options.standardize = options.distances = true;
     options.filter = ANYRANK_ON;
-    TRY(fetch("gen:blobs,n=70000,d=2,k=3,spread=0", (anyrank_read_options){0}));
+    TRY(fetch("gen:blobs,n=700,d=2,k=3,spread=0", (anyrank_read_options){0}));
     TRY(anyrank_use_checkpoint(context,
                                &(anyrank_checkpoint_options){sizeof(anyrank_checkpoint_options),
                                                              "state.h5", 600, &interrupt}));
@@ -71,6 +78,15 @@ static anyrank_status kmeans(void) {
     TRY(anyrank_kmeans(context, &input, &options, &result));
     assert_int_equal(result.outcome.resumed_from, 1);
     return store("a.h5", &result.labels, 0);
+}
+
+/* So many points are seeded from a sample. */
+static anyrank_status seeding(void) {
+    anyrank_kmeans_options options = ANYRANK_KMEANS_OPTIONS;
+    options.clusters = 2;
+    options.iterations = 0;
+    TRY(fetch("gen:uniform,shape=70000x1", (anyrank_read_options){0}));
+    return anyrank_kmeans(context, &input, &options, &(anyrank_kmeans_result)ANYRANK_KMEANS_RESULT);
 }
 
 static anyrank_status poisson(void) {
@@ -147,9 +163,9 @@ static bool fail_allocation(anyrank_status (*job)(void), int victim, int64_t num
 
 static void fail_each_allocation(void **state) {
     for (int victim = 0; victim < 2; victim++) {
-        int64_t number = 1;
+        int64_t number = 1 + victim % STEP;
         while (fail_allocation((anyrank_status(*)(void)) * state, victim, number))
-            number++;
+            number += STEP;
         assert_true(number > 10);
     }
 }
@@ -172,8 +188,8 @@ int main(int argc, char **argv) {
     setenv("CMOCKA_TEST_ABORT", "1", true);
 #define JOB(job)                                                                                   \
     { #job, fail_each_allocation, NULL, NULL, (void *)(job) }
-    const struct CMUnitTest tests[] = {JOB(files), JOB(kmeans), JOB(poisson), JOB(matrices),
-                                       JOB(sfft)};
+    const struct CMUnitTest tests[] = {JOB(files),   JOB(kmeans),   JOB(seeding),
+                                       JOB(poisson), JOB(matrices), JOB(sfft)};
     const int failures = cmocka_run_group_tests(tests, NULL, NULL);
     if (rank == 0 && (unlink("b.mtx") || chdir("..") || rmdir(folder))) return 1;
     MPI_Finalize();

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from harness import ROOT, assert_close, public_data
 from sklearn.cluster import KMeans
+from threadpoolctl import threadpool_limits
 
 DIGITS = ROOT / "inputs" / "digits.h5"
 
@@ -167,10 +168,10 @@ def test_a_centroid_is_the_exact_mean_beside_huge_outliers(anyrank, dtype):
 @pytest.mark.parametrize(
     "problem",
     [
+        "gen:discs,n=9001 -k 4 --init random --weights gen:uniform,shape=9001 --tol-labels 0.001",
         "gen:blobs,n=70001,d=4,k=9 -k 9 --precision f32",
         "gen:blobs,n=5003,d=37,k=60 -k 60 --standardize --n-init 2",
         "gen:blobs,n=30001,d=150,k=20 -k 20 --precision f32 --metric cosine --seed 5",
-        "gen:discs,n=9001 -k 4 --init random --weights gen:uniform,shape=9001 --tol-labels 0.001",
     ],
 )
 def test_same_bits_everywhere(anyrank, problem):
@@ -245,7 +246,8 @@ def test_seeding_is_as_good_as_scikit_learns(cpu, source):
         cpu.run("kmeans", path, f"-k {k} --seed {seed}", output=None).result["inertia"]
         for seed in range(20)
     ]
-    theirs = [KMeans(k, n_init=1, random_state=seed).fit(points).inertia_ for seed in range(20)]
+    with threadpool_limits(1):  # its threads spin, and the cores are shared
+        theirs = [KMeans(k, n_init=1, random_state=seed).fit(points).inertia_ for seed in range(20)]
     assert len(set(ours)) > 1
     assert np.median(ours) <= 1.02 * np.median(theirs)
 

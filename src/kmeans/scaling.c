@@ -87,8 +87,8 @@ static bool moments(const ar_kmeans *p, const double *mean, double *out) {
 
 bool ar_kmeans_variance(const ar_kmeans *p, double *variance) {
     double *mean = ar_allocate(&p->ctx->device, AR_HOST, 2L * p->columns, sizeof *mean);
-    if (!ar_agree(p->ctx) || !moments(p, NULL, mean) || !moments(p, mean, mean + p->columns))
-        return false;
+    if (!ar_agree(p->ctx) || !mean) return false;
+    if (!moments(p, NULL, mean) || !moments(p, mean, mean + p->columns)) return false;
     *variance = 0;
     for (int c = 0; c < p->columns; c++)
         *variance += mean[p->columns + c] * mean[p->columns + c] / p->columns;
