@@ -1,6 +1,8 @@
 """Fixtures: the command, run in a scratch folder, on each back end."""
 
-from collections import Counter
+import math
+import random
+from collections import defaultdict
 
 import pytest
 from harness import Command, gpu_is_usable
@@ -14,12 +16,14 @@ def pytest_addoption(parser):
 
 
 def sample(items, step):
-    """Each test keeps its first case."""
-    seen = Counter()
+    """Each test keeps a case on each back end. A stride would always pick the same rank count."""
+    groups, kept = defaultdict(list), set()
     for item in items:
-        if seen[item.function] % step == 0:
-            yield item
-        seen[item.function] += 1
+        backend = item.callspec.params.get("anyrank") if hasattr(item, "callspec") else None
+        groups[item.function, backend].append(item)
+    for (function, _), cases in groups.items():
+        kept.update(random.Random(function.__name__).sample(cases, math.ceil(len(cases) / step)))
+    return [item for item in items if item in kept]
 
 
 @pytest.hookimpl(trylast=True)  # so that the sample is of what -k and -m have left

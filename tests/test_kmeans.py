@@ -168,10 +168,10 @@ def test_a_centroid_is_the_exact_mean_beside_huge_outliers(anyrank, dtype):
 @pytest.mark.parametrize(
     "problem",
     [
-        "gen:discs,n=9001 -k 4 --init random --weights gen:uniform,shape=9001 --tol-labels 0.001",
         "gen:blobs,n=70001,d=4,k=9 -k 9 --precision f32",
         "gen:blobs,n=5003,d=37,k=60 -k 60 --standardize --n-init 2",
         "gen:blobs,n=30001,d=150,k=20 -k 20 --precision f32 --metric cosine --seed 5",
+        "gen:discs,n=9001 -k 4 --init random --weights gen:uniform,shape=9001 --tol-labels 0.001",
     ],
 )
 def test_same_bits_everywhere(anyrank, problem):
