@@ -168,9 +168,14 @@ def test_a_centroid_is_the_exact_mean_beside_huge_outliers(anyrank, dtype):
 @pytest.mark.parametrize(
     "problem",
     [
-        "gen:blobs,n=70001,d=4,k=9 -k 9 --precision f32",
-        "gen:blobs,n=5003,d=37,k=60 -k 60 --standardize --n-init 2",
-        "gen:blobs,n=30001,d=150,k=20 -k 20 --precision f32 --metric cosine --seed 5",
+        pytest.param("gen:blobs,n=70001,d=4,k=9 -k 9 --precision f32", marks=pytest.mark.slow),
+        pytest.param(
+            "gen:blobs,n=5003,d=37,k=60 -k 60 --standardize --n-init 2", marks=pytest.mark.slow
+        ),
+        pytest.param(
+            "gen:blobs,n=30001,d=150,k=20 -k 20 --precision f32 --metric cosine --seed 5",
+            marks=pytest.mark.slow,
+        ),
         "gen:discs,n=9001 -k 4 --init random --weights gen:uniform,shape=9001 --tol-labels 0.001",
     ],
 )
