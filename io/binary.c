@@ -82,7 +82,8 @@ static void fetch(void *data, const ar_box *box, anyrank_type type, void *out) {
     const bool narrowing = r->layout->size > size;
     const int64_t together = narrowing ? AR_PIECE_BYTES / WIDEST_ITEM : box->items;
     const hid_t wanted = ar_hdf5_type(type == ANYRANK_I64 ? type : ar_precision(type), NULL, NULL);
-    for (int64_t done = 0; done < box->items; done += together) {
+    for (int64_t done = 0; done < box->items && !ar_failed(&r->source->ctx->device);
+         done += together) {
         const int64_t count = ar_min(together, box->items - done);
         char *place = ar_offset(out, done * size), *bytes = narrowing ? r->scratch : place;
         gather(r, box, (ar_range){done, done + count}, bytes);

@@ -1,4 +1,4 @@
-/* A run of an array's rows, cut into boxes of bounded size that are each contiguous. */
+/* A run of an array's rows, cut into boxes of bounded size. */
 #ifndef AR_IO_PIECES_H
 #define AR_IO_PIECES_H
 
@@ -18,8 +18,18 @@ typedef struct {
     int64_t thickness, inner, count;
 } ar_pieces;
 
+/* Each piece is contiguous. */
 ar_pieces ar_cut_rows(const anyrank_array *, int64_t rows, int64_t most_items);
 /* Past the last piece, a box with no items. Rows count from the start of the run. */
 ar_box ar_piece(const ar_pieces *, int64_t number);
+
+typedef struct {
+    ar_pieces parts; /* of one row */
+    int64_t rows, row_items, height, count;
+} ar_bands;
+
+/* Cuts this rank's rows into bands. Each piece is the same part of every row in a band. */
+ar_bands ar_cut_bands(const anyrank_array *, int64_t height, int64_t most_width);
+ar_box ar_band_piece(const ar_bands *, int64_t number);
 
 #endif

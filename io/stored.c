@@ -8,6 +8,8 @@
 /* Rows that are read together from a column-major file, however long they are. A power of two
  * would put the items of a row in one set of the cache. */
 enum { COLUMN_RUN = 1000 };
+/* A block of items to rearrange, small enough to stay in the nearest cache. */
+enum { BLOCK_ROWS = 256, BLOCK_ITEMS = 32 };
 
 typedef struct {
     ar_source *source;
@@ -15,10 +17,14 @@ typedef struct {
     anyrank_array picked; /* the shape after picking */
     bool along_row;       /* a single row is being read as a vector */
     ar_row_picks rows;
-    /* The columns to keep: of whole rows once they are read, or of a column-major file as it is. */
-    const int64_t *sifted, *fetched;
+    const int64_t *columns; /* to keep, or NULL for all */
     anyrank_array *array;
 } loader;
+
+/* Columns are picked from a column-major file as it is read, and otherwise from whole rows. */
+static bool sifts(const loader *l) {
+    return l->columns && !l->stored->reversed;
+}
 
 static bool plan(loader *l) {
     const ar_source *source = l->source;
@@ -44,7 +50,7 @@ static bool plan(loader *l) {
     ar_note_columns(source, ar_row_items(whole), NULL, picks);
     if (whole->axes < 2) return true;
     l->picked.shape[1] = picks.count;
-    *(l->stored->reversed ? &l->fetched : &l->sifted) = picks.columns;
+    l->columns = picks.columns;
     return true;
 }
 
@@ -59,7 +65,7 @@ static ar_box covering_box(const loader *l, const ar_box *piece, int64_t *stride
     box.start[0] = 0, box.count[0] = 1;
     box.start[row_axis] = ar_min(first, last);
     box.count[row_axis] = llabs(last - first) + 1;
-    if (l->sifted) box.start[1] = 0, box.count[1] = whole->shape[1];
+    if (sifts(l)) box.start[1] = 0, box.count[1] = whole->shape[1];
     for (int place = whole->axes - 1; place >= 0; place--) {
         const int axis = l->stored->reversed ? whole->axes - 1 - place : place;
         in_file.start[place] = box.start[axis];
@@ -75,11 +81,11 @@ static ar_box covering_box(const loader *l, const ar_box *piece, int64_t *stride
 /* Columns that are picked as the file is read are fetched by runs of neighbours. */
 static void fetch_box(const loader *l, const ar_box *box, char *out) {
     const anyrank_type type = l->picked.type;
-    if (!l->fetched) {
+    if (!l->columns || sifts(l)) {
         l->stored->fetch(l->stored->reader, box, type, out);
         return;
     }
-    const int64_t *column = l->fetched + box->start[0], *end = column + box->count[0];
+    const int64_t *column = l->columns + box->start[0], *end = column + box->count[0];
     while (column < end && !ar_failed(&l->source->ctx->device)) {
         ar_box run = {.start = {*column, box->start[1]}, .count = {1, box->count[1]}};
         while (++column < end && *column == column[-1] + 1)
@@ -90,67 +96,93 @@ static void fetch_box(const loader *l, const ar_box *box, char *out) {
     }
 }
 
-/* Copies the piece's items, in order, from their places in the covering box. */
-static void arrange(const loader *l, const ar_box *piece, const int64_t *strides, const char *in,
-                    char *out) {
-    const int last = l->picked.axes - 1;
-    const int64_t size = ar_type_bytes(l->picked.type), length = piece->count[last];
-    const int64_t *columns = l->sifted ? l->sifted + piece->start[1] : NULL;
-    for (int64_t line = 0; line < piece->items / length; line++) {
-        int64_t from = 0;
-        for (int64_t axis = last - 1, rest = line; axis >= 0; rest /= piece->count[axis--])
-            from += rest % piece->count[axis] * strides[axis];
-        for (int64_t i = 0; i < length; i++, out += size) {
-            const char *item = in + (from + (columns ? columns[i] : i) * strides[last]) * size;
-            if (size == 8)
-                memcpy(out, item, 8);
-            else
-                memcpy(out, item, size);
-        }
+/* Where an item of a piece's row lies in the covering box, counted from the row's first. */
+static int64_t place_in_row(const loader *l, const ar_box *piece, const int64_t *strides,
+                            int64_t item) {
+    if (sifts(l)) return l->columns[piece->start[1] + item];
+    int64_t place = 0;
+    for (int axis = l->picked.axes - 1; axis > 1; item /= piece->count[axis--])
+        place += item % piece->count[axis] * strides[axis];
+    return place + item * strides[1];
+}
+
+/* The sizes are spelt out so that each copy is one instruction. */
+static void copy_items(char *out, const char *row, const int64_t *places, int64_t count,
+                       int64_t size) {
+    for (int64_t i = 0; i < count; i++) {
+        if (size == 4) memcpy(out + 4 * i, row + 4 * places[i], 4);
+        if (size == 8) memcpy(out + 8 * i, row + 8 * places[i], 8);
+        if (size == 16) memcpy(out + 16 * i, row + 16 * places[i], 16);
     }
 }
 
-/* How many rows a piece has. Skipped rows and columns are read too, and count against its size. */
-static int64_t band_height(const loader *l, int64_t budget) {
-    int64_t spanned = budget / ar_max(ar_row_items(l->sifted ? &l->stored->array : &l->picked), 1);
-    if (l->stored->reversed) spanned = ar_max(spanned, COLUMN_RUN);
-    return ar_max(ar_min(spanned / llabs(l->rows.step), l->array->rows), 1);
+/* Copies a piece from its covering box into rows that lie `pitch` items apart. */
+static void arrange(const loader *l, const ar_box *piece, const int64_t *strides, const char *in,
+                    char *out, int64_t pitch) {
+    const int64_t size = ar_type_bytes(l->picked.type), rows = piece->count[0];
+    const int64_t width = piece->items / rows;
+#pragma omp parallel for collapse(2) num_threads(l->source->ctx->device.threads)
+    for (int64_t top = 0; top < rows; top += BLOCK_ROWS)
+        for (int64_t left = 0; left < width; left += BLOCK_ITEMS) {
+            const int64_t count = ar_min(BLOCK_ITEMS, width - left);
+            int64_t places[BLOCK_ITEMS];
+            for (int64_t i = 0; i < count; i++)
+                places[i] = place_in_row(l, piece, strides, left + i);
+            for (int64_t row = top; row < ar_min(top + BLOCK_ROWS, rows); row++)
+                copy_items(out + (row * pitch + left) * size, in + row * strides[0] * size, places,
+                           count, size);
+        }
 }
 
-/* A piece is the same part of each row in a band. Two pinned buffers take turns, so that one piece
- * is read while the last travels to the card. */
+/* Skipped rows and columns are read too, and count against a piece's size. */
+static ar_bands cut(const loader *l, int64_t budget) {
+    const int64_t step = llabs(l->rows.step);
+    int64_t spanned = budget / ar_max(ar_row_items(sifts(l) ? &l->stored->array : &l->picked), 1);
+    if (l->stored->reversed) spanned = ar_max(spanned, COLUMN_RUN);
+    const int64_t height = ar_max(ar_min(spanned / step, l->array->rows), 1);
+    return ar_cut_bands(l->array, height, budget / ((height - 1) * step + 1));
+}
+
+/* `covering` is NULL if the file has the items in order. */
+static void read_piece(const loader *l, const ar_box *piece, char *covering, char *out,
+                       int64_t pitch) {
+    int64_t strides[ANYRANK_MAX_AXES] = {0}, origin = 0;
+    const ar_box box = covering_box(l, piece, strides, &origin);
+    fetch_box(l, &box, covering ? covering : out);
+    if (covering && !ar_failed(&l->source->ctx->device))
+        arrange(l, piece, strides, covering + origin * ar_type_bytes(l->picked.type), out, pitch);
+}
+
+/* For a card, two pinned buffers take turns, so that one piece is read while the last travels. */
 static bool stream(const loader *l) {
     anyrank_context *ctx = l->source->ctx;
     ar_device *device = &ctx->device;
     const anyrank_array *array = l->array;
     const int64_t size = ar_type_bytes(array->type), budget = AR_PIECE_BYTES / size;
-    const int64_t row = ar_row_items(array), height = band_height(l, budget);
-    const int64_t width = ar_min(row, budget / ((height - 1) * llabs(l->rows.step) + 1));
-    const ar_pieces parts = ar_cut_rows(array, 1, width);
-    const bool arranging =
-        l->rows.step != 1 || l->sifted || (l->stored->reversed && l->picked.axes > 1);
-    const bool staging = array->memory == ANYRANK_DEVICE || (height > 1 && width < row);
+    const int64_t row = ar_row_items(array);
+    const ar_bands bands = cut(l, budget);
+    const bool in_order =
+        l->rows.step == 1 && !sifts(l) && !(l->stored->reversed && l->picked.axes > 1);
+    const int64_t covered = sifts(l) ? ar_max(budget, ar_row_items(&l->stored->array)) : budget;
+    char *covering = in_order ? NULL : ar_allocate(device, AR_HOST, covered, size);
+    const int64_t largest = ar_band_piece(&bands, 0).items;
+    char *pinned =
+        array->memory == ANYRANK_DEVICE ? ar_allocate(device, AR_PINNED, 2 * largest, size) : NULL;
 
-    const int64_t covered = l->sifted ? ar_max(budget, ar_row_items(&l->stored->array)) : budget;
-    char *covering = arranging ? ar_allocate(device, AR_HOST, covered, size) : NULL;
-    char *pinned = staging ? ar_allocate(device, AR_PINNED, 2 * height * width, size) : NULL;
-    const int64_t pieces = ar_ceil_div(array->rows, height) * parts.count;
-    for (int64_t number = 0; number < pieces && !ar_failed(device); number++) {
-        ar_box piece = ar_piece(&parts, number % parts.count);
-        piece.start[0] = number / parts.count * height;
-        piece.count[0] = ar_min(height, array->rows - piece.start[0]);
-        piece.items *= piece.count[0];
-        int64_t strides[ANYRANK_MAX_AXES] = {0}, origin = 0;
-        const ar_box box = covering_box(l, &piece, strides, &origin);
-        char *place = ar_offset(array->data, (piece.start[0] * row + piece.offset) * size);
-        char *landing = staging ? pinned + number % 2 * height * width * size : place;
-        fetch_box(l, &box, arranging ? covering : landing);
-        if (arranging) arrange(l, &piece, strides, covering + origin * size, landing);
+    for (int64_t number = 0; number < bands.count && !ar_failed(device); number++) {
+        const ar_box piece = ar_band_piece(&bands, number);
+        char *place = ar_offset(array->data, piece.offset * size);
+        if (!pinned) {
+            read_piece(l, &piece, covering, place, row);
+            continue;
+        }
+        char *stage = pinned + number % 2 * largest * size;
+        const int64_t width = piece.items / piece.count[0];
+        read_piece(l, &piece, covering, stage, width);
         device->backend->wait(device);
-        const int64_t copies = width < row ? piece.count[0] : 1;
-        const int64_t bytes = piece.items / copies * size;
-        for (int64_t i = 0; staging && i < copies; i++)
-            ar_copy(device, place + i * row * size, landing + i * bytes, bytes);
+        const int64_t run = width == row ? piece.items : width;
+        for (int64_t i = 0; i < piece.items / run; i++)
+            ar_copy(device, place + i * row * size, stage + i * run * size, run * size);
     }
     device->backend->wait(device);
     return ar_agree(ctx);

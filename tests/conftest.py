@@ -16,12 +16,12 @@ def pytest_addoption(parser):
 
 
 def sample(items, step):
-    """Each test keeps a case on each back end. A stride would always pick the same rank count."""
+    """Each test keeps a small case on each back end. A stride would pick one rank count."""
     groups, kept = defaultdict(list), set()
     for item in items:
         backend = item.callspec.params.get("anyrank") if hasattr(item, "callspec") else None
-        groups[item.function, backend].append(item)
-    for (function, _), cases in groups.items():
+        groups[item.function, backend, "large" in item.keywords].append(item)
+    for (function, *_), cases in groups.items():
         kept.update(random.Random(function.__name__).sample(cases, math.ceil(len(cases) / step)))
     return [item for item in items if item in kept]
 
