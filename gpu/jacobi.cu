@@ -15,9 +15,12 @@ constexpr bool SINGLE = sizeof(real) == 4;
 
 /* A thread holds ROWS x COLUMNS nodes of each slice. */
 template <bool FLAT, bool SOURCES> struct Tiling {
-    static constexpr int COLUMNS = FLAT ? 4 : 2, ROWS = FLAT ? 1 : SOURCES && !SINGLE ? 2 : 4;
-    static constexpr int WARPS = FLAT ? 4 : ROWS == 2 || SINGLE ? 16 : 12;
+    static constexpr int COLUMNS = FLAT ? 4 : 2, ROWS = FLAT ? 1 : SINGLE ? 4 : SOURCES ? 2 : 5;
+    static constexpr int WARPS = FLAT ? 4 : ROWS == 5 ? 8 : 16, RESIDENT = FLAT && SINGLE ? 3 : 1;
     static constexpr int WIDTH = WARP * COLUMNS, HEIGHT = FLAT ? 1 : WARPS * ROWS;
+    /* So few warps fit that their loads would leave the memory idle, so they also ask for the slice
+     * this far ahead. In 3-D with sources that costs more registers than it is worth. */
+    static constexpr int AHEAD = FLAT ? (SOURCES ? 3 : 5) : SOURCES ? 0 : 2;
 };
 
 struct Task {
@@ -60,6 +63,14 @@ template <bool FLAT, bool SOURCES, bool DAMPED, int SWEEPS> class Tile {
                     ? slice[origin + i / COLUMNS * int(t.lattice.n[0]) + i % COLUMNS]
                     : 0;
         return s;
+    }
+
+    __device__ void prefetch(const real *slice, bool walls) const {
+#pragma unroll
+        for (int r = 0; r < ROWS; r++)
+            if (T::AHEAD && (!walls || inside >> r * COLUMNS & 1))
+                asm volatile(
+                    "prefetch.global.L2 [%0];" ::"l"(slice + origin + r * int(t.lattice.n[0])));
     }
 
     __device__ Slice relax(const Slice &below, const Slice &u, const Slice &above, const Slice &fed,
@@ -129,6 +140,7 @@ template <bool FLAT, bool SOURCES, bool DAMPED, int SWEEPS> class Tile {
             for (int z = start; z < start + UNROLLED; z++) {
                 Slice newest = coming;
                 coming = load(t.in + readable(z + 1) * items, WALLS);
+                prefetch(t.in + readable(z + T::AHEAD) * items, WALLS);
                 if (SOURCES) {
 #pragma unroll
                     for (int sweep = SWEEPS - 1; sweep > 0; sweep--)
@@ -138,6 +150,8 @@ template <bool FLAT, bool SOURCES, bool DAMPED, int SWEEPS> class Tile {
                         fed[0].at[i / COLUMNS][i % COLUMNS] =
                             t.feed * source.at[i / COLUMNS][i % COLUMNS];
                     source = load(ar_slab_slice(t.sources, &t.lattice, readable(z)), WALLS);
+                    prefetch(ar_slab_slice(t.sources, &t.lattice, readable(z + T::AHEAD - 1)),
+                             WALLS);
                 }
 #pragma unroll
                 for (int sweep = 0; sweep < SWEEPS; sweep++) {
@@ -173,8 +187,9 @@ template <bool FLAT, bool SOURCES, bool DAMPED, int SWEEPS> class Tile {
 };
 
 template <bool FLAT, bool SOURCES, bool DAMPED, int SWEEPS>
-__global__ __launch_bounds__(Tiling<FLAT, SOURCES>::WARPS *WARP) void sweep_kernel(
-    const __grid_constant__ Task task) {
+__global__ __launch_bounds__(
+    Tiling<FLAT, SOURCES>::WARPS *WARP,
+    Tiling<FLAT, SOURCES>::RESIDENT) void sweep_kernel(const __grid_constant__ Task task) {
     extern __shared__ __align__(16) char rims[];
     const int64_t number = FLAT ? __shfl_sync(ALL_LANES, thread_index() / WARP, 0) : blockIdx.x;
     if (number >= task.tiles) return;
