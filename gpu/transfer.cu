@@ -1,6 +1,6 @@
 /* Multigrid's transfers and coarse operators. */
 #include "gpu/grid.cuh"
-#include "numerics/coarsening.h"
+#include "gpu/strokes.cuh"
 
 namespace {
 
@@ -99,4 +99,6 @@ const ar_transfer_kernels AR_VARIANT(ar_transfer_kernels) = {
     .coarsen = coarsen,
     .restrict_to = restrict_to,
     .prolong = prolong,
+    .stroke_down = AR_VARIANT(ar_stroke_down),
+    .stroke_up = AR_VARIANT(ar_stroke_up),
 };

@@ -322,6 +322,23 @@ def test_same_bits_everywhere(anyrank, problem):
     anyrank.assert_same_bits_everywhere("poisson", problem)
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_a_cycle_in_strokes_equals_one_in_passes(gpu, cpu, seed):
+    """Sizes lie around the tiles' edges, and some leave a rank fewer slices than its ghosts."""
+    rng = np.random.default_rng(seed)
+    rows = [3, 7, 58, 61, 257, 700][seed % 6]
+    columns = rng.choice([4, 59, 120, 333, 1026]) if seed < 6 else rng.integers(400, 900)
+    faces = face_options(rng.choice(["0", "1.5", "neumann", "robin:2,3", "flux:1"], 4))
+    problem = (
+        f"poisson --rhs gen:uniform,shape={rows}x{columns} {faces} --remove-mean --iterations 3"
+        f" --spacing 1,{rng.choice([1, 1.3, 4])} --precision {rng.choice(['f32', 'f64'])}"
+    )
+    expected = cpu.run(problem).bits
+    assert gpu.run(problem, "--block 1").bits == expected
+    for ranks in 1, 2 + seed % 4:
+        assert gpu.run(problem, ranks=ranks).bits == expected
+
+
 @pytest.mark.parametrize("precision", ["f32", "f64"])
 @pytest.mark.parametrize(
     "problem",

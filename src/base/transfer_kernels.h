@@ -16,6 +16,18 @@ typedef struct {
     float *weights;
 } ar_transfer;
 
+/* All that a V-cycle does on one level, on its way down or up. The level is 2-D, separable and not
+ * periodic. Every field has AR_STROKE_REACH ghost slices on each side. */
+enum { AR_STROKE_REACH = 3 };
+
+typedef struct {
+    ar_operator a;
+    ar_transfer transfers[2]; /* halving axis 2, then axis 0 */
+    float weights[2];         /* of the sweeps, on the way down */
+    const float *b, *x;
+    float *out, *coarse;
+} ar_stroke;
+
 typedef struct ar_transfer_kernels {
     void (*find_weights)(ar_device *, const ar_transfer *, const ar_operator *fine);
     void (*coarsen)(ar_device *, const ar_transfer *, const ar_operator *fine,
@@ -23,6 +35,14 @@ typedef struct ar_transfer_kernels {
     void (*restrict_to)(ar_device *, const ar_transfer *, const float *fine, float *coarse);
     void (*prolong)(ar_device *, const ar_transfer *, const float *coarse, float *fine,
                     bool adding);
+
+    /* A back end may leave the strokes out; they give the bits of the passes that they join.
+     * Down: AR_SEED if `x` is NULL, AR_SMOOTH into `out`, and AR_DEFECT restricted into `coarse`.
+     */
+    void (*stroke_down)(ar_device *, const ar_stroke *);
+    /* Up: x plus `coarse` prolonged, then both sweeps into `out`. `product`, on the host, gets
+     * out . b unless it is NULL. */
+    void (*stroke_up)(ar_device *, const ar_stroke *, ar_sum *product);
 } ar_transfer_kernels;
 
 #endif

@@ -97,7 +97,7 @@ static const option_spec OPTIONS[] = {
     {"check-every", parse_positive, AT(options.check_every), "N",
      "Jacobi sweeps between stop tests (default 240)", 0},
     {"block", parse_positive, AT(options.block), "N",
-     "most Jacobi sweeps for each trip to memory; same bits for any", 0},
+     "most sweeps for each trip to memory; same bits for any", 0},
     {0}};
 
 /* Takes the text as a number if it is one, and otherwise leaves it to be read as a file. */

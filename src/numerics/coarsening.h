@@ -20,6 +20,16 @@ AR_INLINE int64_t ar_fine_index(int64_t kept, int64_t coarse) {
     return 2 * coarse - (2 * coarse > kept);
 }
 
+/* Twice the coarse index; odd for a fine node between two coarse ones. */
+AR_INLINE int64_t ar_doubled_index(int64_t kept, int64_t fine) {
+    return fine + (fine > kept);
+}
+
+/* How many coarse nodes lie before this fine index. */
+AR_INLINE int64_t ar_coarse_before(int64_t kept, int64_t fine) {
+    return (ar_doubled_index(kept, fine) + 1) >> 1;
+}
+
 AR_INLINE ar_shares ar_shares_of(float lower, float upper, float sink) {
     const float total = lower + upper + sink;
     const ar_shares shares = {total > 0 ? lower / total : 0, total > 0 ? upper / total : 0};
@@ -52,29 +62,37 @@ AR_INLINE float ar_share_before(const ar_transfer *t, const ar_site *coarse, int
     return share * (float)((index > 0) | t->coarse.periodic[axis]);
 }
 
+/* Restriction, from the fine node under a coarse one and its two neighbours. */
+AR_INLINE float ar_gathered(ar_shares shares, float lower, float own, float upper) {
+    return fmaf(shares.after, upper, fmaf(shares.before, lower, own));
+}
+
 AR_INLINE float ar_restricted(const ar_transfer *t, const ar_site *coarse, const float *field,
                               int axis) {
     const ar_site fine = ar_fine_site(t, coarse, axis);
     const float *r = field + fine.at;
-    return fmaf(ar_shares_after(t, coarse, axis).before, r[fine.upper[axis]],
-                fmaf(ar_share_before(t, coarse, axis), r[fine.lower[axis]], *r));
+    const ar_shares shares = {ar_share_before(t, coarse, axis),
+                              ar_shares_after(t, coarse, axis).before};
+    return ar_gathered(shares, r[fine.lower[axis]], *r, r[fine.upper[axis]]);
+}
+
+/* A node that stays takes all from its own place. No branch stands between a GPU's loads. */
+AR_INLINE float ar_interpolated(ar_shares shares, int between, float before, float after) {
+    const float dropped = (float)between;
+    return fmaf(fmaf(dropped, shares.before, 1 - dropped), before, dropped * shares.after * after);
 }
 
 AR_INLINE float ar_prolonged(const ar_transfer *t, const ar_site *fine, const float *field,
                              int axis) {
-    const int64_t doubled = fine->index[axis] + (fine->index[axis] > t->kept);
+    const int64_t doubled = ar_doubled_index(t->kept, fine->index[axis]), between = doubled & 1;
     int64_t index[3];
     AR_UNROLL
     for (int b = 0; b < 3; b++)
         index[b] = b == axis ? doubled >> 1 : fine->index[b];
     const ar_site coarse = ar_site_at(&t->coarse, index[0], index[1], index[2] - t->coarse.first);
     const float *x = field + coarse.at;
-    const ar_shares shares = ar_shares_after(t, &coarse, axis);
-    /* A node that stays takes all from its own place. No branch stands between a GPU's loads. */
-    const int64_t between = doubled & 1;
-    const float dropped = (float)(int)between;
-    return fmaf(fmaf(dropped, shares.before, 1 - dropped), *x,
-                dropped * shares.after * x[coarse.upper[axis] & -between]);
+    return ar_interpolated(ar_shares_after(t, &coarse, axis), (int)between, *x,
+                           x[coarse.upper[axis] & -between]);
 }
 
 /* The rest is for stored operators. */

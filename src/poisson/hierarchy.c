@@ -8,6 +8,8 @@
 
 /* Below this size a level's messages cost more than every rank doing all of its work. */
 enum { WHOLE_NODES = 1 << 15 };
+/* A narrower level would leave most of a stroke's tiles empty. */
+enum { STROKE_WIDTH = 32 };
 
 typedef struct {
     ar_poisson *p;
@@ -15,6 +17,7 @@ typedef struct {
     double spacing[3];  /* of the newest level, on average */
     double *lengths[3]; /* of its edges */
     double *tables[3];  /* of its operator, if separable */
+    int depth;          /* of the fields' ghosts */
 } builder;
 
 float *ar_coarse_part(const ar_level *level, float *field) {
@@ -30,7 +33,7 @@ void ar_gather_level(anyrank_context *ctx, const ar_lattice *lattice, float *fie
 static float *new_field(const builder *b, const ar_level *level) {
     ar_device *device = &b->p->ctx->device;
     const ar_lattice *lattice = &level->a.lattice;
-    float *field = ar_new_field(device, lattice, 1, sizeof *field);
+    float *field = ar_new_field(device, lattice, b->depth, sizeof *field);
     if (field && !level->starts)
         ar_fill(device, field, 0,
                 (lattice->slices + 1) * ar_slice_size(lattice) * (int64_t)sizeof *field);
@@ -118,11 +121,6 @@ static int64_t choose_kept(const double *lengths, int64_t n, bool periodic) {
     return kept;
 }
 
-/* How many coarse nodes lie before this fine index. */
-static int64_t coarse_before(int64_t kept, int64_t fine) {
-    return (fine + 1 + (fine > kept)) / 2;
-}
-
 static void halve_lengths(double *lengths, const ar_transfer *t) {
     for (int64_t j = 0; j < t->coarse.n[t->axis]; j++) {
         const int64_t i = ar_fine_index(t->kept, j);
@@ -187,7 +185,7 @@ static int64_t *place_coarse(const builder *b, ar_level *fine, ar_level *coarse)
     if (starts && t->axis == 2) {
         starts = ar_allocate(&ctx->device, AR_HOST, ctx->ranks + 1, sizeof *starts);
         for (int r = 0; starts && r <= ctx->ranks; r++)
-            starts[r] = coarse_before(t->kept, fine->starts[r]);
+            starts[r] = ar_coarse_before(t->kept, fine->starts[r]);
     }
     t->coarse.first = starts ? starts[ctx->rank] : 0;
     t->coarse.slices = starts ? starts[ctx->rank + 1] - t->coarse.first : t->coarse.n[2];
@@ -210,7 +208,7 @@ static bool halve(builder *b, int axis) {
                        .kept =
                            choose_kept(b->lengths[axis], lattice->n[axis], lattice->periodic[axis]),
                        .separable = fine->a.form == AR_SEPARABLE};
-    t->coarse.n[axis] = coarse_before(t->kept, lattice->n[axis]);
+    t->coarse.n[axis] = ar_coarse_before(t->kept, lattice->n[axis]);
     const int64_t *starts = place_coarse(b, fine, coarse);
     halve_lengths(b->lengths[axis], t);
     const double walls = !lattice->periodic[axis];
@@ -256,10 +254,36 @@ static int choose_axes(const builder *b, ar_level *level) {
     return axes;
 }
 
+static bool suits_strokes(const builder *b, const ar_level *level) {
+    const ar_lattice *l = &level->a.lattice;
+    const bool plain = level->a.form == AR_SEPARABLE && !l->periodic[0] && !l->periodic[2];
+    const bool halves_both = level->sweeps == 2 && !level[1].sweeps;
+    const bool fills_tiles =
+        ar_min(l->n[0], l->n[2]) >= STROKE_WIDTH || l->n[0] * l->n[2] <= WHOLE_NODES;
+    return b->m->transfer->stroke_down && b->p->options.block != 1 && b->p->axes == 2 && plain &&
+           halves_both && fills_tiles;
+}
+
+static void make_fields(builder *b) {
+    ar_level *finest = b->m->levels, *end = finest + b->m->count;
+    for (ar_level *level = finest; level + 2 < end; level++) {
+        level->by_strokes = suits_strokes(b, level);
+        if (level->by_strokes) b->depth = AR_STROKE_REACH;
+    }
+    for (ar_level *level = finest; level < end; level += 1 + level->by_strokes) {
+        level->b = new_field(b, level);
+        if (!level->sweeps) continue;
+        level->x = new_field(b, level), level->spare = new_field(b, level);
+        if (b->depth > 1)
+            level->deep_ghosts = ar_plan_ghosts(b->p->ctx, &level->a.lattice, level->starts,
+                                                b->depth, sizeof(float));
+    }
+}
+
 bool ar_build_multigrid(ar_poisson *p) {
     ar_device *device = &p->ctx->device;
     ar_multigrid *m = p->multigrid = ar_zeroed(device, AR_HOST, 1, sizeof *m);
-    builder b = {.p = p, .m = m};
+    builder b = {.p = p, .m = m, .depth = 1};
     if (!ar_agree(p->ctx) || !m) return false;
     m->kernels = ar_kernels_for(device, ANYRANK_F32)->grid;
     m->transfer = ar_kernels_for(device, ANYRANK_F32)->transfer;
@@ -271,10 +295,6 @@ bool ar_build_multigrid(ar_poisson *p) {
         for (int axis = 2; axis >= 0; axis--)
             if (axes >> axis & 1 && !halve(&b, axis)) return false;
     finish_level(&b, &m->levels[m->count - 1]);
-
-    for (ar_level *level = m->levels; level < m->levels + m->count; level++) {
-        level->b = new_field(&b, level);
-        if (level->sweeps) level->x = new_field(&b, level), level->spare = new_field(&b, level);
-    }
+    make_fields(&b);
     return ar_agree(p->ctx);
 }

@@ -17,7 +17,9 @@ typedef struct {
     float weights[AR_MOST_SWEEPS];
     float *b, *x, *spare;
     ar_transfer down;
-    bool gathers; /* this rank restricts into its own slices of the next level, which is whole */
+    bool gathers;    /* this rank restricts into its own slices of the next level, which is whole */
+    bool by_strokes; /* a stroke skips the next level, which then has no fields */
+    ar_exchange deep_ghosts; /* at both ends of a stroke */
 } ar_level;
 
 typedef struct ar_multigrid {
