@@ -10,7 +10,7 @@ function(anyrank_add_variants unit)
     target_compile_options(${target} PRIVATE ${variant_OPTIONS})
     target_link_libraries(${target} PRIVATE internals ${variant_LIBRARIES})
     target_sources(anyrank PRIVATE $<TARGET_OBJECTS:${target}>)
-    list(FILTER variant_SOURCES EXCLUDE REGEX "/(transfer|strokes)\\.cu?$") # multigrid's are f32 only
+    list(FILTER variant_SOURCES EXCLUDE REGEX "/(transfer|fused_legs)\\.cu?$") # multigrid's are f32 only
   endforeach()
 endfunction()
 

@@ -37,23 +37,23 @@ void scale(ar_device *device, const void *in, int64_t count, double factor, void
     });
 }
 
-__global__ void survey_kernel(const real *in, int64_t first, int64_t count, ar_interval allowed,
-                              ar_survey *all) {
-    ar_survey mine = AR_EMPTY_SURVEY;
+__global__ void range_kernel(const real *in, int64_t first, int64_t count, ar_interval allowed,
+                             ar_extremes *all) {
+    ar_extremes mine = AR_NO_EXTREMES;
 #pragma unroll 4
     for (int64_t i = thread_index(); i < count; i += thread_count())
-        ar_survey_item(&mine, in[i], first + i, allowed);
+        ar_widen_extremes(&mine, in[i], first + i, allowed);
     raise_word(&all->most, mine.most);
     raise_word(&all->negated_least, mine.negated_least);
-    raise_word(&all->negated_stray, mine.negated_stray);
+    raise_word(&all->negated_violation, mine.negated_violation);
 }
 
-ar_survey survey(ar_device *device, const void *in, int64_t first, int64_t count,
-                 ar_interval allowed) {
-    const ar_survey empty = AR_EMPTY_SURVEY;
-    ar_survey *all = begin_result<ar_survey>(device);
+ar_extremes find_extremes(ar_device *device, const void *in, int64_t first, int64_t count,
+                          ar_interval allowed) {
+    const ar_extremes empty = AR_NO_EXTREMES;
+    ar_extremes *all = begin_result<ar_extremes>(device);
     ar_copy(device, all, &empty, sizeof empty);
-    launch_strided(device, survey_kernel, ar_ceil_div(count, BLOCK), BLOCK, 0,
+    launch_strided(device, range_kernel, ar_ceil_div(count, BLOCK), BLOCK, 0,
                    static_cast<const real *>(in), first, count, allowed, all);
     return ar_failed(device) ? empty : end_result(device, all);
 }
@@ -88,7 +88,7 @@ const ar_array_kernels AR_VARIANT(ar_array_kernels) = {
     .generate_laplacian = generate_laplacian,
     .convert = convert,
     .scale = scale,
-    .survey = survey,
+    .find_extremes = find_extremes,
     .digest = digest,
     .stream = stream,
 };

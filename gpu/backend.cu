@@ -1,5 +1,5 @@
-/* The GPU back end: one card, one stream for kernels and one for halos. */
-#include "gpu/card.cuh"
+/* The GPU back end: one device, one stream for kernels and one for halos. */
+#include "gpu/state.cuh"
 
 #include <cublas_v2.h>
 #include <nvtx3/nvToolsExt.h>
@@ -28,7 +28,7 @@ void peek(ar_identity *identity) {
     if (cudaGetDeviceProperties(&properties, 0) == cudaSuccess) identify(properties, identity);
 }
 
-void open_card(ar_device *device, int index, ar_identity *identity) {
+void open_device(ar_device *device, int index, ar_identity *identity) {
     int count = 0;
     cudaError_t status = cudaGetDeviceCount(&count);
     if (status == cudaSuccess) status = cudaSetDevice(index %= std::max(count, 1));
@@ -42,40 +42,40 @@ void open_card(ar_device *device, int index, ar_identity *identity) {
         return;
     }
 
-    device->state = calloc(1, sizeof(ar_card));
+    device->state = calloc(1, sizeof(ar_gpu_state));
     if (!device->state) return (void)ar_fail(device, "out of host memory");
-    ar_card &card = card_of(device);
+    ar_gpu_state &gpu = gpu_of(device);
     cudaDeviceProp properties;
     if (!check(device, cudaGetDeviceProperties(&properties, index))) return;
-    card.index = index;
-    card.multiprocessors = properties.multiProcessorCount;
-    card.shared_bytes = int(properties.sharedMemPerBlockOptin);
+    gpu.index = index;
+    gpu.multiprocessors = properties.multiProcessorCount;
+    gpu.shared_bytes = int(properties.sharedMemPerBlockOptin);
     identify(properties, identity);
 
-    check(device, cudaStreamCreateWithFlags(&card.stream, cudaStreamNonBlocking));
-    check(device, cudaStreamCreateWithFlags(&card.side, cudaStreamNonBlocking));
-    check(device, cudaEventCreateWithFlags(&card.forked, cudaEventDisableTiming));
-    check(device, cudaMalloc(&card.results, AR_RESULT_BYTES));
-    check(device, cudaMallocHost(&card.host_results, AR_RESULT_BYTES));
+    check(device, cudaStreamCreateWithFlags(&gpu.stream, cudaStreamNonBlocking));
+    check(device, cudaStreamCreateWithFlags(&gpu.side, cudaStreamNonBlocking));
+    check(device, cudaEventCreateWithFlags(&gpu.forked, cudaEventDisableTiming));
+    check(device, cudaMalloc(&gpu.results, AR_RESULT_BYTES));
+    check(device, cudaMallocHost(&gpu.host_results, AR_RESULT_BYTES));
 }
 
-void close_card(ar_device *device) {
+void close_device(ar_device *device) {
     if (!device->state) return;
-    ar_card &card = card_of(device);
-    for (const ar_cached_plan &plan : card.plans)
+    ar_gpu_state &gpu = gpu_of(device);
+    for (const ar_cached_plan &plan : gpu.plans)
         if (plan.key[0]) cufftDestroy(plan.handle);
-    if (card.blas) cublasDestroy(card.blas);
-    cudaFreeHost(card.host_results);
-    cudaFree(card.results);
-    if (card.forked) cudaEventDestroy(card.forked);
-    if (card.side) cudaStreamDestroy(card.side);
-    if (card.stream) cudaStreamDestroy(card.stream);
+    if (gpu.blas) cublasDestroy(gpu.blas);
+    cudaFreeHost(gpu.host_results);
+    cudaFree(gpu.results);
+    if (gpu.forked) cudaEventDestroy(gpu.forked);
+    if (gpu.side) cudaStreamDestroy(gpu.side);
+    if (gpu.stream) cudaStreamDestroy(gpu.stream);
     free(device->state);
     device->state = nullptr;
 }
 
 void activate(ar_device *device) {
-    check(device, cudaSetDevice(card_of(device).index));
+    check(device, cudaSetDevice(gpu_of(device).index));
 }
 
 void *allocate(ar_device *, ar_space space, int64_t bytes) {
@@ -102,29 +102,29 @@ int64_t free_bytes(ar_device *device) {
 }
 
 void copy(ar_device *device, void *to, const void *from, int64_t bytes) {
-    check(device, cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, card_of(device).stream));
+    check(device, cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, gpu_of(device).stream));
 }
 
 void fill(ar_device *device, void *to, int byte, int64_t bytes) {
-    check(device, cudaMemsetAsync(to, byte, bytes, card_of(device).stream));
+    check(device, cudaMemsetAsync(to, byte, bytes, gpu_of(device).stream));
 }
 
 void wait_for_kernels(ar_device *device) {
-    check(device, cudaStreamSynchronize(card_of(device).stream));
+    check(device, cudaStreamSynchronize(gpu_of(device).stream));
 }
 
 void fork_side(ar_device *device) {
-    const ar_card &card = card_of(device);
-    check(device, cudaEventRecord(card.forked, card.stream));
-    check(device, cudaStreamWaitEvent(card.side, card.forked));
+    const ar_gpu_state &gpu = gpu_of(device);
+    check(device, cudaEventRecord(gpu.forked, gpu.stream));
+    check(device, cudaStreamWaitEvent(gpu.side, gpu.forked));
 }
 
 void side_copy(ar_device *device, void *to, const void *from, int64_t bytes) {
-    check(device, cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, card_of(device).side));
+    check(device, cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, gpu_of(device).side));
 }
 
 void side_wait(ar_device *device) {
-    check(device, cudaStreamSynchronize(card_of(device).side));
+    check(device, cudaStreamSynchronize(gpu_of(device).side));
 }
 
 void mark(const char *name) {
@@ -135,8 +135,8 @@ const ar_backend gpu = {
     .memory = ANYRANK_DEVICE,
     .unit = "gpu",
     .peek = peek,
-    .open = open_card,
-    .close = close_card,
+    .open = open_device,
+    .close = close_device,
     .activate = activate,
     .allocate = allocate,
     .release = release,

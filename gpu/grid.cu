@@ -14,9 +14,9 @@ constexpr int together(ar_step step, ar_operator_form form, bool flat) {
 constexpr int64_t SMALL_GRID = 1 << 20;
 
 template <ar_step STEP, ar_operator_form FORM, bool FLAT>
-__global__ __launch_bounds__(BLOCK, STEP < AR_SEED ? 2
-                                    : FLAT         ? 4
-                                                   : 3) void frequent_kernel(const ar_pass p,
+__global__ __launch_bounds__(BLOCK, STEP < AR_SMOOTH_FROM_ZERO ? 2
+                                    : FLAT                     ? 4
+                                           : 3) void frequent_kernel(const ar_pass p,
                                                                      const Columns columns,
                                                                      ar_pass_result *result) {
     constexpr int TOGETHER = together(STEP, FORM, FLAT);
@@ -24,43 +24,43 @@ __global__ __launch_bounds__(BLOCK, STEP < AR_SEED ? 2
     __shared__ ar_sum limbs;
     BlockSum sum(&limbs);
     int64_t peak = 0;
-    const int64_t items = ar_slice_items(&p.a.lattice);
-    columns.walk([&](int i, int j, int64_t slice, int64_t end) {
-        ar_site site = ar_site_at(&p.a.lattice, i, FLAT ? 0 : j, slice);
+    const int64_t items = ar_plane_items(&p.a.subdomain);
+    columns.walk([&](int i, int j, int64_t plane, int64_t end) {
+        ar_site site = ar_site_at(&p.a.subdomain, i, FLAT ? 0 : j, plane);
         const auto finish = [&](int64_t at, ar_node_result node) {
-            ar_store_step(&p, at, STEP, node.value, node.seed);
+            ar_store_step(&p, at, STEP, node.value, node.presmoothed);
             if (ar_step_sums(STEP)) sum.add(node.term);
             if (STEP == AR_RESIDUAL) peak = max(peak, ar_magnitude_key(node.value));
         };
-        while (slice < end) {
-            site.index[2] = p.a.lattice.first + slice;
-            if (slice + TOGETHER > end || site.index[2] == 0 ||
-                site.index[2] + TOGETHER == p.a.lattice.n[2] ||
-                (FORM == AR_SEPARABLE && ar_table(&p.a, &site, 2, AR_STEADY) < TOGETHER)) {
-                site = ar_site_at(&p.a.lattice, i, FLAT ? 0 : j, slice++);
+        while (plane < end) {
+            site.index[2] = p.a.subdomain.first + plane;
+            if (plane + TOGETHER > end || site.index[2] == 0 ||
+                site.index[2] + TOGETHER == p.a.subdomain.n[2] ||
+                (FORM == AR_SEPARABLE && ar_table(&p.a, &site, 2, AR_EQUAL_RUN) < TOGETHER)) {
+                site = ar_site_at(&p.a.subdomain, i, FLAT ? 0 : j, plane++);
                 finish(site.at, ar_frequent_step(&p, &site, STEP, FORM, FLAT));
                 continue;
             }
             /* Here the offsets are constant, so the nodes share their loads; and where the tables
              * say everything, their couplings too. */
-            ar_balance nodes[TOGETHER];
-            const int64_t first = i + j * p.a.lattice.n[0] + slice * items;
+            ar_node_terms nodes[TOGETHER];
+            const int64_t first = i + j * p.a.subdomain.n[0] + plane * items;
             site.lower[2] = -items, site.upper[2] = items;
 #pragma unroll
             for (int k = 0; k < TOGETHER; k++, site.index[2] += FORM != AR_SEPARABLE) {
                 site.at = first + k * items;
-                nodes[k] = ar_balance_at(&p, &site, STEP, FORM, FLAT);
+                nodes[k] = ar_terms_at(&p, &site, STEP, FORM, FLAT);
             }
             real relaxation = 0;
 #pragma unroll
             for (int k = 0; k < TOGETHER; k++) {
                 /* Sharing the division speeds the cycle, but was measured to slow the other steps.
                  */
-                if (k == 0 || FORM != AR_SEPARABLE || STEP < AR_SEED)
+                if (k == 0 || FORM != AR_SEPARABLE || STEP < AR_SMOOTH_FROM_ZERO)
                     relaxation = ar_relaxation(&p, nodes[k].diagonal, STEP);
-                finish(first + k * items, ar_conclude(&p, nodes[k], relaxation, STEP));
+                finish(first + k * items, ar_finish_step(&p, nodes[k], relaxation, STEP));
             }
-            slice += TOGETHER;
+            plane += TOGETHER;
         }
     });
     if (ar_step_sums(STEP)) sum.finish(&result->sum);
@@ -73,9 +73,9 @@ __global__ void rare_kernel(const ar_pass p, const Columns columns, ar_pass_resu
     __shared__ ar_sum limbs;
     BlockSum sum(&limbs);
     int64_t peak = 0;
-    columns.walk([&](int i, int j, int64_t slice, int64_t end) {
-        for (; slice < end; slice++) {
-            const ar_site site = ar_site_at(&p.a.lattice, i, j, slice);
+    columns.walk([&](int i, int j, int64_t plane, int64_t end) {
+        for (; plane < end; plane++) {
+            const ar_site site = ar_site_at(&p.a.subdomain, i, j, plane);
             const ar_node_result node = ar_rare_step(&p, &site, STEP);
             if (result) sum.add(node.term);
             peak = max(peak, ar_magnitude_key(node.value));
@@ -90,12 +90,12 @@ using Kernel = void (*)(ar_pass, Columns, ar_pass_result *);
 
 Kernel kernel_for(const ar_pass &p) {
     Kernel kernel = nullptr;
-    with_constant<AR_START, AR_MARK, AR_EXPORT, AR_CHANGE, AR_STRAIN, AR_INTEGRAL, AR_FLUX,
+    with_constant<AR_START, AR_MARK, AR_EXPORT, AR_CHANGE, AR_ROUNDING_FLOOR, AR_INTEGRAL, AR_FLUX,
                   AR_GRADIENT>(p.step, [&](auto step) { kernel = rare_kernel<ar_step(step())>; });
     const auto choose = [&](auto constant) {
         constexpr ar_step STEP = ar_step(constant());
-        constexpr ar_operator_form OTHER = STEP < AR_SEED ? AR_NODAL : AR_STORED;
-        const bool flat = p.a.lattice.n[1] == 1;
+        constexpr ar_operator_form OTHER = STEP < AR_SMOOTH_FROM_ZERO ? AR_NODAL : AR_STORED;
+        const bool flat = p.a.subdomain.n[1] == 1;
         if (p.a.form == AR_SEPARABLE)
             kernel = flat ? frequent_kernel<STEP, AR_SEPARABLE, true>
                           : frequent_kernel<STEP, AR_SEPARABLE, false>;
@@ -103,17 +103,17 @@ Kernel kernel_for(const ar_pass &p) {
             kernel =
                 flat ? frequent_kernel<STEP, OTHER, true> : frequent_kernel<STEP, OTHER, false>;
     };
-    if (p.step < AR_SEED)
-        with_constant<AR_JACOBI, AR_RESIDUAL, AR_ENERGY, AR_DESCEND>(p.step, choose);
+    if (p.step < AR_SMOOTH_FROM_ZERO)
+        with_constant<AR_JACOBI, AR_RESIDUAL, AR_PAP, AR_UPDATE_RESIDUAL>(p.step, choose);
 #if AR_REAL_BITS == 32
-    if (p.step >= AR_SEED && p.step < AR_START)
-        with_constant<AR_SEED, AR_SMOOTH, AR_POLISH, AR_DEFECT>(p.step, choose);
+    if (p.step >= AR_SMOOTH_FROM_ZERO && p.step < AR_START)
+        with_constant<AR_SMOOTH_FROM_ZERO, AR_SMOOTH, AR_POST_SMOOTH, AR_DEFECT>(p.step, choose);
 #endif
     return kernel;
 }
 
 void pass(ar_device *device, const ar_pass *p, ar_pass_result *result) {
-    const Columns columns(device, p->box, together(p->step, p->a.form, p->a.lattice.n[1] == 1));
+    const Columns columns(device, p->box, together(p->step, p->a.form, p->a.subdomain.n[1] == 1));
     ar_pass_result *totals = result ? begin_result<ar_pass_result>(device) : nullptr;
     launch_strided(device, kernel_for(*p), columns.blocks(), BLOCK, 0, *p, columns, totals);
     if (result) *result = end_result(device, totals);
@@ -127,10 +127,10 @@ struct Sweeps {
 
 template <ar_operator_form FORM> __global__ void repeat_kernel(Sweeps s) {
     for (int64_t sweep = 0; sweep < s.count; sweep++) {
-        s.columns.walk([&](int i, int j, int64_t slice, int64_t end) {
-            for (; slice < end; slice++) {
-                const ar_site site = ar_site_at(&s.p.a.lattice, i, j, slice);
-                const bool flat = s.p.a.lattice.n[1] == 1;
+        s.columns.walk([&](int i, int j, int64_t plane, int64_t end) {
+            for (; plane < end; plane++) {
+                const ar_site site = ar_site_at(&s.p.a.subdomain, i, j, plane);
+                const bool flat = s.p.a.subdomain.n[1] == 1;
                 const ar_node_result node =
                     flat ? ar_frequent_step(&s.p, &site, AR_JACOBI, FORM, true)
                          : ar_frequent_step(&s.p, &site, AR_JACOBI, FORM, false);

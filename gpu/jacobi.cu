@@ -1,7 +1,7 @@
 /* Jacobi sweeps blocked in time, in registers.
  *
- * A tile streams along axis 2. Each sweep trails the one before by a slice, and keeps its last two
- * slices in registers, so a slice is read once and written once for the whole block of sweeps.
+ * A tile streams along axis 2. Each sweep trails the one before by a plane, and keeps its last two
+ * planes in registers, so a plane is read once and written once for the whole block of sweeps.
  * Neighbours along axis 0 come by shuffle. In 2-D a warp is a tile by itself. In 3-D the warps of a
  * block lie side by side along axis 1, and pass their outer rows through shared memory.
  *
@@ -13,35 +13,35 @@ namespace {
 
 constexpr bool SINGLE = sizeof(real) == 4;
 
-/* A thread holds ROWS x COLUMNS nodes of each slice. */
+/* A thread holds ROWS x COLUMNS nodes of each plane. */
 template <bool FLAT, bool SOURCES> struct Tiling {
     static constexpr int COLUMNS = FLAT ? 4 : 2, ROWS = FLAT ? 1 : SINGLE ? 4 : SOURCES ? 2 : 5;
     static constexpr int WARPS = FLAT ? 4 : ROWS == 5 ? 8 : 16, RESIDENT = FLAT && SINGLE ? 3 : 1;
     static constexpr int WIDTH = WARP * COLUMNS, HEIGHT = FLAT ? 1 : WARPS * ROWS;
-    /* So few warps fit that their loads would leave the memory idle, so they also ask for the slice
+    /* So few warps fit that their loads would leave the memory idle, so they also ask for the plane
      * this far ahead. In 3-D with sources that costs more registers than it is worth. */
     static constexpr int AHEAD = FLAT ? (SOURCES ? 3 : 5) : SOURCES ? 0 : 2;
 };
 
 struct Task {
-    ar_lattice lattice;
+    ar_subdomain subdomain;
     ar_uniform_weights weights;
     real feed, constant;
-    ar_slab sources;
+    ar_ghosted_array sources;
     const real *in;
     real *out;
-    ar_range slices;
-    int across, down, depth; /* tiles on axes 0 and 1, and the slices that each delivers */
+    ar_range planes;
+    int across, down, depth; /* tiles on axes 0 and 1, and the planes that each delivers */
     int64_t tiles;
 };
 
 template <bool FLAT, bool SOURCES, bool DAMPED, int SWEEPS> class Tile {
     using T = Tiling<FLAT, SOURCES>;
     static constexpr int COLUMNS = T::COLUMNS, ROWS = T::ROWS, NODES = ROWS * COLUMNS;
-    /* A multiple of three lets the compiler rename the slices' registers instead of moving them. */
+    /* A multiple of three lets the compiler rename the planes' registers instead of moving them. */
     static constexpr int UNROLLED = SOURCES && SWEEPS == 6 ? 6 : 3;
 
-    struct Slice {
+    struct Plane {
         real at[ROWS][COLUMNS];
     };
     using Row = Pack<real, COLUMNS>;
@@ -49,33 +49,33 @@ template <bool FLAT, bool SOURCES, bool DAMPED, int SWEEPS> class Tile {
     using Rims = Row[2][SWEEPS][2][T::WARPS + 2][WARP];
 
     const Task &t;
-    int origin;                                     /* of the thread's first node within a slice */
+    int origin;                                     /* of the thread's first node within a plane */
     unsigned inside = 0, moving = 0, delivered = 0; /* a bit for each of its nodes */
-    int64_t first;              /* the first slice to deliver, from which others count */
-    int count, lowest, highest; /* slices to deliver; the two walls, if within reach */
+    int64_t first;              /* the first plane to deliver, from which others count */
+    int count, lowest, highest; /* planes to deliver; the two walls, if within reach */
 
-    __device__ Slice load(const real *slice, bool walls) const {
-        Slice s;
+    __device__ Plane load(const real *plane, bool walls) const {
+        Plane s;
 #pragma unroll
         for (int i = 0; i < NODES; i++)
             s.at[i / COLUMNS][i % COLUMNS] =
                 !walls || inside >> i & 1
-                    ? slice[origin + i / COLUMNS * int(t.lattice.n[0]) + i % COLUMNS]
+                    ? plane[origin + i / COLUMNS * int(t.subdomain.n[0]) + i % COLUMNS]
                     : 0;
         return s;
     }
 
-    __device__ void prefetch(const real *slice, bool walls) const {
+    __device__ void prefetch(const real *plane, bool walls) const {
 #pragma unroll
         for (int r = 0; r < ROWS; r++)
             if (T::AHEAD && (!walls || inside >> r * COLUMNS & 1))
                 asm volatile(
-                    "prefetch.global.L2 [%0];" ::"l"(slice + origin + r * int(t.lattice.n[0])));
+                    "prefetch.global.L2 [%0];" ::"l"(plane + origin + r * int(t.subdomain.n[0])));
     }
 
-    __device__ Slice relax(const Slice &below, const Slice &u, const Slice &above, const Slice &fed,
+    __device__ Plane relax(const Plane &below, const Plane &u, const Plane &above, const Plane &fed,
                            Row south, Row north, unsigned free) const {
-        Slice out;
+        Plane out;
 #pragma unroll
         for (int r = 0; r < ROWS; r++) {
             const real west = __shfl_up_sync(ALL_LANES, u.at[r][COLUMNS - 1], 1);
@@ -100,7 +100,7 @@ template <bool FLAT, bool SOURCES, bool DAMPED, int SWEEPS> class Tile {
     bool touches_walls;
 
     __device__ Tile(const Task &task, int64_t number) : t(task) {
-        const int width = int(t.lattice.n[0]), height = int(t.lattice.n[1]);
+        const int width = int(t.subdomain.n[0]), height = int(t.subdomain.n[1]);
         const int left = int(number % t.across) * (T::WIDTH - 2 * SWEEPS) - SWEEPS;
         const int front =
             FLAT ? 0 : int(number / t.across % t.down) * (T::HEIGHT - 2 * SWEEPS) - SWEEPS;
@@ -116,10 +116,11 @@ template <bool FLAT, bool SOURCES, bool DAMPED, int SWEEPS> class Tile {
                           (FLAT || (ty >= SWEEPS && ty < T::HEIGHT - SWEEPS)))
                          << i;
         }
-        first = t.slices.begin + number / (int64_t(t.across) * t.down) * t.depth;
-        count = int(min(int64_t(t.depth), t.slices.end - first));
-        lowest = int(max(-(t.lattice.first + first), int64_t(-SWEEPS - 1)));
-        highest = int(min(t.lattice.n[2] - 1 - t.lattice.first - first, int64_t(count + SWEEPS)));
+        first = t.planes.begin + number / (int64_t(t.across) * t.down) * t.depth;
+        count = int(min(int64_t(t.depth), t.planes.end - first));
+        lowest = int(max(-(t.subdomain.first + first), int64_t(-SWEEPS - 1)));
+        highest =
+            int(min(t.subdomain.n[2] - 1 - t.subdomain.first - first, int64_t(count + SWEEPS)));
         touches_walls = left <= 0 || left + T::WIDTH >= width || lowest >= -SWEEPS ||
                         highest < count + SWEEPS ||
                         (!FLAT && (front <= 0 || front + T::HEIGHT >= height));
@@ -128,17 +129,17 @@ template <bool FLAT, bool SOURCES, bool DAMPED, int SWEEPS> class Tile {
     template <bool WALLS> __device__ void stream(void *shared) const {
         Rims &rims = *static_cast<Rims *>(shared);
         const int warp = threadIdx.x / WARP + 1, lane = threadIdx.x % WARP;
-        const int64_t items = ar_slice_items(&t.lattice);
+        const int64_t items = ar_plane_items(&t.subdomain);
         const auto readable = [&](int z) {
             return first + max(min(z, min(highest, count + SWEEPS - 1)), max(lowest, -SWEEPS));
         };
-        Slice below[SWEEPS] = {}, centre[SWEEPS] = {}, fed[SWEEPS] = {};
-        Slice coming = load(t.in + readable(-SWEEPS) * items, WALLS), source = {};
+        Plane below[SWEEPS] = {}, centre[SWEEPS] = {}, fed[SWEEPS] = {};
+        Plane coming = load(t.in + readable(-SWEEPS) * items, WALLS), source = {};
 
         for (int start = -SWEEPS; start < count + SWEEPS; start += UNROLLED) {
 #pragma unroll
             for (int z = start; z < start + UNROLLED; z++) {
-                Slice newest = coming;
+                Plane newest = coming;
                 coming = load(t.in + readable(z + 1) * items, WALLS);
                 prefetch(t.in + readable(z + T::AHEAD) * items, WALLS);
                 if (SOURCES) {
@@ -149,8 +150,8 @@ template <bool FLAT, bool SOURCES, bool DAMPED, int SWEEPS> class Tile {
                     for (int i = 0; i < NODES; i++)
                         fed[0].at[i / COLUMNS][i % COLUMNS] =
                             t.feed * source.at[i / COLUMNS][i % COLUMNS];
-                    source = load(ar_slab_slice(t.sources, &t.lattice, readable(z)), WALLS);
-                    prefetch(ar_slab_slice(t.sources, &t.lattice, readable(z + T::AHEAD - 1)),
+                    source = load(ar_ghosted_plane(t.sources, &t.subdomain, readable(z)), WALLS);
+                    prefetch(ar_ghosted_plane(t.sources, &t.subdomain, readable(z + T::AHEAD - 1)),
                              WALLS);
                 }
 #pragma unroll
@@ -167,7 +168,7 @@ template <bool FLAT, bool SOURCES, bool DAMPED, int SWEEPS> class Tile {
                         rims[~z & 1][sweep][1][warp][lane] = rim;
                     }
                     const unsigned free = !WALLS ? ~0u : at > lowest && at < highest ? moving : 0;
-                    const Slice next =
+                    const Plane next =
                         relax(below[sweep], centre[sweep], newest, fed[sweep], south, north, free);
                     below[sweep] = centre[sweep];
                     centre[sweep] = newest;
@@ -178,7 +179,7 @@ template <bool FLAT, bool SOURCES, bool DAMPED, int SWEEPS> class Tile {
 #pragma unroll
                 for (int i = 0; i < NODES; i++)
                     if (stored >> i & 1)
-                        out[i / COLUMNS * int(t.lattice.n[0]) + i % COLUMNS] =
+                        out[i / COLUMNS * int(t.subdomain.n[0]) + i % COLUMNS] =
                             newest.at[i / COLUMNS][i % COLUMNS];
                 if (!FLAT) __syncthreads();
             }
@@ -200,14 +201,14 @@ __global__ __launch_bounds__(
         tile.template stream<false>(rims);
 }
 
-/* Deep tiles repeat the least work, but there must be enough of them to fill the card, and a few
+/* Deep tiles repeat the least work, but there must be enough of them to fill the device, and a few
  * waves of them to even out the slower ones at the walls. */
-int choose_depth(int64_t slices, int64_t side_by_side, int64_t at_once, int sweeps) {
+int choose_depth(int64_t planes, int64_t side_by_side, int64_t at_once, int sweeps) {
     int64_t best = 1, least = INT64_MAX;
     for (int64_t waves = 1; waves <= 16; waves++) {
         const int64_t depth =
-            ar_ceil_div(slices, std::max<int64_t>(waves * at_once / side_by_side, 1));
-        const int64_t tiles = side_by_side * ar_ceil_div(slices, depth);
+            ar_ceil_div(planes, std::max<int64_t>(waves * at_once / side_by_side, 1));
+        const int64_t tiles = side_by_side * ar_ceil_div(planes, depth);
         const int64_t cost = (3 * ar_ceil_div(tiles, at_once) + 1) * (depth + 2 * sweeps + 2);
         if (cost < least) least = cost, best = depth;
     }
@@ -220,14 +221,14 @@ void launch_sweeps(ar_device *device, Task task) {
     constexpr int THREADS = T::WARPS * WARP, IN_A_BLOCK = FLAT ? T::WARPS : 1;
     constexpr int SHARED_BYTES = Tile<FLAT, SOURCES, DAMPED, SWEEPS>::SHARED_BYTES;
     const auto kernel = sweep_kernel<FLAT, SOURCES, DAMPED, SWEEPS>;
-    const int64_t slices = task.slices.end - task.slices.begin;
-    task.across = int(ar_ceil_div(task.lattice.n[0], T::WIDTH - 2 * SWEEPS));
-    task.down = FLAT ? 1 : int(ar_ceil_div(task.lattice.n[1], T::HEIGHT - 2 * SWEEPS));
+    const int64_t planes = task.planes.end - task.planes.begin;
+    task.across = int(ar_ceil_div(task.subdomain.n[0], T::WIDTH - 2 * SWEEPS));
+    task.down = FLAT ? 1 : int(ar_ceil_div(task.subdomain.n[1], T::HEIGHT - 2 * SWEEPS));
     const int64_t side_by_side = int64_t(task.across) * task.down;
     task.depth =
-        choose_depth(slices, side_by_side,
+        choose_depth(planes, side_by_side,
                      IN_A_BLOCK * resident_blocks(device, kernel, THREADS, SHARED_BYTES), SWEEPS);
-    task.tiles = side_by_side * ar_ceil_div(slices, task.depth);
+    task.tiles = side_by_side * ar_ceil_div(planes, task.depth);
     launch(device, kernel, {unsigned(ar_ceil_div(task.tiles, IN_A_BLOCK)), THREADS, SHARED_BYTES},
            task);
 }
@@ -242,23 +243,24 @@ constexpr int middle_sweeps(bool flat) {
 }
 
 int block(const ar_jacobi *j, int64_t wanted) {
-    const bool flat = j->lattice.n[1] == 1;
+    const bool flat = j->subdomain.n[1] == 1;
     const int most = most_sweeps(flat, j->sources.own);
     return wanted >= most ? most : wanted >= middle_sweeps(flat) ? middle_sweeps(flat) : 1;
 }
 
-void sweep(ar_device *device, const ar_jacobi *j, const void *in, void *out, ar_range slices,
+void sweep(ar_device *device, const ar_jacobi *j, const void *in, void *out, ar_range planes,
            int count) {
     const Task task = {
-        .lattice = j->lattice,
+        .subdomain = j->subdomain,
         .weights = {real(j->weights[0]), real(j->weights[1]), real(j->weights[2]), real(j->keep)},
         .feed = real(j->feed),
         .constant = real(j->feed) * real(j->source),
         .sources = j->sources,
         .in = static_cast<const real *>(in),
         .out = static_cast<real *>(out),
-        .slices = slices};
-    const int kind = 4 * (j->lattice.n[1] == 1) + 2 * (j->sources.own != nullptr) + (j->keep != 0);
+        .planes = planes};
+    const int kind =
+        4 * (j->subdomain.n[1] == 1) + 2 * (j->sources.own != nullptr) + (j->keep != 0);
     with_constant<0, 1, 2, 3, 4, 5, 6, 7>(kind, [&](auto constant) {
         constexpr bool FLAT = constant() & 4, SOURCES = constant() & 2, DAMPED = constant() & 1;
         with_constant<most_sweeps(FLAT, SOURCES), middle_sweeps(FLAT), 1>(count, [&](auto sweeps) {

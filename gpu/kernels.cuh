@@ -2,7 +2,7 @@
  * Each file is compiled once for each precision, so everything here has internal linkage. */
 #pragma once
 
-#include "gpu/card.cuh"
+#include "gpu/state.cuh"
 
 extern "C" {
 #include "base/kernel_table.h"
@@ -47,11 +47,11 @@ template <typename... Parameters, typename... Arguments>
 void launch(ar_device *device, void (*kernel)(Parameters...), Shape shape, Arguments... arguments) {
     if (ar_failed(device) || !shape.grid.x || !shape.grid.y || !shape.grid.z) return;
     allow_shared(device, kernel, shape.shared_bytes);
-    kernel<<<shape.grid, shape.block, shape.shared_bytes, card_of(device).stream>>>(arguments...);
+    kernel<<<shape.grid, shape.block, shape.shared_bytes, gpu_of(device).stream>>>(arguments...);
     check(device, cudaGetLastError());
 }
 
-/* How many blocks of a kernel the card runs at once. */
+/* How many blocks of a kernel the device runs at once. */
 template <typename... Parameters>
 int resident_blocks(ar_device *device, void (*kernel)(Parameters...), int threads,
                     int shared_bytes = 0) {
@@ -59,7 +59,7 @@ int resident_blocks(ar_device *device, void (*kernel)(Parameters...), int thread
     allow_shared(device, kernel, shared_bytes);
     check(device,
           cudaOccupancyMaxActiveBlocksPerMultiprocessor(&each, kernel, threads, shared_bytes));
-    return std::max(each, 1) * card_of(device).multiprocessors;
+    return std::max(each, 1) * gpu_of(device).multiprocessors;
 }
 
 /* For a kernel whose blocks stride over `pieces` pieces of work: no more blocks than run at once.
@@ -80,7 +80,7 @@ void launch_cooperative(ar_device *device, void (*kernel)(Task), int64_t blocks,
     void *arguments[] = {&task};
     blocks = std::clamp<int64_t>(blocks, 1, resident_blocks(device, kernel, threads));
     check(device, cudaLaunchCooperativeKernel((void *)kernel, unsigned(blocks), threads, arguments,
-                                              0, card_of(device).stream));
+                                              0, gpu_of(device).stream));
 }
 
 template <typename Body> __global__ void for_each_kernel(int64_t count, Body body) {
@@ -100,16 +100,16 @@ template <int First, int... Rest, typename Body> void with_constant(int value, B
     body(std::integral_constant<int, First>());
 }
 
-/* A zeroed struct on the card for kernels to accumulate in. One may be in use at a time. */
+/* A zeroed struct on the device for kernels to accumulate in. One may be in use at a time. */
 template <typename T> T *begin_result(ar_device *device) {
     static_assert(sizeof(T) <= AR_RESULT_BYTES);
-    ar_fill(device, card_of(device).results, 0, sizeof(T));
-    return static_cast<T *>(card_of(device).results);
+    ar_fill(device, gpu_of(device).results, 0, sizeof(T));
+    return static_cast<T *>(gpu_of(device).results);
 }
 
 template <typename T> T end_result(ar_device *device, const T *result) {
-    ar_fetch(device, card_of(device).host_results, result, sizeof(T));
-    return *static_cast<T *>(card_of(device).host_results);
+    ar_fetch(device, gpu_of(device).host_results, result, sizeof(T));
+    return *static_cast<T *>(gpu_of(device).host_results);
 }
 
 /* All lanes of a warp call this; *word rises to their largest key. */
@@ -166,7 +166,7 @@ template <typename Term> __global__ void sum_kernel(int64_t count, Term term, ar
     sum.finish(total);
 }
 
-/* Adds term(i) over i to an exact sum on the card. */
+/* Adds term(i) over i to an exact sum on the device. */
 template <typename Term> void add_each(ar_device *device, int64_t count, ar_sum *total, Term term) {
     launch_strided(device, sum_kernel<Term>, ar_ceil_div(count, BLOCK), BLOCK, 0, count, term,
                    total);
@@ -186,7 +186,7 @@ template <typename Key> __global__ void max_kernel(int64_t count, Key key, int64
     raise_word(largest, mine);
 }
 
-/* Raises a word on the card to the largest of 0 and every key(i). */
+/* Raises a word on the device to the largest of 0 and every key(i). */
 template <typename Key>
 void raise_each(ar_device *device, int64_t count, int64_t *largest, Key key) {
     launch_strided(device, max_kernel<Key>, ar_ceil_div(count, BLOCK), BLOCK, 0, count, key,

@@ -15,7 +15,7 @@ void open_search(ar_device *device, ar_search *search) {
 }
 
 ar_update update(ar_device *device, const ar_cluster_sums *given, int columns, bool spherical,
-                 const void *old, void *out, ar_census *census) {
+                 const void *old, void *out, ar_cluster_count *counts) {
     const ar_cluster_sums sums = *given;
     const real *centroids = static_cast<const real *>(old);
     real *next = static_cast<real *>(out);
@@ -23,7 +23,7 @@ ar_update update(ar_device *device, const ar_cluster_sums *given, int columns, b
     ar_update *result = begin_result<ar_update>(device);
     add_each(device, count, &result->shift, [=] __device__(int64_t i) {
         if (i == 0) result->moves = sums.words[int64_t(sums.clusters) * sums.stride];
-        ar_update_coordinate(&sums, columns, i, centroids, next, census, &result->empty_clusters);
+        ar_update_coordinate(&sums, columns, i, centroids, next, counts, &result->empty_clusters);
         return spherical ? 0 : ar_squared_shift(centroids[i], next[i]);
     });
     if (spherical) {
@@ -74,7 +74,7 @@ void take_roots(ar_device *device, void *squares, int64_t count, double factor) 
 const ar_kmeans_kernels AR_VARIANT(ar_kmeans_kernels) = {
     .filter_pays = filter_pays,
     .filter_bytes = AR_VARIANT(ar_filter_bytes),
-    .survey = AR_VARIANT(ar_survey_columns),
+    .find_ranges = AR_VARIANT(ar_column_ranges),
     .add_moments = AR_VARIANT(ar_add_moments),
     .transform = AR_VARIANT(ar_transform),
     .normalise = AR_VARIANT(ar_normalise),

@@ -5,7 +5,7 @@
 #include "numerics/kmeans_points.h"
 
 /* kmeans_columns.cu */
-void AR_VARIANT(ar_survey_columns)(ar_device *, const ar_points *, ar_column_survey *);
+void AR_VARIANT(ar_column_ranges)(ar_device *, const ar_points *, ar_column_range *);
 void AR_VARIANT(ar_add_moments)(ar_device *, const ar_points *, const double *shift,
                                 const double *factor, bool squared, ar_sum *sums);
 void AR_VARIANT(ar_transform)(ar_device *, const ar_points *, const double *shift,

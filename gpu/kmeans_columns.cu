@@ -8,37 +8,37 @@ namespace {
 
 /* A thread takes WIDE adjacent columns. Narrow tables are first joined in shared memory. */
 template <int WIDE>
-__global__ void survey_kernel(ar_points points, int64_t workers, ar_column_survey *surveys) {
-    __shared__ ar_column_survey joined[BLOCK];
+__global__ void range_kernel(ar_points points, int64_t workers, ar_column_range *ranges) {
+    __shared__ ar_column_range joined[BLOCK];
     const bool joining = points.columns <= BLOCK;
-    joined[threadIdx.x] = ar_survey_keys(AR_EMPTY_VALUE_SURVEY);
+    joined[threadIdx.x] = ar_range_keys(AR_EMPTY_VALUE_RANGE);
     __syncthreads();
 
-    const auto raise = [](ar_column_survey *all, ar_column_survey mine) {
+    const auto raise = [](ar_column_range *all, ar_column_range mine) {
         atomicMax((long long *)&all->most, mine.most);
         atomicMax((long long *)&all->negated_least, mine.negated_least);
         atomicMax((long long *)&all->negated_lowest_bit, mine.negated_lowest_bit);
     };
     if (thread_index() < workers) {
-        ar_value_survey seen[WIDE];
-        for (ar_value_survey &s : seen)
-            s = AR_EMPTY_VALUE_SURVEY;
+        ar_value_range seen[WIDE];
+        for (ar_value_range &s : seen)
+            s = AR_EMPTY_VALUE_RANGE;
         const int64_t count = points.rows * points.columns / WIDE;
 #pragma unroll 4
         for (int64_t i = thread_index(); i < count; i += workers) {
             const auto values = static_cast<const Pack<real, WIDE> *>(points.data)[i];
 #pragma unroll
             for (int j = 0; j < WIDE; j++)
-                ar_survey_value(&seen[j].most, &seen[j].least, &seen[j].lowest_bit, values.item[j]);
+                ar_widen_range(&seen[j].most, &seen[j].least, &seen[j].lowest_bit, values.item[j]);
         }
         const int first = int(thread_index() * WIDE % points.columns);
 #pragma unroll
         for (int j = 0; j < WIDE; j++)
-            raise((joining ? joined : surveys) + first + j, ar_survey_keys(seen[j]));
+            raise((joining ? joined : ranges) + first + j, ar_range_keys(seen[j]));
     }
     __syncthreads();
     if (joining && int(threadIdx.x) < points.columns)
-        raise(surveys + threadIdx.x, joined[threadIdx.x]);
+        raise(ranges + threadIdx.x, joined[threadIdx.x]);
 }
 
 __global__ void moments_kernel(ar_points points, int64_t workers, const double *shifts,
@@ -76,13 +76,13 @@ void launch_by_columns(ar_device *device, void (*kernel)(Parameters...), const a
 
 } // namespace
 
-void AR_VARIANT(ar_survey_columns)(ar_device *device, const ar_points *points,
-                                   ar_column_survey *surveys) {
+void AR_VARIANT(ar_column_ranges)(ar_device *device, const ar_points *points,
+                                  ar_column_range *ranges) {
     constexpr int WIDE = 16 / sizeof(real);
     if (points->columns % WIDE == 0)
-        launch_by_columns(device, survey_kernel<WIDE>, *points, points->columns / WIDE, surveys);
+        launch_by_columns(device, range_kernel<WIDE>, *points, points->columns / WIDE, ranges);
     else
-        launch_by_columns(device, survey_kernel<1>, *points, points->columns, surveys);
+        launch_by_columns(device, range_kernel<1>, *points, points->columns, ranges);
 }
 
 void AR_VARIANT(ar_add_moments)(ar_device *device, const ar_points *points, const double *shift,

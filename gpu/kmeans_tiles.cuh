@@ -230,7 +230,7 @@ template <int LEAD> class Multiplier {
 
 #else
 
-/* Every other card: a 128-byte block is one register of each lane, read through the cache. */
+/* Every other device: a 128-byte block is one register of each lane, read through the cache. */
 template <int> class Multiplier {
     const Operands &in;
     float terms[2];

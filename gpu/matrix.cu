@@ -34,15 +34,15 @@ void list(ar_device *device, const ar_matrix *matrix, int64_t *foreign) {
              [=] __device__(int64_t entry) { ar_list_entry(&m, entry, counts, foreign); });
 }
 
-void place(ar_device *device, const ar_matrix *matrix) {
+void localise(ar_device *device, const ar_matrix *matrix) {
     for_each(device, matrix->entries, [m = *matrix] __device__(int64_t entry) {
-        m.places[entry] = ar_place_of(&m, m.columns[entry]);
+        m.local_columns[entry] = ar_local_column(&m, m.columns[entry]);
     });
 }
 
-void pick(ar_device *device, const void *x, const int64_t *picks, int64_t count, void *out) {
+void pack(ar_device *device, const void *x, const int64_t *send_indices, int64_t count, void *out) {
     for_each(device, count, [=] __device__(int64_t i) {
-        static_cast<real *>(out)[i] = static_cast<const real *>(x)[picks[i]];
+        static_cast<real *>(out)[i] = static_cast<const real *>(x)[send_indices[i]];
     });
 }
 
@@ -87,31 +87,32 @@ template <typename Step> void for_rows(ar_device *device, int64_t rows, ar_dots 
 __device__ ar_matrix staged(ar_matrix m, const ar_row_pass &p, int64_t row) {
     constexpr int EACH = 8;
     __shared__ real values[BLOCK * EACH];
-    __shared__ int32_t places[BLOCK * EACH];
-    if (!m.places || p.rows == AR_WAITING_ROWS) return m;
+    __shared__ int32_t local_columns[BLOCK * EACH];
+    if (!m.local_columns || p.rows == AR_BOUNDARY_ROWS) return m;
     const int lane = threadIdx.x % WARP, own = (threadIdx.x - lane) * EACH;
     const int64_t start = m.row_starts[row - lane],
                   count = m.row_starts[min(row - lane + WARP, m.rows)] - start;
     if (count > WARP * EACH || count == 0) return m;
     real value[EACH];
-    int32_t place[EACH];
+    int32_t column[EACH];
 #pragma unroll
     for (int i = 0; i < EACH; i++) {
         const int64_t entry = start + min(i * WARP + lane, int(count) - 1);
-        value[i] = static_cast<const real *>(m.values)[entry], place[i] = m.places[entry];
+        value[i] = static_cast<const real *>(m.values)[entry], column[i] = m.local_columns[entry];
     }
     __syncwarp();
 #pragma unroll
     for (int i = 0; i < EACH; i++)
-        values[own + i * WARP + lane] = value[i], places[own + i * WARP + lane] = place[i];
+        values[own + i * WARP + lane] = value[i], local_columns[own + i * WARP + lane] = column[i];
     __syncwarp();
     m.values = reinterpret_cast<real *>(uintptr_t(values + own) - start * sizeof(real));
-    m.places = reinterpret_cast<int32_t *>(uintptr_t(places + own) - start * sizeof(int32_t));
+    m.local_columns =
+        reinterpret_cast<int32_t *>(uintptr_t(local_columns + own) - start * sizeof(int32_t));
     return m;
 }
 
 void multiply(ar_device *device, const ar_matrix *matrix, const ar_row_pass *pass, ar_dots *dots) {
-    if (pass->rows != AR_READY_ROWS && matrix->segment_count)
+    if (pass->rows != AR_INTERIOR_ROWS && matrix->segment_count)
         launch_strided(device, segment_kernel, ar_ceil_div(matrix->segment_count, BLOCK / WARP),
                        BLOCK, 0, *matrix, static_cast<const real *>(pass->x));
     const int64_t whole_warps = ar_ceil_div(matrix->rows, WARP) * WARP;
@@ -145,17 +146,17 @@ __global__ __launch_bounds__(WINDOW) void window_kernel(const ar_matrix m, const
     const bool exists = row >= 0 && row < m.rows;
     const int64_t start = exists ? m.row_starts[row] : 0;
     const int length = exists ? int(m.row_starts[row + 1] - start) : 0;
-    const auto place = [&](int i) {
-        return min(max(int(m.places[start + i] - first), 0), WINDOW - 1);
+    const auto column = [&](int i) {
+        return min(max(int(m.local_columns[start + i] - first), 0), WINDOW - 1);
     };
     const real *values = static_cast<const real *>(m.values) + start;
     const real b = exists ? static_cast<const real *>(p.b)[row] : 0;
     const real inverse = exists ? static_cast<const real *>(m.inverse_diagonal)[row] : 0;
     real x = exists ? static_cast<const real *>(p.x)[row] : 0, held[HELD] = {};
-    int places[HELD] = {};
+    int local_columns[HELD] = {};
 #pragma unroll
     for (int i = 0; i < HELD; i++)
-        if (i < length) held[i] = values[i], places[i] = place(i);
+        if (i < length) held[i] = values[i], local_columns[i] = column(i);
 
     for (int sweep = 0; sweep < sweeps; sweep++) {
         real *window = windows[sweep % 2], sum = 0;
@@ -163,9 +164,9 @@ __global__ __launch_bounds__(WINDOW) void window_kernel(const ar_matrix m, const
         __syncthreads();
 #pragma unroll
         for (int i = 0; i < HELD; i++)
-            if (i < length) sum = ar_fma(held[i], window[places[i]], sum);
+            if (i < length) sum = ar_fma(held[i], window[local_columns[i]], sum);
         for (int i = HELD; i < length; i++)
-            sum = ar_fma(values[i], window[place(i)], sum);
+            sum = ar_fma(values[i], window[column(i)], sum);
         x = ar_relaxed(x, b, sum, real(p.weight), inverse);
     }
     if (exists && own >= margin && own < WINDOW - margin) static_cast<real *>(p.out)[row] = x;
@@ -175,7 +176,8 @@ int64_t relax(ar_device *device, const ar_matrix *m, const ar_row_pass *pass, in
     const bool one_window = m->rows <= WINDOW;
     const int64_t sweeps = std::min<int64_t>(
         most, one_window ? 1 << 16 : WIDEST_MARGIN / std::max<int64_t>(m->bandwidth, 1));
-    if (sweeps < 4 || !m->places || m->segment_count) return multiply(device, m, pass, nullptr), 1;
+    if (sweeps < 4 || !m->local_columns || m->segment_count)
+        return multiply(device, m, pass, nullptr), 1;
     const int margin = one_window ? 0 : int(sweeps * m->bandwidth);
     launch(device, window_kernel, {unsigned(ar_ceil_div(m->rows, WINDOW - 2 * margin)), WINDOW}, *m,
            *pass, margin, int(sweeps));
@@ -187,8 +189,8 @@ int64_t relax(ar_device *device, const ar_matrix *m, const ar_row_pass *pass, in
 const ar_matrix_kernels AR_VARIANT(ar_matrix_kernels) = {
     .inspect = inspect,
     .list = list,
-    .place = place,
-    .pick = pick,
+    .localise = localise,
+    .pack = pack,
     .multiply = multiply,
     .combine = combine,
     .relax = relax,

@@ -45,7 +45,7 @@ __global__ __launch_bounds__(THREADS) void dense_kernel(ar_norm_panel p, Walks w
     __syncwarp();
 
     ar_norm_tally tally = {};
-    ar_fixed_leader best_row = {}, best_column = {};
+    ar_fixed_maximum best_row = {}, best_column = {};
     for (int64_t walk = thread_index() / WARP; walk < walks.count; walk += thread_count() / WARP) {
         const int64_t first = walk % walks.strips * (WARP * COLUMNS) + lane % across;
         const int64_t top = walk / walks.strips * walks.height;
@@ -85,7 +85,7 @@ __global__ __launch_bounds__(THREADS) void dense_kernel(ar_norm_panel p, Walks w
                                         __shfl_xor_sync(ALL_LANES, sum.low, apart)});
                 const int row = step + r * down + lane / across;
                 if (!p.row_totals) {
-                    ar_challenge(&best_row, sum);
+                    ar_raise_maximum(&best_row, sum);
                 } else if (row < height) {
                     for (int i = lane % across; i < AR_TOTAL_WORDS; i += across) {
                         const int64_t word = word_of(ar_widen(sum), i);
@@ -102,7 +102,7 @@ __global__ __launch_bounds__(THREADS) void dense_kernel(ar_norm_panel p, Walks w
 #pragma unroll
         for (int c = 0; c < COLUMNS; c++) {
             if (!p.column_totals) {
-                ar_challenge(&best_column, columns[c]);
+                ar_raise_maximum(&best_column, columns[c]);
                 continue;
             }
             ar_fixed_total total = ar_widen(columns[c]);

@@ -20,11 +20,11 @@ ar_sum keep_nearer(ar_device *device, const ar_points *points, ar_nearest fresh,
     });
 }
 
-int64_t draw(ar_device *device, const ar_points *points, const void *squares, ar_lottery lottery,
+int64_t draw(ar_device *device, const ar_points *points, const void *squares, ar_sampling sampling,
              int64_t *rows, int64_t room) {
     auto *drawn = begin_result<unsigned long long>(device);
     for_each(device, points->rows, [=, p = *points] __device__(int64_t row) {
-        if (!ar_is_drawn(&p, row, static_cast<const real *>(squares), lottery)) return;
+        if (!ar_is_drawn(&p, row, static_cast<const real *>(squares), sampling)) return;
         const int64_t slot = int64_t(atomicAdd(drawn, 1));
         if (slot < room) rows[slot] = row;
     });

@@ -29,7 +29,7 @@ __global__ __launch_bounds__(DECODING_THREADS,
     ar_decode(&decoder, &scratch[threadIdx.x / WARP]);
 }
 
-/* Meetings cost more the more blocks attend, so there is about a warp for each expected tone. */
+/* Barriers cost more the more blocks take part, so there is about a warp for each expected tone. */
 void decode(ar_device *device, const ar_decoder *decoder) {
     launch_cooperative(device, decode_kernel, decoder->hashes.buckets / 16, DECODING_THREADS,
                        *decoder);
@@ -100,17 +100,17 @@ ar_probing probe(ar_device *device, const ar_segment *s, const int64_t bins[AR_P
 /* Row-major products = samples x roots. */
 void multiply(ar_device *device, const real *samples, int rows, int width, int pitch,
               const real *roots, int columns, real *products) {
-    ar_card &card = card_of(device);
+    ar_gpu_state &gpu = gpu_of(device);
     const real one = 1, zero = 0;
-    cublasStatus_t status = card.blas ? CUBLAS_STATUS_SUCCESS : cublasCreate(&card.blas);
-    if (status == CUBLAS_STATUS_SUCCESS) status = cublasSetStream(card.blas, card.stream);
+    cublasStatus_t status = gpu.blas ? CUBLAS_STATUS_SUCCESS : cublasCreate(&gpu.blas);
+    if (status == CUBLAS_STATUS_SUCCESS) status = cublasSetStream(gpu.blas, gpu.stream);
 #if AR_REAL_BITS == 32
     const auto gemm = cublasSgemm;
 #else
     const auto gemm = cublasDgemm;
 #endif
     if (status == CUBLAS_STATUS_SUCCESS)
-        status = gemm(card.blas, CUBLAS_OP_N, CUBLAS_OP_N, columns, rows, width, &one, roots,
+        status = gemm(gpu.blas, CUBLAS_OP_N, CUBLAS_OP_N, columns, rows, width, &one, roots,
                       columns, samples, pitch, &zero, products, columns);
     if (status != CUBLAS_STATUS_SUCCESS)
         ar_fail(device, "the GPU failed: %s", cublasGetStatusString(status));
@@ -160,6 +160,6 @@ const ar_sfft_kernels AR_VARIANT(ar_sfft_kernels) = {
     .transform = AR_VARIANT(ar_transform_frames),
     .sum_frames = AR_VARIANT(ar_sum_frames),
     .condition = AR_VARIANT(ar_condition_frames),
-    .find_leaders = AR_VARIANT(ar_find_leaders),
+    .find_group_maxima = AR_VARIANT(ar_find_leaders),
     .collect = AR_VARIANT(ar_collect_lines),
 };

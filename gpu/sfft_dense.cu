@@ -20,12 +20,12 @@ constexpr cufftType kind_of(bool is_complex) {
 
 /* The work area comes from the pool at each use, so a kept plan holds little. */
 const ar_cached_plan *plan_for(ar_device *device, const ar_transforms &t) {
-    ar_card &card = card_of(device);
+    ar_gpu_state &gpu = gpu_of(device);
     const int64_t key[4] = {t.length, t.count, t.stride, kind_of(t.is_complex)};
-    for (const ar_cached_plan &plan : card.plans)
+    for (const ar_cached_plan &plan : gpu.plans)
         if (std::equal(key, key + 4, plan.key)) return &plan;
 
-    ar_cached_plan &plan = card.plans[card.plans_made++ % AR_COUNT(card.plans)];
+    ar_cached_plan &plan = gpu.plans[gpu.plans_made++ % AR_COUNT(gpu.plans)];
     if (plan.key[0]) cufftDestroy(plan.handle);
     plan = {};
     if (!check(device, cufftCreate(&plan.handle))) return nullptr;
@@ -34,7 +34,7 @@ const ar_cached_plan *plan_for(ar_device *device, const ar_transforms &t) {
         check(device, cufftMakePlanMany64(plan.handle, 1, &length, &length, t.stride, t.apart,
                                           &results, t.stride, t.is_complex ? t.apart : results,
                                           kind_of(t.is_complex), t.count, &plan.work_bytes)) &&
-        check(device, cufftSetStream(plan.handle, card.stream))) {
+        check(device, cufftSetStream(plan.handle, gpu.stream))) {
         std::copy(key, key + 4, plan.key);
         return &plan;
     }
@@ -65,17 +65,17 @@ __global__ void sums_kernel(ar_frames f, int64_t runs, ar_frame_sums *sums) {
     }
 }
 
-/* Few groups reach the bar, so each that does gets a whole warp. */
-__global__ void collect_kernel(ar_spectra s, int64_t groups, const ar_standing *leaders,
-                               const ar_standing *bars, ar_line *lines, int64_t room,
+/* Few groups reach the threshold, so each that does gets a whole warp. */
+__global__ void collect_kernel(ar_spectra s, int64_t groups, const ar_ranked_bin *maxima,
+                               const ar_ranked_bin *thresholds, ar_line *lines, int64_t room,
                                unsigned long long *found) {
     for (int64_t i = thread_index() / WARP; i < s.count * groups; i += thread_count() / WARP) {
         const int64_t spectrum = i / groups;
-        const ar_standing bar = bars[spectrum];
-        if (!ar_reaches(leaders[i], bar)) continue;
+        const ar_ranked_bin threshold = thresholds[spectrum];
+        if (!ar_reaches(maxima[i], threshold)) continue;
         for (int64_t bin = i % groups + threadIdx.x % WARP * groups; bin < s.bins;
              bin += WARP * groups) {
-            if (!ar_reaches(ar_standing_of(&s, spectrum, bin), bar)) continue;
+            if (!ar_reaches(ar_rank_bin(&s, spectrum, bin), threshold)) continue;
             const int64_t slot = int64_t(atomicAdd(found, 1));
             if (slot < room) lines[slot] = ar_line_at(&s, spectrum, bin);
         }
@@ -108,24 +108,24 @@ void AR_VARIANT(ar_condition_frames)(ar_device *device, const ar_frames *frames,
 }
 
 void AR_VARIANT(ar_find_leaders)(ar_device *device, const ar_spectra *spectra, int64_t groups,
-                                 ar_standing *leaders) {
+                                 ar_ranked_bin *maxima) {
     for_each(device, spectra->count * groups, [=, s = *spectra] __device__(int64_t i) {
         const int64_t spectrum = i / groups;
-        ar_standing best = {-1, i % groups};
+        ar_ranked_bin best = {-1, i % groups};
 #pragma unroll 8
         for (int64_t bin = i % groups; bin < s.bins; bin += groups) {
-            const ar_standing next = ar_standing_of(&s, spectrum, bin);
+            const ar_ranked_bin next = ar_rank_bin(&s, spectrum, bin);
             if (next.power > best.power) best = next;
         }
-        leaders[i] = best;
+        maxima[i] = best;
     });
 }
 
 int64_t AR_VARIANT(ar_collect_lines)(ar_device *device, const ar_spectra *s, int64_t groups,
-                                     const ar_standing *leaders, const ar_standing *bars,
+                                     const ar_ranked_bin *maxima, const ar_ranked_bin *thresholds,
                                      ar_line *lines, int64_t room) {
     auto *found = begin_result<unsigned long long>(device);
     launch_strided(device, collect_kernel, ar_ceil_div(s->count * groups, BLOCK / WARP), BLOCK, 0,
-                   *s, groups, leaders, bars, lines, room, found);
+                   *s, groups, maxima, thresholds, lines, room, found);
     return int64_t(end_result(device, found));
 }

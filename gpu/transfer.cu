@@ -1,44 +1,44 @@
 /* Multigrid's transfers and coarse operators. */
+#include "gpu/fused_legs.cuh"
 #include "gpu/grid.cuh"
-#include "gpu/strokes.cuh"
 
 namespace {
 
 /* Stores formula(site) at every node, or adds it. Several nodes load before the first stores. */
 template <int TOGETHER, typename Formula>
-__global__ void node_kernel(const ar_lattice lattice, const Columns columns, Formula formula,
+__global__ void node_kernel(const ar_subdomain subdomain, const Columns columns, Formula formula,
                             float *out, bool adding) {
-    columns.walk([&](int i, int j, int64_t slice, int64_t end) {
-        for (; slice < end; slice += TOGETHER) {
+    columns.walk([&](int i, int j, int64_t plane, int64_t end) {
+        for (; plane < end; plane += TOGETHER) {
             float values[TOGETHER];
-            const int count = int(min(end - slice, int64_t(TOGETHER)));
-            float *first = out + ar_site_at(&lattice, i, j, slice).at;
+            const int count = int(min(end - plane, int64_t(TOGETHER)));
+            float *first = out + ar_site_at(&subdomain, i, j, plane).at;
 #pragma unroll
             for (int k = 0; k < TOGETHER; k++) {
-                const ar_site site = ar_site_at(&lattice, i, j, slice + min(k, count - 1));
+                const ar_site site = ar_site_at(&subdomain, i, j, plane + min(k, count - 1));
                 values[k] = formula(site) + (adding ? out[site.at] : -0.0f);
             }
 #pragma unroll
             for (int k = 0; k < TOGETHER; k++)
-                if (out && k < count) first[k * ar_slice_items(&lattice)] = values[k];
+                if (out && k < count) first[k * ar_plane_items(&subdomain)] = values[k];
         }
     });
 }
 
 template <int TOGETHER, typename Formula>
-void for_nodes(ar_device *device, const ar_lattice &lattice, float *out, bool adding,
+void for_nodes(ar_device *device, const ar_subdomain &subdomain, float *out, bool adding,
                Formula formula) {
-    const Columns columns(device, {{0, lattice.n[0]}, {0, lattice.n[1]}, {0, lattice.slices}},
+    const Columns columns(device, {{0, subdomain.n[0]}, {0, subdomain.n[1]}, {0, subdomain.planes}},
                           TOGETHER);
-    launch_strided(device, node_kernel<TOGETHER, Formula>, columns.blocks(), BLOCK, 0, lattice,
+    launch_strided(device, node_kernel<TOGETHER, Formula>, columns.blocks(), BLOCK, 0, subdomain,
                    columns, formula, out, adding);
 }
 
-template <int AXIS> struct Shares {
+template <int AXIS> struct Weights {
     ar_transfer t;
     ar_operator fine;
     __device__ float operator()(const ar_site &site) const {
-        return ar_find_shares(&t, &fine, &site, AXIS), 0;
+        return ar_find_weights(&t, &fine, &site, AXIS), 0;
     }
 };
 
@@ -68,7 +68,7 @@ template <int AXIS> struct Prolonged {
 
 void find_weights(ar_device *device, const ar_transfer *t, const ar_operator *fine) {
     with_constant<0, 1, 2>(t->axis, [&](auto axis) {
-        for_nodes<1>(device, t->coarse, nullptr, false, Shares<axis>{*t, *fine});
+        for_nodes<1>(device, t->coarse, nullptr, false, Weights<axis>{*t, *fine});
     });
 }
 
@@ -99,6 +99,6 @@ const ar_transfer_kernels AR_VARIANT(ar_transfer_kernels) = {
     .coarsen = coarsen,
     .restrict_to = restrict_to,
     .prolong = prolong,
-    .stroke_down = AR_VARIANT(ar_stroke_down),
-    .stroke_up = AR_VARIANT(ar_stroke_up),
+    .fused_down_leg = AR_VARIANT(ar_fused_down_leg),
+    .fused_up_leg = AR_VARIANT(ar_fused_up_leg),
 };

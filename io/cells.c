@@ -156,14 +156,14 @@ ar_number_form ar_read_cell(ar_span cell, double *value) {
                           : AR_WITH_COMMA;
 }
 
-bool ar_is_spoilt_number(ar_span cell) {
+bool ar_is_malformed_number(ar_span cell) {
     static const char *const missing[] = {"NA", "N/A", "null", "None", "?", "-"};
     for (int i = 0; i < AR_COUNT(missing); i++)
         if (is_word(cell, missing[i])) return true;
-    return starts_with_error(cell) || ar_is_dressed_number(cell);
+    return starts_with_error(cell) || ar_is_decorated_number(cell);
 }
 
-bool ar_is_dressed_number(ar_span cell) {
+bool ar_is_decorated_number(ar_span cell) {
     int digits = 0, points = 0, last_group = 0;
     for (const char *at = cell.begin; at < cell.end; at++) {
         const bool sign = (*at == '-' || *at == '+') && (!digits || at + 1 == cell.end);

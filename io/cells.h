@@ -34,8 +34,8 @@ typedef enum {
 ar_number_form ar_read_cell(ar_span cell, double *value);
 
 /* Of a cell that is not a number: whether it is one in disguise, like 1,234.5 or 12%. */
-bool ar_is_dressed_number(ar_span cell);
+bool ar_is_decorated_number(ar_span cell);
 /* The same, or whether it stands for a missing one, like N/A. */
-bool ar_is_spoilt_number(ar_span cell);
+bool ar_is_malformed_number(ar_span cell);
 
 #endif

@@ -12,9 +12,9 @@ typedef struct {
     int64_t seed, n, d, k, shape[3];
     int axes;
     double spread, snr;
-} recipe;
+} parameters;
 
-static bool make_room(const recipe *r, anyrank_array like, anyrank_type natural,
+static bool make_room(const parameters *r, anyrank_array like, anyrank_type natural,
                       anyrank_array *array) {
     anyrank_context *ctx = r->source->ctx;
     like.type = ar_delivered_type(r->source, natural);
@@ -26,7 +26,8 @@ static bool make_room(const recipe *r, anyrank_array like, anyrank_type natural,
     return ar_agree(ctx);
 }
 
-static bool fill(const recipe *r, ar_pattern pattern, anyrank_array like, anyrank_array *array) {
+static bool fill(const parameters *r, ar_pattern pattern, anyrank_array like,
+                 anyrank_array *array) {
     if (!make_room(r, like, ANYRANK_F64, array)) return false;
     ar_device *device = &r->source->ctx->device;
     const int64_t columns = ar_row_items(array);
@@ -37,22 +38,22 @@ static bool fill(const recipe *r, ar_pattern pattern, anyrank_array like, anyran
     return true;
 }
 
-static bool make_blobs(const recipe *r, anyrank_array *array) {
+static bool make_blobs(const parameters *r, anyrank_array *array) {
     if (r->k < 1) return ar_refuse_source(r->source, "k must be at least 1");
     return fill(r, AR_BLOBS, (anyrank_array){.axes = 2, .shape = {r->n, r->d}}, array);
 }
 
-static bool make_discs(const recipe *r, anyrank_array *array) {
+static bool make_discs(const parameters *r, anyrank_array *array) {
     return fill(r, AR_DISCS, (anyrank_array){.axes = 2, .shape = {r->n, 4}}, array);
 }
 
-static bool make_uniform(const recipe *r, anyrank_array *array) {
+static bool make_uniform(const parameters *r, anyrank_array *array) {
     return fill(r, AR_UNIFORM,
                 (anyrank_array){.axes = r->axes, .shape = {r->shape[0], r->shape[1], r->shape[2]}},
                 array);
 }
 
-static bool make_tones(const recipe *r, anyrank_array *array) {
+static bool make_tones(const parameters *r, anyrank_array *array) {
     ar_device *device = &r->source->ctx->device;
     if (r->k > r->n) return ar_refuse_source(r->source, "there cannot be more tones than samples");
     if (!make_room(r, (anyrank_array){.axes = 1, .shape = {r->n}}, ANYRANK_C128, array))
@@ -75,7 +76,7 @@ static bool make_tones(const recipe *r, anyrank_array *array) {
     return true;
 }
 
-static bool make_laplacian(const recipe *r, anyrank_array *array) {
+static bool make_laplacian(const parameters *r, anyrank_array *array) {
     anyrank_context *ctx = r->source->ctx;
     ar_laplacian l = {.axes = r->axes, .sizes = {1, 1, 1}};
     memcpy(l.sizes, r->shape, r->axes * sizeof *l.sizes);
@@ -108,13 +109,13 @@ static bool make_laplacian(const recipe *r, anyrank_array *array) {
 }
 
 bool ar_generate(ar_source *source, const char *text, anyrank_array *array) {
-    recipe r = {.source = source, .spread = 1, .snr = INFINITY};
+    parameters r = {.source = source, .spread = 1, .snr = INFINITY};
     const ar_setting seed = {"seed", .counts = &r.seed},
                      n = {"n", .counts = &r.n, .required = true};
     const ar_setting k = {"k", .counts = &r.k, .required = true};
     struct {
         const char *name;
-        bool (*make)(const recipe *, anyrank_array *);
+        bool (*make)(const parameters *, anyrank_array *);
         int count;
         ar_setting settings[5];
     } generators[] = {

@@ -68,9 +68,10 @@ bool ar_write_chunks(ar_output *out, const anyrank_array *array, hid_t dataset) 
     for (int rank = 0; starts && chunks.axis == 0 && rank <= ctx->ranks; rank++)
         starts[rank] = ar_min(ar_ceil_div(starts[rank], chunks.thickness) * chunks.thickness, rows);
     anyrank_array aligned;
-    const bool written = ar_agree(ctx) &&
-                         ar_adopt(ctx, array, "the output", ANYRANK_NO_TYPE, starts, &aligned) &&
-                         ar_for_pieces(ctx, &aligned, AR_CHUNK_BYTES, take_chunk, &p);
+    const bool written =
+        ar_agree(ctx) &&
+        ar_redistribute(ctx, array, "the output", ANYRANK_NO_TYPE, starts, &aligned) &&
+        ar_for_pieces(ctx, &aligned, AR_CHUNK_BYTES, take_chunk, &p);
     ar_scope_end(&ctx->device, scope);
     return written;
 }

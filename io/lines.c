@@ -74,7 +74,7 @@ static bool fetch_bytes(anyrank_context *ctx, const int64_t *starts, const ar_ra
                         const char *own, char *out) {
     ar_exchange exchange = {.space = AR_HOST};
     ar_exchange_add_rows(ctx, &exchange, starts, wanted, 0, 1, false);
-    ar_exchange_seal(ctx, &exchange);
+    ar_exchange_commit(ctx, &exchange);
     if (!ar_agree(ctx)) return false;
     ar_exchange_run(ctx, &exchange, own, out);
     ctx->device.backend->wait(&ctx->device);

@@ -1,4 +1,4 @@
-/* Matrix Market. Each rank parses its own lines and deals the entries to the ranks of their rows.
+/* Matrix Market. Each rank parses its own lines and sends the entries to the ranks of their rows.
  * They arrive in the file's order, so duplicates add up alike at any rank count. */
 #include "io/matrix_market.h"
 
@@ -205,14 +205,14 @@ static void group_entries(matrix *m, const int64_t *bounds, int64_t first_row, i
     m->entries = sorted;
 }
 
-static bool deal(matrix *m, const int64_t *starts) {
+static bool redistribute(matrix *m, const int64_t *starts) {
     anyrank_context *ctx = m->source->ctx;
     int64_t *bytes = ar_zeroed(&ctx->device, AR_HOST, ctx->ranks + 1, sizeof *bytes);
     group_entries(m, starts, 0, ctx->ranks, bytes);
     for (int r = 0; m->entries && r < ctx->ranks; r++)
         bytes[r] = (bytes[r + 1] - bytes[r]) * (int64_t)sizeof(entry);
     ar_exchange exchange;
-    entry *mine = ar_deal(ctx, m->entries, bytes, &exchange, &m->count);
+    entry *mine = ar_all_to_all(ctx, m->entries, bytes, &exchange, &m->count);
     ar_free(&ctx->device, m->entries);
     m->entries = mine;
     m->count /= sizeof(entry);
@@ -266,7 +266,7 @@ bool ar_load_matrix_market(ar_source *source, const ar_text_file *file, anyrank_
         read_header(&m, file->head) && pick(&m) ? ar_even_partition(ctx, m.row_picks.count) : NULL;
     if (!ar_agree(ctx) || !starts || !parse(&m, file->own)) return false;
     ar_free(&ctx->device, file->storage);
-    if (!deal(&m, starts)) return false;
+    if (!redistribute(&m, starts)) return false;
 
     const int parts = m.parts == 2 ? 2 : 1;
     anyrank_array parsed = {.type = parts == 2 ? ANYRANK_C128 : ANYRANK_F64,

@@ -32,19 +32,19 @@ bool ar_for_pieces(anyrank_context *ctx, const anyrank_array *array, int64_t pie
     const int64_t size = ar_type_bytes(array->type),
                   rows = array->replicated && ctx->rank ? 0 : array->rows;
     const ar_pieces pieces = ar_cut_rows(array, rows, piece_bytes / size);
-    const bool on_card = array->memory == ANYRANK_DEVICE;
+    const bool on_device = array->memory == ANYRANK_DEVICE;
     char nothing,
-        *pinned =
-            on_card ? ar_allocate(device, AR_PINNED, pieces.thickness * pieces.inner, size) : NULL;
+        *pinned = on_device ? ar_allocate(device, AR_PINNED, pieces.thickness * pieces.inner, size)
+                            : NULL;
     const int64_t count = (int64_t)ar_largest(ctx, (double)pieces.count);
     if (!ar_agree(ctx)) return false;
     for (int64_t number = 0; number < count; number++) {
         ar_box box = ar_piece(&pieces, ar_failed(device) ? count : number);
         void *items = box.items ? ar_offset(array->data, box.offset * size) : &nothing;
-        if (on_card) ar_fetch(device, pinned, items, box.items * size);
+        if (on_device) ar_fetch(device, pinned, items, box.items * size);
         box.start[0] += array->first_row;
         box.offset += array->first_row * ar_row_items(array);
-        take(writer, &box, on_card ? pinned : items);
+        take(writer, &box, on_device ? pinned : items);
     }
     ar_free(device, pinned);
     return ar_agree(ctx);

@@ -81,7 +81,7 @@ bool ar_deliver(const ar_source *source, anyrank_array *parsed, anyrank_array *a
                                   (parsed->row_starts ? 8 : 0));
     const bool stays = ctx->ranks == 1 && ctx->device.backend->memory == ANYRANK_HOST;
     return ar_reserve(ctx, AR_BACKEND, stays ? 0 : bytes, source->path) &&
-           ar_adopt(ctx, parsed, source->path, source->options.precision, starts, array);
+           ar_redistribute(ctx, parsed, source->path, source->options.precision, starts, array);
 }
 
 static bool open_file(ar_source *source) {

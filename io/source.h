@@ -32,8 +32,8 @@ extern const ar_reader ar_hdf5_reader, ar_npy_reader, ar_raw_reader, ar_audio_re
 /* foreign.c. Refuses a file that starts with these bytes, with advice. Local. */
 bool ar_refuse_foreign(const ar_source *, const char *head);
 
-/* generators.c. `recipe` is what follows "gen:". */
-bool ar_generate(ar_source *, const char *recipe, anyrank_array *);
+/* generators.c. `parameters` is what follows "gen:". */
+bool ar_generate(ar_source *, const char *parameters, anyrank_array *);
 
 /* hdf5_reader.c. A text attribute of a file's root. */
 bool ar_read_attribute(anyrank_context *, const char *path, const char *name, char *text,

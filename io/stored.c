@@ -22,7 +22,7 @@ typedef struct {
 } loader;
 
 /* Columns are picked from a column-major file as it is read, and otherwise from whole rows. */
-static bool sifts(const loader *l) {
+static bool picks_from_rows(const loader *l) {
     return l->columns && !l->stored->reversed;
 }
 
@@ -65,7 +65,7 @@ static ar_box covering_box(const loader *l, const ar_box *piece, int64_t *stride
     box.start[0] = 0, box.count[0] = 1;
     box.start[row_axis] = ar_min(first, last);
     box.count[row_axis] = llabs(last - first) + 1;
-    if (sifts(l)) box.start[1] = 0, box.count[1] = whole->shape[1];
+    if (picks_from_rows(l)) box.start[1] = 0, box.count[1] = whole->shape[1];
     for (int place = whole->axes - 1; place >= 0; place--) {
         const int axis = l->stored->reversed ? whole->axes - 1 - place : place;
         in_file.start[place] = box.start[axis];
@@ -81,7 +81,7 @@ static ar_box covering_box(const loader *l, const ar_box *piece, int64_t *stride
 /* Columns that are picked as the file is read are fetched by runs of neighbours. */
 static void fetch_box(const loader *l, const ar_box *box, char *out) {
     const anyrank_type type = l->picked.type;
-    if (!l->columns || sifts(l)) {
+    if (!l->columns || picks_from_rows(l)) {
         l->stored->fetch(l->stored->reader, box, type, out);
         return;
     }
@@ -99,7 +99,7 @@ static void fetch_box(const loader *l, const ar_box *box, char *out) {
 /* Where an item of a piece's row lies in the covering box, counted from the row's first. */
 static int64_t place_in_row(const loader *l, const ar_box *piece, const int64_t *strides,
                             int64_t item) {
-    if (sifts(l)) return l->columns[piece->start[1] + item];
+    if (picks_from_rows(l)) return l->columns[piece->start[1] + item];
     int64_t place = 0;
     for (int axis = l->picked.axes - 1; axis > 1; item /= piece->count[axis--])
         place += item % piece->count[axis] * strides[axis];
@@ -137,7 +137,8 @@ static void arrange(const loader *l, const ar_box *piece, const int64_t *strides
 /* Skipped rows and columns are read too, and count against a piece's size. */
 static ar_bands cut(const loader *l, int64_t budget) {
     const int64_t step = llabs(l->rows.step);
-    int64_t spanned = budget / ar_max(ar_row_items(sifts(l) ? &l->stored->array : &l->picked), 1);
+    int64_t spanned =
+        budget / ar_max(ar_row_items(picks_from_rows(l) ? &l->stored->array : &l->picked), 1);
     if (l->stored->reversed) spanned = ar_max(spanned, COLUMN_RUN);
     const int64_t height = ar_max(ar_min(spanned / step, l->array->rows), 1);
     return ar_cut_bands(l->array, height, budget / ((height - 1) * step + 1));
@@ -153,7 +154,7 @@ static void read_piece(const loader *l, const ar_box *piece, char *covering, cha
         arrange(l, piece, strides, covering + origin * ar_type_bytes(l->picked.type), out, pitch);
 }
 
-/* For a card, two pinned buffers take turns, so that one piece is read while the last travels. */
+/* For a device, two pinned buffers take turns, so that one piece is read while the last travels. */
 static bool stream(const loader *l) {
     anyrank_context *ctx = l->source->ctx;
     ar_device *device = &ctx->device;
@@ -162,8 +163,9 @@ static bool stream(const loader *l) {
     const int64_t row = ar_row_items(array);
     const ar_bands bands = cut(l, budget);
     const bool in_order =
-        l->rows.step == 1 && !sifts(l) && !(l->stored->reversed && l->picked.axes > 1);
-    const int64_t covered = sifts(l) ? ar_max(budget, ar_row_items(&l->stored->array)) : budget;
+        l->rows.step == 1 && !picks_from_rows(l) && !(l->stored->reversed && l->picked.axes > 1);
+    const int64_t covered =
+        picks_from_rows(l) ? ar_max(budget, ar_row_items(&l->stored->array)) : budget;
     char *covering = in_order ? NULL : ar_allocate(device, AR_HOST, covered, size);
     const int64_t largest = ar_band_piece(&bands, 0).items;
     char *pinned =

@@ -17,14 +17,14 @@ typedef struct {
 } sample;
 
 typedef struct {
-    int cells, filled, numbers, whole, spoilt, commas;
+    int cells, filled, numbers, whole, malformed, commas;
     int expected, as_expected; /* numeric columns, and numbers in them */
     bool unclosed;
     bool counts_up; /* 0, 1, 2, ...: what pandas calls unnamed columns */
-} census;
+} cell_counts;
 
-static census take_census(ar_span line, char separator, const bool *numeric, int columns) {
-    census c = {.counts_up = true};
+static cell_counts count_cells(ar_span line, char separator, const bool *numeric, int columns) {
+    cell_counts c = {.counts_up = true};
     ar_cells cells = ar_cells_of(line, separator);
     for (ar_span cell; ar_next_cell(&cells, &cell); c.cells++) {
         double value = 0;
@@ -35,7 +35,7 @@ static census take_census(ar_span line, char separator, const bool *numeric, int
         c.numbers += form != AR_NOT_A_NUMBER;
         c.whole += form == AR_WHOLE;
         c.commas += form >= AR_WITH_COMMA && cell.end[-1] != ',' && *cell.begin != ',';
-        c.spoilt += !form && expected && ar_is_spoilt_number(cell);
+        c.malformed += !form && expected && ar_is_malformed_number(cell);
         c.as_expected += form && expected;
     }
     c.unclosed = cells.unclosed;
@@ -47,7 +47,7 @@ static census take_census(ar_span line, char separator, const bool *numeric, int
 static bool splits_the_body(const sample *s, char separator) {
     int split = 0;
     for (int i = s->body; i < s->count; i++) {
-        const census c = take_census(s->lines[i], separator, NULL, 0);
+        const cell_counts c = count_cells(s->lines[i], separator, NULL, 0);
         split += c.cells > 1 && c.numbers > 0;
     }
     return 2 * split > s->count - s->body;
@@ -57,7 +57,7 @@ static bool splits_the_body(const sample *s, char separator) {
 static int width_with_decimal_commas(const sample *s) {
     int width = 0;
     for (int i = s->body; i < s->count; i++) {
-        const census c = take_census(s->lines[i], ' ', NULL, 0);
+        const cell_counts c = count_cells(s->lines[i], ' ', NULL, 0);
         if (c.commas + c.whole != c.cells || (width && c.cells != width)) return 0;
         width = c.cells;
     }
@@ -69,9 +69,9 @@ static bool is_one_column(const sample *s) {
     for (int i = 0; i < s->count; i++) {
         const ar_span line = s->lines[i];
         const char *comma = memchr(line.begin, ',', ar_span_length(line));
-        const census c = take_census(line, ',', NULL, 0);
+        const cell_counts c = count_cells(line, ',', NULL, 0);
         if (c.cells == 2 && c.numbers == 0) return false;
-        if (!comma ? c.numbers == 1 || take_census(line, ' ', NULL, 0).cells == 1
+        if (!comma ? c.numbers == 1 || count_cells(line, ' ', NULL, 0).cells == 1
                    : c.numbers == 2 && ((comma[1] == '0' && comma + 2 < line.end) ||
                                         strncmp(line.begin, "-0,", 3) == 0))
             return true;
@@ -86,14 +86,14 @@ static bool is_one_column(const sample *s) {
 /* Tabs that only align the cells come in runs of varying length, or among spaces. An empty cell
  * looks the same, so blanks must give every line of the body the same number of numbers. */
 static bool tabs_only_align(const sample *s) {
-    const int width = take_census(s->lines[s->body], ' ', NULL, 0).cells;
+    const int width = count_cells(s->lines[s->body], ' ', NULL, 0).cells;
     bool uneven = false;
     for (int i = s->body; i < s->count; i++) {
-        const census by_blanks = take_census(s->lines[i], ' ', NULL, 0);
+        const cell_counts by_blanks = count_cells(s->lines[i], ' ', NULL, 0);
         if (by_blanks.numbers != width || by_blanks.cells != width || by_blanks.commas)
             return false;
-        uneven |= take_census(s->lines[i], '\t', NULL, 0).cells !=
-                  take_census(s->lines[s->body], '\t', NULL, 0).cells;
+        uneven |= count_cells(s->lines[i], '\t', NULL, 0).cells !=
+                  count_cells(s->lines[s->body], '\t', NULL, 0).cells;
     }
     return uneven;
 }
@@ -113,7 +113,7 @@ static char find_separator(const sample *s) {
 static bool find_pattern(sample *s) {
     ar_table_layout *layout = s->layout;
     for (int i = s->body, lead = 0; i < s->count; i++) {
-        const int cells = take_census(s->lines[i], layout->separator, NULL, 0).cells;
+        const int cells = count_cells(s->lines[i], layout->separator, NULL, 0).cells;
         if (lead == 0) layout->columns = cells;
         lead += cells == layout->columns ? 1 : -1;
     }
@@ -130,7 +130,7 @@ static bool find_pattern(sample *s) {
         double value;
         for (int c = 0; c < layout->columns && ar_next_cell(&cells, &cell); c++)
             s->numeric[c] =
-                2 * (votes[c] += ar_read_cell(cell, &value) || ar_is_spoilt_number(cell)) >=
+                2 * (votes[c] += ar_read_cell(cell, &value) || ar_is_malformed_number(cell)) >=
                 s->count - s->body;
     }
     return true;
@@ -144,7 +144,7 @@ static bool take_names(const sample *s, ar_span line) {
     if (!(layout->names = ar_allocate(device, AR_HOST, layout->columns, sizeof *layout->names)))
         return false;
     const bool shifted =
-        take_census(line, layout->separator, NULL, 0).cells == layout->columns - 1 &&
+        count_cells(line, layout->separator, NULL, 0).cells == layout->columns - 1 &&
         !s->numeric[0];
     ar_cells cells = ar_cells_of(line, layout->separator);
     for (int c = 0; c < layout->columns; c++) {
@@ -157,16 +157,16 @@ static bool take_names(const sample *s, ar_span line) {
 }
 
 /* Has words, and too few numbers in the numeric columns to be a damaged row. */
-static bool is_title(census c, bool fits) {
+static bool is_title(cell_counts c, bool fits) {
     return c.numbers < c.filled &&
-           (fits ? !c.as_expected && !c.spoilt : 2 * c.as_expected <= c.filled);
+           (fits ? !c.as_expected && !c.malformed : 2 * c.as_expected <= c.filled);
 }
 
 /* Whether a line that is no title could still be a header: it lacks numbers, has only names like
  * "10m" above plain numbers, or counts 0, 1, 2 above fractions. */
-static bool is_doubtful(census c, census next) {
-    return c.as_expected + c.spoilt < c.expected ||
-           (c.spoilt && c.spoilt == c.expected && !next.spoilt && next.numbers) ||
+static bool is_doubtful(cell_counts c, cell_counts next) {
+    return c.as_expected + c.malformed < c.expected ||
+           (c.malformed && c.malformed == c.expected && !next.malformed && next.numbers) ||
            (c.counts_up && c.filled > 1 && next.whole < next.numbers);
 }
 
@@ -175,9 +175,10 @@ static bool find_start(const sample *s) {
     anyrank_switch header = s->source->options.header;
     int named = -1, most_filled = 0, i = 0;
     for (; i < s->count; i++) {
-        const census c = take_census(s->lines[i], layout->separator, s->numeric, layout->columns);
-        const census next =
-            take_census(s->lines[ar_min(i + 1, s->count - 1)], layout->separator, NULL, 0);
+        const cell_counts c =
+            count_cells(s->lines[i], layout->separator, s->numeric, layout->columns);
+        const cell_counts next =
+            count_cells(s->lines[ar_min(i + 1, s->count - 1)], layout->separator, NULL, 0);
         const bool fits = c.cells == layout->columns, title = is_title(c, fits);
         if (header == ANYRANK_OFF && (fits || !title)) break;
         /* Below a header, a line with numbers is data, however damaged. */

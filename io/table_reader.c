@@ -11,7 +11,7 @@ typedef struct {
     int64_t line; /* 0 if there is none */
     int column;
     ar_span cell;
-} sighting;
+} cell_position;
 
 typedef struct {
     ar_source *source;
@@ -23,10 +23,10 @@ typedef struct {
     int64_t first, count; /* this rank's rows among all, then among those picked */
     int64_t *slots;       /* of each column among those picked, or -1 */
     double *values;
-    /* For each picked column: whether it has a number, or something dressed; and its first other
+    /* For each picked column: whether it has a number, or something decorated; and its first other
      * cell. */
-    int64_t *numeric, *dressed;
-    sighting *strays, forms[AR_NUMBER_FORMS];
+    int64_t *numeric, *decorated;
+    cell_position *non_numbers, forms[AR_NUMBER_FORMS];
 } table;
 
 static bool next_row(const table *t, ar_lines *lines, ar_span *line) {
@@ -54,9 +54,9 @@ static bool pick(table *t) {
         t->columns.columns = ar_allocate(&ctx->device, AR_HOST, width, sizeof(int64_t));
     t->slots = ar_allocate(&ctx->device, AR_HOST, t->layout.columns, sizeof *t->slots);
     t->numeric = ar_zeroed(&ctx->device, AR_HOST, 2 * width, sizeof *t->numeric);
-    t->strays = ar_zeroed(&ctx->device, AR_HOST, width, sizeof *t->strays);
-    if (!t->strays) return false;
-    t->dressed = t->numeric + width;
+    t->non_numbers = ar_zeroed(&ctx->device, AR_HOST, width, sizeof *t->non_numbers);
+    if (!t->non_numbers) return false;
+    t->decorated = t->numeric + width;
     memset(t->slots, 0xff, t->layout.columns * sizeof *t->slots);
     for (int64_t slot = 0; slot < width; slot++) {
         if (!t->source->options.columns && !t->source->options.exclude)
@@ -81,12 +81,12 @@ static bool parse_row(table *t, ar_span line, int64_t number, double *out) {
         const int64_t slot = t->slots[column];
         if (slot < 0) continue;
         const ar_number_form form = ar_read_cell(cell, &out[slot]);
-        sighting *seen = form ? &t->forms[form] : &t->strays[slot];
-        if (!seen->line) *seen = (sighting){number, column, cell};
+        cell_position *seen = form ? &t->forms[form] : &t->non_numbers[slot];
+        if (!seen->line) *seen = (cell_position){number, column, cell};
         if (form)
             t->numeric[slot] = true;
-        else if (!t->dressed[slot])
-            t->dressed[slot] = ar_is_dressed_number(cell);
+        else if (!t->decorated[slot])
+            t->decorated[slot] = ar_is_decorated_number(cell);
     }
     for (ar_span cell; ar_next_cell(&cells, &cell); column++)
         if (cell.begin < cell.end)
@@ -121,7 +121,7 @@ static bool parse(table *t) {
     return ar_agree(ctx);
 }
 
-static bool refuse_cell(const table *t, sighting seen, const char *complaint) {
+static bool refuse_cell(const table *t, cell_position seen, const char *complaint) {
     const char *name = t->layout.names ? t->layout.names[seen.column] : "";
     return ar_refuse_source(t->source, "line %" PRId64 ", column %d%s%.40s%s: '%.*s' %s", seen.line,
                             seen.column + 1, *name ? " (" : "", name, *name ? ")" : "",
@@ -133,17 +133,17 @@ static bool refuse_cell(const table *t, sighting seen, const char *complaint) {
 static bool check_cells(table *t) {
     anyrank_context *ctx = t->source->ctx;
     ar_max_words(ctx, t->numeric, 2 * t->columns.count);
-    sighting first = {0};
+    cell_position first = {0};
     for (int64_t slot = 0; slot < t->columns.count; slot++) {
-        const sighting stray = t->strays[slot];
-        t->numeric[slot] |= t->dressed[slot] || t->source->options.columns || t->rows.count == 0;
-        if (t->numeric[slot] && stray.line && (!first.line || stray.line < first.line))
-            first = stray;
+        const cell_position non_number = t->non_numbers[slot];
+        t->numeric[slot] |= t->decorated[slot] || t->source->options.columns || t->rows.count == 0;
+        if (t->numeric[slot] && non_number.line && (!first.line || non_number.line < first.line))
+            first = non_number;
     }
     if (first.line)
         refuse_cell(t, first,
                     first.cell.begin == first.cell.end ? "is empty, but a number is needed"
-                    : ar_is_spoilt_number(first.cell)
+                    : ar_is_malformed_number(first.cell)
                         ? "is not a plain number; save it without units, grouping or gaps"
                         : "is not a number");
 
@@ -151,7 +151,8 @@ static bool check_cells(table *t) {
     for (int form = 0; form < AR_NUMBER_FORMS; form++)
         used[form] = t->forms[form].line > 0;
     ar_max_words(ctx, used, AR_NUMBER_FORMS);
-    const sighting comma = t->forms[used[AR_WITH_COMMA] ? AR_WITH_COMMA : AR_COMMA_OR_THOUSANDS];
+    const cell_position comma =
+        t->forms[used[AR_WITH_COMMA] ? AR_WITH_COMMA : AR_COMMA_OR_THOUSANDS];
     if (comma.line && used[AR_WITH_POINT])
         refuse_cell(t, comma,
                     "has a comma, but other numbers have a point; save the table with one decimal "
@@ -195,10 +196,10 @@ static bool reverse_rows(table *t) {
     }
     int64_t *bytes = ar_zeroed(&ctx->device, AR_HOST, ctx->ranks, sizeof *bytes), arrived;
     if (bytes) bytes[ctx->ranks - 1 - ctx->rank] = t->count * row_bytes;
-    double *traded = ar_deal(ctx, t->values, bytes, &(ar_exchange){0}, &arrived);
-    if (!traded) return false;
+    double *received = ar_all_to_all(ctx, t->values, bytes, &(ar_exchange){0}, &arrived);
+    if (!received) return false;
     ar_free(&ctx->device, t->values);
-    t->values = traded;
+    t->values = received;
     t->count = arrived / row_bytes;
     t->first = ar_count_before(ctx, t->count);
     return true;

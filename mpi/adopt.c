@@ -29,9 +29,9 @@ anyrank_array ar_new_array(anyrank_context *ctx, const anyrank_array *like, anyr
 }
 
 /* A copy of `count` items in the back end's memory, with reals of the other precision if
- * `converting`. From the host they go to a card in pieces, through two pinned buffers in turn. */
-static void *bring(ar_device *device, const anyrank_array *array, const void *items, int64_t count,
-                   int64_t size, bool converting) {
+ * `converting`. From the host they go to a device in pieces, through two pinned buffers in turn. */
+static void *copy_to_device(ar_device *device, const anyrank_array *array, const void *items,
+                            int64_t count, int64_t size, bool converting) {
     const anyrank_type other = size == sizeof(float) ? ANYRANK_F64 : ANYRANK_F32;
     const int64_t new_size = converting ? ar_type_bytes(other) : size;
     const bool crossing = array->memory != device->backend->memory;
@@ -65,11 +65,12 @@ static void make_resident(ar_device *device, anyrank_array *array, anyrank_type 
     const bool converting = precision != ANYRANK_NO_TYPE && precision != ar_precision(array->type);
     const bool crossing = array->memory != device->backend->memory;
     if (converting || crossing || (uintptr_t)array->data % 16 || !array->data)
-        array->data = bring(device, array, array->data, items * parts,
-                            ar_type_bytes(array->type) / parts, converting);
+        array->data = copy_to_device(device, array, array->data, items * parts,
+                                     ar_type_bytes(array->type) / parts, converting);
     if (array->row_starts && (crossing || !array->columns)) {
-        array->row_starts = bring(device, array, array->row_starts, array->rows + 1, 8, false);
-        array->columns = bring(device, array, array->columns, items, 8, false);
+        array->row_starts =
+            copy_to_device(device, array, array->row_starts, array->rows + 1, 8, false);
+        array->columns = copy_to_device(device, array, array->columns, items, 8, false);
     }
     if (converting) array->type = parts == 2 ? ar_complex_of(precision) : precision;
     array->memory = device->backend->memory;
@@ -87,7 +88,7 @@ static bool move_rows(anyrank_context *ctx, anyrank_array *array, const int64_t 
         for (int r = 0; r < ctx->ranks; r++)
             wanted[r] = to ? (ar_range){to[r], to[r + 1]} : (ar_range){0, array->shape[0]};
         ar_exchange_add_rows(ctx, &exchange, from, wanted, 0, ar_row_bytes(array), false);
-        ar_exchange_seal(ctx, &exchange);
+        ar_exchange_commit(ctx, &exchange);
         *array = with_rows(array, wanted[ctx->rank]);
         array->data = ar_allocate(device, exchange.space, array->rows, ar_row_bytes(array));
     }
@@ -97,21 +98,22 @@ static bool move_rows(anyrank_context *ctx, anyrank_array *array, const int64_t 
     return true;
 }
 
-bool ar_adopt(anyrank_context *ctx, const anyrank_array *array, const char *name,
-              anyrank_type precision, const int64_t *starts, anyrank_array *adopted) {
+bool ar_redistribute(anyrank_context *ctx, const anyrank_array *array, const char *name,
+                     anyrank_type precision, const int64_t *starts, anyrank_array *distributed) {
     int64_t *held;
     if (!ar_partition_of(ctx, array, name, &held)) return false;
     const bool was_replicated = array->replicated;
     if (!starts || array->row_starts) starts = held;
-    *adopted = with_rows(array, own_rows(ctx, was_replicated ? starts : held));
-    if (was_replicated && adopted->rows)
-        adopted->data = ar_offset(adopted->data, adopted->first_row * ar_row_bytes(adopted));
+    *distributed = with_rows(array, own_rows(ctx, was_replicated ? starts : held));
+    if (was_replicated && distributed->rows)
+        distributed->data =
+            ar_offset(distributed->data, distributed->first_row * ar_row_bytes(distributed));
     const bool moving =
         !was_replicated && memcmp(held, starts, (ctx->ranks + 1) * sizeof *held) != 0;
-    if (moving && !move_rows(ctx, adopted, held, starts)) return false;
-    const void *moved = adopted->data;
-    make_resident(&ctx->device, adopted, precision);
-    if (moving && adopted->data != moved) ar_free(&ctx->device, moved);
+    if (moving && !move_rows(ctx, distributed, held, starts)) return false;
+    const void *moved = distributed->data;
+    make_resident(&ctx->device, distributed, precision);
+    if (moving && distributed->data != moved) ar_free(&ctx->device, moved);
     return ar_agree(ctx);
 }
 

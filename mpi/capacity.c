@@ -9,7 +9,7 @@
 static const double UNCHECKED_BYTES = 64e6;
 
 typedef struct {
-    double wanted, free; /* of the node or card */
+    double wanted, free; /* of the node or device */
 } budget;
 
 static budget shared_budget(anyrank_context *ctx, ar_space space, double bytes) {
@@ -32,16 +32,17 @@ bool ar_fits(anyrank_context *ctx, ar_space space, double bytes) {
 
 bool ar_reserve(anyrank_context *ctx, ar_space space, double bytes, const char *what) {
     const budget b = shared_budget(ctx, space, bytes);
-    const bool card = space == AR_BACKEND && ctx->device.backend->memory == ANYRANK_DEVICE;
+    const bool on_device = space == AR_BACKEND && ctx->device.backend->memory == ANYRANK_DEVICE;
     if (b.wanted > b.free) {
         /* What is resident already spreads over the added ranks too, so this errs high. */
         const double factor = ceil(b.wanted / b.free);
         ar_fail(&ctx->device,
                 "%s will not fit: it needs %s on a %s with %s free; %.0f ranks on %.0f such %ss "
                 "would do",
-                what, ar_bytes_text(b.wanted).text, card ? "GPU" : "node",
+                what, ar_bytes_text(b.wanted).text, on_device ? "GPU" : "node",
                 ar_bytes_text(b.free).text, factor * ctx->ranks,
-                factor * (card ? ctx->layout.gpus : ctx->layout.nodes), card ? "GPU" : "node");
+                factor * (on_device ? ctx->layout.gpus : ctx->layout.nodes),
+                on_device ? "GPU" : "node");
     }
     return ar_agree(ctx);
 }

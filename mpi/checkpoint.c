@@ -71,9 +71,10 @@ static bool load(anyrank_context *ctx, const char *name, anyrank_array *place, u
     const bool growing = place->replicated && !place->data;
     if (growing) place->rows = place->shape[0] = stored.shape[0];
     if (stored.type != place->type || !ar_same_shape(&stored, place)) return refuse_damaged(ctx);
-    if (place->replicated ? !ar_replicate(ctx, &stored, name, ANYRANK_NO_TYPE, &mine)
-                          : !ar_partition_of(ctx, place, name, &starts) ||
-                                !ar_adopt(ctx, &stored, name, ANYRANK_NO_TYPE, starts, &mine))
+    if (place->replicated
+            ? !ar_replicate(ctx, &stored, name, ANYRANK_NO_TYPE, &mine)
+            : !ar_partition_of(ctx, place, name, &starts) ||
+                  !ar_redistribute(ctx, &stored, name, ANYRANK_NO_TYPE, starts, &mine))
         return false;
     if (growing) place->data = ar_allocate(device, AR_HOST, place->rows, ar_row_bytes(place));
     if (place->data) ar_fetch(device, place->data, mine.data, place->rows * ar_row_bytes(place));

@@ -8,17 +8,17 @@
 /* MPI counts are int, and libraries are safest well below the limit. */
 static const int64_t MESSAGE_WORDS = 1 << 27;
 
-void ar_start_talking(anyrank_context *ctx) {
-    ar_counters_of(&ctx->device)->talking -= MPI_Wtime();
+void ar_begin_communication(anyrank_context *ctx) {
+    ar_counters_of(&ctx->device)->communication_seconds -= MPI_Wtime();
 }
 
-void ar_stop_talking(anyrank_context *ctx) {
-    ar_counters_of(&ctx->device)->talking += MPI_Wtime();
+void ar_end_communication(anyrank_context *ctx) {
+    ar_counters_of(&ctx->device)->communication_seconds += MPI_Wtime();
 }
 
 void ar_count_collective(anyrank_context *ctx, int64_t bytes, int mpi_status) {
     (void)mpi_status; /* the communicator's errors are fatal */
-    ar_stop_talking(ctx);
+    ar_end_communication(ctx);
     ar_counters_of(&ctx->device)->collectives += ctx->ranks > 1;
     ar_counters_of(&ctx->device)->bytes_sent += ctx->ranks > 1 ? bytes : 0;
 }
@@ -33,7 +33,7 @@ bool ar_agree(anyrank_context *ctx) {
     return false;
 }
 
-bool ar_insist(anyrank_context *ctx) {
+bool ar_check_or_abort(anyrank_context *ctx) {
     if (!ar_failed(&ctx->device)) return true;
     if (ctx->ranks == 1) return false;
     ar_notify(ctx, ANYRANK_FATAL, "%s", ctx->device.error.message);
@@ -105,20 +105,20 @@ void ar_broadcast(anyrank_context *ctx, void *bytes, int64_t count, int root) {
     }
 }
 
-static void raise_flags(const anyrank_context *ctx, int64_t *flags) {
+static void read_flags(const anyrank_context *ctx, int64_t *flags) {
     const ar_checkpoints *c = &ctx->checkpoints;
     flags[AR_FAILED] = ar_failed(&ctx->device);
     flags[AR_CHECKPOINT_DUE] = c->store && MPI_Wtime() >= c->due_at;
     flags[AR_INTERRUPTED] = c->store && c->interrupt && *c->interrupt;
 }
 
-static bool heed_flags(anyrank_context *ctx, const int64_t *flags) {
+static bool apply_flags(anyrank_context *ctx, const int64_t *flags) {
     ctx->checkpoints.due |= flags[AR_CHECKPOINT_DUE] != 0;
     ctx->checkpoints.interrupted |= flags[AR_INTERRUPTED] != 0;
     return flags[AR_FAILED] == 0 || ar_agree(ctx);
 }
 
-/* With `flags`, they ride in the words that follow the buffer's `count`. A card that has failed
+/* With `flags`, they ride in the words that follow the buffer's `count`. A device that has failed
  * cannot carry them, so when staging they join on the host. */
 static void add_buffers(anyrank_context *ctx, MPI_Datatype type, const int64_t *mine,
                         int64_t *total, int64_t count, int64_t *flags) {
@@ -135,11 +135,11 @@ static void add_buffers(anyrank_context *ctx, MPI_Datatype type, const int64_t *
     const int64_t piece = AR_STAGING_BYTES / word - AR_FLAG_WORDS;
     for (int64_t done = 0; done < count; done += piece) {
         const int64_t words = ar_min(piece, count - done);
-        const int64_t riders = done + words == count ? extra : 0;
+        const int64_t piggybacked = done + words == count ? extra : 0;
         ar_fetch(device, stage, mine + done, words * word);
-        if (riders) memcpy(stage + words, flags, riders * word);
-        reduce(ctx, stage, words + riders, type, MPI_SUM);
-        if (riders) memcpy(flags, stage + words, riders * word);
+        if (piggybacked) memcpy(stage + words, flags, piggybacked * word);
+        reduce(ctx, stage, words + piggybacked, type, MPI_SUM);
+        if (piggybacked) memcpy(flags, stage + words, piggybacked * word);
         ar_copy(device, total + done, stage, words * word);
     }
 }
@@ -155,9 +155,9 @@ void ar_add_buffers(anyrank_context *ctx, ar_addends addends, const void *mine, 
 
 bool ar_total_buffers(anyrank_context *ctx, int64_t *mine, int64_t *total, int64_t count) {
     int64_t flags[AR_FLAG_WORDS];
-    raise_flags(ctx, flags);
+    read_flags(ctx, flags);
     if (ctx->ranks > 1) add_buffers(ctx, MPI_INT64_T, mine, total, count, flags);
-    return heed_flags(ctx, flags);
+    return apply_flags(ctx, flags);
 }
 
 bool ar_total(anyrank_context *ctx, const ar_sum *sums, int count, double *totals) {
@@ -165,11 +165,11 @@ bool ar_total(anyrank_context *ctx, const ar_sum *sums, int count, double *total
         int64_t flags[AR_FLAG_WORDS];
         ar_sum sums[AR_MAX_TOTALS];
     } message;
-    raise_flags(ctx, message.flags);
+    read_flags(ctx, message.flags);
     for (int i = 0; i < count; i++)
         message.sums[i] = sums[i];
     reduce(ctx, &message, AR_FLAG_WORDS + (int64_t)count * AR_SUM_WORDS, MPI_INT64_T, MPI_SUM);
     for (int i = 0; i < count; i++)
         totals[i] = ar_sum_value(&message.sums[i]);
-    return heed_flags(ctx, message.flags);
+    return apply_flags(ctx, message.flags);
 }

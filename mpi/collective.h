@@ -7,17 +7,18 @@
 
 /* Makes a collective MPI call to which this rank gives `bytes`, and counts it for the profile. */
 #define AR_COLLECTIVE(ctx, bytes, call)                                                            \
-    ar_count_collective(ctx, bytes, (ar_start_talking(ctx), call))
-void ar_start_talking(anyrank_context *);
-void ar_stop_talking(anyrank_context *);
+    ar_count_collective(ctx, bytes, (ar_begin_communication(ctx), call))
+void ar_begin_communication(anyrank_context *);
+void ar_end_communication(anyrank_context *);
 void ar_count_collective(anyrank_context *, int64_t bytes, int mpi_status);
 
 /* True if no rank has failed. Otherwise all ranks take the lowest failing rank's error. */
 bool ar_agree(anyrank_context *);
 
-/* For a rank about to choose its next collective by what its card computed. Had the card failed, it
- * could choose differently from the others and hang them, so a failure here ends the job. */
-bool ar_insist(anyrank_context *);
+/* For a rank about to choose its next collective by what its device computed. Had the device
+ * failed, it could choose differently from the others and hang them, so a failure here ends the
+ * job. */
+bool ar_check_or_abort(anyrank_context *);
 
 /* Reductions of host values, in place. */
 void ar_add_words(anyrank_context *, int64_t *words, int64_t count);

@@ -107,7 +107,7 @@ anyrank_status ar_leave_with(anyrank_context *ctx, ar_scope scope, anyrank_array
     const bool succeeded = ar_agree(ctx);
     for (int i = 0; i < count; i++) {
         if (succeeded)
-            ar_hand_over(&ctx->device, arrays[i]);
+            ar_give_to_caller(&ctx->device, arrays[i]);
         else
             *arrays[i] = (anyrank_array){0};
     }

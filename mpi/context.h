@@ -54,7 +54,7 @@ double ar_clock_start(anyrank_context *);
 double ar_clock_stop(anyrank_context *, double start);
 
 /* Collective. Whether every rank can take its `bytes` more, counting the ranks that share a node
- * or a card. */
+ * or a device. */
 bool ar_fits(anyrank_context *, ar_space, double bytes);
 /* As ar_fits, but fails with a message about `what` that says how many ranks would do. */
 bool ar_reserve(anyrank_context *, ar_space, double bytes, const char *what);

@@ -17,7 +17,7 @@ static bool fold(anyrank_context *ctx, const void *words, int64_t count, anyrank
 
 bool ar_digest(anyrank_context *ctx, const anyrank_array *array, uint64_t *digest) {
     anyrank_array resident;
-    if (!ar_adopt(ctx, array, "the array to digest", ANYRANK_NO_TYPE, NULL, &resident))
+    if (!ar_redistribute(ctx, array, "the array to digest", ANYRANK_NO_TYPE, NULL, &resident))
         return false;
     const int64_t parts = ar_is_complex(array->type) ? 2 : 1;
     return fold(ctx, resident.data, ar_local_items(&ctx->device, &resident) * parts,

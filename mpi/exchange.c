@@ -4,7 +4,7 @@
 
 static const int64_t MESSAGE_BYTES = 1 << 30;
 
-static bool on_card(const anyrank_context *ctx, const ar_exchange *exchange) {
+static bool on_device(const anyrank_context *ctx, const ar_exchange *exchange) {
     return exchange->space == AR_BACKEND && ctx->device.backend->memory == ANYRANK_DEVICE;
 }
 
@@ -19,13 +19,13 @@ void ar_exchange_add(anyrank_context *ctx, ar_exchange *exchange, ar_message who
     }
 }
 
-void ar_exchange_seal(anyrank_context *ctx, ar_exchange *exchange) {
+void ar_exchange_commit(anyrank_context *ctx, ar_exchange *exchange) {
     int64_t bytes = 0;
     for (int64_t i = 0; i < exchange->count; i++)
         if (exchange->messages[i].peer != ctx->rank) bytes += exchange->messages[i].bytes;
     if (bytes == 0) return;
     exchange->requests = ar_allocate(&ctx->device, AR_HOST, exchange->count, sizeof(MPI_Request));
-    if (ctx->staged && on_card(ctx, exchange))
+    if (ctx->staged && on_device(ctx, exchange))
         exchange->stage = ar_allocate(&ctx->device, AR_PINNED, bytes, 1);
 }
 
@@ -65,7 +65,7 @@ ar_exchange ar_plan_halo(anyrank_context *ctx, const int64_t *starts, int64_t de
                              periodic);
     }
     ar_free(&ctx->device, wanted);
-    ar_exchange_seal(ctx, &halo);
+    ar_exchange_commit(ctx, &halo);
     return halo;
 }
 
@@ -100,7 +100,7 @@ static void stage(anyrank_context *ctx, const ar_exchange *exchange, bool outgoi
 
 static void post(anyrank_context *ctx, const ar_exchange *exchange) {
     ar_counters *counters = ar_counters_of(&ctx->device);
-    ar_start_talking(ctx);
+    ar_begin_communication(ctx);
     char *slot = exchange->stage;
     for (int64_t i = 0; i < exchange->count; i++) {
         const ar_message *m = &exchange->messages[i];
@@ -117,7 +117,7 @@ static void post(anyrank_context *ctx, const ar_exchange *exchange) {
         counters->messages += m->sending;
         counters->bytes_sent += m->sending ? m->bytes : 0;
     }
-    ar_stop_talking(ctx);
+    ar_end_communication(ctx);
 }
 
 void ar_exchange_begin(anyrank_context *ctx, ar_exchange *exchange, const void *source,
@@ -127,9 +127,9 @@ void ar_exchange_begin(anyrank_context *ctx, ar_exchange *exchange, const void *
     exchange->target = target;
     copy_own(ctx, exchange);
     if (!exchange->requests) return;
-    /* MPI knows nothing of streams, so a card's messages are posted only once its data is ready.
+    /* MPI knows nothing of streams, so a device's messages are posted only once its data is ready.
      * That wait belongs in `end`, after the caller has queued the work that hides it. */
-    if (on_card(ctx, exchange)) {
+    if (on_device(ctx, exchange)) {
         ctx->device.backend->fork(&ctx->device);
         stage(ctx, exchange, true);
     } else {
@@ -140,14 +140,14 @@ void ar_exchange_begin(anyrank_context *ctx, ar_exchange *exchange, const void *
 void ar_exchange_end(anyrank_context *ctx, ar_exchange *exchange) {
     if (!exchange->requests) return;
     ar_device *device = &ctx->device;
-    if (on_card(ctx, exchange)) {
+    if (on_device(ctx, exchange)) {
         device->backend->side_wait(device);
         post(ctx, exchange);
     }
-    ar_start_talking(ctx);
+    ar_begin_communication(ctx);
     for (int64_t i = 0; i < exchange->count; i++)
         MPI_Wait(&exchange->requests[i], MPI_STATUS_IGNORE);
-    ar_stop_talking(ctx);
+    ar_end_communication(ctx);
     stage(ctx, exchange, false);
     device->backend->side_wait(device);
 }
@@ -158,8 +158,8 @@ void ar_exchange_run(anyrank_context *ctx, ar_exchange *exchange, const void *so
     ar_exchange_end(ctx, exchange);
 }
 
-void *ar_deal(anyrank_context *ctx, const void *list, const int64_t *bytes, ar_exchange *exchange,
-              int64_t *arrived) {
+void *ar_all_to_all(anyrank_context *ctx, const void *list, const int64_t *bytes,
+                    ar_exchange *exchange, int64_t *arrived) {
     int64_t *coming = ar_allocate(&ctx->device, AR_HOST, ctx->ranks, sizeof *coming), sent = 0;
     if (!ar_agree(ctx)) return NULL;
     AR_COLLECTIVE(ctx, 8L * ctx->ranks,
@@ -170,7 +170,7 @@ void *ar_deal(anyrank_context *ctx, const void *list, const int64_t *bytes, ar_e
         ar_exchange_add(ctx, exchange, (ar_message){peer, true, sent, bytes[peer]});
         ar_exchange_add(ctx, exchange, (ar_message){peer, false, *arrived, coming[peer]});
     }
-    ar_exchange_seal(ctx, exchange);
+    ar_exchange_commit(ctx, exchange);
     void *target = ar_allocate(&ctx->device, AR_HOST, *arrived, 1);
     if (!ar_agree(ctx)) return NULL;
     ar_exchange_run(ctx, exchange, list, target);

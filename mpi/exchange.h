@@ -24,7 +24,7 @@ typedef struct {
 
 /* Planning is local; agree before the first run. */
 void ar_exchange_add(anyrank_context *, ar_exchange *, ar_message);
-void ar_exchange_seal(anyrank_context *, ar_exchange *);
+void ar_exchange_commit(anyrank_context *, ar_exchange *);
 
 /* Rank r holds rows starts[r] to starts[r + 1] of an array. Adds the messages by which each rank r
  * gets rows wanted[r]. This rank's first wanted row lands `landing` rows into the target. Rows
@@ -41,8 +41,8 @@ ar_exchange ar_plan_halo(anyrank_context *, const int64_t *starts, int64_t depth
 /* Collective. Sends each rank r the next bytes[r] bytes of a host list. Returns what arrives, in
  * rank order, with its length and the exchange that brought it; or NULL once the ranks agree on an
  * error. */
-void *ar_deal(anyrank_context *, const void *list, const int64_t *bytes, ar_exchange *,
-              int64_t *arrived);
+void *ar_all_to_all(anyrank_context *, const void *list, const int64_t *bytes, ar_exchange *,
+                    int64_t *arrived);
 
 /* Work queued before `begin` is complete before anything is sent. Work queued between `begin` and
  * `end` overlaps the transfer, and must leave the bytes concerned alone. */

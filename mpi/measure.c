@@ -7,7 +7,7 @@
 
 enum { TRIALS = 7, SHORT_EXCHANGES = 50 };
 
-static void measure_roof(anyrank_context *ctx, int64_t bytes, anyrank_roof *roof) {
+static void measure_peak_bandwidth(anyrank_context *ctx, int64_t bytes, anyrank_roof *peak) {
     ar_device *device = &ctx->device;
     const ar_array_kernels *kernels = ar_kernels_for(device, ANYRANK_F64)->array;
     if (bytes < 1024) ar_refuse(device, "a memory rate needs at least 1024 bytes");
@@ -24,16 +24,16 @@ static void measure_roof(anyrank_context *ctx, int64_t bytes, anyrank_roof *roof
         else
             kernels->stream(device, from, bytes);
         device->backend->wait(device);
-        double *best = copying ? &roof->copy_rate : &roof->read_rate;
+        double *best = copying ? &peak->copy_rate : &peak->read_rate;
         *best = fmax(*best, (copying ? 2 : 1) * (double)bytes / (MPI_Wtime() - start));
     }
 }
 
 anyrank_status anyrank_measure_roof(anyrank_context *ctx, int64_t bytes, anyrank_roof *result) {
     const ar_scope scope = ar_enter(ctx, AR_NO_PHASE);
-    anyrank_roof roof = {.size = sizeof roof};
-    measure_roof(ctx, bytes, &roof);
-    ar_copy_sized(result, &roof);
+    anyrank_roof peak = {.size = sizeof peak};
+    measure_peak_bandwidth(ctx, bytes, &peak);
+    ar_copy_sized(result, &peak);
     return ar_leave(ctx, scope);
 }
 
@@ -43,7 +43,7 @@ static double time_exchanges(anyrank_context *ctx, int peer, int64_t bytes, int 
     ar_exchange exchange = {.space = AR_BACKEND};
     for (int sending = 0; sending < 2 && peer >= 0 && peer < ctx->ranks; sending++)
         ar_exchange_add(ctx, &exchange, (ar_message){peer, sending, 0, bytes});
-    ar_exchange_seal(ctx, &exchange);
+    ar_exchange_commit(ctx, &exchange);
     double best = INFINITY;
     for (int trial = 0; trial < TRIALS && ar_agree(ctx); trial++) {
         const double start = ar_clock_start(ctx);
@@ -94,8 +94,8 @@ bool anyrank_get_phase(anyrank_context *ctx, int number, anyrank_phase *result) 
     if (phase == AR_PHASES) return false;
 
     const ar_counters *mine = &phases[phase];
-    const double working = fmax(mine->seconds - mine->talking, 0);
-    double totals[] = {working, ctx->device.profile.timed ? mine->talking : 0};
+    const double working = fmax(mine->seconds - mine->communication_seconds, 0);
+    double totals[] = {working, ctx->device.profile.timed ? mine->communication_seconds : 0};
     ar_add_doubles(ctx, totals, AR_COUNT(totals));
     const double slowest = ar_largest(ctx, mine->seconds), busiest = ar_largest(ctx, working);
     int64_t counts[] = {mine->messages, mine->bytes_sent, mine->bytes_copied};

@@ -24,8 +24,8 @@ anyrank_array ar_new_array(anyrank_context *, const anyrank_array *like, anyrank
 /* Gives `array` in the back end's memory, in `precision` (ANYRANK_NO_TYPE for its own), and split
  * as `starts` says (NULL for as it is). It copies only if one of these differs. A sparse matrix
  * keeps its split. */
-bool ar_adopt(anyrank_context *, const anyrank_array *array, const char *name,
-              anyrank_type precision, const int64_t *starts, anyrank_array *adopted);
+bool ar_redistribute(anyrank_context *, const anyrank_array *array, const char *name,
+                     anyrank_type precision, const int64_t *starts, anyrank_array *distributed);
 
 /* Gives every rank all rows of a dense array, in the back end's memory. */
 bool ar_replicate(anyrank_context *, const anyrank_array *array, const char *name,
@@ -42,8 +42,8 @@ typedef struct {
 
 extern const ar_interval AR_FINITE;
 
-/* Refuses the first value of an adopted dense array that is not `allowed`, by its position, with
- * the words "<name> must be <rule>". `extent` may be NULL. */
+/* Refuses the first value of an distributed dense array that is not `allowed`, by its position,
+ * with the words "<name> must be <rule>". `extent` may be NULL. */
 bool ar_require_values(anyrank_context *, const anyrank_array *, const char *name,
                        ar_interval allowed, const char *rule, ar_extent *extent);
 

@@ -48,21 +48,22 @@ static int choose_threads(const anyrank_context *ctx) {
     return (int)ar_max(1, omp_get_num_procs() / crowd);
 }
 
-/* Schedulers may show each rank its card as number 0, so only the UUID tells sharing. */
-static int card_colour(const ar_identity *identity) {
+/* Schedulers may show each rank its device as number 0, so only the UUID tells sharing. */
+static int device_colour(const ar_identity *identity) {
     uint32_t hash = 0;
     for (size_t i = 0; i < sizeof identity->uuid; i++)
         hash = hash * 16777619 + (unsigned char)identity->uuid[i];
     return (int)(hash >> 1);
 }
 
-/* The ranks that see the same cards take them in turn, however a scheduler has dealt them out. */
+/* The ranks that see the same devices take them in turn, however a scheduler has divided them out.
+ */
 static void open_gpu(anyrank_context *ctx, ar_identity *identity) {
 #ifdef AR_HAVE_CUDA
     ctx->device.backend = ar_gpu_backend();
     ctx->device.backend->peek(identity);
     MPI_Comm alike;
-    MPI_Comm_split(ctx->node, card_colour(identity), 0, &alike);
+    MPI_Comm_split(ctx->node, device_colour(identity), 0, &alike);
     ctx->device.backend->open(&ctx->device,
                               ctx->options.gpu >= 0 ? ctx->options.gpu : rank_in(alike), identity);
     MPI_Comm_free(&alike);
@@ -112,7 +113,7 @@ void ar_place_ranks(anyrank_context *ctx) {
     ar_identity identity = {0};
     open_backend(ctx, &identity);
     const bool on_gpu = ctx->device.backend->memory == ANYRANK_DEVICE;
-    MPI_Comm_split(ctx->node, on_gpu ? card_colour(&identity) : 0, 0, &ctx->peers);
+    MPI_Comm_split(ctx->node, on_gpu ? device_colour(&identity) : 0, 0, &ctx->peers);
 
     layout->backend = on_gpu ? ANYRANK_BACKEND_GPU : ANYRANK_BACKEND_CPU;
     layout->nodes = count_groups(ctx, ctx->node);

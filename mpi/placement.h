@@ -3,7 +3,7 @@
 
 #include "mpi/context.h"
 
-/* Collective. Gives each rank its back end, card, threads and transport. Whether it fails or not,
+/* Collective. Gives each rank its back end, device, threads and transport. Whether it fails or not,
  * it leaves a context that can be destroyed. */
 void ar_place_ranks(anyrank_context *);
 

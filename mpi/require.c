@@ -21,21 +21,22 @@ bool ar_require_values(anyrank_context *ctx, const anyrank_array *array, const c
     const anyrank_type part = ar_precision(array->type);
     const int64_t parts = ar_is_complex(array->type) ? 2 : 1, size = ar_type_bytes(part);
     const int64_t first = array->first_row * ar_row_items(array) * parts;
-    const ar_survey survey = ar_kernels_for(device, part)
-                                 ->array->survey(device, array->data, first,
-                                                 ar_local_items(device, array) * parts, allowed);
-    if (survey.negated_stray != INT64_MIN) {
-        const int64_t index = -survey.negated_stray;
+    const ar_extremes extremes =
+        ar_kernels_for(device, part)
+            ->array->find_extremes(device, array->data, first,
+                                   ar_local_items(device, array) * parts, allowed);
+    if (extremes.negated_violation != INT64_MIN) {
+        const int64_t index = -extremes.negated_violation;
         union {
             float f32;
             double f64;
-        } stray = {0};
-        ar_fetch(device, &stray, ar_offset(array->data, (index - first) * size), size);
-        const double value = part == ANYRANK_F32 ? stray.f32 : stray.f64;
+        } violation = {0};
+        ar_fetch(device, &violation, ar_offset(array->data, (index - first) * size), size);
+        const double value = part == ANYRANK_F32 ? violation.f32 : violation.f64;
         ar_refuse(device, "%s must be %s, but %s (counting from 0) is %g", name, rule,
                   ar_position_text(array, index / parts).text, isnan(value) ? NAN : value);
     }
-    int64_t keys[2] = {survey.most, survey.negated_least};
+    int64_t keys[2] = {extremes.most, extremes.negated_least};
     ar_max_words(ctx, keys, 2);
     if (extent) *extent = (ar_extent){-ar_from_order_key(keys[1]), ar_from_order_key(keys[0])};
     return ar_agree(ctx);

@@ -15,8 +15,8 @@ add_library(fault_shim MODULE fault_shim.c)
 target_compile_definitions(fault_shim PRIVATE _GNU_SOURCE)
 target_link_libraries(fault_shim PRIVATE ${CMAKE_DL_LIBS})
 
-add_executable(failing_card failing_card.c)
-target_link_libraries(failing_card PRIVATE anyrank internals)
+add_executable(failing_gpu failing_gpu.c)
+target_link_libraries(failing_gpu PRIVATE anyrank internals)
 
 set(placement_sources mpi/collective.c mpi/context.c mpi/placement.c src/base/array.c
                       src/base/device.c src/base/pool.c src/base/profile.c)

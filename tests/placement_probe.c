@@ -1,5 +1,5 @@
-/* The library's own placement, over made-up cards, so that it can be tested where there are none.
- * A rank sees the cards that CUDA_VISIBLE_DEVICES lists, or else four. Each rank prints
+/* The library's own placement, over made-up devices, so that it can be tested where there are none.
+ * A rank sees the devices that CUDA_VISIBLE_DEVICES lists, or else four. Each rank prints
  * "RANK CARD CARDS_IN_USE NODES". */
 #include "mpi/context.h"
 
@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool name_card(int index, ar_identity *identity) {
+static bool name_device(int index, ar_identity *identity) {
     const char *visible = getenv("CUDA_VISIBLE_DEVICES");
     char list[256], *names[16];
     int count = 0;
@@ -22,11 +22,11 @@ static bool name_card(int index, ar_identity *identity) {
 }
 
 static void peek(ar_identity *identity) {
-    name_card(0, identity);
+    name_device(0, identity);
 }
 
-static void open_card(ar_device *device, int index, ar_identity *identity) {
-    if (!name_card(index, identity)) ar_fail(device, "no GPU");
+static void open_device(ar_device *device, int index, ar_identity *identity) {
+    if (!name_device(index, identity)) ar_fail(device, "no GPU");
 }
 
 static void open_cpu(ar_device *device, int index, ar_identity *identity) {
@@ -53,7 +53,7 @@ static void release(ar_device *device, ar_space space, void *block) {
 
 const ar_backend *ar_gpu_backend(void) {
     static const ar_backend gpu = {
-        .memory = ANYRANK_DEVICE, .peek = peek, .open = open_card, SHARED};
+        .memory = ANYRANK_DEVICE, .peek = peek, .open = open_device, SHARED};
     return &gpu;
 }
 

@@ -70,7 +70,7 @@ static void a_plan_serves_arrays_in_other_splits(void **state) {
     anyrank_poisson_plan_destroy(plan);
 }
 
-/* Each rank makes the whole array alone, which on a GPU leaves it on the card, and brings a part.
+/* Each rank makes the whole array alone, which on a GPU leaves it on the device, and brings a part.
  */
 static void rows_in_the_back_ends_memory_serve_in_any_split(void **state) {
     (void)state;

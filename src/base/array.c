@@ -94,7 +94,7 @@ anyrank_array ar_host_array(ar_device *device, anyrank_type type, int64_t rows, 
     return array;
 }
 
-void ar_hand_over(ar_device *device, const anyrank_array *array) {
+void ar_give_to_caller(ar_device *device, const anyrank_array *array) {
     ar_keep(device, array->data, device);
     ar_keep(device, array->row_starts, device);
     ar_keep(device, array->columns, device);

@@ -27,7 +27,7 @@ typedef struct {
     int64_t begin, end;
 } ar_range;
 
-/* Part `part` of `count` items dealt into `parts` runs that differ by at most one. */
+/* Part `part` of `count` items divided into `parts` runs that differ by at most one. */
 ar_range ar_share(int64_t count, int64_t part, int64_t parts);
 
 int64_t ar_type_bytes(anyrank_type);
@@ -61,7 +61,7 @@ bool ar_same_shape(const anyrank_array *, const anyrank_array *);
 /* A replicated host array. With `columns` at 0 it has one axis. */
 anyrank_array ar_host_array(ar_device *, anyrank_type, int64_t rows, int64_t columns);
 /* Lets an array outlive the public call that made it, until anyrank_free. */
-void ar_hand_over(ar_device *, const anyrank_array *);
+void ar_give_to_caller(ar_device *, const anyrank_array *);
 
 /* Short texts for messages, returned by value. */
 typedef struct {

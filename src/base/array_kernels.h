@@ -44,14 +44,14 @@ typedef struct {
     bool nan;
 } ar_interval;
 
-/* Each field grows with what it stands for, so that a maximum over ranks combines two surveys. */
+/* Each field grows with what it stands for, so that a maximum over ranks combines two ranges. */
 typedef struct {
-    int64_t most;          /* order key of the largest value */
-    int64_t negated_least; /* order key of minus the smallest */
-    int64_t negated_stray; /* minus the index of the first value outside the interval */
-} ar_survey;
+    int64_t most;              /* order key of the largest value */
+    int64_t negated_least;     /* order key of minus the smallest */
+    int64_t negated_violation; /* minus the index of the first value outside the interval */
+} ar_extremes;
 
-#define AR_EMPTY_SURVEY                                                                            \
+#define AR_NO_EXTREMES                                                                             \
     { INT64_MIN, INT64_MIN, INT64_MIN }
 
 typedef struct ar_array_kernels {
@@ -68,10 +68,11 @@ typedef struct ar_array_kernels {
     void (*scale)(ar_device *, const void *in, int64_t count, double factor, void *out);
 
     /* `first` is the global index of in[0]. The extremes ignore NaN. */
-    ar_survey (*survey)(ar_device *, const void *in, int64_t first, int64_t count, ar_interval);
+    ar_extremes (*find_extremes)(ar_device *, const void *in, int64_t first, int64_t count,
+                                 ar_interval);
     /* A wrapping sum of hashes of (global index, bits). With `integers`, NaN is not special. */
     uint64_t (*digest)(ar_device *, const void *in, int64_t first, int64_t count, bool integers);
-    /* Reads every byte and does next to nothing else: the roof for one-pass kernels. */
+    /* Reads every byte and does next to nothing else: the peak bandwidth for one-pass kernels. */
     void (*stream)(ar_device *, const void *in, int64_t bytes);
 } ar_array_kernels;
 

@@ -30,19 +30,19 @@ typedef struct {
 
 typedef struct {
     char name[96];
-    char uuid[16]; /* tells whether two ranks share a card */
+    char uuid[16]; /* tells whether two ranks share a device */
 } ar_identity;
 
 typedef struct {
     anyrank_memory memory;
     const char *unit; /* what the kernels were compiled for */
 
-    /* Names the first card that this rank sees, if any, without taking it. */
+    /* Names the first device that this rank sees, if any, without taking it. */
     void (*peek)(ar_identity *identity);
-    /* Takes card `index` modulo the number that this rank sees. */
+    /* Takes device `index` modulo the number that this rank sees. */
     void (*open)(ar_device *, int index, ar_identity *identity);
     void (*close)(ar_device *);
-    /* Makes this rank's card the calling thread's current one. */
+    /* Makes this rank's device the calling thread's current one. */
     void (*activate)(ar_device *);
 
     /* Returns NULL, recording no error, when there is no room. */

@@ -1,10 +1,10 @@
 /* The Poisson operator on one rank's slab, and the passes over its nodes.
  *
  * Inside the library every grid has three axes: 0 is contiguous and 2 is split among the ranks. A
- * 2-D grid has one node on axis 1, and a 1-D grid on axis 0 too. A slice is one index of axis 2. A
- * field points at its rank's first slice, with ghost slices just before and after its own.
+ * 2-D grid has one node on axis 1, and a 1-D grid on axis 0 too. A plane is one index of axis 2. A
+ * field points at its rank's first plane, with ghost planes just before and after its own.
  *
- * The operator is a network: conductances join neighbours, and sinks tie nodes to zero.
+ * The operator is a network: conductances join neighbours, and reaction terms tie nodes to zero.
  * numerics/stencil.h defines it, and numerics/grid_steps.h the passes. */
 #ifndef AR_BASE_GRID_KERNELS_H
 #define AR_BASE_GRID_KERNELS_H
@@ -15,25 +15,25 @@
 typedef struct {
     int64_t n[3];
     bool periodic[3];
-    int64_t first, slices; /* this rank's */
-} ar_lattice;
+    int64_t first, planes; /* this rank's */
+} ar_subdomain;
 
 /* A caller's array has no room for ghosts, so they lie apart: the lower ones just before `ghosts`
  * and the upper ones from it on. */
 typedef struct {
     const void *own, *ghosts;
-} ar_slab;
+} ar_ghosted_array;
 
 /* The rows of an axis's table, each with an entry for every index along it. */
 enum {
     AR_LOWER, /* conductance for unit area, to the neighbour on each side */
     AR_UPPER,
-    AR_WIDTH,  /* of the node's cell; 0 on a fixed face */
-    AR_SINK,   /* for unit area, as are the next two */
-    AR_INFLOW, /* through a face */
-    AR_SLOPE,  /* the same, to be multiplied by the coefficient */
-    AR_CELL,   /* the width, on fixed faces too */
-    AR_STEADY, /* how many entries from this one on are equal in every other row */
+    AR_WIDTH,     /* of the node's cell; 0 on a fixed face */
+    AR_REACTION,  /* for unit area, as are the next two */
+    AR_INFLOW,    /* through a face */
+    AR_SLOPE,     /* the same, to be multiplied by the coefficient */
+    AR_CELL,      /* the width, on fixed faces too */
+    AR_EQUAL_RUN, /* how many entries from this one on are equal in every other row */
     AR_TABLE_ROWS
 };
 
@@ -44,41 +44,41 @@ typedef enum {
 } ar_operator_form;
 
 typedef struct {
-    ar_lattice lattice;
+    ar_subdomain subdomain;
     ar_operator_form form;
     const void *tables[3];
     const uint8_t *fixed;
-    ar_slab coefficient;
+    ar_ghosted_array coefficient;
     double coefficient_scale;
-    float *edges[3]; /* to the upper neighbour */
-    float *sinks[3]; /* by the axis they act along; once a level is complete, all in the first */
+    float *face_coefficients[3]; /* to the upper neighbour */
+    float *reaction[3]; /* by the axis they act along; once a level is complete, all in the first */
 } ar_operator;
 
 /* A node's cell takes in (value - shift) x factor x volume. */
 typedef struct {
-    ar_slab values; /* or, if values.own is NULL, `constant` */
+    ar_ghosted_array values; /* or, if values.own is NULL, `constant` */
     double constant, shift, factor;
 } ar_source_term;
 
 /* What each pass stores in `out` and what it sums. A is the operator and b the inflow. */
 typedef enum {
-    AR_JACOBI,   /* in + weight (b - A in) / diagonal */
-    AR_RESIDUAL, /* weight (b - A in), copied to `narrow`; sums squares, finds the peak */
-    AR_ENERGY,   /* sums in . A in */
-    AR_DESCEND,  /* out - weight A in, copied to `narrow`; sums squares */
+    AR_JACOBI,          /* in + weight (b - A in) / diagonal */
+    AR_RESIDUAL,        /* weight (b - A in), copied to `narrow`; sums squares, finds the peak */
+    AR_PAP,             /* sums in . A in */
+    AR_UPDATE_RESIDUAL, /* out - weight A in, copied to `narrow`; sums squares */
 
     /* The preconditioner's, in f32 only. `other` is the right-hand side. */
-    AR_SEED,   /* weight other / diagonal */
-    AR_SMOOTH, /* in + weight (other - A in) / diagonal */
-    AR_POLISH, /* the same; sums out . other */
-    AR_DEFECT, /* other - A in */
+    AR_SMOOTH_FROM_ZERO, /* weight other / diagonal */
+    AR_SMOOTH,           /* in + weight (other - A in) / diagonal */
+    AR_POST_SMOOTH,      /* the same; sums out . other */
+    AR_DEFECT,           /* other - A in */
 
     /* Made once or so in a solve. */
-    AR_START,    /* the values of `other` or the faces where fixed; elsewhere `in`, or 0 */
-    AR_MARK,     /* the mask of fixed nodes, from `other` and the faces */
-    AR_EXPORT,   /* fills the fields of `exported` */
-    AR_CHANGE,   /* finds the peak of in - other */
-    AR_STRAIN,   /* sums the squares of weight x diagonal x in */
+    AR_START,          /* the values of `other` or the faces where fixed; elsewhere `in`, or 0 */
+    AR_MARK,           /* the mask of fixed nodes, from `other` and the faces */
+    AR_EXPORT,         /* fills the fields of `exported` */
+    AR_CHANGE,         /* finds the peak of in - other */
+    AR_ROUNDING_FLOOR, /* sums the squares of weight x diagonal x in */
     AR_INTEGRAL, /* sums volume x `in`, or the source if that is NULL; magnitudes if `part` is 1 */
     AR_FLUX,     /* sums the inflow through face `part`; part 6 is the nodes fixed by `other` */
     AR_GRADIENT  /* weight x the difference along axis `part`, into every `stride`th item */
@@ -91,11 +91,12 @@ typedef struct {
     ar_range box[3]; /* global indices on axes 0 and 1, local ones on axis 2 */
     const void *in, *other;
     void *out;
-    float *narrow, *seed; /* `seed` gets AR_SEED of `narrow`, which saves that pass */
-    double weight, seed_weight;
+    float *narrow, *presmoothed; /* `presmoothed` gets AR_SMOOTH_FROM_ZERO of `narrow`, which saves
+                                    that pass */
+    double weight, presmooth_weight;
     int part, stride;
     double face_values[6]; /* by internal axis, lower face first */
-    float *exported[6];    /* edges, then sinks */
+    float *exported[6];    /* edges, then reaction terms */
 } ar_pass;
 
 typedef struct {

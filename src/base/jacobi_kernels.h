@@ -7,18 +7,18 @@
 
 /* new = keep old + the sum over axes of weights[axis] (lower + upper) + feed source */
 typedef struct {
-    ar_lattice lattice;
+    ar_subdomain subdomain;
     double weights[3], keep, feed;
-    ar_slab sources; /* or, if sources.own is NULL, `source` */
+    ar_ghosted_array sources; /* or, if sources.own is NULL, `source` */
     double source;
 } ar_jacobi;
 
 typedef struct ar_jacobi_kernels {
     /* How many sweeps one call should make, when up to `wanted` remain. */
     int (*block)(const ar_jacobi *, int64_t wanted);
-    /* Fills these local slices of `out`. It reads `count` slices of `in` and of the sources on
+    /* Fills these local planes of `out`. It reads `count` planes of `in` and of the sources on
      * each side of them. */
-    void (*sweep)(ar_device *, const ar_jacobi *, const void *in, void *out, ar_range slices,
+    void (*sweep)(ar_device *, const ar_jacobi *, const void *in, void *out, ar_range planes,
                   int count);
 } ar_jacobi_kernels;
 

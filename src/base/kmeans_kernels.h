@@ -16,7 +16,7 @@ typedef struct {
 typedef struct {
     int64_t most, negated_least; /* order keys */
     int64_t negated_lowest_bit;  /* of the values that are not 0 */
-} ar_column_survey;
+} ar_column_range;
 
 /* Where one column's limbs lie within a cluster's words. */
 typedef struct {
@@ -44,7 +44,7 @@ typedef struct {
 typedef struct {
     int64_t count;
     bool empty; /* has no weight */
-} ar_census;
+} ar_cluster_count;
 
 typedef struct {
     ar_sum shift; /* summed squared movement of the centroids */
@@ -62,8 +62,8 @@ typedef struct ar_kmeans_kernels {
     /* The most bytes for each point that a search keeps. */
     double (*filter_bytes)(int columns);
 
-    /* Raises `surveys`, one for each column. */
-    void (*survey)(ar_device *, const ar_points *, ar_column_survey *surveys);
+    /* Raises `ranges`, one for each column. */
+    void (*find_ranges)(ar_device *, const ar_points *, ar_column_range *ranges);
     /* Adds (x - shift) factor, or its square, to each column's sum. */
     void (*add_moments)(ar_device *, const ar_points *, const double *shift, const double *factor,
                         bool squared, ar_sum *sums);
@@ -84,7 +84,7 @@ typedef struct ar_kmeans_kernels {
                      const ar_cluster_sums *);
     /* next = the clusters' means; an empty cluster keeps its centroid. */
     ar_update (*update)(ar_device *, const ar_cluster_sums *, int columns, bool spherical,
-                        const void *centroids, void *next, ar_census *census);
+                        const void *centroids, void *next, ar_cluster_count *counts);
 
     /* Returns the weighted sum of squared distances from the points to their centroids, and
      * stores those squares if `squares` is not NULL. */

@@ -24,9 +24,9 @@ typedef struct {
 
     const int64_t *ghosts; /* their global indices */
     int64_t ghost_count, below;
-    int32_t *places;         /* of each entry's column in such a vector */
+    int32_t *local_columns;  /* of each entry's column in such a vector */
     int32_t *first_segments; /* of each long row */
-    uint8_t *waits;          /* whether a row needs a ghost or is long */
+    uint8_t *is_boundary;    /* whether a row needs a ghost or is long */
     void *inverse_diagonal;  /* 1 where the diagonal is 0 */
     ar_row_segment *segments;
     void *segment_sums;
@@ -36,7 +36,7 @@ typedef struct {
 /* The first four combine by maximum; a row is kept as its distance from INT64_MAX. */
 typedef struct {
     int64_t misplaced, infinite; /* the first row with columns out of order or range; not finite */
-    int64_t undiagonal;          /* the first row with 0 on the diagonal */
+    int64_t zero_diagonal;       /* the first row with 0 on the diagonal */
     int64_t bandwidth;
     int64_t negatives; /* on the diagonal */
     int64_t asymmetry; /* a wrapping sum of hashes, in which mirror images cancel */
@@ -52,7 +52,7 @@ typedef enum {
     AR_RELAX     /* out = x + weight (b - A x) / diagonal; sums nothing */
 } ar_row_step;
 
-typedef enum { AR_ALL_ROWS, AR_READY_ROWS, AR_WAITING_ROWS } ar_row_choice;
+typedef enum { AR_ALL_ROWS, AR_INTERIOR_ROWS, AR_BOUNDARY_ROWS } ar_row_choice;
 
 typedef struct {
     ar_row_step step;
@@ -78,12 +78,13 @@ typedef struct {
 typedef struct ar_matrix_kernels {
     /* Also fills `inverse_diagonal`. */
     ar_inspection (*inspect)(ar_device *, const ar_matrix *);
-    /* Lists the foreign columns, in any order; fills `segments`, `first_segments` and `waits`. */
+    /* Lists the foreign columns, in any order; fills `segments`, `first_segments` and
+     * `is_boundary`. */
     void (*list)(ar_device *, const ar_matrix *, int64_t *foreign);
-    /* Fills `places`. */
-    void (*place)(ar_device *, const ar_matrix *);
-    /* out[i] = x[picks[i]] */
-    void (*pick)(ar_device *, const void *x, const int64_t *picks, int64_t count, void *out);
+    /* Fills `local_columns`. */
+    void (*localise)(ar_device *, const ar_matrix *);
+    /* out[i] = x[send_indices[i]] */
+    void (*pack)(ar_device *, const void *x, const int64_t *send_indices, int64_t count, void *out);
 
     /* Both add to `dots`, in the back end's memory, unless that is NULL. */
     void (*multiply)(ar_device *, const ar_matrix *, const ar_row_pass *, ar_dots *dots);

@@ -44,8 +44,8 @@ static block *create(ar_device *device, ar_space space, int64_t bytes) {
     char *start = b ? device->backend->allocate(device, space, bytes) : NULL;
     if (!start) {
         free(b);
-        const bool on_card = space == AR_BACKEND && device->backend->memory == ANYRANK_DEVICE;
-        ar_fail(device, "out of %s memory: could not take another %s", on_card ? "GPU" : "host",
+        const bool on_device = space == AR_BACKEND && device->backend->memory == ANYRANK_DEVICE;
+        ar_fail(device, "out of %s memory: could not take another %s", on_device ? "GPU" : "host",
                 ar_bytes_text((double)bytes).text);
         return NULL;
     }

@@ -31,7 +31,7 @@ typedef enum {
 
 typedef struct {
     int64_t calls, collectives, reductions, messages, bytes_sent, bytes_copied;
-    double seconds, talking; /* in all, and within MPI */
+    double seconds, communication_seconds; /* in all, and within MPI */
 } ar_counters;
 
 typedef struct {

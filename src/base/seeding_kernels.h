@@ -15,7 +15,7 @@ typedef struct {
     uint64_t seed;
     uint32_t round;
     double factor; /* a point is drawn with chance weight x square x factor */
-} ar_lottery;
+} ar_sampling;
 
 /* Greedy k-means++ on a sample that every rank holds whole. Its sums run in one fixed order:
  * through each chunk of AR_SEED_CHUNK points, then over the chunks. */
@@ -42,7 +42,7 @@ typedef struct ar_seeding_kernels {
     ar_sum (*keep_nearer)(ar_device *, const ar_points *, ar_nearest fresh, int offset,
                           ar_nearest nearest);
     /* Lists up to `room` drawn local rows, in any order, and returns how many were drawn. */
-    int64_t (*draw)(ar_device *, const ar_points *, const void *squares, ar_lottery, int64_t *rows,
+    int64_t (*draw)(ar_device *, const ar_points *, const void *squares, ar_sampling, int64_t *rows,
                     int64_t room);
     /* Adds each point's weight, times `unit` and rounded up, to its label's tally. */
     void (*tally)(ar_device *, const ar_points *, const int32_t *labels, double unit,

@@ -115,7 +115,7 @@ typedef struct {
 typedef struct {
     double power;
     int64_t bin;
-} ar_standing;
+} ar_ranked_bin;
 
 typedef struct {
     ar_complex value;
@@ -141,11 +141,12 @@ typedef struct ar_sfft_kernels {
     /* Writes the frames one after another. */
     void (*condition)(ar_device *, const ar_frames *, const ar_conditioning *, void *out);
     /* For each spectrum, the best of each group of bins that are equal modulo `groups`. */
-    void (*find_leaders)(ar_device *, const ar_spectra *, int64_t groups, ar_standing *leaders);
-    /* Lists up to `room` lines that stand at least as high as their spectrum's bar, in any order.
-     * Returns how many there are. */
-    int64_t (*collect)(ar_device *, const ar_spectra *, int64_t groups, const ar_standing *leaders,
-                       const ar_standing *bars, ar_line *lines, int64_t room);
+    void (*find_group_maxima)(ar_device *, const ar_spectra *, int64_t groups,
+                              ar_ranked_bin *maxima);
+    /* Lists up to `room` lines that stand at least as high as their spectrum's threshold, in any
+     * order. Returns how many there are. */
+    int64_t (*collect)(ar_device *, const ar_spectra *, int64_t groups, const ar_ranked_bin *maxima,
+                       const ar_ranked_bin *thresholds, ar_line *lines, int64_t room);
 } ar_sfft_kernels;
 
 #endif

@@ -7,18 +7,18 @@
 /* Halving one axis. The nodes with even index stay, except that the edge from `kept`, an even
  * index, stays whole, and beyond it the odd ones do. numerics/coarsening.h has the formulas. */
 typedef struct {
-    ar_lattice fine, coarse;
+    ar_subdomain fine, coarse;
     int axis;
     int64_t kept;
     bool separable; /* the weights depend on the index along the axis alone */
-    /* For each coarse node, two floats: the shares of it and of the next coarse node in the fine
+    /* For each coarse node, two floats: the weights of it and of the next coarse node in the fine
      * node between them. */
     float *weights;
 } ar_transfer;
 
 /* All that a V-cycle does on one level, on its way down or up. The level is 2-D, separable and not
- * periodic. Every field has AR_STROKE_REACH ghost slices on each side. */
-enum { AR_STROKE_REACH = 3 };
+ * periodic. Every field has AR_LEG_HALO ghost planes on each side. */
+enum { AR_LEG_HALO = 3 };
 
 typedef struct {
     ar_operator a;
@@ -26,7 +26,7 @@ typedef struct {
     float weights[2];         /* of the sweeps, on the way down */
     const float *b, *x;
     float *out, *coarse;
-} ar_stroke;
+} ar_fused_leg;
 
 typedef struct ar_transfer_kernels {
     void (*find_weights)(ar_device *, const ar_transfer *, const ar_operator *fine);
@@ -36,13 +36,14 @@ typedef struct ar_transfer_kernels {
     void (*prolong)(ar_device *, const ar_transfer *, const float *coarse, float *fine,
                     bool adding);
 
-    /* A back end may leave the strokes out; they give the bits of the passes that they join.
-     * Down: AR_SEED if `x` is NULL, AR_SMOOTH into `out`, and AR_DEFECT restricted into `coarse`.
+    /* A back end may leave the fused legs out; they give the bits of the passes that they join.
+     * Down: AR_SMOOTH_FROM_ZERO if `x` is NULL, AR_SMOOTH into `out`, and AR_DEFECT restricted into
+     * `coarse`.
      */
-    void (*stroke_down)(ar_device *, const ar_stroke *);
+    void (*fused_down_leg)(ar_device *, const ar_fused_leg *);
     /* Up: x plus `coarse` prolonged, then both sweeps into `out`. `product`, on the host, gets
      * out . b unless it is NULL. */
-    void (*stroke_up)(ar_device *, const ar_stroke *, ar_sum *product);
+    void (*fused_up_leg)(ar_device *, const ar_fused_leg *, ar_sum *product);
 } ar_transfer_kernels;
 
 #endif

@@ -47,7 +47,7 @@ static const char *check_result(const cli_job *bench, const bench_row *row, cons
 }
 
 static json_t *run_row(cli_job *bench, const bench_row *row, const char *size,
-                       const anyrank_roof *roof) {
+                       const anyrank_roof *peak) {
     char command[256], repeat[32];
     snprintf(command, sizeof command, row->command, size);
     snprintf(repeat, sizeof repeat, "--repeat %d", REPEATS);
@@ -59,7 +59,7 @@ static json_t *run_row(cli_job *bench, const bench_row *row, const char *size,
     const bool by_iteration = timed.outcome.stop == ANYRANK_STOP_ITERATIONS;
     const double seconds =
         timed.outcome.seconds / (by_iteration ? (double)timed.outcome.iterations : 1);
-    double limit = fabs(row->bytes) / (row->bytes < 0 ? roof->read_rate : roof->copy_rate);
+    double limit = fabs(row->bytes) / (row->bytes < 0 ? peak->read_rate : peak->copy_rate);
     for (int axis = 0; axis < (timed.shape.row_starts ? 1 : timed.shape.axes); axis++)
         limit *= (double)timed.shape.shape[axis];
     const double rate = timed.work / timed.outcome.seconds;
@@ -87,9 +87,9 @@ static bool run(cli_job *job) {
         known = strcmp(group, BENCH_ROWS[i].group) == 0;
     if (!known) return refuse(job, "'%s' is not one of %s", group, job->verb->operand);
 
-    anyrank_roof roof = {.size = sizeof roof};
+    anyrank_roof peak = {.size = sizeof peak};
     json_t *ranks;
-    if (!measure_machine(job, &roof, &ranks)) return false;
+    if (!measure_machine(job, &peak, &ranks)) return false;
     anyrank_destroy(job->ctx);
     job->ctx = NULL;
     if (job->rank == 0 && !job->settings.json && !only_machine)
@@ -100,11 +100,11 @@ static bool run(cli_job *job) {
     json_t *rows = json_array();
     for (const bench_row *row = BENCH_ROWS; row < BENCH_ROWS + COUNT(BENCH_ROWS); row++)
         if (row->sizes[on_gpu] && (!group || strcmp(group, row->group) == 0))
-            json_array_append_new(rows, run_row(job, row, row->sizes[on_gpu], &roof));
+            json_array_append_new(rows, run_row(job, row, row->sizes[on_gpu], &peak));
     job->report = json_pack("{si ss ss si ss sf sf so so}", "schema", 1, "version",
                             anyrank_version(), "command", "bench", "ranks", job->layout.ranks,
-                            "backend", on_gpu ? "gpu" : "cpu", "copy_rate", roof.copy_rate,
-                            "read_rate", roof.read_rate, "placement", ranks, "rows", rows);
+                            "backend", on_gpu ? "gpu" : "cpu", "copy_rate", peak.copy_rate,
+                            "read_rate", peak.read_rate, "placement", ranks, "rows", rows);
     if (job->rank == 0 && job->settings.json) print_json(job->report);
     return job->status == 0;
 }

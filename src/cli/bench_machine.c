@@ -1,5 +1,5 @@
 /* The first part of anyrank bench: each rank's memory and its link to the next rank, so that a slow
- * card or link stands out. */
+ * device or link stands out. */
 #include "job.h"
 
 #include <math.h>

@@ -35,19 +35,19 @@ static void scale(ar_device *device, const void *in, int64_t count, double facto
         ((real *)out)[i] = (real)(((const real *)in)[i] * factor);
 }
 
-static ar_survey survey(ar_device *device, const void *in, int64_t first, int64_t count,
-                        ar_interval allowed) {
-    ar_survey all = AR_EMPTY_SURVEY;
+static ar_extremes find_extremes(ar_device *device, const void *in, int64_t first, int64_t count,
+                                 ar_interval allowed) {
+    ar_extremes all = AR_NO_EXTREMES;
 #pragma omp parallel num_threads(threads_for(device, count))
     {
-        ar_survey mine = AR_EMPTY_SURVEY;
+        ar_extremes mine = AR_NO_EXTREMES;
         const ar_range share = thread_share(count);
         for (int64_t i = share.begin; i < share.end; i++)
-            ar_survey_item(&mine, ((const real *)in)[i], first + i, allowed);
+            ar_widen_extremes(&mine, ((const real *)in)[i], first + i, allowed);
 #pragma omp critical(anyrank_merge)
-        all =
-            (ar_survey){ar_max(all.most, mine.most), ar_max(all.negated_least, mine.negated_least),
-                        ar_max(all.negated_stray, mine.negated_stray)};
+        all = (ar_extremes){ar_max(all.most, mine.most),
+                            ar_max(all.negated_least, mine.negated_least),
+                            ar_max(all.negated_violation, mine.negated_violation)};
     }
     return all;
 }
@@ -75,7 +75,7 @@ const ar_array_kernels AR_VARIANT(ar_array_kernels) = {
     .generate_laplacian = generate_laplacian,
     .convert = convert,
     .scale = scale,
-    .survey = survey,
+    .find_extremes = find_extremes,
     .digest = digest,
     .stream = stream,
 };

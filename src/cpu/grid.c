@@ -14,26 +14,26 @@ AR_INLINE void frequent_run(const ar_pass *given, row_run run, totals *t, ar_ste
                             ar_operator_form form, bool flat) {
     const ar_pass p = *given;
     real values[RUN];
-    float seeds[RUN];
+    float presmoothed[RUN];
     double terms[RUN];
-    const ar_range inner = inner_part(&p.a.lattice, run);
-    const ar_site first = inner_site(&p.a.lattice, run);
+    const ar_range inner = inner_part(&p.a.subdomain, run);
+    const ar_site first = inner_site(&p.a.subdomain, run);
 #pragma GCC ivdep
     for (int64_t i = inner.begin; i < inner.end; i++) {
         const ar_site site = along(first, i);
         const ar_node_result node = ar_frequent_step(&p, &site, step, form, flat);
-        values[i] = node.value, terms[i] = node.term, seeds[i] = node.seed;
+        values[i] = node.value, terms[i] = node.term, presmoothed[i] = node.presmoothed;
     }
     for (int64_t i = inner.begin ? 0 : inner.end; i < run.count; i = ar_max(i + 1, inner.end)) {
-        const ar_site site = ar_site_at(&p.a.lattice, run.i + i, run.j, run.slice);
+        const ar_site site = ar_site_at(&p.a.subdomain, run.i + i, run.j, run.plane);
         const ar_node_result node = ar_frequent_step(&p, &site, step, form, flat);
-        values[i] = node.value, terms[i] = node.term, seeds[i] = node.seed;
+        values[i] = node.value, terms[i] = node.term, presmoothed[i] = node.presmoothed;
     }
 
     int64_t peak = t->peak;
 #pragma GCC ivdep
     for (int64_t i = 0; i < run.count; i++) {
-        ar_store_step(&p, first.at + i, step, values[i], seeds[i]);
+        ar_store_step(&p, first.at + i, step, values[i], presmoothed[i]);
         if (step == AR_RESIDUAL) peak = ar_larger(peak, ar_magnitude_key(values[i]));
     }
     t->peak = peak;
@@ -43,7 +43,7 @@ AR_INLINE void frequent_run(const ar_pass *given, row_run run, totals *t, ar_ste
 static void rare_run(const ar_pass *p, row_run run, totals *t) {
     double terms[RUN];
     for (int i = 0; i < run.count; i++) {
-        const ar_site site = ar_site_at(&p->a.lattice, run.i + i, run.j, run.slice);
+        const ar_site site = ar_site_at(&p->a.subdomain, run.i + i, run.j, run.plane);
         const ar_node_result node = ar_rare_step(p, &site, p->step);
         terms[i] = node.term;
         t->peak = ar_larger(t->peak, ar_magnitude_key(node.value));
@@ -53,7 +53,7 @@ static void rare_run(const ar_pass *p, row_run run, totals *t) {
 
 #define DEFINE_RUN(name, step, other_form)                                                         \
     static void name(const ar_pass *p, row_run run, totals *t) {                                   \
-        const bool flat = p->a.lattice.n[1] == 1, separable = p->a.form == AR_SEPARABLE;           \
+        const bool flat = p->a.subdomain.n[1] == 1, separable = p->a.form == AR_SEPARABLE;         \
         if (separable && flat) frequent_run(p, run, t, step, AR_SEPARABLE, true);                  \
         if (separable && !flat) frequent_run(p, run, t, step, AR_SEPARABLE, false);                \
         if (!separable && flat) frequent_run(p, run, t, step, other_form, true);                   \
@@ -62,21 +62,25 @@ static void rare_run(const ar_pass *p, row_run run, totals *t) {
 
 DEFINE_RUN(jacobi_run, AR_JACOBI, AR_NODAL)
 DEFINE_RUN(residual_run, AR_RESIDUAL, AR_NODAL)
-DEFINE_RUN(energy_run, AR_ENERGY, AR_NODAL)
-DEFINE_RUN(descend_run, AR_DESCEND, AR_NODAL)
+DEFINE_RUN(pap_run, AR_PAP, AR_NODAL)
+DEFINE_RUN(update_residual_run, AR_UPDATE_RESIDUAL, AR_NODAL)
 #if AR_REAL_BITS == 32
-DEFINE_RUN(seed_run, AR_SEED, AR_STORED)
+DEFINE_RUN(smooth_from_zero_run, AR_SMOOTH_FROM_ZERO, AR_STORED)
 DEFINE_RUN(smooth_run, AR_SMOOTH, AR_STORED)
-DEFINE_RUN(polish_run, AR_POLISH, AR_STORED)
+DEFINE_RUN(post_smooth_run, AR_POST_SMOOTH, AR_STORED)
 DEFINE_RUN(defect_run, AR_DEFECT, AR_STORED)
 #endif
 
 static void (*const FREQUENT_RUNS[])(const ar_pass *, row_run, totals *) = {
-    [AR_JACOBI] = jacobi_run, [AR_RESIDUAL] = residual_run,
-    [AR_ENERGY] = energy_run, [AR_DESCEND] = descend_run,
+    [AR_JACOBI] = jacobi_run,
+    [AR_RESIDUAL] = residual_run,
+    [AR_PAP] = pap_run,
+    [AR_UPDATE_RESIDUAL] = update_residual_run,
 #if AR_REAL_BITS == 32
-    [AR_SEED] = seed_run,     [AR_SMOOTH] = smooth_run,
-    [AR_POLISH] = polish_run, [AR_DEFECT] = defect_run,
+    [AR_SMOOTH_FROM_ZERO] = smooth_from_zero_run,
+    [AR_SMOOTH] = smooth_run,
+    [AR_POST_SMOOTH] = post_smooth_run,
+    [AR_DEFECT] = defect_run,
 #endif
 };
 

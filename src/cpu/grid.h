@@ -3,12 +3,12 @@
 #define AR_CPU_GRID_H
 
 #include "cpu/kernels.h"
-#include "numerics/lattice.h"
+#include "numerics/subdomain.h"
 
 enum { RUN = 1024 };
 
 typedef struct {
-    int64_t i, j, slice;
+    int64_t i, j, plane;
     int count;
 } row_run;
 
@@ -46,14 +46,14 @@ static inline bool next_run(run_walk *walk) {
 }
 
 /* The run without the ends of its row, counted from the run's start. */
-AR_INLINE ar_range inner_part(const ar_lattice *lattice, row_run run) {
+AR_INLINE ar_range inner_part(const ar_subdomain *subdomain, row_run run) {
     const int64_t begin = run.i == 0;
-    return (ar_range){begin, ar_max(begin, run.count - (run.i + run.count == lattice->n[0]))};
+    return (ar_range){begin, ar_max(begin, run.count - (run.i + run.count == subdomain->n[0]))};
 }
 
 /* The run's first site, with the neighbours that an inner one has. */
-AR_INLINE ar_site inner_site(const ar_lattice *lattice, row_run run) {
-    ar_site site = ar_site_at(lattice, run.i, run.j, run.slice);
+AR_INLINE ar_site inner_site(const ar_subdomain *subdomain, row_run run) {
+    ar_site site = ar_site_at(subdomain, run.i, run.j, run.plane);
     site.lower[0] = -1;
     site.upper[0] = 1;
     return site;

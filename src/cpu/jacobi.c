@@ -1,13 +1,13 @@
 /* Jacobi sweeps blocked in time.
  *
- * A thread streams through the slices of a tile. Each sweep trails the one before by a slice and
+ * A thread streams through the planes of a tile. Each sweep trails the one before by a plane and
  * keeps its last three in cache, so only the first reads memory and only the last writes it. A tile
  * is widened by the sweeps still to come; neighbouring tiles repeat that margin's work. */
 #include "cpu/kernels.h"
 #include "numerics/stencil.h"
 
 enum { FLAT_SWEEPS = 8, SOLID_SWEEPS = 3 };
-/* Tile sizes, chosen so that a 2-D tile's slices fit in the first-level cache or near it, and a
+/* Tile sizes, chosen so that a 2-D tile's planes fit in the first-level cache or near it, and a
  * 3-D tile's in the second. */
 enum { FLAT_WIDTH = 4096 / sizeof(real), SOLID_WIDTH = 2048 / sizeof(real), SOLID_HEIGHT = 32 };
 
@@ -17,29 +17,29 @@ typedef struct {
     real *out, *rings;
     int count;
     ar_range box[3]; /* what the tile delivers */
-    int64_t pitch, ring_slice;
+    int64_t pitch, ring_plane;
 } tile;
 
 static int block(const ar_jacobi *j, int64_t wanted) {
-    return (int)ar_min(wanted, j->lattice.n[1] == 1 ? FLAT_SWEEPS : SOLID_SWEEPS);
+    return (int)ar_min(wanted, j->subdomain.n[1] == 1 ? FLAT_SWEEPS : SOLID_SWEEPS);
 }
 
 /* What sweep number `sweep` must compute on this axis; local on axis 2. */
 static ar_range reach(const tile *t, int axis, int sweep) {
-    const ar_lattice *l = &t->j->lattice;
-    const int64_t margin = t->count - sweep, origin = axis == 2 ? l->first : 0;
+    const ar_subdomain *sub = &t->j->subdomain;
+    const int64_t margin = t->count - sweep, origin = axis == 2 ? sub->first : 0;
     return (ar_range){ar_max(t->box[axis].begin - margin, -origin),
-                      ar_min(t->box[axis].end + margin, l->n[axis] - origin)};
+                      ar_min(t->box[axis].end + margin, sub->n[axis] - origin)};
 }
 
-/* Node (i, j) of a slice after `sweep` sweeps. */
-static real *node(const tile *t, int sweep, int64_t i, int64_t j, int64_t slice) {
-    const ar_lattice *l = &t->j->lattice;
+/* Node (i, j) of a plane after `sweep` sweeps. */
+static real *node(const tile *t, int sweep, int64_t i, int64_t j, int64_t plane) {
+    const ar_subdomain *sub = &t->j->subdomain;
     if (sweep == 0 || sweep == t->count)
-        return (sweep ? t->out : (real *)t->in) + i + l->n[0] * (j + l->n[1] * slice);
-    const int64_t row = l->n[1] == 1 ? 0 : j - t->box[1].begin + t->count;
-    const int64_t turn = (slice + l->first) % 3;
-    return t->rings + (3L * (sweep - 1) + turn) * t->ring_slice + row * t->pitch +
+        return (sweep ? t->out : (real *)t->in) + i + sub->n[0] * (j + sub->n[1] * plane);
+    const int64_t row = sub->n[1] == 1 ? 0 : j - t->box[1].begin + t->count;
+    const int64_t turn = (plane + sub->first) % 3;
+    return t->rings + (3L * (sweep - 1) + turn) * t->ring_plane + row * t->pitch +
            (i - t->box[0].begin + 16);
 }
 
@@ -62,51 +62,52 @@ AR_INLINE void relax_run(const ar_jacobi *j, real *restrict out, const real *res
     }
 }
 
-static void sweep_row(const tile *t, int sweep, ar_range x, int64_t y, int64_t slice) {
+static void sweep_row(const tile *t, int sweep, ar_range x, int64_t y, int64_t plane) {
     const ar_jacobi *j = t->j;
-    const ar_lattice *l = &j->lattice;
-    const bool flat = l->n[1] == 1;
-    const real *old = node(t, sweep - 1, x.begin, y, slice);
-    real *out = node(t, sweep, x.begin, y, slice);
-    const int64_t length = x.end - x.begin, z = l->first + slice;
-    if (z == 0 || z == l->n[2] - 1 || (!flat && (y == 0 || y == l->n[1] - 1))) {
+    const ar_subdomain *sub = &j->subdomain;
+    const bool flat = sub->n[1] == 1;
+    const real *old = node(t, sweep - 1, x.begin, y, plane);
+    real *out = node(t, sweep, x.begin, y, plane);
+    const int64_t length = x.end - x.begin, z = sub->first + plane;
+    if (z == 0 || z == sub->n[2] - 1 || (!flat && (y == 0 || y == sub->n[1] - 1))) {
         memcpy(out, old, length * sizeof *out);
         return;
     }
-    const int64_t skip = x.begin == 0, count = length - skip - (x.end == l->n[0]),
+    const int64_t skip = x.begin == 0, count = length - skip - (x.end == sub->n[0]),
                   i = x.begin + skip;
     out[0] = old[0];
     out[length - 1] = old[length - 1];
-    const real *below = node(t, sweep - 1, i, y, slice - 1),
-               *above = node(t, sweep - 1, i, y, slice + 1);
+    const real *below = node(t, sweep - 1, i, y, plane - 1),
+               *above = node(t, sweep - 1, i, y, plane + 1);
     const real *sources =
-        j->sources.own ? ar_slab_slice(j->sources, l, slice) + y * l->n[0] + i : NULL;
+        j->sources.own ? ar_ghosted_plane(j->sources, sub, plane) + y * sub->n[0] + i : NULL;
     if (flat)
         relax_run(j, out + skip, old + skip, 0, below, above, sources, count, true);
     else
-        relax_run(j, out + skip, old + skip, sweep == 1 ? l->n[0] : t->pitch, below, above, sources,
-                  count, false);
+        relax_run(j, out + skip, old + skip, sweep == 1 ? sub->n[0] : t->pitch, below, above,
+                  sources, count, false);
 }
 
 static void sweep_tile(const tile *t) {
     for (int64_t front = t->box[2].begin - t->count + 1; front < t->box[2].end + t->count - 1;
          front++) {
         for (int sweep = 1; sweep <= t->count; sweep++) {
-            const int64_t slice = front - sweep + 1;
+            const int64_t plane = front - sweep + 1;
             const ar_range x = reach(t, 0, sweep), y = reach(t, 1, sweep), z = reach(t, 2, sweep);
-            for (int64_t row = y.begin; slice >= z.begin && slice < z.end && row < y.end; row++)
-                sweep_row(t, sweep, x, row, slice);
+            for (int64_t row = y.begin; plane >= z.begin && plane < z.end && row < y.end; row++)
+                sweep_row(t, sweep, x, row, plane);
         }
     }
 }
 
-static void sweep(ar_device *device, const ar_jacobi *j, const void *in, void *out, ar_range slices,
+static void sweep(ar_device *device, const ar_jacobi *j, const void *in, void *out, ar_range planes,
                   int count) {
-    const ar_lattice *l = &j->lattice;
-    const bool flat = l->n[1] == 1;
-    const int64_t width = flat ? FLAT_WIDTH : SOLID_WIDTH, depth = slices.end - slices.begin;
-    const int64_t across = ar_ceil_div(l->n[0], width), down = ar_ceil_div(l->n[1], SOLID_HEIGHT);
-    const int threads = threads_for(device, ar_slice_items(l) * depth * count / 2);
+    const ar_subdomain *sub = &j->subdomain;
+    const bool flat = sub->n[1] == 1;
+    const int64_t width = flat ? FLAT_WIDTH : SOLID_WIDTH, depth = planes.end - planes.begin;
+    const int64_t across = ar_ceil_div(sub->n[0], width),
+                  down = ar_ceil_div(sub->n[1], SOLID_HEIGHT);
+    const int threads = threads_for(device, ar_plane_items(sub) * depth * count / 2);
     /* Tiles are stacked until every thread can have the same number. */
     int64_t stacks = 1;
     while (across * down * stacks % threads && across * down * stacks < 8L * threads &&
@@ -114,8 +115,8 @@ static void sweep(ar_device *device, const ar_jacobi *j, const void *in, void *o
         stacks++;
 
     const int64_t pitch = width + 48,
-                  ring_slice = pitch * (flat ? 1 : SOLID_HEIGHT + 2 * SOLID_SWEEPS);
-    const int64_t ring_items = 3 * ring_slice * block(j, INT64_MAX);
+                  ring_plane = pitch * (flat ? 1 : SOLID_HEIGHT + 2 * SOLID_SWEEPS);
+    const int64_t ring_items = 3 * ring_plane * block(j, INT64_MAX);
     real *rings = ar_allocate(device, AR_HOST, device->threads * ring_items, sizeof *rings);
     if (!rings) return;
 #pragma omp parallel for num_threads(threads)
@@ -126,11 +127,11 @@ static void sweep(ar_device *device, const ar_jacobi *j, const void *in, void *o
                         out,
                         rings + omp_get_thread_num() * ring_items,
                         count,
-                        {ar_share(l->n[0], number % across, across),
-                         ar_share(l->n[1], number / across % down, down),
-                         {slices.begin + z.begin, slices.begin + z.end}},
+                        {ar_share(sub->n[0], number % across, across),
+                         ar_share(sub->n[1], number / across % down, down),
+                         {planes.begin + z.begin, planes.begin + z.end}},
                         pitch,
-                        ring_slice};
+                        ring_plane};
         sweep_tile(&t);
     }
     ar_free(device, rings);

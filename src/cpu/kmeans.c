@@ -170,7 +170,7 @@ static void reassign(ar_device *device, const ar_points *points, int64_t row, in
 }
 
 static ar_update update(ar_device *device, const ar_cluster_sums *sums, int columns, bool spherical,
-                        const void *centroids, void *next, ar_census *census) {
+                        const void *centroids, void *next, ar_cluster_count *counts) {
     ar_update result = {.moves = sums->words[(int64_t)sums->clusters * sums->stride]};
 #pragma omp parallel num_threads(threads_for(device, 32L * sums->clusters * columns))
     {
@@ -180,7 +180,7 @@ static ar_update update(ar_device *device, const ar_cluster_sums *sums, int colu
         for (int64_t cluster = 0; cluster < sums->clusters; cluster++) {
             const ar_range row = {cluster * columns, (cluster + 1) * columns};
             for (int64_t i = row.begin; i < row.end; i++)
-                ar_update_coordinate(sums, columns, i, centroids, next, census,
+                ar_update_coordinate(sums, columns, i, centroids, next, counts,
                                      &result.empty_clusters);
             if (spherical) ar_project_centroid(cluster, columns, centroids, next);
             for (int64_t i = row.begin; i < row.end; i++)
@@ -241,7 +241,7 @@ static void take_roots(ar_device *device, void *squares, int64_t count, double f
 const ar_kmeans_kernels AR_VARIANT(ar_kmeans_kernels) = {
     .filter_pays = filter_pays,
     .filter_bytes = filter_bytes,
-    .survey = AR_VARIANT(ar_survey_columns),
+    .find_ranges = AR_VARIANT(ar_column_ranges),
     .add_moments = AR_VARIANT(ar_add_moments),
     .transform = AR_VARIANT(ar_transform),
     .normalise = AR_VARIANT(ar_normalise),

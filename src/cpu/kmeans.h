@@ -39,7 +39,7 @@ static inline void paired_distances(const real *rows, int count, int columns, co
 }
 
 /* kmeans_columns.c */
-void AR_VARIANT(ar_survey_columns)(ar_device *, const ar_points *, ar_column_survey *);
+void AR_VARIANT(ar_column_ranges)(ar_device *, const ar_points *, ar_column_range *);
 void AR_VARIANT(ar_add_moments)(ar_device *, const ar_points *, const double *shift,
                                 const double *factor, bool squared, ar_sum *sums);
 void AR_VARIANT(ar_transform)(ar_device *, const ar_points *, const double *shift,

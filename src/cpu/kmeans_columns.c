@@ -18,8 +18,8 @@ static int span_length(strip s, int64_t row) {
     return s.width * (int)ar_min(s.stacked, s.rows.end - row);
 }
 
-void AR_VARIANT(ar_survey_columns)(ar_device *device, const ar_points *points,
-                                   ar_column_survey *surveys) {
+void AR_VARIANT(ar_column_ranges)(ar_device *device, const ar_points *points,
+                                  ar_column_range *ranges) {
 #pragma omp parallel num_threads(threads_for(device, points->rows * points->columns))
     for (int first = 0; first < points->columns; first += SPAN) {
         const strip s = strip_from(points, first);
@@ -30,16 +30,16 @@ void AR_VARIANT(ar_survey_columns)(ar_device *device, const ar_points *points,
             const real *x = ar_point(points, row) + first;
             const int length = span_length(s, row);
             for (int i = 0; i < length; i++)
-                ar_survey_value(&most[i], &least[i], &lowest_bit[i], x[i]);
+                ar_widen_range(&most[i], &least[i], &lowest_bit[i], x[i]);
         }
 #pragma omp critical(anyrank_merge)
         for (int i = 0; i < s.width * s.stacked; i++) {
-            const ar_column_survey mine =
-                ar_survey_keys((ar_value_survey){most[i], least[i], lowest_bit[i]});
-            ar_column_survey *all = &surveys[first + i % s.width];
-            *all = (ar_column_survey){ar_max(all->most, mine.most),
-                                      ar_max(all->negated_least, mine.negated_least),
-                                      ar_max(all->negated_lowest_bit, mine.negated_lowest_bit)};
+            const ar_column_range mine =
+                ar_range_keys((ar_value_range){most[i], least[i], lowest_bit[i]});
+            ar_column_range *all = &ranges[first + i % s.width];
+            *all = (ar_column_range){ar_max(all->most, mine.most),
+                                     ar_max(all->negated_least, mine.negated_least),
+                                     ar_max(all->negated_lowest_bit, mine.negated_lowest_bit)};
         }
     }
 }

@@ -73,16 +73,16 @@ typedef struct {
     real best_square; /* the direct distance to `label`, or NaN if it has not been needed */
     real label_score;
     int32_t label;
-} contest;
+} best_candidate;
 
-static real limit_of(const filter *f, const contest *c) {
+static real limit_of(const filter *f, const best_candidate *c) {
     const real point_error = f->errors.rounding * ar_sqrt(c->squared_length);
     return ar_score_limit(&f->errors, c->best_score, c->squared_length, point_error, INFINITY);
 }
 
 /* Labels rise through the panels, so a tie stays with the earlier one. */
-static void challenge(const filter *f, const real *point, contest *c, int32_t label, real score,
-                      real limit) {
+static void consider_candidate(const filter *f, const real *point, best_candidate *c, int32_t label,
+                               real score, real limit) {
     real square = NAN;
     if (c->label_score <= limit) {
         if (isnan(c->best_square))
@@ -96,8 +96,8 @@ static void challenge(const filter *f, const real *point, contest *c, int32_t la
     c->best_square = square;
 }
 
-static void judge_panel(const filter *f, const real *point, contest *c, int first, int width,
-                        real *restrict scores) {
+static void scan_panel(const filter *f, const real *point, best_candidate *c, int first, int width,
+                       real *restrict scores) {
     /* No score is negative, so their bits order as integers, whose minimum vectorises best. */
     const real own = c->squared_length / 2 + ar_score_bias(&f->errors, c->squared_length);
     const real *half_squares = f->half_squares + first;
@@ -116,25 +116,25 @@ static void judge_panel(const filter *f, const real *point, contest *c, int firs
         candidates += scores[j] <= limit;
         sum += scores[j] <= limit ? j : 0;
     }
-    if (candidates == 1) challenge(f, point, c, first + sum, scores[sum], limit);
+    if (candidates == 1) consider_candidate(f, point, c, first + sum, scores[sum], limit);
     for (int j = 0; candidates > 1 && j < width; j++)
-        if (scores[j] <= limit) challenge(f, point, c, first + j, scores[j], limit);
+        if (scores[j] <= limit) consider_candidate(f, point, c, first + j, scores[j], limit);
 }
 
 void AR_VARIANT(ar_label_filtered)(const filter *f, const real *rows, int count, int32_t *labels) {
     const int64_t d = f->columns;
     real *centred = f->scratch + omp_get_thread_num() * scratch_items(f);
     real *scores = centred + CHUNK * d;
-    contest contests[CHUNK];
+    best_candidate contests[CHUNK];
     for (int i = 0; i < count; i++)
-        contests[i] =
-            (contest){centre_row(f, rows + i * d, centred + i * d), INFINITY, NAN, INFINITY, 0};
+        contests[i] = (best_candidate){centre_row(f, rows + i * d, centred + i * d), INFINITY, NAN,
+                                       INFINITY, 0};
     for (int first = 0; first < f->count; first += PANEL) {
         const int width = (int)ar_min(PANEL, f->count - first);
         gemm(CblasRowMajor, CblasNoTrans, CblasTrans, count, width, (int)d, 1, centred, (int)d,
              f->centred + first * d, (int)d, 0, scores, width);
         for (int i = 0; i < count; i++)
-            judge_panel(f, rows + i * d, &contests[i], first, width, scores + (int64_t)i * width);
+            scan_panel(f, rows + i * d, &contests[i], first, width, scores + (int64_t)i * width);
     }
     for (int i = 0; i < count; i++)
         labels[i] = contests[i].label;

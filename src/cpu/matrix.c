@@ -38,16 +38,17 @@ static void list(ar_device *device, const ar_matrix *m, int64_t *foreign) {
     }
 }
 
-static void place(ar_device *device, const ar_matrix *m) {
+static void localise(ar_device *device, const ar_matrix *m) {
 #pragma omp parallel for num_threads(threads_for(device, m->entries))
     for (int64_t entry = 0; entry < m->entries; entry++)
-        m->places[entry] = ar_place_of(m, m->columns[entry]);
+        m->local_columns[entry] = ar_local_column(m, m->columns[entry]);
 }
 
-static void pick(ar_device *device, const void *x, const int64_t *picks, int64_t count, void *out) {
+static void pack(ar_device *device, const void *x, const int64_t *send_indices, int64_t count,
+                 void *out) {
 #pragma omp parallel for num_threads(threads_for(device, count))
     for (int64_t i = 0; i < count; i++)
-        ((real *)out)[i] = ((const real *)x)[picks[i]];
+        ((real *)out)[i] = ((const real *)x)[send_indices[i]];
 }
 
 static real segment_sum(const ar_matrix *given, ar_row_segment segment, const real *x) {
@@ -94,7 +95,7 @@ static void multiply(ar_device *device, const ar_matrix *m, const ar_row_pass *g
     {
         const ar_row_pass pass = *given;
 #pragma omp for
-        for (int64_t i = 0; i < (pass.rows == AR_READY_ROWS ? 0 : m->segment_count); i++)
+        for (int64_t i = 0; i < (pass.rows == AR_INTERIOR_ROWS ? 0 : m->segment_count); i++)
             ((real *)m->segment_sums)[i] = segment_sum(m, m->segments[i], pass.x);
         /* Jacobi's usual sweep gets a loop of its own, from which the compiler drops the rest. */
         if (pass.step == AR_RELAX && !pass.partner && !dots)
@@ -122,8 +123,8 @@ static int64_t relax(ar_device *device, const ar_matrix *m, const ar_row_pass *p
 const ar_matrix_kernels AR_VARIANT(ar_matrix_kernels) = {
     .inspect = inspect,
     .list = list,
-    .place = place,
-    .pick = pick,
+    .localise = localise,
+    .pack = pack,
     .multiply = multiply,
     .combine = combine,
     .relax = relax,

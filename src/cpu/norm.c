@@ -13,7 +13,7 @@ typedef struct {
 
 typedef struct {
     ar_norm_tally tally;
-    ar_fixed_leader row;
+    ar_fixed_maximum row;
     span_sums terms, columns;
 } worker;
 
@@ -70,7 +70,7 @@ static void sum_rows(const ar_norm_panel *p, int64_t first_row, int rows, int wi
         if (p->row_totals)
             ar_total_add_atomically(&p->row_totals[first_row + row], ar_widen(sum));
         else
-            ar_challenge(&w->row, sum);
+            ar_raise_maximum(&w->row, sum);
     }
 }
 

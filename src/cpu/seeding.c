@@ -30,11 +30,11 @@ static ar_sum keep_nearer(ar_device *device, const ar_points *points, ar_nearest
 }
 
 static int64_t draw(ar_device *device, const ar_points *points, const void *squares,
-                    ar_lottery lottery, int64_t *rows, int64_t room) {
+                    ar_sampling sampling, int64_t *rows, int64_t room) {
     int64_t drawn = 0;
 #pragma omp parallel for num_threads(threads_for(device, 16 * points->rows))
     for (int64_t row = 0; row < points->rows; row++) {
-        if (!ar_is_drawn(points, row, squares, lottery)) continue;
+        if (!ar_is_drawn(points, row, squares, sampling)) continue;
         const int64_t slot = ar_add_atomically(&drawn, 1);
         if (slot < room) rows[slot] = row;
     }

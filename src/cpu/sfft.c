@@ -190,33 +190,33 @@ static void condition(ar_device *device, const ar_frames *f, const ar_conditioni
             ar_condition_sample(f, c, frame, t, out);
 }
 
-static void find_leaders(ar_device *device, const ar_spectra *s, int64_t groups,
-                         ar_standing *leaders) {
+static void find_group_maxima(ar_device *device, const ar_spectra *s, int64_t groups,
+                              ar_ranked_bin *maxima) {
     enum { RUN = 1024 };
     const int64_t runs = ar_ceil_div(groups, RUN);
 #pragma omp parallel for num_threads(threads_for(device, s->count * s->bins))
     for (int64_t piece = 0; piece < s->count * runs; piece++) {
         const int64_t spectrum = piece / runs, first = piece % runs * RUN,
                       end = ar_min(first + RUN, groups);
-        ar_standing *best = leaders + spectrum * groups;
+        ar_ranked_bin *best = maxima + spectrum * groups;
         for (int64_t base = 0; base < s->bins; base += groups)
             for (int64_t group = first; group < ar_min(end, s->bins - base); group++) {
-                const ar_standing next = ar_standing_of(s, spectrum, base + group);
+                const ar_ranked_bin next = ar_rank_bin(s, spectrum, base + group);
                 if (base == 0 || next.power > best[group].power) best[group] = next;
             }
     }
 }
 
 static int64_t collect(ar_device *device, const ar_spectra *s, int64_t groups,
-                       const ar_standing *leaders, const ar_standing *bars, ar_line *lines,
+                       const ar_ranked_bin *maxima, const ar_ranked_bin *thresholds, ar_line *lines,
                        int64_t room) {
     int64_t found = 0;
 #pragma omp parallel for num_threads(threads_for(device, s->count * s->bins / 8))
     for (int64_t i = 0; i < s->count * groups; i++) {
         const int64_t spectrum = i / groups;
-        if (!ar_reaches(leaders[i], bars[spectrum])) continue;
+        if (!ar_reaches(maxima[i], thresholds[spectrum])) continue;
         for (int64_t bin = i % groups; bin < s->bins; bin += groups) {
-            if (!ar_reaches(ar_standing_of(s, spectrum, bin), bars[spectrum])) continue;
+            if (!ar_reaches(ar_rank_bin(s, spectrum, bin), thresholds[spectrum])) continue;
             const int64_t slot = ar_add_atomically(&found, 1);
             if (slot < room) lines[slot] = ar_line_at(s, spectrum, bin);
         }
@@ -234,6 +234,6 @@ const ar_sfft_kernels AR_VARIANT(ar_sfft_kernels) = {
     .transform = transform,
     .sum_frames = sum_frames,
     .condition = condition,
-    .find_leaders = find_leaders,
+    .find_group_maxima = find_group_maxima,
     .collect = collect,
 };

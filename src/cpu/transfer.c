@@ -12,18 +12,18 @@ typedef struct {
     float *out;
 } job;
 
-AR_INLINE void do_run(const job *given, const ar_lattice *lattice, row_run run, job_kind kind,
+AR_INLINE void do_run(const job *given, const ar_subdomain *subdomain, row_run run, job_kind kind,
                       int axis, bool separable) {
     const job j = *given;
     ar_transfer t = *j.t;
     t.separable = separable;
-    const ar_site first = ar_site_at(lattice, run.i, run.j, run.slice);
+    const ar_site first = ar_site_at(subdomain, run.i, run.j, run.plane);
 #pragma GCC ivdep
     for (int64_t i = 0; i < run.count; i++) {
         const ar_site site = kind >= RESTRICT && axis != 0
                                  ? along(first, i)
-                                 : ar_site_at(lattice, run.i + i, run.j, run.slice);
-        if (kind == FIND_WEIGHTS) ar_find_shares(&t, j.fine, &site, axis);
+                                 : ar_site_at(subdomain, run.i + i, run.j, run.plane);
+        if (kind == FIND_WEIGHTS) ar_find_weights(&t, j.fine, &site, axis);
         if (kind == COARSEN) ar_coarsen_node(&t, j.fine, j.coarse, &site, axis);
         if (kind == RESTRICT) j.out[site.at] = ar_restricted(&t, &site, j.in, axis);
         if (kind == PROLONG) j.out[site.at] = ar_prolonged(&t, &site, j.in, axis);
@@ -32,23 +32,23 @@ AR_INLINE void do_run(const job *given, const ar_lattice *lattice, row_run run, 
 }
 
 /* The next two make constants of what the inner loop would otherwise test. */
-AR_INLINE void do_kind(const job *j, const ar_lattice *lattice, row_run run, job_kind kind) {
+AR_INLINE void do_kind(const job *j, const ar_subdomain *subdomain, row_run run, job_kind kind) {
     AR_UNROLL
     for (int axis = 0; axis < 3; axis++) {
         if (axis == j->t->axis && j->t->separable && kind >= RESTRICT)
-            do_run(j, lattice, run, kind, axis, true);
-        if (axis == j->t->axis && !j->t->separable) do_run(j, lattice, run, kind, axis, false);
+            do_run(j, subdomain, run, kind, axis, true);
+        if (axis == j->t->axis && !j->t->separable) do_run(j, subdomain, run, kind, axis, false);
     }
 }
 
 static void do_job(ar_device *device, job j) {
-    const ar_lattice lattice = j.kind >= PROLONG ? j.t->fine : j.t->coarse;
-    const ar_range box[3] = {{0, lattice.n[0]}, {0, lattice.n[1]}, {0, lattice.slices}};
+    const ar_subdomain subdomain = j.kind >= PROLONG ? j.t->fine : j.t->coarse;
+    const ar_range box[3] = {{0, subdomain.n[0]}, {0, subdomain.n[1]}, {0, subdomain.planes}};
 #pragma omp parallel num_threads(threads_for(device, 2 * box_nodes(box)))
     for (run_walk walk = begin_walk(box); next_run(&walk);) {
         AR_UNROLL
         for (job_kind kind = FIND_WEIGHTS; kind <= PROLONG_AND_ADD; kind++)
-            if (kind == j.kind) do_kind(&j, &lattice, walk.run, kind);
+            if (kind == j.kind) do_kind(&j, &subdomain, walk.run, kind);
     }
 }
 

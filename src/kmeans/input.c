@@ -35,7 +35,7 @@ static bool check_points(anyrank_context *ctx, const anyrank_array *points) {
     return true;
 }
 
-static bool adopt_weights(ar_kmeans *p) {
+static bool take_weights(ar_kmeans *p) {
     const anyrank_array *weights = p->options->weights;
     if (ar_require_dense_real(p->ctx, weights, "weights") &&
         (weights->shape[0] != p->rows || ar_row_items(weights) != 1))
@@ -44,7 +44,7 @@ static bool adopt_weights(ar_kmeans *p) {
                   " points, but the weights are %s",
                   p->rows, ar_shape_text(weights).text);
     return ar_agree(p->ctx) &&
-           ar_adopt(p->ctx, weights, "weights", p->type, p->starts, &p->weights);
+           ar_redistribute(p->ctx, weights, "weights", p->type, p->starts, &p->weights);
 }
 
 /* A whole, finite table with the points' columns, below `headings` rows that are not centroids. */
@@ -58,7 +58,7 @@ static bool replicate_table(ar_kmeans *p, const anyrank_array *given, const char
            ar_require_values(p->ctx, whole, name, AR_FINITE, "finite", NULL);
 }
 
-static bool adopt_start(ar_kmeans *p) {
+static bool take_start(ar_kmeans *p) {
     if (!replicate_table(p, p->options->centroids, "starting centroids", 0, p->type, &p->start))
         return false;
     p->start.data =
@@ -66,7 +66,7 @@ static bool adopt_start(ar_kmeans *p) {
     return true;
 }
 
-static bool adopt_model(ar_kmeans *p) {
+static bool take_model(ar_kmeans *p) {
     ar_device *device = &p->ctx->device;
     anyrank_array model;
     if (!replicate_table(p, p->options->model, "the model", 2, ANYRANK_F64, &model)) return false;
@@ -95,12 +95,12 @@ static bool count_clusters(ar_kmeans *p) {
     return true;
 }
 
-bool ar_kmeans_adopt(ar_kmeans *p, const anyrank_array *points) {
+bool ar_kmeans_take_inputs(ar_kmeans *p, const anyrank_array *points) {
     anyrank_context *ctx = p->ctx;
     const anyrank_kmeans_options *options = p->options;
     if (check_options(&ctx->device, options)) check_points(ctx, points);
     if (!ar_agree(ctx) || !ar_partition_of(ctx, points, "points", &p->starts) ||
-        !ar_adopt(ctx, points, "points", ANYRANK_NO_TYPE, p->starts, &p->input))
+        !ar_redistribute(ctx, points, "points", ANYRANK_NO_TYPE, p->starts, &p->input))
         return false;
     p->type = points->type;
     p->kernels = ar_kernels_for(&ctx->device, p->type)->kmeans;
@@ -112,16 +112,16 @@ bool ar_kmeans_adopt(ar_kmeans *p, const anyrank_array *points) {
                             .rows = p->input.rows,
                             .first_row = p->input.first_row,
                             .columns = p->columns};
-    p->surveys = ar_allocate(&ctx->device, AR_HOST, p->columns + 1, sizeof *p->surveys);
+    p->ranges = ar_allocate(&ctx->device, AR_HOST, p->columns + 1, sizeof *p->ranges);
     p->mean = ar_zeroed(&ctx->device, AR_HOST, p->columns, sizeof *p->mean);
     p->scale = ar_allocate(&ctx->device, AR_HOST, p->columns, sizeof *p->scale);
     if (!ar_agree(ctx)) return false;
     for (int c = 0; c < p->columns; c++)
         p->scale[c] = 1;
 
-    if ((ar_present(options->weights) && !adopt_weights(p)) ||
-        (ar_present(options->centroids) && !adopt_start(p)) ||
-        (ar_present(options->model) && !adopt_model(p)))
+    if ((ar_present(options->weights) && !take_weights(p)) ||
+        (ar_present(options->centroids) && !take_start(p)) ||
+        (ar_present(options->model) && !take_model(p)))
         return false;
     count_clusters(p);
     return ar_agree(ctx);

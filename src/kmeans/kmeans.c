@@ -37,8 +37,8 @@ static void centre_search(ar_kmeans *p) {
         for (int64_t row = 0; row < rows; row++)
             centre[c] += ar_get(sample, p->type, row * p->columns + c) / (double)rows;
         if (p->type == ANYRANK_F32) centre[c] = (float)centre[c];
-        const double above = ar_from_order_key(p->surveys[c].most) - centre[c];
-        const double below = ar_from_order_key(p->surveys[c].negated_least) + centre[c];
+        const double above = ar_from_order_key(p->ranges[c].most) - centre[c];
+        const double below = ar_from_order_key(p->ranges[c].negated_least) + centre[c];
         p->search.reach = fmax(p->search.reach, fmax(above, below));
     }
     if (p->options->metric == ANYRANK_COSINE) p->search.reach = 2;
@@ -109,8 +109,8 @@ static void report(const ar_kmeans *p, const ar_kmeans_run *run, anyrank_kmeans_
 
     int empty = 0;
     for (int cluster = 0; cluster < p->clusters; cluster++) {
-        ((int64_t *)result->counts.data)[cluster] = run->census[cluster].count;
-        empty += run->census[cluster].empty;
+        ((int64_t *)result->counts.data)[cluster] = run->counts[cluster].count;
+        empty += run->counts[cluster].empty;
     }
     if (empty && p->fitting)
         ar_notify(
@@ -120,7 +120,7 @@ static void report(const ar_kmeans *p, const ar_kmeans_run *run, anyrank_kmeans_
 }
 
 static void run(ar_kmeans *p, const anyrank_array *points, anyrank_kmeans_result *result) {
-    if (!ar_kmeans_adopt(p, points) || !reserve(p) || !name_problem(p)) return;
+    if (!ar_kmeans_take_inputs(p, points) || !reserve(p) || !name_problem(p)) return;
     const double start = ar_clock_start(p->ctx);
     ar_kmeans_run best;
     if (!ar_kmeans_scale(p) || !open_search(p) || !ar_best_of_starts(p, &best)) return;

@@ -10,12 +10,12 @@ typedef struct {
     ar_cluster_sums mine, all; /* over this rank's points, and over everyone's */
     int64_t words;             /* of either, the count of moves included */
     void *next;                /* the means; after an iteration, the centroids that it began with */
-    ar_census *census;
+    ar_cluster_count *counts;
     int64_t moves; /* so far */
 } lloyd;
 
 /* As many limbs as the column's values, times the weights, can reach. */
-static ar_limb_span span_for(const ar_column_survey *column, const ar_column_survey *weights,
+static ar_limb_span span_for(const ar_column_range *column, const ar_column_range *weights,
                              int offset) {
     if (column->negated_lowest_bit == INT32_MIN) return (ar_limb_span){offset, 0, 0};
     const double size = ar_from_order_key(ar_max(column->most, column->negated_least));
@@ -28,12 +28,12 @@ static ar_limb_span span_for(const ar_column_survey *column, const ar_column_sur
 static bool prepare(lloyd *l) {
     const ar_kmeans *p = l->p;
     ar_device *device = &p->ctx->device;
-    const ar_column_survey *weights = &p->surveys[p->columns];
+    const ar_column_range *weights = &p->ranges[p->columns];
     const bool weighted = p->points.weights && weights->negated_lowest_bit != INT32_MIN;
     ar_limb_span *spans = ar_allocate(device, AR_HOST, p->columns + 1, sizeof *spans);
     int stride = 1;
     for (int c = 0; spans && c < p->columns; c++) {
-        spans[c] = span_for(&p->surveys[c], weighted ? weights : NULL, stride);
+        spans[c] = span_for(&p->ranges[c], weighted ? weights : NULL, stride);
         stride += spans[c].count;
     }
     const ar_limb_span count = {0, 1, 0};
@@ -51,7 +51,7 @@ static bool prepare(lloyd *l) {
     ar_free(device, spans);
     if (p->ctx->ranks > 1) l->all.words = ar_allocate(device, AR_BACKEND, room, sizeof(int64_t));
     l->next = ar_allocate(device, AR_BACKEND, ar_centroid_bytes(p, p->clusters), 1);
-    l->census = ar_zeroed(device, AR_BACKEND, p->clusters, sizeof *l->census);
+    l->counts = ar_zeroed(device, AR_BACKEND, p->clusters, sizeof *l->counts);
     if (!ar_agree(p->ctx)) return false;
     ar_fill(device, l->run->labels, 0xff, p->points.rows * (int64_t)sizeof(int32_t));
     return true;
@@ -70,13 +70,13 @@ static bool take_means(const lloyd *l, ar_update *update) {
     if (!ar_total_buffers(p->ctx, l->mine.words, l->all.words, l->words)) return false;
     *update = p->kernels->update(&p->ctx->device, &l->all, p->columns,
                                  p->options->metric == ANYRANK_COSINE, l->run->centroids, l->next,
-                                 l->census);
-    return ar_insist(p->ctx);
+                                 l->counts);
+    return ar_check_or_abort(p->ctx);
 }
 
-static void fetch_census(const lloyd *l) {
-    ar_fetch(&l->p->ctx->device, l->run->census, l->census,
-             l->p->clusters * (int64_t)sizeof *l->census);
+static void fetch_counts(const lloyd *l) {
+    ar_fetch(&l->p->ctx->device, l->run->counts, l->counts,
+             l->p->clusters * (int64_t)sizeof *l->counts);
 }
 
 /* The farthest point of all joins `cluster`. Ranks are in row order, so the lowest wins a tie. */
@@ -99,11 +99,11 @@ static bool refill_empty_clusters(const lloyd *l) {
     const ar_kmeans *p = l->p;
     ar_device *device = &p->ctx->device;
     void *squares = ar_allocate(device, AR_BACKEND, p->points.rows, ar_type_bytes(p->type));
-    fetch_census(l);
+    fetch_counts(l);
     if (!ar_agree(p->ctx)) return false;
     p->kernels->measure(device, &p->points, l->run->centroids, l->run->labels, squares);
     for (int cluster = 0; cluster < p->clusters; cluster++)
-        if (l->run->census[cluster].empty && !give_farthest_point(l, cluster, squares)) break;
+        if (l->run->counts[cluster].empty && !give_farthest_point(l, cluster, squares)) break;
     ar_free(device, squares);
     return true;
 }
@@ -131,7 +131,7 @@ static bool finish(const lloyd *l, bool labels_are_current) {
     if (!labels_are_current) assign(l);
     if (!labels_are_current && !take_means(l, &unused)) return false;
     ar_begin_phase(&p->ctx->device, AR_PHASE_FINISH);
-    fetch_census(l);
+    fetch_counts(l);
     const ar_sum inertia =
         p->kernels->measure(&p->ctx->device, &p->points, l->run->centroids, l->run->labels, NULL);
     return ar_total(p->ctx, &inertia, 1, &l->run->inertia);
@@ -158,7 +158,7 @@ bool ar_lloyd(const ar_kmeans *p, ar_kmeans_starts *starts, ar_kmeans_run *run) 
             return false;
     }
     const bool finished = finish(&l, changed == 0);
-    const void *const spent[] = {l.mine.words, l.all.words, l.mine.spans, l.next, l.census};
+    const void *const spent[] = {l.mine.words, l.all.words, l.mine.spans, l.next, l.counts};
     for (int i = 0; i < AR_COUNT(spent); i++)
         ar_free(&p->ctx->device, spent[i]);
     return finished;

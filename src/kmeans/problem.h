@@ -11,8 +11,8 @@ typedef struct {
     const anyrank_kmeans_options *options;
     const ar_kmeans_kernels *kernels;
     anyrank_type type;
-    anyrank_array input;   /* adopted */
-    anyrank_array weights; /* adopted, or absent */
+    anyrank_array input;   /* distributed */
+    anyrank_array weights; /* distributed, or absent */
     anyrank_array start;   /* a replicated copy of the starting centroids, or absent */
     int64_t *starts;       /* the points' partition */
     int64_t rows;          /* over all ranks */
@@ -25,7 +25,7 @@ typedef struct {
     ar_points points;
     double *mean, *scale;
     double unit, weight_unit;
-    ar_column_survey *surveys; /* host: of the working points' columns, then of the weights */
+    ar_column_range *ranges; /* host: of the working points' columns, then of the weights */
     ar_search search;
 } ar_kmeans;
 
@@ -33,10 +33,10 @@ static inline int64_t ar_centroid_bytes(const ar_kmeans *p, int64_t count) {
     return count * p->columns * ar_type_bytes(p->type);
 }
 
-/* input.c: checks the options, and adopts the arrays. */
-bool ar_kmeans_adopt(ar_kmeans *, const anyrank_array *points);
+/* input.c: checks the options, and redistributes the arrays. */
+bool ar_kmeans_take_inputs(ar_kmeans *, const anyrank_array *points);
 
-/* scaling.c: makes the working points, start and weights, and surveys them. */
+/* scaling.c: makes the working points, start and weights, and finds their ranges. */
 bool ar_kmeans_scale(ar_kmeans *);
 /* scaling.c: the mean column variance of the working points. */
 bool ar_kmeans_variance(const ar_kmeans *, double *variance);
@@ -51,8 +51,8 @@ typedef struct {
     ar_loop loop;
     void *centroids; /* the start, then the result */
     int32_t *labels;
-    ar_census *census; /* host */
-    double inertia;    /* in working units */
+    ar_cluster_count *counts; /* host */
+    double inertia;           /* in working units */
 } ar_kmeans_run;
 
 /* Where the search over the starts stands. */

@@ -8,15 +8,15 @@
 
 #include <inttypes.h>
 
-static double column_most(const ar_column_survey *s) {
+static double column_most(const ar_column_range *s) {
     return ar_from_order_key(s->most);
 }
 
-static double column_least(const ar_column_survey *s) {
+static double column_least(const ar_column_range *s) {
     return -ar_from_order_key(s->negated_least);
 }
 
-static double column_size(const ar_column_survey *s) {
+static double column_size(const ar_column_range *s) {
     return fmax(column_most(s), -column_least(s));
 }
 
@@ -24,36 +24,36 @@ static ar_points start_points(const ar_kmeans *p) {
     return (ar_points){.data = p->start.data, .rows = p->start.rows, .columns = p->columns};
 }
 
-/* Widens the surveys of the columns by `points`, and that of the weights by theirs. */
-static bool widen_surveys(ar_kmeans *p, ar_points points) {
+/* Widens the ranges of the columns by `points`, and that of the weights by theirs. */
+static bool widen_ranges(ar_kmeans *p, ar_points points) {
     ar_device *device = &p->ctx->device;
-    const int64_t count = p->columns + 1, size = sizeof *p->surveys;
-    ar_column_survey *surveys = ar_upload(device, p->surveys, count, size);
+    const int64_t count = p->columns + 1, size = sizeof *p->ranges;
+    ar_column_range *ranges = ar_upload(device, p->ranges, count, size);
     if (!ar_agree(p->ctx)) return false;
     const ar_points weights = {.data = points.weights, .rows = points.rows, .columns = 1};
-    p->kernels->survey(device, &points, surveys);
-    if (weights.data) p->kernels->survey(device, &weights, surveys + p->columns);
-    ar_fetch(device, p->surveys, surveys, count * size);
-    ar_max_words(p->ctx, (int64_t *)p->surveys, count * size / (int64_t)sizeof(int64_t));
+    p->kernels->find_ranges(device, &points, ranges);
+    if (weights.data) p->kernels->find_ranges(device, &weights, ranges + p->columns);
+    ar_fetch(device, p->ranges, ranges, count * size);
+    ar_max_words(p->ctx, (int64_t *)p->ranges, count * size / (int64_t)sizeof(int64_t));
     return true;
 }
 
-static bool survey_points(ar_kmeans *p) {
+static bool find_point_ranges(ar_kmeans *p) {
     const int64_t none = ar_order_key(-INFINITY);
     for (int c = 0; c <= p->columns; c++)
-        p->surveys[c] = (ar_column_survey){none, none, INT32_MIN};
-    return widen_surveys(p, p->points);
+        p->ranges[c] = (ar_column_range){none, none, INT32_MIN};
+    return widen_ranges(p, p->points);
 }
 
 /* Centroids never leave the box around the points and the start. */
-static bool survey_start(ar_kmeans *p) {
-    return !ar_present(&p->start) || widen_surveys(p, start_points(p));
+static bool include_start_range(ar_kmeans *p) {
+    return !ar_present(&p->start) || widen_ranges(p, start_points(p));
 }
 
 static double largest_size(const ar_kmeans *p) {
     double largest = 0;
     for (int c = 0; c < p->columns; c++)
-        largest = fmax(largest, column_size(&p->surveys[c]));
+        largest = fmax(largest, column_size(&p->ranges[c]));
     return largest;
 }
 
@@ -66,7 +66,7 @@ static bool moments(const ar_kmeans *p, const double *mean, double *out) {
     double *host = ar_zeroed(device, AR_HOST, 2L * d, sizeof *host);
     for (int c = 0; host && c < d; c++) {
         host[c] = mean ? mean[c] : 0;
-        host[d + c] = ldexp(1, -ilogb(fmax(column_size(&p->surveys[c]), DBL_MIN)));
+        host[d + c] = ldexp(1, -ilogb(fmax(column_size(&p->ranges[c]), DBL_MIN)));
     }
     const double *shift = ar_upload(device, host, 2L * d, sizeof *host);
     ar_sum *sums = ar_zeroed(device, AR_BACKEND, d, sizeof *sums);
@@ -170,7 +170,7 @@ static bool scale_weights(ar_kmeans *p) {
 /* Such a column would outweigh the real ones. */
 static void warn_of_row_numbers(const ar_kmeans *p) {
     for (int c = 0; c < p->columns && p->columns > 1 && p->rows >= 10; c++) {
-        const ar_column_survey *s = &p->surveys[c];
+        const ar_column_range *s = &p->ranges[c];
         const double first = column_least(s), last = column_most(s);
         if (s->negated_lowest_bit <= 0 && (first == 0 || first == 1) &&
             last - first == (double)(p->rows - 1))
@@ -181,7 +181,7 @@ static void warn_of_row_numbers(const ar_kmeans *p) {
     }
 }
 
-/* The survey has shown whether there is a culprit, so good data is not read again. */
+/* The range has shown whether there is a culprit, so good data is not read again. */
 static bool require_finite(const ar_kmeans *p) {
     if (isfinite(largest_size(p))) return true;
     return ar_require_values(p->ctx, &p->input, "points", AR_FINITE, "finite", NULL) &&
@@ -193,7 +193,8 @@ bool ar_kmeans_scale(ar_kmeans *p) {
     const anyrank_kmeans_options *options = p->options;
     const bool cosine = options->metric == ANYRANK_COSINE, has_model = ar_present(options->model);
     p->unit = p->weight_unit = 1;
-    if ((ar_present(&p->weights) && !scale_weights(p)) || !survey_points(p) || !require_finite(p))
+    if ((ar_present(&p->weights) && !scale_weights(p)) || !find_point_ranges(p) ||
+        !require_finite(p))
         return false;
     warn_of_row_numbers(p);
     if (options->standardize && !has_model && !find_standard_units(p)) return false;
@@ -203,8 +204,10 @@ bool ar_kmeans_scale(ar_kmeans *p) {
         changed |= p->mean[c] != 0 || p->scale[c] != 1;
     if (changed && !transform(p, p->mean, p->scale, !has_model)) return false;
     if (cosine && !normalise(p, !has_model)) return false;
-    if ((changed && !survey_points(p)) || !survey_start(p) || !require_finite(p)) return false;
+    if ((changed && !find_point_ranges(p)) || !include_start_range(p) || !require_finite(p))
+        return false;
 
     p->unit = choose_unit(p);
-    return p->unit == 1 || (transform(p, NULL, NULL, true) && survey_points(p) && survey_start(p));
+    return p->unit == 1 ||
+           (transform(p, NULL, NULL, true) && find_point_ranges(p) && include_start_range(p));
 }

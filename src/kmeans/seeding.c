@@ -117,10 +117,10 @@ static bool add_candidates(const ar_kmeans *p, sampler *w, int64_t count, sample
 }
 
 /* Lists the drawn rows in order. A round that draws more than there is room for counts as none. */
-static int64_t draw_candidates(const ar_kmeans *p, const sampler *w, ar_lottery lottery) {
+static int64_t draw_candidates(const ar_kmeans *p, const sampler *w, ar_sampling sampling) {
     ar_device *device = &p->ctx->device;
     const int64_t mine =
-        kernels_of(p)->draw(device, &p->points, w->nearest.squares, lottery, w->drawn, w->width);
+        kernels_of(p)->draw(device, &p->points, w->nearest.squares, sampling, w->drawn, w->width);
     const int64_t before = ar_count_before(p->ctx, mine), count = ar_count(p->ctx, mine);
     if (count > w->width) return 0;
     memset(w->rows, 0, count * sizeof *w->rows);
@@ -169,7 +169,7 @@ static bool sample_in_rounds(const ar_kmeans *p, uint64_t seed, sample *s) {
          round < MOST_ROUNDS && w.potential > 0 && 2 * s->count < (2 * ROUNDS - 1) * draws;
          round++) {
         const int64_t count =
-            draw_candidates(p, &w, (ar_lottery){seed, round, (double)draws / w.potential});
+            draw_candidates(p, &w, (ar_sampling){seed, round, (double)draws / w.potential});
         if (count > 0 && !add_candidates(p, &w, count, s)) return false;
     }
     return weigh_candidates(p, &w, s);

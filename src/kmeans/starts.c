@@ -28,7 +28,7 @@ static ar_kmeans_run new_run(const ar_kmeans *p) {
         .loop = new_loop(p),
         .centroids = ar_zeroed(device, AR_BACKEND, ar_centroid_bytes(p, p->clusters), 1),
         .labels = ar_allocate(device, AR_BACKEND, p->points.rows, sizeof(int32_t)),
-        .census = ar_allocate(device, AR_HOST, p->clusters, sizeof(ar_census)),
+        .counts = ar_allocate(device, AR_HOST, p->clusters, sizeof(ar_cluster_count)),
         .inertia = INFINITY};
 }
 

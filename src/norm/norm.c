@@ -14,7 +14,7 @@ typedef struct {
     const ar_norm_kernels *kernels;
     void (*measure)(ar_device *, const ar_norm_panel *);
     ar_norm_panel panel; /* the first */
-} survey;
+} norm_pass;
 
 /* The steps fall at 8, 512, ..., where common data seldom has its largest entry. */
 static double scale_for(int64_t largest_key) {
@@ -31,7 +31,7 @@ static ar_norm_operand operand_of(const anyrank_array *array) {
                              ar_is_complex(array->type)};
 }
 
-static bool prepare(survey *s, const anyrank_array *matrix, const anyrank_array *minus) {
+static bool prepare(norm_pass *s, const anyrank_array *matrix, const anyrank_array *minus) {
     ar_device *device = &s->ctx->device;
     ar_norm_panel *p = &s->panel;
     *p = (ar_norm_panel){.matrix = operand_of(matrix),
@@ -53,7 +53,7 @@ static bool prepare(survey *s, const anyrank_array *matrix, const anyrank_array 
     return ar_agree(s->ctx);
 }
 
-static ar_norm_tally combine(const survey *s) {
+static ar_norm_tally combine(const norm_pass *s) {
     ar_norm_tally tally = {0};
     ar_fetch(&s->ctx->device, &tally, s->panel.tally, sizeof tally);
     ar_max_words(s->ctx, (int64_t *)&tally, offsetof(ar_norm_tally, squares) / sizeof(int64_t));
@@ -61,7 +61,7 @@ static ar_norm_tally combine(const survey *s) {
     return tally;
 }
 
-static double guess_scale(const survey *s) {
+static double guess_scale(const norm_pass *s) {
     ar_norm_panel sample = s->panel;
     sample.width = ar_min(sample.width, AR_WHOLE_SUM);
     sample.rows = ar_min(sample.rows, SAMPLE_ENTRIES / sample.width);
@@ -71,7 +71,7 @@ static double guess_scale(const survey *s) {
     return scale_for(combine(s).part);
 }
 
-static ar_norm_tally pass(const survey *s) {
+static ar_norm_tally pass(const norm_pass *s) {
     ar_device *device = &s->ctx->device;
     const int64_t total_bytes = sizeof(ar_fixed_total);
     ar_norm_panel p = s->panel;
@@ -93,7 +93,7 @@ static ar_norm_tally pass(const survey *s) {
 static bool measure(anyrank_context *ctx, const anyrank_array *matrix, const anyrank_array *minus,
                     anyrank_norms *norms) {
     if (matrix->shape[0] == 0 || ar_row_items(matrix) == 0) return true;
-    survey s = {.ctx = ctx};
+    norm_pass s = {.ctx = ctx};
     if (!prepare(&s, matrix, minus)) return false;
     s.panel.scale = guess_scale(&s);
     ar_norm_tally tally = pass(&s);
@@ -115,15 +115,15 @@ static bool measure(anyrank_context *ctx, const anyrank_array *matrix, const any
 }
 
 /* A sparse matrix cannot change its split, so a dense operand follows it. */
-static bool adopt_pair(anyrank_context *ctx, const anyrank_array *matrix,
-                       const anyrank_array *minus, anyrank_array *a, anyrank_array *b) {
+static bool redistribute_pair(anyrank_context *ctx, const anyrank_array *matrix,
+                              const anyrank_array *minus, anyrank_array *a, anyrank_array *b) {
     int64_t *starts;
     if (!ar_partition_of(ctx, minus->row_starts ? minus : matrix, "the matrix", &starts))
         return false;
     const anyrank_type precision =
         ar_precision(matrix->type) == ar_precision(minus->type) ? ANYRANK_NO_TYPE : ANYRANK_F64;
-    if (!ar_adopt(ctx, matrix, "the matrix", precision, starts, a) ||
-        !ar_adopt(ctx, minus, "the matrix to subtract", precision, starts, b))
+    if (!ar_redistribute(ctx, matrix, "the matrix", precision, starts, a) ||
+        !ar_redistribute(ctx, minus, "the matrix to subtract", precision, starts, b))
         return false;
     if (a->shape[0] != b->shape[0] || ar_row_items(a) != ar_row_items(b) ||
         (a->axes > 2 && b->axes > 2 && !ar_same_shape(a, b)))
@@ -138,8 +138,9 @@ static void run(anyrank_context *ctx, const anyrank_array *matrix, const anyrank
     if (!ar_present(matrix) || matrix->type >= ANYRANK_I32 || (minus && minus->type >= ANYRANK_I32))
         ar_refuse(&ctx->device, "norms need an array of real or complex numbers");
     anyrank_array a, b;
-    if (!ar_agree(ctx) || !(minus ? adopt_pair(ctx, matrix, minus, &a, &b)
-                                  : ar_adopt(ctx, matrix, "the matrix", ANYRANK_NO_TYPE, NULL, &a)))
+    if (!ar_agree(ctx) ||
+        !(minus ? redistribute_pair(ctx, matrix, minus, &a, &b)
+                : ar_redistribute(ctx, matrix, "the matrix", ANYRANK_NO_TYPE, NULL, &a)))
         return;
 
     const double start = ar_clock_start(ctx);

@@ -80,12 +80,15 @@ AR_INLINE void ar_laplacian_row(const ar_laplacian *l, int64_t local) {
     }
 }
 
-AR_INLINE void ar_survey_item(ar_survey *survey, double x, int64_t index, ar_interval allowed) {
+AR_INLINE void ar_widen_extremes(ar_extremes *extremes, double x, int64_t index,
+                                 ar_interval allowed) {
     const bool is_nan = x != x;
     const bool passes = ((x >= allowed.least) & (x <= allowed.most)) | (is_nan & allowed.nan);
-    survey->most = ar_larger(survey->most, is_nan ? INT64_MIN : ar_order_key(x));
-    survey->negated_least = ar_larger(survey->negated_least, is_nan ? INT64_MIN : ar_order_key(-x));
-    survey->negated_stray = ar_larger(survey->negated_stray, passes ? INT64_MIN : -index);
+    extremes->most = ar_larger(extremes->most, is_nan ? INT64_MIN : ar_order_key(x));
+    extremes->negated_least =
+        ar_larger(extremes->negated_least, is_nan ? INT64_MIN : ar_order_key(-x));
+    extremes->negated_violation =
+        ar_larger(extremes->negated_violation, passes ? INT64_MIN : -index);
 }
 
 /* The finaliser of SplitMix64. */

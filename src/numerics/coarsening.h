@@ -4,17 +4,17 @@
  * is exact in one dimension. So interpolation follows jumps in the coefficient, and vanishes
  * towards an electrode even where no coarse node lies on it. Restriction is the transpose.
  *
- * The coarse operator is again a network of edges and sinks. Along the axis, edges join in series.
- * Across it, the dropped node's edges and sinks are shared out by its weights. */
+ * The coarse operator is again a network of edges and reaction terms. Along the axis, edges join in
+ * series. Across it, the dropped node's edges and reaction terms are shared out by its weights. */
 #ifndef AR_NUMERICS_COARSENING_H
 #define AR_NUMERICS_COARSENING_H
 
 #include "base/transfer_kernels.h"
-#include "numerics/lattice.h"
+#include "numerics/subdomain.h"
 
 typedef struct __attribute__((aligned(8))) {
     float before, after;
-} ar_shares;
+} ar_interpolation;
 
 AR_INLINE int64_t ar_fine_index(int64_t kept, int64_t coarse) {
     return 2 * coarse - (2 * coarse > kept);
@@ -30,10 +30,10 @@ AR_INLINE int64_t ar_coarse_before(int64_t kept, int64_t fine) {
     return (ar_doubled_index(kept, fine) + 1) >> 1;
 }
 
-AR_INLINE ar_shares ar_shares_of(float lower, float upper, float sink) {
-    const float total = lower + upper + sink;
-    const ar_shares shares = {total > 0 ? lower / total : 0, total > 0 ? upper / total : 0};
-    return shares;
+AR_INLINE ar_interpolation ar_interpolation_weights(float lower, float upper, float reaction) {
+    const float total = lower + upper + reaction;
+    const ar_interpolation weights = {total > 0 ? lower / total : 0, total > 0 ? upper / total : 0};
+    return weights;
 }
 
 /* Whether a fine node follows this coarse one. */
@@ -50,36 +50,37 @@ AR_INLINE ar_site ar_fine_site(const ar_transfer *t, const ar_site *coarse, int 
     return ar_site_at(&t->fine, index[0], index[1], index[2] - t->fine.first);
 }
 
-AR_INLINE ar_shares ar_shares_after(const ar_transfer *t, const ar_site *coarse, int axis) {
-    return ((const ar_shares *)t->weights)[t->separable ? coarse->index[axis] : coarse->at];
+AR_INLINE ar_interpolation ar_weights_after(const ar_transfer *t, const ar_site *coarse, int axis) {
+    return ((const ar_interpolation *)t->weights)[t->separable ? coarse->index[axis] : coarse->at];
 }
 
-/* The coarse node's share in the fine node before it. */
-AR_INLINE float ar_share_before(const ar_transfer *t, const ar_site *coarse, int axis) {
+/* The coarse node's weight in the fine node before it. */
+AR_INLINE float ar_weight_before(const ar_transfer *t, const ar_site *coarse, int axis) {
     const int64_t index = coarse->index[axis], previous = (index ? index : t->coarse.n[axis]) - 1;
     const int64_t at = t->separable ? previous : coarse->at + coarse->lower[axis];
-    const float share = ((const ar_shares *)t->weights)[at].after;
-    return share * (float)((index > 0) | t->coarse.periodic[axis]);
+    const float weight = ((const ar_interpolation *)t->weights)[at].after;
+    return weight * (float)((index > 0) | t->coarse.periodic[axis]);
 }
 
 /* Restriction, from the fine node under a coarse one and its two neighbours. */
-AR_INLINE float ar_gathered(ar_shares shares, float lower, float own, float upper) {
-    return fmaf(shares.after, upper, fmaf(shares.before, lower, own));
+AR_INLINE float ar_restriction(ar_interpolation weights, float lower, float own, float upper) {
+    return fmaf(weights.after, upper, fmaf(weights.before, lower, own));
 }
 
 AR_INLINE float ar_restricted(const ar_transfer *t, const ar_site *coarse, const float *field,
                               int axis) {
     const ar_site fine = ar_fine_site(t, coarse, axis);
     const float *r = field + fine.at;
-    const ar_shares shares = {ar_share_before(t, coarse, axis),
-                              ar_shares_after(t, coarse, axis).before};
-    return ar_gathered(shares, r[fine.lower[axis]], *r, r[fine.upper[axis]]);
+    const ar_interpolation weights = {ar_weight_before(t, coarse, axis),
+                                      ar_weights_after(t, coarse, axis).before};
+    return ar_restriction(weights, r[fine.lower[axis]], *r, r[fine.upper[axis]]);
 }
 
 /* A node that stays takes all from its own place. No branch stands between a GPU's loads. */
-AR_INLINE float ar_interpolated(ar_shares shares, int between, float before, float after) {
+AR_INLINE float ar_interpolated(ar_interpolation weights, int between, float before, float after) {
     const float dropped = (float)between;
-    return fmaf(fmaf(dropped, shares.before, 1 - dropped), before, dropped * shares.after * after);
+    return fmaf(fmaf(dropped, weights.before, 1 - dropped), before,
+                dropped * weights.after * after);
 }
 
 AR_INLINE float ar_prolonged(const ar_transfer *t, const ar_site *fine, const float *field,
@@ -91,76 +92,85 @@ AR_INLINE float ar_prolonged(const ar_transfer *t, const ar_site *fine, const fl
         index[b] = b == axis ? doubled >> 1 : fine->index[b];
     const ar_site coarse = ar_site_at(&t->coarse, index[0], index[1], index[2] - t->coarse.first);
     const float *x = field + coarse.at;
-    return ar_interpolated(ar_shares_after(t, &coarse, axis), (int)between, *x,
+    return ar_interpolated(ar_weights_after(t, &coarse, axis), (int)between, *x,
                            x[coarse.upper[axis] & -between]);
 }
 
 /* The rest is for stored operators. */
 
-AR_INLINE void ar_find_shares(const ar_transfer *t, const ar_operator *a, const ar_site *coarse,
-                              int axis) {
+AR_INLINE void ar_find_weights(const ar_transfer *t, const ar_operator *a, const ar_site *coarse,
+                               int axis) {
     const ar_site fine = ar_fine_site(t, coarse, axis);
     const int64_t between = fine.at + fine.upper[axis];
-    ar_shares shares = {0, 0};
+    ar_interpolation weights = {0, 0};
     if (ar_has_gap(t, fine.index[axis], t->fine.n[axis]))
-        shares =
-            ar_shares_of(a->edges[axis][fine.at], a->edges[axis][between], a->sinks[axis][between]);
-    ((ar_shares *)t->weights)[coarse->at] = shares;
+        weights = ar_interpolation_weights(a->face_coefficients[axis][fine.at],
+                                           a->face_coefficients[axis][between],
+                                           a->reaction[axis][between]);
+    ((ar_interpolation *)t->weights)[coarse->at] = weights;
 }
 
 /* What one coarse node gains on one axis across the coarsened one. */
 typedef struct {
-    float edge, sink;
-} ar_gain;
+    float face_coefficient, reaction;
+} ar_lumped;
 
 /* The dropped node on one side passes on its share of its edge to each neighbour across. If the
- * coarse nodes are not joined there, one is fixed or an electrode parts them: the share is a sink.
+ * coarse nodes are not joined there, one is fixed or an electrode parts them: the share is a
+ * reaction term.
  */
-AR_INLINE void ar_inherit(ar_gain *gain, const float *edges, const float *sinks,
-                          const ar_site *fine, int across, int64_t side, float share,
-                          float upper_share) {
+AR_INLINE void ar_lump_dropped(ar_lumped *lumped, const float *face_coefficients,
+                               const float *reaction, const ar_site *fine, int across, int64_t side,
+                               float weight, float upper_weight) {
     const int64_t dropped = fine->at + side, lower = fine->lower[across];
-    gain->sink += share * sinks[dropped];
-    if (edges[fine->at] > 0)
-        gain->edge += 0.5f * (share + upper_share) * edges[dropped];
+    lumped->reaction += weight * reaction[dropped];
+    if (face_coefficients[fine->at] > 0)
+        lumped->face_coefficient += 0.5f * (weight + upper_weight) * face_coefficients[dropped];
     else
-        gain->sink += share * share * edges[dropped];
-    if (lower && edges[fine->at + lower] == 0) gain->sink += share * share * edges[dropped + lower];
+        lumped->reaction += weight * weight * face_coefficients[dropped];
+    if (lower && face_coefficients[fine->at + lower] == 0)
+        lumped->reaction += weight * weight * face_coefficients[dropped + lower];
 }
 
 /* Two joined dropped nodes that lean opposite ways form a path along the axis. Without it, a thin
  * conductor that runs diagonally would fall apart on the coarse grid. */
-AR_INLINE float ar_diagonal_path(ar_shares own, ar_shares other, float edge) {
-    return 0.5f * edge * fmaxf((own.before - other.before) * (other.after - own.after), 0);
+AR_INLINE float ar_diagonal_path(ar_interpolation own, ar_interpolation other,
+                                 float face_coefficient) {
+    return 0.5f * face_coefficient *
+           fmaxf((own.before - other.before) * (other.after - own.after), 0);
 }
 
 AR_INLINE void ar_coarsen_node(const ar_transfer *t, const ar_operator *a, const ar_operator *out,
                                const ar_site *coarse, int axis) {
     const ar_site fine = ar_fine_site(t, coarse, axis);
-    const ar_shares *shares = (const ar_shares *)t->weights + coarse->at, own = *shares;
+    const ar_interpolation *weights = (const ar_interpolation *)t->weights + coarse->at,
+                           own = *weights;
     const int64_t next = fine.upper[axis], previous = fine.lower[axis];
-    const float before = ar_share_before(t, coarse, axis);
-    float along = a->edges[axis][fine.at] * (fine.index[axis] == t->kept ? 1 : own.after);
+    const float before = ar_weight_before(t, coarse, axis);
+    float along =
+        a->face_coefficients[axis][fine.at] * (fine.index[axis] == t->kept ? 1 : own.after);
     AR_UNROLL
     for (int b = 0; b < 3; b++) {
-        if (!a->edges[b] || b == axis) continue;
-        const float *edges = a->edges[b];
+        if (!a->face_coefficients[b] || b == axis) continue;
+        const float *face_coefficients = a->face_coefficients[b];
         const int64_t up = coarse->upper[b];
-        ar_gain gain = {edges[fine.at], a->sinks[b][fine.at]};
-        ar_inherit(&gain, edges, a->sinks[b], &fine, b, next, own.before, shares[up].before);
+        ar_lumped lumped = {face_coefficients[fine.at], a->reaction[b][fine.at]};
+        ar_lump_dropped(&lumped, face_coefficients, a->reaction[b], &fine, b, next, own.before,
+                        weights[up].before);
         if (previous)
-            ar_inherit(&gain, edges, a->sinks[b], &fine, b, previous, before,
-                       shares[up + coarse->lower[axis]].after);
-        out->edges[b][coarse->at] = gain.edge;
-        out->sinks[b][coarse->at] = gain.sink;
+            ar_lump_dropped(&lumped, face_coefficients, a->reaction[b], &fine, b, previous, before,
+                            weights[up + coarse->lower[axis]].after);
+        out->face_coefficients[b][coarse->at] = lumped.face_coefficient;
+        out->reaction[b][coarse->at] = lumped.reaction;
         if (own.before > 0 && own.after > 0)
-            along += ar_diagonal_path(own, shares[up], edges[fine.at + next]) +
-                     ar_diagonal_path(own, shares[coarse->lower[b]],
-                                      edges[fine.at + next + fine.lower[b]]);
+            along += ar_diagonal_path(own, weights[up], face_coefficients[fine.at + next]) +
+                     ar_diagonal_path(own, weights[coarse->lower[b]],
+                                      face_coefficients[fine.at + next + fine.lower[b]]);
     }
-    const float *sinks = a->sinks[axis] + fine.at;
-    out->edges[axis][coarse->at] = t->coarse.n[axis] > 1 ? along : 0;
-    out->sinks[axis][coarse->at] = *sinks + own.before * sinks[next] + before * sinks[previous];
+    const float *reaction = a->reaction[axis] + fine.at;
+    out->face_coefficients[axis][coarse->at] = t->coarse.n[axis] > 1 ? along : 0;
+    out->reaction[axis][coarse->at] =
+        *reaction + own.before * reaction[next] + before * reaction[previous];
 }
 
 #endif

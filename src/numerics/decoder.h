@@ -6,14 +6,14 @@
  * by conjugate gradients on the normal equations. Tones that collide in one hash are parted by the
  * others, and come free as their neighbours are taken away.
  *
- * It is written for a team (numerics/team.h), so on the GPU the whole of it is one kernel. A crew
- * handles a tone, with a member for each measurement. */
+ * It is written for a grid (numerics/cooperative.h), so on the GPU the whole of it is one kernel. A
+ * warp handles a tone, with a thread for each measurement. */
 #ifndef AR_NUMERICS_DECODER_H
 #define AR_NUMERICS_DECODER_H
 
 #include "base/sfft_kernels.h"
+#include "numerics/cooperative.h"
 #include "numerics/kaiser.h"
-#include "numerics/team.h"
 
 AR_INLINE int ar_bucket_index(const ar_hashes *h, int bucket, int measurement) {
     return (bucket & (h->buckets - 1)) * AR_HASHES * h->shifts + measurement;
@@ -30,12 +30,12 @@ AR_INLINE double ar_enough(const ar_decoder *d, double floor) {
     return floor * 1e4 / d->hashes.buckets;
 }
 
-/* By a crew. */
+/* By a warp. */
 AR_INLINE void ar_make_column(const ar_hashes *h, int64_t bin, ar_column *column) {
-    for (int m = AR_SEAT; m < AR_HASHES * h->shifts; m += AR_CREW_SIZE)
+    for (int m = AR_LANE; m < AR_HASHES * h->shifts; m += AR_WARP_SIZE)
         column->phases[m] = ar_root(bin, h->offsets[m], h->length);
     double energy = 0;
-    for (int i = AR_SEAT; i < AR_HASHES * AR_TOUCHED; i += AR_CREW_SIZE) {
+    for (int i = AR_LANE; i < AR_HASHES * AR_TOUCHED; i += AR_WARP_SIZE) {
         const int hash = i / AR_TOUCHED, touched = i % AR_TOUCHED;
         const int64_t scaled = ar_multiply_mod(bin, h->multipliers[hash], h->length) * h->buckets;
         const int64_t whole = scaled / h->length;
@@ -44,16 +44,16 @@ AR_INLINE void ar_make_column(const ar_hashes *h, int64_t bin, ar_column *column
         if (touched == 0) column->first_buckets[hash] = (int)whole - 2;
         if (hash < AR_DECODING_HASHES) energy += gain * gain * h->shifts;
     }
-    energy = ar_crew_total(energy);
-    if (AR_SEAT == 0) column->energy = energy;
-    ar_crew_meet();
+    energy = ar_warp_sum(energy);
+    if (AR_LANE == 0) column->energy = energy;
+    ar_warp_barrier();
 }
 
-/* By a crew: the column's inner product with the decoding hashes' buckets. */
+/* By a warp: the column's inner product with the decoding hashes' buckets. */
 AR_INLINE ar_complex ar_project(const ar_hashes *h, const ar_column *column,
                                 const ar_complex *buckets) {
     ar_complex sum = {0, 0};
-    for (int m = AR_SEAT; m < AR_DECODING_HASHES * h->shifts; m += AR_CREW_SIZE) {
+    for (int m = AR_LANE; m < AR_DECODING_HASHES * h->shifts; m += AR_WARP_SIZE) {
         const int hash = m / h->shifts;
         ar_complex along = {0, 0};
         AR_UNROLL
@@ -62,13 +62,13 @@ AR_INLINE ar_complex ar_project(const ar_hashes *h, const ar_column *column,
                                   buckets[ar_bucket_index(h, column->first_buckets[hash] + i, m)]);
         sum = ar_add_product(sum, ar_conjugate(column->phases[m]), along);
     }
-    return ar_complex_from(ar_crew_total(sum.re), ar_crew_total(sum.im));
+    return ar_complex_from(ar_warp_sum(sum.re), ar_warp_sum(sum.im));
 }
 
-/* By a crew: adds value x column to the buckets of the first `hashes` hashes. */
+/* By a warp: adds value x column to the buckets of the first `hashes` hashes. */
 AR_INLINE void ar_spread(const ar_hashes *h, const ar_column *column, ar_complex value, int hashes,
                          ar_complex *buckets) {
-    for (int m = AR_SEAT; m < hashes * h->shifts; m += AR_CREW_SIZE) {
+    for (int m = AR_LANE; m < hashes * h->shifts; m += AR_WARP_SIZE) {
         const int hash = m / h->shifts, first = column->first_buckets[hash];
         const ar_complex turned = ar_product(value, column->phases[m]);
         double gains[AR_TOUCHED];
@@ -92,10 +92,10 @@ AR_INLINE bool ar_learn(const ar_decoder *d, int64_t bin) {
 
 /* Each bucket's power, averaged over the shifts. Gives the means of the decoding and of the
  * held-out buckets. Clears the set of known bins on the way. */
-AR_INLINE void ar_weigh_buckets(const ar_decoder *d, ar_team *team, double means[2]) {
+AR_INLINE void ar_bucket_powers(const ar_decoder *d, ar_grid_group *grid, double means[2]) {
     const ar_hashes *h = &d->hashes;
     means[0] = means[1] = 0;
-    for (int i = AR_MEMBER; i < AR_HASHES * h->buckets; i += AR_MEMBERS) {
+    for (int i = AR_GRID_THREAD; i < AR_HASHES * h->buckets; i += AR_GRID_THREADS) {
         const ar_complex *shifts = d->residual + (int64_t)i * h->shifts;
         double power = 0;
         for (int shift = 0; shift < h->shifts; shift++)
@@ -105,9 +105,9 @@ AR_INLINE void ar_weigh_buckets(const ar_decoder *d, ar_team *team, double means
         means[0] += held_out ? 0 : power / (AR_DECODING_HASHES * h->buckets);
         means[1] += held_out ? power / h->buckets : 0;
     }
-    for (int i = AR_MEMBER; i < 2 * d->room; i += AR_MEMBERS)
+    for (int i = AR_GRID_THREAD; i < 2 * d->room; i += AR_GRID_THREADS)
         d->known[i] = 0;
-    ar_team_totals(team, means, 2);
+    ar_grid_sums(grid, means, 2);
 }
 
 /* The bin of the tone that rules this bucket, or -1. Each longer shift refines the tone's distance
@@ -143,11 +143,11 @@ AR_INLINE int64_t ar_locate(const ar_decoder *d, int hash, int bucket, double po
 /* Lists the new bins that the residual's local maxima point to. */
 AR_INLINE void ar_find_candidates(const ar_decoder *d, int tones, double noise, int *count) {
     const ar_hashes *h = &d->hashes;
-    for (int i = AR_MEMBER; i < tones; i += AR_MEMBERS)
+    for (int i = AR_GRID_THREAD; i < tones; i += AR_GRID_THREADS)
         if (d->columns[i].energy > 0) ar_learn(d, d->tones[i].bin);
-    ar_meet();
-    for (int i = AR_CREW * AR_CREW_SIZE + AR_SEAT; i < AR_DECODING_HASHES * h->buckets;
-         i += AR_MEMBERS) {
+    ar_grid_barrier();
+    for (int i = AR_WARP * AR_WARP_SIZE + AR_LANE; i < AR_DECODING_HASHES * h->buckets;
+         i += AR_GRID_THREADS) {
         const int hash = i / h->buckets, bucket = i % h->buckets, mask = h->buckets - 1;
         const double *powers = d->powers + (int64_t)hash * h->buckets, power = powers[bucket];
         if (!(power > noise && power >= powers[(bucket - 1) & mask] &&
@@ -156,34 +156,35 @@ AR_INLINE void ar_find_candidates(const ar_decoder *d, int tones, double noise, 
         int64_t bin = ar_locate(d, hash, bucket, power);
         for (int twin = 0; bin >= 0 && twin <= d->mirrored;
              twin++, bin = (h->length - bin) % h->length)
-            if (ar_learn(d, bin)) d->candidates[ar_take_number(count)] = bin;
+            if (ar_learn(d, bin)) d->candidates[ar_fetch_and_increment(count)] = bin;
     }
-    ar_meet();
+    ar_grid_barrier();
 }
 
-/* `scratch` is the crew's own. */
-AR_INLINE void ar_admit(const ar_decoder *d, int candidates, double bar, ar_column *scratch) {
-    for (int i = AR_CREW; i < candidates; i += AR_CREWS) {
-        ar_crew_meet();
+/* `scratch` is the warp's own. */
+AR_INLINE void ar_admit(const ar_decoder *d, int candidates, double threshold, ar_column *scratch) {
+    for (int i = AR_WARP; i < candidates; i += AR_WARPS) {
+        ar_warp_barrier();
         ar_make_column(&d->hashes, d->candidates[i], scratch);
-        if (!(ar_power(ar_project(&d->hashes, scratch, d->residual)) > bar * scratch->energy))
+        if (!(ar_power(ar_project(&d->hashes, scratch, d->residual)) > threshold * scratch->energy))
             continue;
-        const int slot = ar_from_leader(AR_SEAT == 0 ? ar_take_number(&d->decoding->tones) : 0);
+        const int slot =
+            ar_from_first_lane(AR_LANE == 0 ? ar_fetch_and_increment(&d->decoding->tones) : 0);
         if (slot >= d->room) continue;
-        for (int word = AR_SEAT; word < (int)(sizeof *scratch / sizeof(ar_complex));
-             word += AR_CREW_SIZE)
+        for (int word = AR_LANE; word < (int)(sizeof *scratch / sizeof(ar_complex));
+             word += AR_WARP_SIZE)
             ((ar_complex *)&d->columns[slot])[word] = ((const ar_complex *)scratch)[word];
         const ar_tone tone = {d->candidates[i], {0, 0}};
-        if (AR_SEAT == 0) d->tones[slot] = tone;
+        if (AR_LANE == 0) d->tones[slot] = tone;
     }
-    ar_meet();
+    ar_grid_barrier();
 }
 
 /* One step's first half: moves along the last direction, takes the next, and spreads it. A `step`
  * that is negative starts the fit. */
 AR_INLINE void ar_fit_turn(const ar_decoder *d, int tones, double step, double keep,
                            ar_complex *image) {
-    for (int i = AR_CREW; i < tones; i += AR_CREWS) {
+    for (int i = AR_WARP; i < tones; i += AR_WARPS) {
         ar_column *c = &d->columns[i];
         if (c->energy == 0) continue;
         const ar_complex zero = {0, 0}, old = step < 0 ? zero : c->direction;
@@ -191,39 +192,40 @@ AR_INLINE void ar_fit_turn(const ar_decoder *d, int tones, double step, double k
         const ar_complex gradient = step < 0 ? ar_project(&d->hashes, c, d->residual)
                                              : ar_add_scaled(c->gradient, -step, c->curvature);
         const ar_complex direction = ar_add_scaled(ar_scaled(gradient, 1 / c->energy), keep, old);
-        ar_crew_meet();
-        if (AR_SEAT == 0) c->change = change, c->gradient = gradient, c->direction = direction;
+        ar_warp_barrier();
+        if (AR_LANE == 0) c->change = change, c->gradient = gradient, c->direction = direction;
         ar_spread(&d->hashes, c, direction, AR_DECODING_HASHES, image);
     }
-    ar_meet();
+    ar_grid_barrier();
 }
 
 /* The second half: the curvature along the direction, and all the sums that the step needs. The
- * next gradient's size follows from them, which saves a meeting. Clears the other image. */
-AR_INLINE void ar_fit_measure(const ar_decoder *d, ar_team *team, int tones,
+ * next gradient's size follows from them, which saves a barrier. Clears the other image. */
+AR_INLINE void ar_fit_measure(const ar_decoder *d, ar_grid_group *grid, int tones,
                               const ar_complex *image, ar_complex *other, double sums[4]) {
     sums[0] = sums[1] = sums[2] = sums[3] = 0;
-    for (int i = AR_CREW; i < tones; i += AR_CREWS) {
+    for (int i = AR_WARP; i < tones; i += AR_WARPS) {
         ar_column *c = &d->columns[i];
         if (c->energy == 0) continue;
         const ar_complex curvature = ar_project(&d->hashes, c, image);
-        if (AR_SEAT != 0) continue;
+        if (AR_LANE != 0) continue;
         c->curvature = curvature;
         sums[0] += ar_power(c->gradient) / c->energy;
         sums[1] += ar_product(ar_conjugate(c->direction), curvature).re;
         sums[2] += ar_product(ar_conjugate(c->gradient), curvature).re / c->energy;
         sums[3] += ar_power(curvature) / c->energy;
     }
-    for (int i = AR_MEMBER; i < AR_HASHES * d->hashes.shifts * d->hashes.buckets; i += AR_MEMBERS)
+    for (int i = AR_GRID_THREAD; i < AR_HASHES * d->hashes.shifts * d->hashes.buckets;
+         i += AR_GRID_THREADS)
         other[i] = ar_complex_from(0, 0);
-    ar_team_totals(team, sums, 4);
+    ar_grid_sums(grid, sums, 4);
 }
 
 /* Fits all values to the residual, whose mean power is `noise`, until a step gains little. Tones
  * that no longer stand out from what is left are dropped. `turn` alternates the images, of which
  * one is always clear. */
-AR_INLINE void ar_fit(const ar_decoder *d, ar_team *team, int tones, double noise, double floor,
-                      int *turn) {
+AR_INLINE void ar_fit(const ar_decoder *d, ar_grid_group *grid, int tones, double noise,
+                      double floor, int *turn) {
     const double entries = (double)AR_DECODING_HASHES * d->hashes.shifts * d->hashes.buckets;
     double step = -1, keep = 0;
     for (int steps = 1;; steps++) {
@@ -231,7 +233,7 @@ AR_INLINE void ar_fit(const ar_decoder *d, ar_team *team, int tones, double nois
                    *other = *turn ? d->images[0] : d->images[1];
         double sums[4];
         ar_fit_turn(d, tones, step, keep, image);
-        ar_fit_measure(d, team, tones, image, other, sums);
+        ar_fit_measure(d, grid, tones, image, other, sums);
         *turn ^= 1;
         step = sums[1] > 0 ? sums[0] / sums[1] : 0;
         const double gain = step * sums[0] / entries;
@@ -241,36 +243,36 @@ AR_INLINE void ar_fit(const ar_decoder *d, ar_team *team, int tones, double nois
             break;
         keep = fmax(sums[0] - step * (2 * sums[2] - step * sums[3]), 0) / sums[0];
     }
-    const double bar = ar_significance(&d->hashes) * fmax(noise, floor);
-    for (int i = AR_CREW; i < tones; i += AR_CREWS) {
+    const double threshold = ar_significance(&d->hashes) * fmax(noise, floor);
+    for (int i = AR_WARP; i < tones; i += AR_WARPS) {
         ar_column *c = &d->columns[i];
         if (c->energy == 0) continue;
         const ar_complex old = d->tones[i].value,
                          change = ar_add_scaled(c->change, step, c->direction);
         const ar_complex value = ar_add_scaled(old, 1, change);
-        const bool stays = ar_power(value) * c->energy > bar;
+        const bool stays = ar_power(value) * c->energy > threshold;
         ar_spread(&d->hashes, c, stays ? ar_scaled(change, -1) : old, AR_HASHES, d->residual);
-        ar_crew_meet();
-        if (AR_SEAT == 0) d->tones[i].value = stays ? value : ar_complex_from(0, 0);
-        if (AR_SEAT == 0 && !stays) c->energy = 0;
+        ar_warp_barrier();
+        if (AR_LANE == 0) d->tones[i].value = stays ? value : ar_complex_from(0, 0);
+        if (AR_LANE == 0 && !stays) c->energy = 0;
     }
-    ar_meet();
+    ar_grid_barrier();
 }
 
 AR_INLINE void ar_decode(const ar_decoder *d, ar_column *scratch) {
     const ar_hashes *h = &d->hashes;
-    ar_team team = {d->sums};
+    ar_grid_group grid = {d->sums};
     int tones = d->decoding->tones, turn = 0;
     double means[2];
-    ar_weigh_buckets(d, &team, means);
+    ar_bucket_powers(d, &grid, means);
     const double measured = means[0], floor = d->epsilon * d->epsilon * h->buckets * measured / 100;
-    for (int i = AR_CREW; i < tones; i += AR_CREWS) {
+    for (int i = AR_WARP; i < tones; i += AR_WARPS) {
         ar_make_column(h, d->tones[i].bin, &d->columns[i]);
         ar_spread(h, &d->columns[i], ar_scaled(d->tones[i].value, -1), AR_HASHES, d->residual);
     }
     if (tones) {
-        ar_meet();
-        ar_weigh_buckets(d, &team, means);
+        ar_grid_barrier();
+        ar_bucket_powers(d, &grid, means);
     }
 
     for (int round = 0;
@@ -280,16 +282,16 @@ AR_INLINE void ar_decode(const ar_decoder *d, ar_column *scratch) {
         ar_find_candidates(d, tones, noise, &d->decoding->candidates[round]);
         ar_admit(d, d->decoding->candidates[round], ar_significance(h) * noise, scratch);
         tones = (int)ar_smaller(d->decoding->tones, d->room);
-        ar_fit(d, &team, tones, before, floor, &turn);
-        ar_weigh_buckets(d, &team, means);
+        ar_fit(d, &grid, tones, before, floor, &turn);
+        ar_bucket_powers(d, &grid, means);
         if (means[0] > before / 2 && (tones == known || means[0] > 0.99 * before)) break;
     }
 
     const double *held_out = d->powers + (int64_t)AR_DECODING_HASHES * h->buckets;
-    for (int i = AR_MEMBER; i < h->buckets; i += AR_MEMBERS)
+    for (int i = AR_GRID_THREAD; i < h->buckets; i += AR_GRID_THREADS)
         ar_raise(&d->decoding->worst,
                  ar_magnitude_key(held_out[i] + held_out[(i + 1) & (h->buckets - 1)]));
-    if (AR_MEMBER == 0) d->decoding->measured = measured, d->decoding->held_out = means[1];
+    if (AR_GRID_THREAD == 0) d->decoding->measured = measured, d->decoding->held_out = means[1];
 }
 
 #endif

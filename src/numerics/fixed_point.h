@@ -77,13 +77,13 @@ AR_INLINE double ar_total_value(ar_fixed_total total) {
 /* The largest of many sums. */
 typedef struct {
     int64_t key;
-    int64_t high; /* of the leader: most sums lose on this alone, without being converted */
-} ar_fixed_leader;
+    int64_t high; /* of the maximum: most sums lose on this alone, without being converted */
+} ar_fixed_maximum;
 
-AR_INLINE void ar_challenge(ar_fixed_leader *leader, ar_fixed sum) {
-    if ((int64_t)(sum.high + AR_FIXED_TERMS) < leader->high) return;
-    leader->high = ar_larger(leader->high, (int64_t)sum.high);
-    leader->key = ar_larger(leader->key, ar_magnitude_key(ar_total_value(ar_widen(sum))));
+AR_INLINE void ar_raise_maximum(ar_fixed_maximum *maximum, ar_fixed sum) {
+    if ((int64_t)(sum.high + AR_FIXED_TERMS) < maximum->high) return;
+    maximum->high = ar_larger(maximum->high, (int64_t)sum.high);
+    maximum->key = ar_larger(maximum->key, ar_magnitude_key(ar_total_value(ar_widen(sum))));
 }
 
 #endif

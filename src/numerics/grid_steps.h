@@ -10,11 +10,12 @@
 typedef struct {
     real value;
     double term;
-    float seed;
+    float presmoothed;
 } ar_node_result;
 
 AR_INLINE bool ar_step_sums(ar_step step) {
-    return step != AR_JACOBI && step != AR_SEED && step != AR_SMOOTH && step != AR_DEFECT;
+    return step != AR_JACOBI && step != AR_SMOOTH_FROM_ZERO && step != AR_SMOOTH &&
+           step != AR_DEFECT;
 }
 
 /* x or 0. With a plain choice, the compiler would branch around the loads behind x. */
@@ -28,58 +29,63 @@ AR_INLINE real ar_masked(real x, bool keep) {
 
 /* All that a frequent step reads at a node. */
 typedef struct {
-    real u, inflow, excess, diagonal, old;
-} ar_balance;
+    real u, inflow, defect, diagonal, old;
+} ar_node_terms;
 
-AR_INLINE ar_balance ar_balance_at(const ar_pass *p, const ar_site *site, ar_step step,
-                                   ar_operator_form form, bool flat) {
+AR_INLINE ar_node_terms ar_terms_at(const ar_pass *p, const ar_site *site, ar_step step,
+                                    ar_operator_form form, bool flat) {
     const ar_couplings c = ar_couplings_at(&p->a, site, form, flat);
-    const real outflow = step == AR_SEED ? 0 : ar_outflow(&c, site, (const real *)p->in, flat);
-    const real inflow = step <= AR_RESIDUAL ? ar_inflow(&p->a, &p->source, &c, site, flat)
-                        : step >= AR_SEED   ? ((const real *)p->other)[site->at]
-                                            : 0;
-    const ar_balance balance = {step == AR_SEED ? 0 : ((const real *)p->in)[site->at], inflow,
-                                ar_masked(inflow - outflow, c.free), ar_diagonal(&c, flat),
-                                step == AR_DESCEND ? ((const real *)p->out)[site->at] : 0};
+    const real outflow =
+        step == AR_SMOOTH_FROM_ZERO ? 0 : ar_outflow(&c, site, (const real *)p->in, flat);
+    const real inflow = step <= AR_RESIDUAL           ? ar_inflow(&p->a, &p->source, &c, site, flat)
+                        : step >= AR_SMOOTH_FROM_ZERO ? ((const real *)p->other)[site->at]
+                                                      : 0;
+    const ar_node_terms balance = {
+        step == AR_SMOOTH_FROM_ZERO ? 0 : ((const real *)p->in)[site->at], inflow,
+        ar_masked(inflow - outflow, c.free), ar_diagonal(&c, flat),
+        step == AR_UPDATE_RESIDUAL ? ((const real *)p->out)[site->at] : 0};
     return balance;
 }
 
-/* What a sweep moves a node by for each unit of excess. A node that is tied to nothing stays. */
+/* What a sweep moves a node by for each unit of defect. A node that is tied to nothing stays. */
 AR_INLINE real ar_relaxation(const ar_pass *p, real diagonal, ar_step step) {
     const real weight =
-        (real)(step == AR_RESIDUAL || step == AR_DESCEND ? p->seed_weight : p->weight);
+        (real)(step == AR_RESIDUAL || step == AR_UPDATE_RESIDUAL ? p->presmooth_weight : p->weight);
     return diagonal > 0 ? weight / (diagonal > 0 ? diagonal : 1) : 0;
 }
 
 /* Apart from the reading, because no GPU load can be moved ahead of a division. */
-AR_INLINE ar_node_result ar_conclude(const ar_pass *p, ar_balance b, real relaxation,
-                                     ar_step step) {
+AR_INLINE ar_node_result ar_finish_step(const ar_pass *p, ar_node_terms b, real relaxation,
+                                        ar_step step) {
     const real weight = (real)p->weight;
     ar_node_result result = {0, 0, 0};
     switch (step) {
-    case AR_RESIDUAL: result.value = weight * b.excess; break;
-    case AR_ENERGY: break;
-    case AR_DESCEND: result.value = ar_fma(weight, b.excess, b.old); break;
-    case AR_DEFECT: result.value = b.excess; break;
-    default: result.value = ar_fma(relaxation, b.excess, b.u);
+    case AR_RESIDUAL: result.value = weight * b.defect; break;
+    case AR_PAP: break;
+    case AR_UPDATE_RESIDUAL: result.value = ar_fma(weight, b.defect, b.old); break;
+    case AR_DEFECT: result.value = b.defect; break;
+    default: result.value = ar_fma(relaxation, b.defect, b.u);
     }
-    if (step == AR_RESIDUAL || step == AR_DESCEND) result.seed = (float)(relaxation * result.value);
-    result.term = step == AR_ENERGY   ? -(double)b.u * b.excess
-                  : step == AR_POLISH ? (double)result.value * b.inflow
-                                      : (double)result.value * result.value;
+    if (step == AR_RESIDUAL || step == AR_UPDATE_RESIDUAL)
+        result.presmoothed = (float)(relaxation * result.value);
+    result.term = step == AR_PAP           ? -(double)b.u * b.defect
+                  : step == AR_POST_SMOOTH ? (double)result.value * b.inflow
+                                           : (double)result.value * result.value;
     return result;
 }
 
 AR_INLINE ar_node_result ar_frequent_step(const ar_pass *p, const ar_site *site, ar_step step,
                                           ar_operator_form form, bool flat) {
-    const ar_balance balance = ar_balance_at(p, site, step, form, flat);
-    return ar_conclude(p, balance, ar_relaxation(p, balance.diagonal, step), step);
+    const ar_node_terms balance = ar_terms_at(p, site, step, form, flat);
+    return ar_finish_step(p, balance, ar_relaxation(p, balance.diagonal, step), step);
 }
 
-AR_INLINE void ar_store_step(const ar_pass *p, int64_t at, ar_step step, real value, float seed) {
-    if (step == AR_ENERGY || (step == AR_RESIDUAL && !p->out)) return;
+AR_INLINE void ar_store_step(const ar_pass *p, int64_t at, ar_step step, real value,
+                             float presmoothed) {
+    if (step == AR_PAP || (step == AR_RESIDUAL && !p->out)) return;
     ((real *)p->out)[at] = value;
-    if (step == AR_RESIDUAL || step == AR_DESCEND) p->narrow[at] = (float)value, p->seed[at] = seed;
+    if (step == AR_RESIDUAL || step == AR_UPDATE_RESIDUAL)
+        p->narrow[at] = (float)value, p->presmoothed[at] = presmoothed;
 }
 
 enum { AR_BY_MASK = 6, AR_FREE = -1 };
@@ -105,19 +111,19 @@ AR_INLINE real ar_starting_value(const ar_pass *p, const ar_site *site) {
     return value;
 }
 
-/* In the stored form an edge to a fixed node becomes a sink. */
+/* In the stored form an edge to a fixed node becomes a reaction term. */
 AR_INLINE void ar_export_node(const ar_pass *p, const ar_site *site) {
     const ar_couplings c = ar_couplings_at(&p->a, site, AR_NODAL, false);
     const uint8_t *fixed = p->a.fixed + site->at;
     AR_UNROLL
     for (int axis = 0; axis < 3; axis++) {
         if (!p->exported[axis]) continue;
-        const real sink = c.area[axis] * ar_table(&p->a, site, axis, AR_SINK) +
-                          (fixed[site->lower[axis]] ? c.lower[axis] : 0) +
-                          (fixed[site->upper[axis]] ? c.upper[axis] : 0);
+        const real reaction = c.area[axis] * ar_table(&p->a, site, axis, AR_REACTION) +
+                              (fixed[site->lower[axis]] ? c.lower[axis] : 0) +
+                              (fixed[site->upper[axis]] ? c.upper[axis] : 0);
         p->exported[axis][site->at] =
             c.free && !fixed[site->upper[axis]] ? (float)c.upper[axis] : 0;
-        p->exported[3 + axis][site->at] = c.free ? (float)sink : 0;
+        p->exported[3 + axis][site->at] = c.free ? (float)reaction : 0;
     }
 }
 
@@ -139,7 +145,7 @@ AR_INLINE double ar_node_flux(const ar_pass *p, const ar_site *site) {
     for (int axis = 0; axis < 3; axis++) {
         const double through = ar_cross_section(a, site, axis, AR_CELL, false) *
                                (ar_face_inflow(a, site, axis, c.coefficient) -
-                                (double)ar_table(a, site, axis, AR_SINK) * *u);
+                                (double)ar_table(a, site, axis, AR_REACTION) * *u);
         if (axis == p->part / 2) through_face = through;
         supply -= through;
         for (int upper = 0; upper < 2; upper++) {
@@ -174,10 +180,10 @@ AR_INLINE ar_node_result ar_rare_step(const ar_pass *p, const ar_site *site, ar_
     if (step == AR_MARK) ((uint8_t *)p->out)[site->at] = ar_fixed_by(p, site) != AR_FREE;
     if (step == AR_EXPORT) ar_export_node(p, site);
     if (step == AR_CHANGE) result.value = in[site->at] - ((const real *)p->other)[site->at];
-    if (step == AR_STRAIN) {
+    if (step == AR_ROUNDING_FLOOR) {
         const ar_couplings c = ar_couplings_at(&p->a, site, p->a.form, false);
-        const double strain = c.free ? p->weight * ar_diagonal(&c, false) * in[site->at] : 0;
-        result.term = strain * strain;
+        const double floor_term = c.free ? p->weight * ar_diagonal(&c, false) * in[site->at] : 0;
+        result.term = floor_term * floor_term;
     }
     if (step == AR_INTEGRAL) {
         const double value = in ? in[site->at] : ar_source_value(&p->source, site->at);

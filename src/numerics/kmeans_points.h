@@ -42,16 +42,16 @@ AR_INLINE double ar_weight(const ar_points *points, int64_t row) {
     return points->weights ? ((const real *)points->weights)[row] : 1;
 }
 
-/* A survey in the working precision, which is cheaper than one in 64-bit keys. */
+/* A range in the working precision, which is cheaper than one in 64-bit keys. */
 typedef struct {
     real most, least;
     real lowest_bit; /* as a power of two */
-} ar_value_survey;
+} ar_value_range;
 
-#define AR_EMPTY_VALUE_SURVEY                                                                      \
+#define AR_EMPTY_VALUE_RANGE                                                                       \
     { -INFINITY, INFINITY, INFINITY }
 
-AR_INLINE void ar_survey_value(real *most, real *least, real *lowest_bit, real x) {
+AR_INLINE void ar_widen_range(real *most, real *least, real *lowest_bit, real x) {
     const real size = x < 0 ? -x : x;
     ar_real_bits bits, cleared;
     memcpy(&bits, &size, sizeof bits);
@@ -65,10 +65,10 @@ AR_INLINE void ar_survey_value(real *most, real *least, real *lowest_bit, real x
     *least = x < *least ? x : *least;
 }
 
-AR_INLINE ar_column_survey ar_survey_keys(ar_value_survey s) {
-    const ar_column_survey keys = {ar_order_key(s.most), ar_order_key(-s.least),
-                                   s.lowest_bit < INFINITY ? -ar_lowest_bit(s.lowest_bit)
-                                                           : INT32_MIN};
+AR_INLINE ar_column_range ar_range_keys(ar_value_range s) {
+    const ar_column_range keys = {ar_order_key(s.most), ar_order_key(-s.least),
+                                  s.lowest_bit < INFINITY ? -ar_lowest_bit(s.lowest_bit)
+                                                          : INT32_MIN};
     return keys;
 }
 
@@ -136,9 +136,9 @@ AR_INLINE ar_wide ar_cluster_sum(const ar_cluster_sums *sums, int64_t cluster, i
                           span.lowest);
 }
 
-/* Sets one coordinate of the next centroids. The first of a cluster also takes its census. */
+/* Sets one coordinate of the next centroids. The first of a cluster also takes its counts. */
 AR_INLINE void ar_update_coordinate(const ar_cluster_sums *sums, int columns, int64_t index,
-                                    const real *centroids, real *next, ar_census *census,
+                                    const real *centroids, real *next, ar_cluster_count *counts,
                                     int64_t *empty_clusters) {
     const int64_t cluster = index / columns;
     const int column = (int)(index - cluster * columns);
@@ -147,8 +147,8 @@ AR_INLINE void ar_update_coordinate(const ar_cluster_sums *sums, int columns, in
     next[index] = empty ? centroids[index]
                         : (real)ar_wide_quotient(ar_cluster_sum(sums, cluster, column), weight);
     if (column > 0) return;
-    census[cluster].count = sums->words[cluster * sums->stride];
-    census[cluster].empty = empty;
+    counts[cluster].count = sums->words[cluster * sums->stride];
+    counts[cluster].empty = empty;
     if (empty) ar_add_atomically(empty_clusters, 1);
 }
 

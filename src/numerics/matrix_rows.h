@@ -68,7 +68,7 @@ AR_INLINE void ar_inspect_row(const ar_matrix *m, int64_t row, ar_inspection *se
     const bool stored = at < length && (!m->columns || m->columns[start + at] == i);
     const real diagonal = stored ? ((const real *)m->values)[start + at] : 0;
     ((real *)m->inverse_diagonal)[row] = diagonal != 0 ? 1 / diagonal : 1;
-    if (diagonal == 0) seen->undiagonal = ar_larger(seen->undiagonal, INT64_MAX - i);
+    if (diagonal == 0) seen->zero_diagonal = ar_larger(seen->zero_diagonal, INT64_MAX - i);
     seen->negatives += diagonal < 0;
     seen->segments += ar_segments_of(length);
 }
@@ -80,7 +80,7 @@ AR_INLINE void ar_list_row(const ar_matrix *m, int64_t row, int64_t *counts) {
     const bool reaches_out =
         !m->columns || (end > start && (ar_is_foreign(m, m->columns[start]) ||
                                         ar_is_foreign(m, m->columns[end - 1])));
-    m->waits[row] = reaches_out || segments;
+    m->is_boundary[row] = reaches_out || segments;
     if (!segments) return;
     const int64_t first = ar_add_atomically(counts + 1, segments);
     m->first_segments[row] = (int32_t)first;
@@ -95,7 +95,7 @@ AR_INLINE void ar_list_entry(const ar_matrix *m, int64_t entry, int64_t *counts,
         foreign[ar_add_atomically(counts, 1)] = m->columns[entry];
 }
 
-AR_INLINE int32_t ar_place_of(const ar_matrix *m, int64_t column) {
+AR_INLINE int32_t ar_local_column(const ar_matrix *m, int64_t column) {
     if (!ar_is_foreign(m, column)) return (int32_t)(column - m->first_row);
     const int64_t ghost = ar_count_below(m->ghosts, m->ghost_count, column) - m->below;
     return (int32_t)(ghost < 0 ? ghost : m->rows + ghost);
@@ -104,8 +104,9 @@ AR_INLINE int32_t ar_place_of(const ar_matrix *m, int64_t column) {
 /* sum + the entry times its item of x. */
 AR_INLINE real ar_add_entry(const ar_matrix *m, int64_t row, int64_t entry, const real *x,
                             real sum) {
-    const int64_t place = m->places ? m->places[entry] : entry - row * m->order - m->first_row;
-    return ar_fma(((const real *)m->values)[entry], x[place], sum);
+    const int64_t column =
+        m->local_columns ? m->local_columns[entry] : entry - row * m->order - m->first_row;
+    return ar_fma(((const real *)m->values)[entry], x[column], sum);
 }
 
 /* (A x) at one row. A long row's segments have been summed. */
@@ -119,18 +120,18 @@ AR_INLINE real ar_row_sum(const ar_matrix *m, int64_t row, const real *x) {
     }
 #ifdef __CUDACC__
     /* All of a batch's loads are issued before the first is needed. */
-    for (int64_t batch = start; m->places && batch < end; batch += 8) {
+    for (int64_t batch = start; m->local_columns && batch < end; batch += 8) {
         real values[8], items[8];
         AR_UNROLL
         for (int i = 0; i < 8; i++) {
             const int64_t entry = ar_smaller(batch + i, end - 1);
-            values[i] = ((const real *)m->values)[entry], items[i] = x[m->places[entry]];
+            values[i] = ((const real *)m->values)[entry], items[i] = x[m->local_columns[entry]];
         }
         AR_UNROLL
         for (int i = 0; i < 8; i++)
             if (batch + i < end) sum = ar_fma(values[i], items[i], sum);
     }
-    if (m->places) return sum;
+    if (m->local_columns) return sum;
 #endif
     for (int64_t entry = start; entry < end; entry++)
         sum = ar_add_entry(m, row, entry, x, sum);
@@ -145,7 +146,7 @@ AR_INLINE real ar_relaxed(real x, real b, real sum, real weight, real inverse_di
 AR_INLINE void ar_pass_row(const ar_matrix *m, const ar_row_pass *p, int64_t row, double *square,
                            double *product) {
     *square = *product = 0;
-    if (p->rows != AR_ALL_ROWS && m->waits[row] != (p->rows == AR_WAITING_ROWS)) return;
+    if (p->rows != AR_ALL_ROWS && m->is_boundary[row] != (p->rows == AR_BOUNDARY_ROWS)) return;
     const real *x = (const real *)p->x, b = p->step == AR_MULTIPLY ? 0 : ((const real *)p->b)[row];
     const real inverse = p->step == AR_RELAX ? ((const real *)m->inverse_diagonal)[row] : 0;
     const real partner = p->partner ? ((const real *)p->partner)[row] : 0,

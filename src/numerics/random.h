@@ -1,5 +1,5 @@
 /* Counter-based random numbers: a draw is a function of the seed, its purpose and a global index,
- * so it is the same on whichever rank, thread or card it is made. */
+ * so it is the same on whichever rank, thread or device it is made. */
 #ifndef AR_NUMERICS_RANDOM_H
 #define AR_NUMERICS_RANDOM_H
 

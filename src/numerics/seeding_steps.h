@@ -19,10 +19,10 @@ AR_INLINE double ar_keep_nearer(const ar_points *points, int64_t row, ar_nearest
 }
 
 AR_INLINE bool ar_is_drawn(const ar_points *points, int64_t row, const real *squares,
-                           ar_lottery lottery) {
+                           ar_sampling sampling) {
     const ar_random draw =
-        ar_draw(lottery.seed, AR_DRAW_CANDIDATE, lottery.round, points->first_row + row);
-    return ar_uniform(draw, 0) < ar_weight(points, row) * squares[row] * lottery.factor;
+        ar_draw(sampling.seed, AR_DRAW_CANDIDATE, sampling.round, points->first_row + row);
+    return ar_uniform(draw, 0) < ar_weight(points, row) * squares[row] * sampling.factor;
 }
 
 AR_INLINE int64_t ar_weight_in_units(const ar_points *points, int64_t row, double unit) {

@@ -76,7 +76,7 @@ AR_INLINE ar_complex ar_line_value(const ar_spectra *s, int64_t spectrum, int64_
 }
 
 /* A bin that does not compete has power -1. */
-AR_INLINE ar_standing ar_standing_of(const ar_spectra *s, int64_t spectrum, int64_t bin) {
+AR_INLINE ar_ranked_bin ar_rank_bin(const ar_spectra *s, int64_t spectrum, int64_t bin) {
     const double power = ar_power(ar_item(s->values, spectrum * s->bins + bin, true));
     const int64_t frequency = s->mirrored || 2 * bin < s->length ? bin : bin - s->length;
     bool competes = frequency >= s->lowest && frequency <= s->highest;
@@ -84,12 +84,12 @@ AR_INLINE ar_standing ar_standing_of(const ar_spectra *s, int64_t spectrum, int6
         competes = competes && (bin > 0 || !s->mirrored) &&
                    power > ar_power(ar_line_value(s, spectrum, bin - 1)) &&
                    power >= ar_power(ar_line_value(s, spectrum, bin + 1));
-    const ar_standing standing = {competes ? power : -1, bin};
-    return standing;
+    const ar_ranked_bin ranked_bin = {competes ? power : -1, bin};
+    return ranked_bin;
 }
 
-AR_INLINE bool ar_reaches(ar_standing a, ar_standing bar) {
-    return a.power > bar.power || (a.power == bar.power && a.bin <= bar.bin);
+AR_INLINE bool ar_reaches(ar_ranked_bin a, ar_ranked_bin threshold) {
+    return a.power > threshold.power || (a.power == threshold.power && a.bin <= threshold.bin);
 }
 
 AR_INLINE ar_line ar_line_at(const ar_spectra *s, int64_t spectrum, int64_t bin) {

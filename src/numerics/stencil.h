@@ -2,7 +2,7 @@
  *
  * A free node's cell takes in b from the source and through the domain's faces, and loses
  *
- *     (A u) = sink u + the sum over neighbours of conductance (u - neighbour).
+ *     (A u) = reaction term u + the sum over neighbours of conductance (u - neighbour).
  *
  * A is symmetric. Differences come before products, so a smooth u loses no digits. `form` and
  * `flat` (one node on axis 1) are constants wherever speed matters. */
@@ -10,16 +10,16 @@
 #define AR_NUMERICS_STENCIL_H
 
 #include "base/jacobi_kernels.h"
-#include "numerics/lattice.h"
+#include "numerics/subdomain.h"
 
 typedef struct {
-    real lower[3], upper[3], sink;
+    real lower[3], upper[3], reaction;
     real area[3], coefficient; /* these two are not set for a stored operator */
     bool free;
 } ar_couplings;
 
 AR_INLINE real ar_table(const ar_operator *a, const ar_site *site, int axis, int row) {
-    return ((const real *)a->tables[axis])[row * a->lattice.n[axis] + site->index[axis]];
+    return ((const real *)a->tables[axis])[row * a->subdomain.n[axis] + site->index[axis]];
 }
 
 AR_INLINE real ar_cross_section(const ar_operator *a, const ar_site *site, int axis, int row,
@@ -31,10 +31,10 @@ AR_INLINE real ar_cross_section(const ar_operator *a, const ar_site *site, int a
 
 /* The harmonic mean between free nodes; towards a fixed node, the free node's own. It gives the
  * same bits from either end. */
-AR_INLINE real ar_edge_coefficient(const ar_operator *a, const ar_site *site, int axis,
+AR_INLINE real ar_face_coefficient(const ar_operator *a, const ar_site *site, int axis,
                                    int64_t offset, real own) {
     const real other = (real)a->coefficient_scale *
-                       (axis == 2 ? ar_slab_across(a->coefficient, &a->lattice, site, offset)
+                       (axis == 2 ? ar_ghosted_across(a->coefficient, &a->subdomain, site, offset)
                                   : ((const real *)a->coefficient.own)[site->at + offset]);
     const real mean = 2 * own * other / (own + other);
     return a->fixed[site->at + offset] ? own : a->fixed[site->at] ? other : mean;
@@ -50,27 +50,27 @@ AR_INLINE ar_couplings ar_couplings_at(const ar_operator *a, const ar_site *site
     for (int axis = 0; axis < 3; axis++) {
         if (axis == 1 && flat) continue;
         if (form == AR_STORED) {
-            const real lower = a->edges[axis][site->at + site->lower[axis]];
+            const real lower = a->face_coefficients[axis][site->at + site->lower[axis]];
             c.lower[axis] = site->lower[axis] ? lower : 0;
-            c.upper[axis] = a->edges[axis][site->at];
+            c.upper[axis] = a->face_coefficients[axis][site->at];
             continue;
         }
         c.area[axis] = ar_cross_section(a, site, axis, AR_WIDTH, flat);
         c.lower[axis] = c.area[axis] * ar_table(a, site, axis, AR_LOWER);
         c.upper[axis] = c.area[axis] * ar_table(a, site, axis, AR_UPPER);
-        c.sink = ar_fma(c.area[axis], ar_table(a, site, axis, AR_SINK), c.sink);
+        c.reaction = ar_fma(c.area[axis], ar_table(a, site, axis, AR_REACTION), c.reaction);
         if (!varying) continue;
-        c.lower[axis] *= ar_edge_coefficient(a, site, axis, site->lower[axis], c.coefficient);
-        c.upper[axis] *= ar_edge_coefficient(a, site, axis, site->upper[axis], c.coefficient);
+        c.lower[axis] *= ar_face_coefficient(a, site, axis, site->lower[axis], c.coefficient);
+        c.upper[axis] *= ar_face_coefficient(a, site, axis, site->upper[axis], c.coefficient);
     }
-    if (form == AR_STORED) c.sink = a->sinks[0][site->at];
+    if (form == AR_STORED) c.reaction = a->reaction[0][site->at];
     if (form == AR_NODAL) c.free = !a->fixed[site->at];
     if (form == AR_SEPARABLE) c.free = c.area[0] * ar_table(a, site, 0, AR_WIDTH) > 0;
     return c;
 }
 
 AR_INLINE real ar_diagonal(const ar_couplings *c, bool flat) {
-    const real sum = c->sink + (c->lower[0] + c->upper[0]) + (c->lower[2] + c->upper[2]);
+    const real sum = c->reaction + (c->lower[0] + c->upper[0]) + (c->lower[2] + c->upper[2]);
     return flat ? sum : sum + (c->lower[1] + c->upper[1]);
 }
 
@@ -78,7 +78,7 @@ AR_INLINE real ar_diagonal(const ar_couplings *c, bool flat) {
 AR_INLINE real ar_outflow(const ar_couplings *c, const ar_site *site, const real *field,
                           bool flat) {
     const real *u = field + site->at;
-    real sum = c->sink * *u;
+    real sum = c->reaction * *u;
     AR_UNROLL
     for (int axis = 0; axis < 3; axis++) {
         if (axis == 1 && flat) continue;

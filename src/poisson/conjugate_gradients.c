@@ -38,16 +38,16 @@ static bool iterate(solver *s, double *residual) {
     s->owed = 0;
     ar_exchange_run(p->ctx, &s->ghosts, s->p, s->p);
 
-    ar_pass pass = ar_pass_over(&p->a, AR_ENERGY);
+    ar_pass pass = ar_pass_over(&p->a, AR_PAP);
     pass.in = s->p;
     if (!ar_total_pass(p, p->kernels, &pass, &energy, NULL)) return false;
     *residual = NAN;
     if (!(product > 0 && energy > 0 && isfinite(product / energy))) return true;
 
-    pass.step = AR_DESCEND;
+    pass.step = AR_UPDATE_RESIDUAL;
     pass.weight = s->owed = product / energy;
     pass.out = s->r;
-    ar_feed_cycle(p, &pass);
+    ar_fuse_presmoothing(p, &pass);
     if (!ar_total_pass(p, p->kernels, &pass, &squares, NULL)) return false;
     *residual = sqrt(squares) / s->run->reference;
     return true;
@@ -99,17 +99,17 @@ static bool start(solver *s) {
 
 bool ar_solve_by_multigrid(ar_poisson_run *run) {
     const ar_poisson *p = run->p;
-    const ar_lattice *lattice = &p->a.lattice;
+    const ar_subdomain *subdomain = &p->a.subdomain;
     const int64_t size = ar_type_bytes(p->type);
     const double tolerance = p->options.tolerance;
     ar_loop *loop = &run->loop;
     *loop = ar_loop_begin(p->ctx, p->options.iterations, p->options.max_iterations, USUAL_LIMIT, 1);
     solver s = {.run = run,
                 .finest = p->multigrid->levels,
-                .r = ar_new_field(&p->ctx->device, lattice, 1, size),
-                .p = ar_new_field(&p->ctx->device, lattice, 1, size),
-                .ghosts = ar_plan_ghosts(p->ctx, lattice, p->starts, 1, size),
-                .nodes = lattice->slices * ar_slice_size(lattice)};
+                .r = ar_new_field(&p->ctx->device, subdomain, 1, size),
+                .p = ar_new_field(&p->ctx->device, subdomain, 1, size),
+                .ghosts = ar_plan_ghosts(p->ctx, subdomain, p->starts, 1, size),
+                .nodes = subdomain->planes * ar_plane_size(subdomain)};
     if (!ar_agree(p->ctx) || !start(&s)) return false;
 
     while (ar_loop_continues(loop)) {

@@ -6,31 +6,32 @@
 
 enum { ALIGNMENT = 256 };
 
-void *ar_new_field(ar_device *device, const ar_lattice *lattice, int depth, int64_t item_bytes) {
-    const int64_t slice_bytes = ar_slice_size(lattice) * item_bytes;
-    const int64_t before = ar_ceil_div(depth * slice_bytes, ALIGNMENT) * ALIGNMENT;
-    const int64_t bytes = before + (lattice->slices + depth) * slice_bytes;
+void *ar_new_field(ar_device *device, const ar_subdomain *subdomain, int depth,
+                   int64_t item_bytes) {
+    const int64_t plane_bytes = ar_plane_size(subdomain) * item_bytes;
+    const int64_t before = ar_ceil_div(depth * plane_bytes, ALIGNMENT) * ALIGNMENT;
+    const int64_t bytes = before + (subdomain->planes + depth) * plane_bytes;
     char *block = ar_allocate(device, AR_BACKEND, bytes, 1);
     return block ? block + before : NULL;
 }
 
-ar_exchange ar_plan_ghosts(anyrank_context *ctx, const ar_lattice *lattice, const int64_t *starts,
-                           int depth, int64_t item_bytes) {
+ar_exchange ar_plan_ghosts(anyrank_context *ctx, const ar_subdomain *subdomain,
+                           const int64_t *starts, int depth, int64_t item_bytes) {
     if (!starts || ctx->ranks == 1) return (ar_exchange){0};
-    return ar_plan_halo(ctx, starts, depth, lattice->slices, ar_slice_size(lattice) * item_bytes,
-                        lattice->periodic[2]);
+    return ar_plan_halo(ctx, starts, depth, subdomain->planes,
+                        ar_plane_size(subdomain) * item_bytes, subdomain->periodic[2]);
 }
 
-bool ar_make_slab(const ar_poisson *p, const void *own, int depth, ar_slab *slab) {
-    const ar_lattice *lattice = &p->a.lattice;
-    ar_lattice only_ghosts = *lattice;
-    only_ghosts.slices = 0;
+bool ar_add_ghosts(const ar_poisson *p, const void *own, int depth, ar_ghosted_array *ghosted) {
+    const ar_subdomain *subdomain = &p->a.subdomain;
+    ar_subdomain only_ghosts = *subdomain;
+    only_ghosts.planes = 0;
     void *ghosts = ar_new_field(&p->ctx->device, &only_ghosts, depth, ar_type_bytes(p->type));
     ar_exchange exchange =
         ar_plan_ghosts(p->ctx, &only_ghosts, p->starts, depth, ar_type_bytes(p->type));
     if (!ar_agree(p->ctx)) return false;
     ar_exchange_run(p->ctx, &exchange, own, ghosts);
-    *slab = (ar_slab){own, ghosts};
+    *ghosted = (ar_ghosted_array){own, ghosts};
     return true;
 }
 
@@ -38,15 +39,16 @@ anyrank_array ar_field_array(const ar_poisson *p, anyrank_type type, const void 
     anyrank_array array = p->like;
     array.type = field ? type : ANYRANK_NO_TYPE;
     array.memory = p->ctx->device.backend->memory;
-    array.first_row = p->a.lattice.first;
-    array.rows = p->a.lattice.slices;
+    array.first_row = p->a.subdomain.first;
+    array.rows = p->a.subdomain.planes;
     array.data = (void *)field;
     return array;
 }
 
 ar_pass ar_pass_over(const ar_operator *a, ar_step step) {
-    const ar_lattice *l = &a->lattice;
-    return (ar_pass){.step = step, .a = *a, .box = {{0, l->n[0]}, {0, l->n[1]}, {0, l->slices}}};
+    const ar_subdomain *sub = &a->subdomain;
+    return (ar_pass){
+        .step = step, .a = *a, .box = {{0, sub->n[0]}, {0, sub->n[1]}, {0, sub->planes}}};
 }
 
 bool ar_total_pass(const ar_poisson *p, const ar_grid_kernels *kernels, const ar_pass *pass,

@@ -8,7 +8,7 @@
 #include <math.h>
 
 static const char *const FACE_NAMES[] = {"left", "right", "bottom", "top", "front", "back"};
-static const int64_t MOST_NODES = INT64_C(1) << 36, MOST_IN_A_SLICE = INT32_MAX;
+static const int64_t MOST_NODES = INT64_C(1) << 36, MOST_IN_A_PLANE = INT32_MAX;
 
 static bool check_method(ar_device *device, anyrank_poisson_options *o) {
     if (o->precision == ANYRANK_NO_TYPE) o->precision = ANYRANK_F64;
@@ -67,8 +67,8 @@ static bool find_shape(ar_poisson *p, const anyrank_array *array) {
 }
 
 static bool check_size(const ar_poisson *p) {
-    const int64_t slice = ar_row_items(&p->like);
-    if (slice <= MOST_IN_A_SLICE && ar_times(slice, p->like.shape[0]) <= MOST_NODES) return true;
+    const int64_t plane = ar_row_items(&p->like);
+    if (plane <= MOST_IN_A_PLANE && ar_times(plane, p->like.shape[0]) <= MOST_NODES) return true;
     return ar_refuse(&p->ctx->device,
                      "a %s grid will not fit: the limits are 2^36 nodes, and 2^31 "
                      "for each index of the last axis",
@@ -111,9 +111,9 @@ static bool check_faces(const ar_poisson *p) {
 }
 
 static void map_axes(ar_poisson *p) {
-    ar_lattice *lattice = &p->a.lattice;
-    *lattice = (ar_lattice){.n = {1, 1, 1}, .first = p->starts[p->ctx->rank]};
-    lattice->slices = p->starts[p->ctx->rank + 1] - lattice->first;
+    ar_subdomain *subdomain = &p->a.subdomain;
+    *subdomain = (ar_subdomain){.n = {1, 1, 1}, .first = p->starts[p->ctx->rank]};
+    subdomain->planes = p->starts[p->ctx->rank + 1] - subdomain->first;
     for (int i = 0; i < 6; i++) {
         p->faces[i] = (anyrank_face){.kind = ANYRANK_FACE_FLUX};
         p->spacing[i / 2] = 1;
@@ -122,8 +122,8 @@ static void map_axes(ar_poisson *p) {
         const int axis = ar_internal_axis(p, i / 2);
         p->faces[2 * axis + i % 2] = p->options.faces[i];
         p->spacing[axis] = p->options.spacing[i / 2];
-        lattice->n[axis] = p->options.nodes[i / 2];
-        lattice->periodic[axis] = p->options.faces[i].kind == ANYRANK_FACE_PERIODIC;
+        subdomain->n[axis] = p->options.nodes[i / 2];
+        subdomain->periodic[axis] = p->options.faces[i].kind == ANYRANK_FACE_PERIODIC;
     }
 }
 
@@ -144,12 +144,13 @@ bool ar_poisson_lay_out(ar_poisson *p) {
     return true;
 }
 
-bool ar_poisson_adopt(const ar_poisson *p, const anyrank_array *array, const char *name,
-                      anyrank_array *adopted) {
+bool ar_poisson_redistribute(const ar_poisson *p, const anyrank_array *array, const char *name,
+                             anyrank_array *distributed) {
     anyrank_array squeezed = *array;
     if (is_vector(array)) squeezed.axes = 1;
     if (ar_require_dense_real(p->ctx, array, name) && !ar_same_shape(&squeezed, &p->like))
         ar_refuse(&p->ctx->device, "%s has shape %s, but the grid's arrays are %s (x is last)",
                   name, ar_shape_text(array).text, ar_shape_text(&p->like).text);
-    return ar_agree(p->ctx) && ar_adopt(p->ctx, &squeezed, name, p->type, p->starts, adopted);
+    return ar_agree(p->ctx) &&
+           ar_redistribute(p->ctx, &squeezed, name, p->type, p->starts, distributed);
 }

@@ -7,9 +7,9 @@
 #include "numerics/coarsening.h"
 
 /* Below this size a level's messages cost more than every rank doing all of its work. */
-enum { WHOLE_NODES = 1 << 15 };
-/* A narrower level would leave most of a stroke's tiles empty. */
-enum { STROKE_WIDTH = 32 };
+enum { REPLICATED_NODES = 1 << 15 };
+/* A narrower level would leave most of a fused leg's tiles empty. */
+enum { NARROWEST_FUSED = 32 };
 
 typedef struct {
     ar_poisson *p;
@@ -21,22 +21,22 @@ typedef struct {
 } builder;
 
 float *ar_coarse_part(const ar_level *level, float *field) {
-    const ar_lattice *coarse = &level->down.coarse;
-    return level->gathers && field ? field + coarse->first * ar_slice_size(coarse) : field;
+    const ar_subdomain *coarse = &level->down.coarse;
+    return level->gathers && field ? field + coarse->first * ar_plane_size(coarse) : field;
 }
 
-void ar_gather_level(anyrank_context *ctx, const ar_lattice *lattice, float *field) {
+void ar_gather_level(anyrank_context *ctx, const ar_subdomain *subdomain, float *field) {
     ar_add_buffers(ctx, AR_INTEGERS, field, field,
-                   ar_ceil_div(ar_slice_size(lattice) * lattice->n[2], 2));
+                   ar_ceil_div(ar_plane_size(subdomain) * subdomain->n[2], 2));
 }
 
 static float *new_field(const builder *b, const ar_level *level) {
     ar_device *device = &b->p->ctx->device;
-    const ar_lattice *lattice = &level->a.lattice;
-    float *field = ar_new_field(device, lattice, b->depth, sizeof *field);
+    const ar_subdomain *subdomain = &level->a.subdomain;
+    float *field = ar_new_field(device, subdomain, b->depth, sizeof *field);
     if (field && !level->starts)
         ar_fill(device, field, 0,
-                (lattice->slices + 1) * ar_slice_size(lattice) * (int64_t)sizeof *field);
+                (subdomain->planes + 1) * ar_plane_size(subdomain) * (int64_t)sizeof *field);
     return field;
 }
 
@@ -44,44 +44,46 @@ static void allocate_stored(const builder *b, ar_level *level) {
     level->a.form = AR_STORED;
     for (int axis = 0; axis < 3; axis++) {
         if (axis == 1 && b->p->axes < 3) continue;
-        level->a.edges[axis] = new_field(b, level);
-        level->a.sinks[axis] = new_field(b, level);
+        level->a.face_coefficients[axis] = new_field(b, level);
+        level->a.reaction[axis] = new_field(b, level);
     }
 }
 
-/* Makes a stored level's fields whole, or fills their ghosts. */
+/* Replicates a stored level's fields, or fills their ghosts. */
 static void share_stored(const builder *b, ar_level *level, bool gathering) {
     for (int i = 0; i < 6; i++) {
-        float *field = i < 3 ? level->a.edges[i] : level->a.sinks[i - 3];
-        if (field && gathering) ar_gather_level(b->p->ctx, &level->a.lattice, field);
+        float *field = i < 3 ? level->a.face_coefficients[i] : level->a.reaction[i - 3];
+        if (field && gathering) ar_gather_level(b->p->ctx, &level->a.subdomain, field);
         if (field) ar_exchange_run(b->p->ctx, &level->ghosts, field, field);
     }
 }
 
-/* Once the next level is made, a stored one needs only the total of its sinks, or nothing. */
+/* Once the next level is made, a stored one needs only the total of its reaction terms, or nothing.
+ */
 static void finish_level(const builder *b, ar_level *level) {
     ar_device *device = &b->p->ctx->device;
     ar_operator *a = &level->a;
     for (int axis = 0; axis < 3; axis++) {
-        if (level->sweeps && axis > 0 && a->sinks[axis])
-            b->m->kernels->add(device, a->lattice.slices * ar_slice_size(&a->lattice), a->sinks[0],
-                               0, a->sinks[axis]);
-        if (!level->sweeps || axis > 0) ar_free(device, a->sinks[axis]);
-        if (!level->sweeps) ar_free(device, a->edges[axis]);
+        if (level->sweeps && axis > 0 && a->reaction[axis])
+            b->m->kernels->add(device, a->subdomain.planes * ar_plane_size(&a->subdomain),
+                               a->reaction[0], 0, a->reaction[axis]);
+        if (!level->sweeps || axis > 0) ar_free(device, a->reaction[axis]);
+        if (!level->sweeps) ar_free(device, a->face_coefficients[axis]);
     }
     for (int axis = 0; axis < 3 && level->sweeps && a->form == AR_SEPARABLE; axis++)
-        a->tables[axis] = ar_upload_table(device, b->tables[axis], a->lattice.n[axis], ANYRANK_F32);
+        a->tables[axis] =
+            ar_upload_table(device, b->tables[axis], a->subdomain.n[axis], ANYRANK_F32);
 }
 
-/* The finest level is the operator itself, with edges to fixed nodes turned into sinks. */
+/* The finest level is the operator itself, with edges to fixed nodes turned into reaction terms. */
 static bool make_finest(builder *b) {
     ar_poisson *p = b->p;
     ar_device *device = &p->ctx->device;
     ar_level *level = &b->m->levels[b->m->count++];
-    *level = (ar_level){.a = {.lattice = p->a.lattice}, .starts = p->starts};
-    level->ghosts = ar_plan_ghosts(p->ctx, &p->a.lattice, p->starts, 1, sizeof(float));
+    *level = (ar_level){.a = {.subdomain = p->a.subdomain}, .starts = p->starts};
+    level->ghosts = ar_plan_ghosts(p->ctx, &p->a.subdomain, p->starts, 1, sizeof(float));
     for (int axis = 0; axis < 3; axis++) {
-        const int64_t n = p->a.lattice.n[axis];
+        const int64_t n = p->a.subdomain.n[axis];
         b->spacing[axis] = p->spacing[axis];
         b->lengths[axis] = ar_allocate(device, AR_HOST, n, sizeof(double));
         double *table = b->tables[axis] =
@@ -95,7 +97,7 @@ static bool make_finest(builder *b) {
             b->lengths[axis][i] = 1;
             if (i + 1 == n || (table[AR_WIDTH * n + i] > 0 && table[AR_WIDTH * n + i + 1] > 0))
                 continue;
-            table[AR_SINK * n + (i ? i : 1)] += table[AR_UPPER * n + i];
+            table[AR_REACTION * n + (i ? i : 1)] += table[AR_UPPER * n + i];
             table[AR_UPPER * n + i] = table[AR_LOWER * n + i + 1] = 0;
         }
     }
@@ -103,8 +105,8 @@ static bool make_finest(builder *b) {
     if (!ar_agree(p->ctx)) return false;
     if (p->a.form == AR_NODAL) {
         ar_pass pass = ar_pass_over(&p->a, AR_EXPORT);
-        memcpy(pass.exported, level->a.edges, sizeof level->a.edges);
-        memcpy(pass.exported + 3, level->a.sinks, sizeof level->a.sinks);
+        memcpy(pass.exported, level->a.face_coefficients, sizeof level->a.face_coefficients);
+        memcpy(pass.exported + 3, level->a.reaction, sizeof level->a.reaction);
         p->kernels->pass(device, &pass, NULL);
         share_stored(b, level, false);
     }
@@ -133,26 +135,26 @@ static void halve_table(builder *b, ar_transfer *t) {
     ar_device *device = &b->p->ctx->device;
     const int64_t n = t->fine.n[t->axis], m = t->coarse.n[t->axis];
     const double *fine = b->tables[t->axis];
-    ar_shares *shares = ar_zeroed(device, AR_HOST, m, sizeof *shares);
+    ar_interpolation *weights = ar_zeroed(device, AR_HOST, m, sizeof *weights);
     double *coarse = ar_zeroed(device, AR_HOST, AR_TABLE_ROWS * m, sizeof *coarse);
     if (!coarse) return;
     for (int64_t j = 0; j < m; j++) {
         const int64_t i = ar_fine_index(t->kept, j), next = j + 1 < m ? j + 1 : 0;
         const bool gap = ar_has_gap(t, i, n);
         if (gap)
-            shares[j] =
-                ar_shares_of((float)fine[AR_UPPER * n + i], (float)fine[AR_UPPER * n + i + 1],
-                             (float)fine[AR_SINK * n + i + 1]);
+            weights[j] = ar_interpolation_weights((float)fine[AR_UPPER * n + i],
+                                                  (float)fine[AR_UPPER * n + i + 1],
+                                                  (float)fine[AR_REACTION * n + i + 1]);
         coarse[AR_UPPER * m + j] = coarse[AR_LOWER * m + next] =
-            m > 1 ? fine[AR_UPPER * n + i] * (gap ? shares[j].after : 1) : 0;
-        for (int row = AR_WIDTH; row <= AR_SINK; row++) {
+            m > 1 ? fine[AR_UPPER * n + i] * (gap ? weights[j].after : 1) : 0;
+        for (int row = AR_WIDTH; row <= AR_REACTION; row++) {
             const double dropped = gap ? fine[row * n + i + 1] : 0;
-            coarse[row * m + j] += fine[row * n + i] + shares[j].before * dropped;
-            coarse[row * m + next] += shares[j].after * dropped;
+            coarse[row * m + j] += fine[row * n + i] + weights[j].before * dropped;
+            coarse[row * m + next] += weights[j].after * dropped;
         }
     }
-    t->weights = ar_upload(device, shares, m, sizeof *shares);
-    ar_free(device, shares);
+    t->weights = ar_upload(device, weights, m, sizeof *weights);
+    ar_free(device, weights);
     ar_free(device, fine);
     b->tables[t->axis] = coarse;
 }
@@ -161,23 +163,23 @@ static bool halve_stored(const builder *b, ar_level *fine, ar_level *coarse,
                          const int64_t *starts) {
     anyrank_context *ctx = b->p->ctx;
     ar_transfer *t = &fine->down;
-    t->weights = ar_new_field(&ctx->device, &t->coarse, 1, sizeof(ar_shares));
-    ar_exchange ghosts = ar_plan_ghosts(ctx, &t->coarse, starts, 1, sizeof(ar_shares));
+    t->weights = ar_new_field(&ctx->device, &t->coarse, 1, sizeof(ar_interpolation));
+    ar_exchange ghosts = ar_plan_ghosts(ctx, &t->coarse, starts, 1, sizeof(ar_interpolation));
     allocate_stored(b, coarse);
     if (!ar_agree(ctx)) return false;
     b->m->transfer->find_weights(&ctx->device, t, &fine->a);
     ar_exchange_run(ctx, &ghosts, t->weights, t->weights);
     ar_operator part = coarse->a;
     for (int axis = 0; axis < 3; axis++) {
-        part.edges[axis] = ar_coarse_part(fine, part.edges[axis]);
-        part.sinks[axis] = ar_coarse_part(fine, part.sinks[axis]);
+        part.face_coefficients[axis] = ar_coarse_part(fine, part.face_coefficients[axis]);
+        part.reaction[axis] = ar_coarse_part(fine, part.reaction[axis]);
     }
     b->m->transfer->coarsen(&ctx->device, t, &fine->a, &part);
     share_stored(b, coarse, fine->gathers);
     return true;
 }
 
-/* A coarse slice belongs to the rank that holds the fine slice under it. */
+/* A coarse plane belongs to the rank that holds the fine plane under it. */
 static int64_t *place_coarse(const builder *b, ar_level *fine, ar_level *coarse) {
     anyrank_context *ctx = b->p->ctx;
     ar_transfer *t = &fine->down;
@@ -188,32 +190,32 @@ static int64_t *place_coarse(const builder *b, ar_level *fine, ar_level *coarse)
             starts[r] = ar_coarse_before(t->kept, fine->starts[r]);
     }
     t->coarse.first = starts ? starts[ctx->rank] : 0;
-    t->coarse.slices = starts ? starts[ctx->rank + 1] - t->coarse.first : t->coarse.n[2];
+    t->coarse.planes = starts ? starts[ctx->rank + 1] - t->coarse.first : t->coarse.n[2];
 
     fine->gathers =
-        starts && ctx->ranks > 1 && ar_slice_size(&t->coarse) * t->coarse.n[2] <= WHOLE_NODES;
-    *coarse = (ar_level){.a = {.lattice = t->coarse}, .starts = fine->gathers ? NULL : starts};
-    if (fine->gathers) coarse->a.lattice.first = 0, coarse->a.lattice.slices = t->coarse.n[2];
-    coarse->ghosts = ar_plan_ghosts(ctx, &coarse->a.lattice, coarse->starts, 1, sizeof(float));
+        starts && ctx->ranks > 1 && ar_plane_size(&t->coarse) * t->coarse.n[2] <= REPLICATED_NODES;
+    *coarse = (ar_level){.a = {.subdomain = t->coarse}, .starts = fine->gathers ? NULL : starts};
+    if (fine->gathers) coarse->a.subdomain.first = 0, coarse->a.subdomain.planes = t->coarse.n[2];
+    coarse->ghosts = ar_plan_ghosts(ctx, &coarse->a.subdomain, coarse->starts, 1, sizeof(float));
     return starts;
 }
 
 static bool halve(builder *b, int axis) {
     ar_level *fine = &b->m->levels[b->m->count - 1], *coarse = &b->m->levels[b->m->count++];
-    const ar_lattice *lattice = &fine->a.lattice;
+    const ar_subdomain *subdomain = &fine->a.subdomain;
     ar_transfer *t = &fine->down;
-    *t = (ar_transfer){.fine = *lattice,
-                       .coarse = *lattice,
-                       .axis = axis,
-                       .kept =
-                           choose_kept(b->lengths[axis], lattice->n[axis], lattice->periodic[axis]),
-                       .separable = fine->a.form == AR_SEPARABLE};
-    t->coarse.n[axis] = ar_coarse_before(t->kept, lattice->n[axis]);
+    *t = (ar_transfer){
+        .fine = *subdomain,
+        .coarse = *subdomain,
+        .axis = axis,
+        .kept = choose_kept(b->lengths[axis], subdomain->n[axis], subdomain->periodic[axis]),
+        .separable = fine->a.form == AR_SEPARABLE};
+    t->coarse.n[axis] = ar_coarse_before(t->kept, subdomain->n[axis]);
     const int64_t *starts = place_coarse(b, fine, coarse);
     halve_lengths(b->lengths[axis], t);
-    const double walls = !lattice->periodic[axis];
+    const double walls = !subdomain->periodic[axis];
     b->spacing[axis] *=
-        ((double)lattice->n[axis] - walls) / fmax((double)t->coarse.n[axis] - walls, 0.5);
+        ((double)subdomain->n[axis] - walls) / fmax((double)t->coarse.n[axis] - walls, 0.5);
 
     if (!t->separable && !halve_stored(b, fine, coarse, starts)) return false;
     finish_level(b, fine);
@@ -239,7 +241,7 @@ static int choose_axes(const builder *b, ar_level *level) {
     double strengths[3], strongest = 0, total = 0;
     for (int axis = 0; axis < 3; axis++) {
         strengths[axis] =
-            level->a.lattice.n[axis] > 1 ? 1 / (b->spacing[axis] * b->spacing[axis]) : 0;
+            level->a.subdomain.n[axis] > 1 ? 1 / (b->spacing[axis] * b->spacing[axis]) : 0;
         strongest = fmax(strongest, strengths[axis]);
         total += strengths[axis];
     }
@@ -254,28 +256,28 @@ static int choose_axes(const builder *b, ar_level *level) {
     return axes;
 }
 
-static bool suits_strokes(const builder *b, const ar_level *level) {
-    const ar_lattice *l = &level->a.lattice;
-    const bool plain = level->a.form == AR_SEPARABLE && !l->periodic[0] && !l->periodic[2];
+static bool suits_fusing(const builder *b, const ar_level *level) {
+    const ar_subdomain *sub = &level->a.subdomain;
+    const bool plain = level->a.form == AR_SEPARABLE && !sub->periodic[0] && !sub->periodic[2];
     const bool halves_both = level->sweeps == 2 && !level[1].sweeps;
-    const bool fills_tiles =
-        ar_min(l->n[0], l->n[2]) >= STROKE_WIDTH || l->n[0] * l->n[2] <= WHOLE_NODES;
-    return b->m->transfer->stroke_down && b->p->options.block != 1 && b->p->axes == 2 && plain &&
+    const bool fills_tiles = ar_min(sub->n[0], sub->n[2]) >= NARROWEST_FUSED ||
+                             sub->n[0] * sub->n[2] <= REPLICATED_NODES;
+    return b->m->transfer->fused_down_leg && b->p->options.block != 1 && b->p->axes == 2 && plain &&
            halves_both && fills_tiles;
 }
 
 static void make_fields(builder *b) {
     ar_level *finest = b->m->levels, *end = finest + b->m->count;
     for (ar_level *level = finest; level + 2 < end; level++) {
-        level->by_strokes = suits_strokes(b, level);
-        if (level->by_strokes) b->depth = AR_STROKE_REACH;
+        level->fused = suits_fusing(b, level);
+        if (level->fused) b->depth = AR_LEG_HALO;
     }
-    for (ar_level *level = finest; level < end; level += 1 + level->by_strokes) {
+    for (ar_level *level = finest; level < end; level += 1 + level->fused) {
         level->b = new_field(b, level);
         if (!level->sweeps) continue;
         level->x = new_field(b, level), level->spare = new_field(b, level);
         if (b->depth > 1)
-            level->deep_ghosts = ar_plan_ghosts(b->p->ctx, &level->a.lattice, level->starts,
+            level->deep_ghosts = ar_plan_ghosts(b->p->ctx, &level->a.subdomain, level->starts,
                                                 b->depth, sizeof(float));
     }
 }

@@ -1,7 +1,7 @@
 /* Jacobi's iteration.
  *
  * On a uniform box with fixed faces, a block of sweeps makes one trip to memory and one exchange
- * of as many ghost slices. The slices that neighbours wait for are swept first, and travel while
+ * of as many ghost planes. The planes that neighbours wait for are swept first, and travel while
  * the rest are swept. Other operators take one sweep at a time in the same way. */
 #include "poisson/problem.h"
 
@@ -38,15 +38,15 @@ static jacobi describe(const ar_poisson_run *run) {
     const double omega = p->options.omega;
     double diagonal = 0;
     for (int axis = 0; axis < 3; axis++)
-        diagonal += 2 * p->tables[axis][AR_UPPER * p->a.lattice.n[axis]];
-    j.uniform = (ar_jacobi){.lattice = p->a.lattice,
+        diagonal += 2 * p->tables[axis][AR_UPPER * p->a.subdomain.n[axis]];
+    j.uniform = (ar_jacobi){.subdomain = p->a.subdomain,
                             .keep = 1 - omega,
                             .feed = omega * run->source.factor / diagonal,
                             .sources = run->source.values,
                             .source = run->source.constant};
     for (int axis = 0; axis < 3; axis++)
         j.uniform.weights[axis] =
-            omega * p->tables[axis][AR_UPPER * p->a.lattice.n[axis]] / diagonal;
+            omega * p->tables[axis][AR_UPPER * p->a.subdomain.n[axis]] / diagonal;
     j.blocked = ar_kernels_for(&p->ctx->device, p->type)->jacobi;
     j.block = j.blocked->block(&j.uniform, p->options.block ? p->options.block : INT64_MAX);
     return j;
@@ -63,14 +63,14 @@ static ar_pass plain_pass(const jacobi *j) {
     return pass;
 }
 
-static void sweep_slices(const jacobi *j, ar_range slices, int count) {
+static void sweep_planes(const jacobi *j, ar_range planes, int count) {
     const ar_poisson *p = j->run->p;
-    if (slices.begin >= slices.end) return;
+    if (planes.begin >= planes.end) return;
     if (j->blocked) {
-        j->blocked->sweep(&p->ctx->device, &j->uniform, j->run->u, j->spare, slices, count);
+        j->blocked->sweep(&p->ctx->device, &j->uniform, j->run->u, j->spare, planes, count);
     } else {
         ar_pass pass = plain_pass(j);
-        pass.box[2] = slices;
+        pass.box[2] = planes;
         p->kernels->pass(&p->ctx->device, &pass, NULL);
     }
 }
@@ -92,14 +92,14 @@ static void sweep(jacobi *j, int64_t count) {
         if (count % 2) swap(j);
         return;
     }
-    const int64_t slices = p->a.lattice.slices,
-                  rim = p->ctx->ranks > 1 ? ar_min(run->depth, slices) : 0;
+    const int64_t planes = p->a.subdomain.planes,
+                  boundary = p->ctx->ranks > 1 ? ar_min(run->depth, planes) : 0;
     while (count > 0) {
         const int block = j->blocked ? j->blocked->block(&j->uniform, ar_min(count, j->block)) : 1;
-        sweep_slices(j, (ar_range){0, rim}, block);
-        sweep_slices(j, (ar_range){ar_max(rim, slices - rim), slices}, block);
+        sweep_planes(j, (ar_range){0, boundary}, block);
+        sweep_planes(j, (ar_range){ar_max(boundary, planes - boundary), planes}, block);
         ar_exchange_begin(p->ctx, &run->ghosts, j->spare, j->spare);
-        sweep_slices(j, (ar_range){rim, slices - rim}, block);
+        sweep_planes(j, (ar_range){boundary, planes - boundary}, block);
         ar_exchange_end(p->ctx, &run->ghosts);
         swap(j);
         count -= block;
@@ -124,7 +124,7 @@ static bool sweep_and_measure(jacobi *j, int64_t count, double *measure) {
     return ar_total_pass(run->p, run->p->kernels, &pass, &unused, measure);
 }
 
-static bool judge(jacobi *j, double measure) {
+static bool test_for_stop(jacobi *j, double measure) {
     ar_poisson_run *run = j->run;
     const anyrank_poisson_options *o = &run->p->options;
     const double target = o->max_update > 0 ? o->max_update : o->tolerance;
@@ -165,7 +165,7 @@ static bool start(jacobi *j) {
         return true;
     }
     const bool measurable = run->residual == 0 || run->p->options.max_update == 0;
-    return run->loop.fixed || !measurable || judge(j, run->residual);
+    return run->loop.fixed || !measurable || test_for_stop(j, run->residual);
 }
 
 bool ar_solve_by_jacobi(ar_poisson_run *run) {
@@ -175,7 +175,7 @@ bool ar_solve_by_jacobi(ar_poisson_run *run) {
     *loop = ar_loop_begin(p->ctx, o->iterations, o->max_iterations, USUAL_LIMIT, 1);
     jacobi j = describe(run);
     j.run = run;
-    j.spare = ar_new_field(&p->ctx->device, &p->a.lattice, run->depth, ar_type_bytes(p->type));
+    j.spare = ar_new_field(&p->ctx->device, &p->a.subdomain, run->depth, ar_type_bytes(p->type));
     if (!ar_agree(p->ctx) || !start(&j)) return false;
 
     const int64_t interval = o->check_every ? o->check_every : USUAL_INTERVAL;
@@ -184,7 +184,7 @@ bool ar_solve_by_jacobi(ar_poisson_run *run) {
         double measure;
         const int64_t count = ar_loop_stride(loop, interval, USUAL_INTERVAL, &testing);
         if (!testing) sweep(&j, count);
-        if (testing ? !sweep_and_measure(&j, count, &measure) || !judge(&j, measure)
+        if (testing ? !sweep_and_measure(&j, count, &measure) || !test_for_stop(&j, measure)
                     : !ar_loop_tick(loop))
             return false;
         if (ar_checkpoint_due(loop) && !ar_save(loop, state_of(&j))) return false;

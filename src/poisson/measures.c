@@ -37,13 +37,13 @@ bool ar_measure_residual(ar_poisson_run *run, void *out) {
     if (p->singular) {
         double mean;
         if (!ar_cell_mean(run, run->u, false, &mean)) return false;
-        p->kernels->add(&p->ctx->device, p->a.lattice.slices * ar_slice_size(&p->a.lattice), run->u,
-                        -mean, NULL);
+        p->kernels->add(&p->ctx->device, p->a.subdomain.planes * ar_plane_size(&p->a.subdomain),
+                        run->u, -mean, NULL);
     }
     ar_exchange_run(p->ctx, &run->ghosts, run->u, run->u);
     ar_pass pass = ar_run_pass(run, AR_RESIDUAL);
     pass.out = out;
-    if (out) ar_feed_cycle(p, &pass);
+    if (out) ar_fuse_presmoothing(p, &pass);
     double squares;
     if (!ar_total_pass(p, p->kernels, &pass, &squares, NULL)) return false;
     run->residual = sqrt(squares) / run->reference;
@@ -52,7 +52,7 @@ bool ar_measure_residual(ar_poisson_run *run, void *out) {
 
 bool ar_at_rounding_floor(const ar_poisson_run *run, bool *at_floor) {
     const ar_poisson *p = run->p;
-    const ar_pass pass = ar_run_pass(run, AR_STRAIN);
+    const ar_pass pass = ar_run_pass(run, AR_ROUNDING_FLOOR);
     double squares;
     if (!ar_total_pass(p, p->kernels, &pass, &squares, NULL)) return false;
     *at_floor =
@@ -62,14 +62,14 @@ bool ar_at_rounding_floor(const ar_poisson_run *run, bool *at_floor) {
 
 static bool measure_flux(const ar_poisson_run *run, int part, double *flux) {
     const ar_poisson *p = run->p;
-    const ar_lattice *lattice = &p->a.lattice;
+    const ar_subdomain *subdomain = &p->a.subdomain;
     ar_pass pass = ar_run_pass(run, AR_FLUX);
     pass.other = p->fixed_values;
     pass.part = part;
     if (part < 6) {
         const int axis = part / 2;
         const int64_t index =
-            (part % 2 ? lattice->n[axis] - 1 : 0) - (axis == 2 ? lattice->first : 0);
+            (part % 2 ? subdomain->n[axis] - 1 : 0) - (axis == 2 ? subdomain->first : 0);
         pass.box[axis] = (ar_range){ar_max(index, 0), ar_min(index + 1, pass.box[axis].end)};
     }
     const bool measured = ar_total_pass(p, p->kernels, &pass, flux, NULL);

@@ -11,15 +11,16 @@ enum { AR_MOST_LEVELS = 64, AR_MOST_SWEEPS = 4 };
  * axis has had its turn smooth; the others just pass residuals down and corrections up in `b`. */
 typedef struct {
     ar_operator a;
-    int64_t *starts; /* NULL once the level is small enough for every rank to hold it whole */
+    int64_t *starts; /* NULL once the level is small enough for every rank to hold a copy */
     ar_exchange ghosts;
     int sweeps;
     float weights[AR_MOST_SWEEPS];
     float *b, *x, *spare;
     ar_transfer down;
-    bool gathers;    /* this rank restricts into its own slices of the next level, which is whole */
-    bool by_strokes; /* a stroke skips the next level, which then has no fields */
-    ar_exchange deep_ghosts; /* at both ends of a stroke */
+    bool gathers; /* this rank restricts into its own planes of the next level, which is replicated
+                   */
+    bool fused;   /* a fused leg skips the next level, which then has no fields */
+    ar_exchange deep_ghosts; /* at both ends of a fused leg */
 } ar_level;
 
 typedef struct ar_multigrid {
@@ -33,11 +34,11 @@ typedef struct ar_multigrid {
 bool ar_build_multigrid(ar_poisson *);
 /* hierarchy.c. Where a level's transfer finds its coarse side within a field of the next level. */
 float *ar_coarse_part(const ar_level *, float *field);
-/* hierarchy.c. Collective. Joins the ranks' parts of a whole field that is zero elsewhere. */
-void ar_gather_level(anyrank_context *, const ar_lattice *, float *field);
+/* hierarchy.c. Collective. Joins the ranks' parts of a replicated field that is zero elsewhere. */
+void ar_gather_level(anyrank_context *, const ar_subdomain *, float *field);
 
 /* v_cycle.c. Has a pass that makes a residual also leave it in levels[0].b, after one sweep. */
-void ar_feed_cycle(const ar_poisson *, ar_pass *);
+void ar_fuse_presmoothing(const ar_poisson *, ar_pass *);
 /* v_cycle.c. Collective. From levels[0].b makes levels[0].x, and gives their dot product. */
 bool ar_v_cycle(const ar_poisson *, double *product);
 

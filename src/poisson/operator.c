@@ -13,18 +13,19 @@ static const double MOST_CONTRAST = 1e15;
 const void *ar_upload_table(ar_device *device, const double *table, int64_t length,
                             anyrank_type type) {
     const int64_t count = AR_TABLE_ROWS * length;
-    double *steady = ar_zeroed(device, AR_HOST, length, sizeof *steady);
+    double *equal_run = ar_zeroed(device, AR_HOST, length, sizeof *equal_run);
     void *narrowed = ar_allocate(device, AR_HOST, count, ar_type_bytes(type));
     if (!narrowed) return NULL;
     /* First marks where a row changes, then counts the entries up to the next mark. */
-    for (const double *row = table; row < table + AR_STEADY * length; row += length)
+    for (const double *row = table; row < table + AR_EQUAL_RUN * length; row += length)
         for (int64_t i = 0; i + 1 < length; i++)
-            steady[i] += row[i] != row[i + 1] ? 1.0 : 0.0;
+            equal_run[i] += row[i] != row[i + 1] ? 1.0 : 0.0;
     for (int64_t i = length - 1, run = 0; i >= 0; i--)
-        steady[i] = (double)(run = steady[i] > 0 ? 1 : run + 1);
-    ar_set_all(narrowed, type, table, AR_STEADY * length);
-    ar_set_all(ar_offset(narrowed, AR_STEADY * length * ar_type_bytes(type)), type, steady, length);
-    ar_free(device, steady);
+        equal_run[i] = (double)(run = equal_run[i] > 0 ? 1 : run + 1);
+    ar_set_all(narrowed, type, table, AR_EQUAL_RUN * length);
+    ar_set_all(ar_offset(narrowed, AR_EQUAL_RUN * length * ar_type_bytes(type)), type, equal_run,
+               length);
+    ar_free(device, equal_run);
     const void *uploaded = ar_upload(device, narrowed, count, ar_type_bytes(type));
     ar_free(device, narrowed);
     return uploaded;
@@ -39,14 +40,14 @@ static void apply_face(const anyrank_face *face, double *column, int64_t n, doub
     if (face->kind == ANYRANK_FACE_NEUMANN) column[AR_SLOPE * n] = face->value * unit * largest;
     if (face->kind == ANYRANK_FACE_FLUX) column[AR_INFLOW * n] = face->value * unit;
     if (face->kind == ANYRANK_FACE_ROBIN) {
-        column[AR_SINK * n] = face->transfer * unit;
+        column[AR_REACTION * n] = face->transfer * unit;
         column[AR_INFLOW * n] = face->transfer * unit * face->value;
     }
 }
 
 static void make_tables(ar_poisson *p, double largest) {
     ar_device *device = &p->ctx->device;
-    const ar_lattice *lattice = &p->a.lattice;
+    const ar_subdomain *subdomain = &p->a.subdomain;
     double finest = INFINITY, volume = 1;
     for (int axis = 0; axis < p->axes; axis++) {
         finest = fmin(finest, p->options.spacing[axis]);
@@ -56,11 +57,11 @@ static void make_tables(ar_poisson *p, double largest) {
     p->conductance = volume / p->source_factor;
     p->cells = 1;
     for (int axis = 0; axis < 3; axis++) {
-        const int64_t n = lattice->n[axis];
+        const int64_t n = subdomain->n[axis];
         double *table = p->tables[axis] =
             ar_zeroed(device, AR_HOST, AR_TABLE_ROWS * n, sizeof *table);
         if (!table) return;
-        const bool walled = n > 1 && !lattice->periodic[axis];
+        const bool walled = n > 1 && !subdomain->periodic[axis];
         const double ratio = finest / p->spacing[axis], edge = n > 1 ? ratio * ratio : 0;
         for (int64_t i = 0; i < n; i++) {
             table[AR_LOWER * n + i] = walled && i == 0 ? 0 : edge;
@@ -75,11 +76,11 @@ static void make_tables(ar_poisson *p, double largest) {
     }
 }
 
-static bool adopt_coefficients(ar_poisson *p, double *largest) {
+static bool take_coefficients(ar_poisson *p, double *largest) {
     anyrank_array array;
     ar_extent extent;
     const double least = p->type == ANYRANK_F32 ? FLT_MIN : DBL_MIN;
-    if (!ar_poisson_adopt(p, p->options.coefficients, "the coefficient", &array) ||
+    if (!ar_poisson_redistribute(p, p->options.coefficients, "the coefficient", &array) ||
         !ar_require_values(p->ctx, &array, "the coefficient", (ar_interval){least, DBL_MAX, false},
                            "positive and finite", &extent))
         return false;
@@ -90,13 +91,13 @@ static bool adopt_coefficients(ar_poisson *p, double *largest) {
                          extent.least, extent.most);
     *largest = ldexp(1, ilogb(extent.most));
     p->a.coefficient_scale = 1 / *largest;
-    return ar_make_slab(p, array.data, 1, &p->a.coefficient);
+    return ar_add_ghosts(p, array.data, 1, &p->a.coefficient);
 }
 
-static bool adopt_fixed_values(ar_poisson *p) {
+static bool take_fixed_values(ar_poisson *p) {
     anyrank_array array;
     ar_extent extent;
-    if (!ar_poisson_adopt(p, p->options.fixed, "the array of fixed nodes", &array) ||
+    if (!ar_poisson_redistribute(p, p->options.fixed, "the array of fixed nodes", &array) ||
         !ar_require_values(p->ctx, &array, "fixed values", (ar_interval){-DBL_MAX, DBL_MAX, true},
                            "finite, or NaN where free", &extent))
         return false;
@@ -109,8 +110,8 @@ static bool make_mask(ar_poisson *p) {
     ar_device *device = &p->ctx->device;
     ar_pass pass = ar_pass_over(&p->a, AR_MARK);
     pass.other = p->fixed_values;
-    pass.out = ar_new_field(device, &p->a.lattice, 1, 1);
-    ar_exchange ghosts = ar_plan_ghosts(p->ctx, &p->a.lattice, p->starts, 1, 1);
+    pass.out = ar_new_field(device, &p->a.subdomain, 1, 1);
+    ar_exchange ghosts = ar_plan_ghosts(p->ctx, &p->a.subdomain, p->starts, 1, 1);
     if (!ar_agree(p->ctx)) return false;
     p->kernels->pass(device, &pass, NULL);
     ar_exchange_run(p->ctx, &ghosts, pass.out, pass.out);
@@ -128,7 +129,7 @@ bool ar_poisson_build_operator(ar_poisson *p) {
             p->singular = false;
 
     double largest = p->options.coefficient;
-    if ((varying && !adopt_coefficients(p, &largest)) || (masked && !adopt_fixed_values(p)))
+    if ((varying && !take_coefficients(p, &largest)) || (masked && !take_fixed_values(p)))
         return false;
     make_tables(p, largest);
     const double factor = p->type == ANYRANK_F32 ? (float)p->source_factor : p->source_factor;

@@ -18,7 +18,8 @@ static bool reserve(const ar_poisson *p) {
     const double solving = by_jacobi(p) ? 2 * size : 3 * size + (nodal ? 52 : 20);
     const double reporting =
         p->options.gradient ? (1 + p->axes) * size + (by_jacobi(p) ? 0 : solving - 3 * size) : 0;
-    const double nodes = (double)ar_slice_size(&p->a.lattice) * (double)(p->a.lattice.slices + 4);
+    const double nodes =
+        (double)ar_plane_size(&p->a.subdomain) * (double)(p->a.subdomain.planes + 4);
     return ar_reserve(p->ctx, AR_BACKEND, nodes * (fmax(solving, reporting) + nodal), "the grid");
 }
 
@@ -138,12 +139,13 @@ typedef struct {
     anyrank_array sources, initial;
 } inputs;
 
-static bool adopt(const ar_poisson *p, const anyrank_array *sources, const anyrank_array *initial,
-                  inputs *in) {
+static bool take_inputs(const ar_poisson *p, const anyrank_array *sources,
+                        const anyrank_array *initial, inputs *in) {
     *in = (inputs){0};
-    return (!ar_present(sources) || ar_poisson_adopt(p, sources, "the source", &in->sources)) &&
+    return (!ar_present(sources) ||
+            ar_poisson_redistribute(p, sources, "the source", &in->sources)) &&
            (!ar_present(initial) ||
-            ar_poisson_adopt(p, initial, "the initial guess", &in->initial));
+            ar_poisson_redistribute(p, initial, "the initial guess", &in->initial));
 }
 
 static bool require_finite(const ar_poisson *p, const anyrank_array *array, const char *name) {
@@ -160,7 +162,7 @@ static bool name_problem(const ar_poisson *p, const inputs *in) {
         const anyrank_face *f = &p->faces[face];
         const int64_t axis = face / 2;
         const double own[FOR_A_FACE] = {f->kind, f->value, f->transfer,
-                                        (double)p->a.lattice.n[axis], p->spacing[axis]};
+                                        (double)p->a.subdomain.n[axis], p->spacing[axis]};
         memcpy(settings + SCALARS + face * FOR_A_FACE, own, sizeof own);
     }
     const anyrank_array arrays[] = {in->sources, in->initial,
@@ -181,11 +183,11 @@ static void solve(const ar_poisson *p, const inputs *in, double start,
     run.source.values.own = in->sources.data;
     const int sweeps = by_jacobi(p) ? ar_jacobi_depth(&run) : 1;
     run.depth = (int)ar_max(sweeps, p->options.gradient ? 2 : 1);
-    run.u = ar_new_field(&ctx->device, &p->a.lattice, run.depth, ar_type_bytes(p->type));
-    run.ghosts = ar_plan_ghosts(ctx, &p->a.lattice, p->starts, run.depth, ar_type_bytes(p->type));
+    run.u = ar_new_field(&ctx->device, &p->a.subdomain, run.depth, ar_type_bytes(p->type));
+    run.ghosts = ar_plan_ghosts(ctx, &p->a.subdomain, p->starts, run.depth, ar_type_bytes(p->type));
     if (!ar_agree(ctx)) return;
     if (run.source.values.own && by_jacobi(p) &&
-        !ar_make_slab(p, run.source.values.own, sweeps, &run.source.values))
+        !ar_add_ghosts(p, run.source.values.own, sweeps, &run.source.values))
         return;
 
     if ((p->singular && !balance(&run)) || !begin(&run, &in->initial) ||
@@ -222,7 +224,7 @@ anyrank_status anyrank_poisson(anyrank_context *ctx, const anyrank_poisson_optio
     anyrank_poisson_result result = ANYRANK_POISSON_RESULT;
     ar_poisson p = new_plan(ctx, options);
     inputs in;
-    if (ar_poisson_lay_out(&p) && adopt(&p, p.options.sources, p.options.initial, &in) &&
+    if (ar_poisson_lay_out(&p) && take_inputs(&p, p.options.sources, p.options.initial, &in) &&
         reserve(&p)) {
         const double start = ar_clock_start(ctx);
         if (build(&p)) solve(&p, &in, start, &result);
@@ -254,7 +256,8 @@ anyrank_status anyrank_poisson_plan_solve(anyrank_poisson_plan *plan, const anyr
     const ar_scope scope = ar_enter(plan->ctx, AR_PHASE_CHECK);
     anyrank_poisson_result result = ANYRANK_POISSON_RESULT;
     inputs in;
-    if (adopt(plan, sources, initial, &in)) solve(plan, &in, ar_clock_start(plan->ctx), &result);
+    if (take_inputs(plan, sources, initial, &in))
+        solve(plan, &in, ar_clock_start(plan->ctx), &result);
     return leave(plan->ctx, scope, &result, out);
 }
 

@@ -36,14 +36,15 @@ static inline int ar_internal_axis(const ar_poisson *p, int axis) {
     return axis == p->axes - 1 ? 2 : axis;
 }
 
-static inline int64_t ar_slice_size(const ar_lattice *lattice) {
-    return lattice->n[0] * lattice->n[1];
+static inline int64_t ar_plane_size(const ar_subdomain *subdomain) {
+    return subdomain->n[0] * subdomain->n[1];
 }
 
 /* geometry.c: checks the options, and settles the grid, its split and its faces. */
 bool ar_poisson_lay_out(ar_poisson *);
-/* geometry.c: adopts one of the caller's arrays, which must have the grid's shape. */
-bool ar_poisson_adopt(const ar_poisson *, const anyrank_array *, const char *name, anyrank_array *);
+/* geometry.c: redistributes one of the caller's arrays, which must have the grid's shape. */
+bool ar_poisson_redistribute(const ar_poisson *, const anyrank_array *, const char *name,
+                             anyrank_array *);
 
 /* operator.c */
 bool ar_poisson_build_operator(ar_poisson *);
@@ -51,15 +52,15 @@ bool ar_poisson_build_operator(ar_poisson *);
 const void *ar_upload_table(ar_device *, const double *table, int64_t length, anyrank_type);
 
 /* fields.c. All are local but the last two. */
-void *ar_new_field(ar_device *, const ar_lattice *, int depth, int64_t item_bytes);
-/* An exchange that fills a field's ghosts; it is empty if the lattice is not split. */
-ar_exchange ar_plan_ghosts(anyrank_context *, const ar_lattice *, const int64_t *starts, int depth,
-                           int64_t item_bytes);
+void *ar_new_field(ar_device *, const ar_subdomain *, int depth, int64_t item_bytes);
+/* An exchange that fills a field's ghosts; it is empty if the subdomain is not split. */
+ar_exchange ar_plan_ghosts(anyrank_context *, const ar_subdomain *, const int64_t *starts,
+                           int depth, int64_t item_bytes);
 /* This rank's nodes of a field, as an array; absent if the field is NULL. */
 anyrank_array ar_field_array(const ar_poisson *, anyrank_type, const void *field);
 /* A pass over all of the rank's nodes. */
 ar_pass ar_pass_over(const ar_operator *, ar_step);
-bool ar_make_slab(const ar_poisson *, const void *own, int depth, ar_slab *);
+bool ar_add_ghosts(const ar_poisson *, const void *own, int depth, ar_ghosted_array *);
 /* Makes the pass and totals it over the ranks. `peak` may be NULL. */
 bool ar_total_pass(const ar_poisson *, const ar_grid_kernels *, const ar_pass *, double *sum,
                    double *peak);

@@ -11,7 +11,7 @@ static float *swap(ar_level *level) {
 }
 
 static ar_pass smoothing_pass(anyrank_context *ctx, ar_level *level, ar_step step, float weight) {
-    if (step != AR_SEED) ar_exchange_run(ctx, &level->ghosts, level->x, level->x);
+    if (step != AR_SMOOTH_FROM_ZERO) ar_exchange_run(ctx, &level->ghosts, level->x, level->x);
     ar_pass pass = ar_pass_over(&level->a, step);
     pass.in = level->x;
     pass.other = level->b;
@@ -25,10 +25,10 @@ static void smooth(const ar_poisson *p, ar_level *level, ar_step step, float wei
     p->multigrid->kernels->pass(&p->ctx->device, &pass, NULL);
 }
 
-/* A `seeded` level comes with its first sweep made. */
-static void pass_down(const ar_poisson *p, ar_level *level, bool seeded) {
-    for (int i = seeded; i < level->sweeps; i++)
-        smooth(p, level, i ? AR_SMOOTH : AR_SEED, level->weights[i]);
+/* A `presmoothed` level comes with its first sweep made. */
+static void pass_down(const ar_poisson *p, ar_level *level, bool presmoothed) {
+    for (int i = presmoothed; i < level->sweeps; i++)
+        smooth(p, level, i ? AR_SMOOTH : AR_SMOOTH_FROM_ZERO, level->weights[i]);
     if (level->sweeps) smooth(p, level, AR_DEFECT, 0);
     float *defect = level->sweeps ? level->spare : level->b;
     if (level->down.axis == 2) ar_exchange_run(p->ctx, &level->ghosts, defect, defect);
@@ -41,76 +41,78 @@ static bool pass_up(const ar_poisson *p, ar_level *level, double *product) {
     ar_level *next = level + 1;
     float *correction = next->sweeps ? next->x : next->b;
     if (level->down.axis == 2) ar_exchange_run(p->ctx, &next->ghosts, correction, correction);
-    /* The transfer sees only its part of a whole level, and looks past the end for the start. */
-    const ar_lattice *whole = &next->a.lattice;
-    if (level->gathers && whole->periodic[2])
-        ar_copy(&p->ctx->device, correction + whole->n[2] * ar_slice_size(whole), correction,
-                ar_slice_size(whole) * (int64_t)sizeof(float));
+    /* The transfer sees only its part of a replicated level, and looks past the end for the start.
+     */
+    const ar_subdomain *replicated = &next->a.subdomain;
+    if (level->gathers && replicated->periodic[2])
+        ar_copy(&p->ctx->device, correction + replicated->n[2] * ar_plane_size(replicated),
+                correction, ar_plane_size(replicated) * (int64_t)sizeof(float));
     p->multigrid->transfer->prolong(&p->ctx->device, &level->down,
                                     ar_coarse_part(level, correction),
                                     level->sweeps ? level->x : level->b, level->sweeps > 0);
     for (int i = level->sweeps - 1; i >= (product != NULL); i--)
         smooth(p, level, AR_SMOOTH, level->weights[i]);
     if (!product) return true;
-    const ar_pass last = smoothing_pass(p->ctx, level, AR_POLISH, level->weights[0]);
+    const ar_pass last = smoothing_pass(p->ctx, level, AR_POST_SMOOTH, level->weights[0]);
     return ar_total_pass(p, p->multigrid->kernels, &last, product, NULL);
 }
 
-/* The strokes do the same as the passes, across two levels. */
-static ar_stroke begin_stroke(anyrank_context *ctx, ar_level *level, bool seeded, float *coarse) {
-    if (seeded) ar_exchange_run(ctx, &level->deep_ghosts, level->x, level->x);
-    ar_stroke stroke = {.a = level->a,
+/* The fused legs do the same as the passes, across two levels. */
+static ar_fused_leg begin_leg(anyrank_context *ctx, ar_level *level, bool presmoothed,
+                              float *coarse) {
+    if (presmoothed) ar_exchange_run(ctx, &level->deep_ghosts, level->x, level->x);
+    ar_fused_leg leg = {.a = level->a,
                         .transfers = {level[0].down, level[1].down},
                         .weights = {level->weights[0], level->weights[1]},
                         .b = level->b,
-                        .x = seeded ? level->x : NULL,
+                        .x = presmoothed ? level->x : NULL,
                         .coarse = ar_coarse_part(level + 1, coarse)};
-    stroke.out = swap(level);
-    return stroke;
+    leg.out = swap(level);
+    return leg;
 }
 
-static void stroke_down(const ar_poisson *p, ar_level *level, bool seeded) {
+static void fused_down_leg(const ar_poisson *p, ar_level *level, bool presmoothed) {
     ar_exchange_run(p->ctx, &level->deep_ghosts, level->b, level->b);
-    const ar_stroke stroke = begin_stroke(p->ctx, level, seeded, level[2].b);
-    p->multigrid->transfer->stroke_down(&p->ctx->device, &stroke);
+    const ar_fused_leg leg = begin_leg(p->ctx, level, presmoothed, level[2].b);
+    p->multigrid->transfer->fused_down_leg(&p->ctx->device, &leg);
 }
 
-static bool stroke_up(const ar_poisson *p, ar_level *level, double *product) {
+static bool fused_up_leg(const ar_poisson *p, ar_level *level, double *product) {
     ar_exchange_run(p->ctx, &level[2].deep_ghosts, level[2].x, level[2].x);
-    const ar_stroke stroke = begin_stroke(p->ctx, level, true, level[2].x);
+    const ar_fused_leg leg = begin_leg(p->ctx, level, true, level[2].x);
     ar_sum sum = {0};
-    p->multigrid->transfer->stroke_up(&p->ctx->device, &stroke, product ? &sum : NULL);
+    p->multigrid->transfer->fused_up_leg(&p->ctx->device, &leg, product ? &sum : NULL);
     return !product || ar_total(p->ctx, &sum, 1, product);
 }
 
 /* Gives the level that the residual has reached. */
-static ar_level *go_down(const ar_poisson *p, ar_level *level, bool seeded) {
-    ar_level *next = level + 1 + level->by_strokes;
-    const ar_lattice *coarse = &next->a.lattice;
+static ar_level *go_down(const ar_poisson *p, ar_level *level, bool presmoothed) {
+    ar_level *next = level + 1 + level->fused;
+    const ar_subdomain *coarse = &next->a.subdomain;
     const bool gathers = level->gathers || next[-1].gathers;
     if (gathers)
         ar_fill(&p->ctx->device, next->b, 0,
-                (ar_slice_size(coarse) * coarse->n[2] + 1) * (int64_t)sizeof(float));
-    (level->by_strokes ? stroke_down : pass_down)(p, level, seeded);
+                (ar_plane_size(coarse) * coarse->n[2] + 1) * (int64_t)sizeof(float));
+    (level->fused ? fused_down_leg : pass_down)(p, level, presmoothed);
     if (gathers) ar_gather_level(p->ctx, coarse, next->b);
     return next;
 }
 
-void ar_feed_cycle(const ar_poisson *p, ar_pass *pass) {
+void ar_fuse_presmoothing(const ar_poisson *p, ar_pass *pass) {
     const ar_level *finest = p->multigrid->levels;
     pass->narrow = finest->b;
-    pass->seed = finest->x;
-    pass->seed_weight = finest->weights[0];
+    pass->presmoothed = finest->x;
+    pass->presmooth_weight = finest->weights[0];
 }
 
 bool ar_v_cycle(const ar_poisson *p, double *product) {
     ar_level *finest = p->multigrid->levels, *level = finest;
     while (level < finest + p->multigrid->count - 1)
         level = go_down(p, level, level == finest);
-    smooth(p, level, AR_SEED, 1); /* one node, so this solves it */
+    smooth(p, level, AR_SMOOTH_FROM_ZERO, 1); /* one node, so this solves it */
     while (level > finest) {
-        level -= level - finest > 1 && level[-2].by_strokes ? 2 : 1;
-        if (!(level->by_strokes ? stroke_up : pass_up)(p, level, level == finest ? product : NULL))
+        level -= level - finest > 1 && level[-2].fused ? 2 : 1;
+        if (!(level->fused ? fused_up_leg : pass_up)(p, level, level == finest ? product : NULL))
             return false;
     }
     return true;

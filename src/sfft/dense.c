@@ -1,8 +1,9 @@
-/* Dense transforms. Frames are dealt out to the ranks and transformed in batches; a whole signal is
- * one frame, and so falls to the first rank.
+/* Dense transforms. Frames are divided out to the ranks and transformed in batches; a whole signal
+ * is one frame, and so falls to the first rank.
  *
- * The strongest bins are found without sorting a spectrum: deal its bins into groups, and the k-th
- * best of the groups' leaders is a bar that at least k bins reach, and seldom many more. */
+ * The strongest bins are found without sorting a spectrum: divide its bins into groups, and the
+ * k-th best of the groups' maxima is a threshold that at least k bins reach, and seldom many more.
+ */
 #include "sfft/problem.h"
 
 #include "mpi/collective.h"
@@ -56,7 +57,7 @@ static bool fetch_samples(const ar_sfft *p, const void **samples) {
     for (int r = 0; wanted && r < ctx->ranks; r++)
         wanted[r] = samples_of(p, r);
     if (wanted) ar_exchange_add_rows(ctx, &exchange, p->starts, wanted, 0, size, false);
-    ar_exchange_seal(ctx, &exchange);
+    ar_exchange_commit(ctx, &exchange);
     void *copy = ar_allocate(&ctx->device, AR_BACKEND, mine.end - mine.begin, size);
     if (!ar_agree(ctx)) return false;
     ar_exchange_run(ctx, &exchange, p->signal.data, copy);
@@ -64,14 +65,14 @@ static bool fetch_samples(const ar_sfft *p, const void **samples) {
     return true;
 }
 
-static bool below(ar_standing a, ar_standing b) {
+static bool below(ar_ranked_bin a, ar_ranked_bin b) {
     return a.power < b.power || (a.power == b.power && a.bin > b.bin);
 }
 
-/* Hoare's selection of the standing that would be at `place` if they were sorted, best first. */
-static ar_standing select_place(ar_standing *list, int64_t count, int64_t place) {
+/* Hoare's selection of the ranked_bin that would be at `place` if they were sorted, best first. */
+static ar_ranked_bin select_place(ar_ranked_bin *list, int64_t count, int64_t place) {
     for (int64_t left = 0, right = count - 1; left < right;) {
-        const ar_standing pivot = list[left + (right - left) / 2];
+        const ar_ranked_bin pivot = list[left + (right - left) / 2];
         int64_t i = left, j = right;
         while (i <= j) {
             while (below(pivot, list[i]))
@@ -79,7 +80,7 @@ static ar_standing select_place(ar_standing *list, int64_t count, int64_t place)
             while (below(list[j], pivot))
                 j--;
             if (i > j) break;
-            const ar_standing swapped = list[i];
+            const ar_ranked_bin swapped = list[i];
             list[i++] = list[j];
             list[j--] = swapped;
         }
@@ -104,25 +105,25 @@ static int64_t list_best(const batch *b, int64_t depth, ar_line **sorted) {
     /* An odd number of groups spreads out harmonics at powers of two. */
     const int64_t groups =
         ar_min(s->bins, ar_max(4 * depth, ar_min(s->bins / BINS_A_GROUP, MOST_GROUPS)) | 1);
-    ar_standing *leaders = ar_allocate(device, AR_BACKEND, s->count * groups, sizeof *leaders);
-    ar_standing *list = ar_allocate(device, AR_PINNED, s->count * groups, sizeof *list);
-    ar_standing *bars = ar_allocate(device, AR_HOST, s->count, sizeof *bars);
-    if (!bars) return 0;
-    b->p->kernels->find_leaders(device, s, groups, leaders);
-    ar_fetch(device, list, leaders, s->count * groups * (int64_t)sizeof *list);
+    ar_ranked_bin *maxima = ar_allocate(device, AR_BACKEND, s->count * groups, sizeof *maxima);
+    ar_ranked_bin *list = ar_allocate(device, AR_PINNED, s->count * groups, sizeof *list);
+    ar_ranked_bin *thresholds = ar_allocate(device, AR_HOST, s->count, sizeof *thresholds);
+    if (!thresholds) return 0;
+    b->p->kernels->find_group_maxima(device, s, groups, maxima);
+    ar_fetch(device, list, maxima, s->count * groups * (int64_t)sizeof *list);
     for (int64_t i = 0; i < s->count; i++) {
-        const ar_standing floor = {b->floors[i], -1};
-        bars[i] = depth < groups ? select_place(list + i * groups, groups, depth - 1) : floor;
-        if (below(bars[i], floor)) bars[i] = floor;
+        const ar_ranked_bin floor = {b->floors[i], -1};
+        thresholds[i] = depth < groups ? select_place(list + i * groups, groups, depth - 1) : floor;
+        if (below(thresholds[i], floor)) thresholds[i] = floor;
     }
 
-    const ar_standing *uploaded = ar_upload(device, bars, s->count, sizeof *bars);
+    const ar_ranked_bin *uploaded = ar_upload(device, thresholds, s->count, sizeof *thresholds);
     for (int64_t room = 2 * depth * s->count;;) {
         ar_line *lines = ar_allocate(device, AR_BACKEND, room, sizeof *lines);
         *sorted = ar_allocate(device, AR_HOST, room, sizeof *lines);
         if (!*sorted) return 0;
         const int64_t count =
-            b->p->kernels->collect(device, s, groups, leaders, uploaded, lines, room);
+            b->p->kernels->collect(device, s, groups, maxima, uploaded, lines, room);
         if (count <= room) {
             ar_fetch(device, *sorted, lines, count * (int64_t)sizeof *lines);
             ar_sort_lines(*sorted, count);
@@ -162,7 +163,7 @@ static const ar_frame_sums *sum_frames(const ar_sfft *p, const ar_frames *frames
 
 /* Scaling comes first, so that the sums behind the mean and the floor are in range. */
 static void transform_batch(const ar_sfft *p, ar_frames frames, ar_line *rows,
-                            ar_findings *findings) {
+                            ar_sfft_solution *solution) {
     ar_device *device = &p->ctx->device;
     const int64_t size = ar_type_bytes(p->signal.type), bins = bins_of(p);
     const double n = (double)p->length;
@@ -184,8 +185,8 @@ static void transform_batch(const ar_sfft *p, ar_frames frames, ar_line *rows,
         floors[i] = p->rounding * p->rounding * n * host[i].energy;
         most = host[i].energy <= most || isnan(most) ? most : host[i].energy;
     }
-    findings->out_of_range |= !ar_in_range(p, most / n);
-    if (!sums || findings->out_of_range) return;
+    solution->out_of_range |= !ar_in_range(p, most / n);
+    if (!sums || solution->out_of_range) return;
 
     if (p->options.remove_mean || p->options.window) {
         const ar_conditioning conditioning = {p->options.remove_mean ? sums : NULL, 1,
@@ -194,7 +195,7 @@ static void transform_batch(const ar_sfft *p, ar_frames frames, ar_line *rows,
         if (!sum_frames(p, &frames, host)) return;
     }
     for (int64_t i = 0; i < frames.count; i++)
-        findings->energy += n * host[i].energy;
+        solution->energy += n * host[i].energy;
     p->kernels->transform(device,
                           &(ar_transforms){p->length, frames.count, 1, p->length, p->is_complex},
                           frames.segment.data, values);
@@ -205,7 +206,7 @@ static void transform_batch(const ar_sfft *p, ar_frames frames, ar_line *rows,
                   rows});
 }
 
-bool ar_transform_densely(const ar_sfft *p, ar_findings *findings) {
+bool ar_transform_densely(const ar_sfft *p, ar_sfft_solution *solution) {
     anyrank_context *ctx = p->ctx;
     const ar_range mine = ar_share(ar_frame_count(p), ctx->rank, ctx->ranks);
     const int64_t count = mine.end - mine.begin, together = ar_max(BATCH_SAMPLES / p->length, 1);
@@ -213,13 +214,13 @@ bool ar_transform_densely(const ar_sfft *p, ar_findings *findings) {
     if (!ar_reserve(ctx, AR_BACKEND, bytes_needed(p), "the dense transform") ||
         !fetch_samples(p, &samples))
         return false;
-    *findings = (ar_findings){.first = mine.begin,
-                              .spectra = p->options.frame ? count : 1,
-                              .certain = true,
-                              .verified = true,
-                              .samples = p->signal.shape[0]};
-    findings->lines =
-        ar_allocate(&ctx->device, AR_HOST, findings->spectra * p->wanted, sizeof(ar_line));
+    *solution = (ar_sfft_solution){.first = mine.begin,
+                                   .spectra = p->options.frame ? count : 1,
+                                   .certain = true,
+                                   .verified = true,
+                                   .samples = p->signal.shape[0]};
+    solution->lines =
+        ar_allocate(&ctx->device, AR_HOST, solution->spectra * p->wanted, sizeof(ar_line));
     for (int64_t done = 0; done < count && !ar_failed(&ctx->device); done += together) {
         const ar_scope scope = ar_scope_begin(&ctx->device);
         const ar_segment segment = {
@@ -227,13 +228,13 @@ bool ar_transform_densely(const ar_sfft *p, ar_findings *findings) {
             .is_complex = p->is_complex};
         transform_batch(
             p, (ar_frames){segment, p->length, p->options.hop, ar_min(together, count - done)},
-            findings->lines + done * p->wanted, findings);
+            solution->lines + done * p->wanted, solution);
         ar_scope_end(&ctx->device, scope);
     }
-    findings->out_of_range = ar_count(ctx, findings->out_of_range) > 0;
+    solution->out_of_range = ar_count(ctx, solution->out_of_range) > 0;
     if (!ar_agree(ctx)) return false;
-    if (p->options.frame || findings->out_of_range) return true;
-    ar_broadcast(ctx, findings->lines, p->wanted * (int64_t)sizeof(ar_line), 0);
-    ar_broadcast(ctx, &findings->energy, sizeof findings->energy, 0);
+    if (p->options.frame || solution->out_of_range) return true;
+    ar_broadcast(ctx, solution->lines, p->wanted * (int64_t)sizeof(ar_line), 0);
+    ar_broadcast(ctx, &solution->energy, sizeof solution->energy, 0);
     return true;
 }

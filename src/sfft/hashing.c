@@ -98,7 +98,8 @@ static void fold_into(const ar_sfft *p, ar_tone *tones, int count, ar_model *mod
 
 /* What the held-out hash, which no fit has seen, says of the model. The bound is statistical: a
  * tone leaves at least 0.62 of its power in two adjacent buckets. The factor 1.35 is empirical. */
-static void judge(const ar_sfft *p, const ar_hashes *h, const ar_decoding *d, ar_model *model) {
+static void estimate_errors(const ar_sfft *p, const ar_hashes *h, const ar_decoding *d,
+                            ar_model *model) {
     double window_energy = 0;
     for (int i = -12; i <= 12; i++)
         window_energy += pow(ar_kaiser_gain(i / 4.0), 2) / (4.0 * h->buckets);
@@ -116,7 +117,7 @@ static void *carve(char **block, int64_t count, int64_t size) {
 }
 
 /* Whatever starts as zeros is carved from one block, so that an
- * attempt makes few calls to the card. */
+ * attempt makes few calls to the device. */
 static void decode(const ar_sfft *p, const ar_hashes *h, ar_complex *buckets, const ar_model *model,
                    ar_decoding *decoding, ar_tone *tones, int room) {
     ar_device *device = &p->ctx->device;
@@ -179,7 +180,7 @@ bool ar_measure_and_decode(const ar_sfft *p, const ar_segment *segment, const ar
     ar_broadcast(ctx, &decoding, sizeof decoding, 0);
     ar_broadcast(ctx, tones, decoding.tones * (int64_t)sizeof *tones, 0);
     fold_into(p, tones, decoding.tones, model);
-    judge(p, h, &decoding, model);
+    estimate_errors(p, h, &decoding, model);
     *measured = decoding.measured;
     return true;
 }

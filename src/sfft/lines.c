@@ -16,7 +16,7 @@ int ar_multiplicity(const ar_sfft *p, int64_t bin) {
 
 bool ar_in_range(const ar_sfft *p, double mean_square) {
     const double limit = ar_precision(p->signal.type) == ANYRANK_F32 ? 1e40 : 1e200;
-    return p->surveyed || (mean_square < limit && mean_square > 1 / limit);
+    return p->range_checked || (mean_square < limit && mean_square > 1 / limit);
 }
 
 static int compare_lines(const void *first, const void *second) {
@@ -79,7 +79,7 @@ static void describe(const ar_sfft *p, const ar_line *line, int64_t at,
         padding ? NAN : remainder(atan2(line->value.im, line->value.re) - angle, 2 * M_PI);
 }
 
-static anyrank_array new_table(const ar_sfft *p, const ar_findings *f, anyrank_type type,
+static anyrank_array new_table(const ar_sfft *p, const ar_sfft_solution *f, anyrank_type type,
                                int64_t found, int64_t columns) {
     if (!p->options.frame) return ar_host_array(&p->ctx->device, type, found, 0);
     anyrank_array table = ar_host_array(&p->ctx->device, type, f->spectra, columns);
@@ -89,7 +89,7 @@ static anyrank_array new_table(const ar_sfft *p, const ar_findings *f, anyrank_t
     return table;
 }
 
-void ar_report_lines(const ar_sfft *p, const ar_findings *f, anyrank_sfft_result *result) {
+void ar_report_lines(const ar_sfft *p, const ar_sfft_solution *f, anyrank_sfft_result *result) {
     const bool framed = p->options.frame > 0;
     int64_t found = 0;
     double energies[2] = {0, f->energy};

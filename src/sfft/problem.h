@@ -9,7 +9,7 @@
 typedef struct {
     anyrank_context *ctx;
     anyrank_sfft_options options; /* with what `peaks` implies filled in */
-    anyrank_array signal;         /* adopted */
+    anyrank_array signal;         /* distributed */
     int64_t *starts;
     const ar_sfft_kernels *kernels;
     bool is_complex;
@@ -18,7 +18,7 @@ typedef struct {
     int64_t lowest, highest; /* the band, in signed bins */
     double rounding;         /* coefficients below this share of the spectrum's 2-norm are none */
     double factor;           /* a power of two by which the samples are scaled */
-    bool surveyed;           /* all samples are finite, and `factor` brings them in range */
+    bool range_checked;      /* all samples are finite, and `factor` brings them in range */
 } ar_sfft;
 
 static inline int64_t ar_frame_count(const ar_sfft *p) {
@@ -31,12 +31,12 @@ typedef struct {
     int64_t first, spectra;
     ar_line *lines;
     double energy;     /* of this rank's spectra, over all bins */
-    bool out_of_range; /* nothing was found, as the samples must be surveyed first */
+    bool out_of_range; /* nothing was found, as the samples must be range_checked first */
     bool certain;      /* the lines are the largest */
     bool verified;
     int64_t samples;
     double standard_error;
-} ar_findings;
+} ar_sfft_solution;
 
 /* lines.c. All are local. */
 int64_t ar_signed_bin(const ar_sfft *, int64_t bin);
@@ -51,14 +51,14 @@ double ar_peak_offset(const ar_line *);
 /* Fills one spectrum's row from sorted lines, and returns how many it took. */
 int64_t ar_choose_lines(const ar_sfft *, const ar_line *sorted, int64_t count, double least_power,
                         ar_line *row);
-void ar_report_lines(const ar_sfft *, const ar_findings *, anyrank_sfft_result *);
+void ar_report_lines(const ar_sfft *, const ar_sfft_solution *, anyrank_sfft_result *);
 
 /* dense.c */
 bool ar_dense_fits(const ar_sfft *);
-bool ar_transform_densely(const ar_sfft *, ar_findings *);
+bool ar_transform_densely(const ar_sfft *, ar_sfft_solution *);
 
 /* sparse.c. With `may_give_up`, it stops where a dense transform would be cheaper. */
-bool ar_transform_sparsely(const ar_sfft *, bool may_give_up, ar_findings *);
+bool ar_transform_sparsely(const ar_sfft *, bool may_give_up, ar_sfft_solution *);
 
 /* What the decoder knows, on the host of every rank. */
 typedef struct {

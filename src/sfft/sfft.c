@@ -54,12 +54,12 @@ static int64_t band_edge(const ar_sfft *p, double frequency, bool upper) {
     return (int64_t)(upper ? floor(bin + slack) : ceil(bin - slack));
 }
 
-static bool adopt(ar_sfft *p, const anyrank_array *signal) {
+static bool take_inputs(ar_sfft *p, const anyrank_array *signal) {
     anyrank_context *ctx = p->ctx;
     anyrank_sfft_options *o = &p->options;
     if (check_options(&ctx->device, o)) check_signal(&ctx->device, signal, o->frame);
     if (!ar_agree(ctx) || !ar_partition_of(ctx, signal, "the signal", &p->starts) ||
-        !ar_adopt(ctx, signal, "the signal", ANYRANK_NO_TYPE, p->starts, &p->signal))
+        !ar_redistribute(ctx, signal, "the signal", ANYRANK_NO_TYPE, p->starts, &p->signal))
         return false;
     if (o->peaks) o->remove_mean = true, o->window = ANYRANK_WINDOW_HANN;
     p->signal.axes = 1;
@@ -76,46 +76,46 @@ static bool adopt(ar_sfft *p, const anyrank_array *signal) {
 }
 
 /* Names a sample that is not finite; otherwise finds the scale for huge or tiny ones. */
-static bool survey(ar_sfft *p) {
+static bool check_range(ar_sfft *p) {
     ar_extent extent;
     if (!ar_require_values(p->ctx, &p->signal, "samples", AR_FINITE, "finite", &extent))
         return false;
     const double largest = fmax(extent.most, -extent.least);
     if (largest > 0x1p30 || (largest > 0 && largest < 0x1p-30))
         p->factor = ldexp(1, -ilogb(fmax(largest, DBL_MIN)));
-    p->surveyed = true;
+    p->range_checked = true;
     return true;
 }
 
-static bool find(const ar_sfft *p, ar_findings *findings, anyrank_sfft_method *method) {
+static bool find(const ar_sfft *p, ar_sfft_solution *solution, anyrank_sfft_method *method) {
     const anyrank_sfft_options *o = &p->options;
-    *findings = (ar_findings){0};
+    *solution = (ar_sfft_solution){0};
     *method = ANYRANK_SFFT_SPARSE;
     if (o->method != ANYRANK_SFFT_DENSE && !o->peaks && !o->frame) {
         const bool may_give_up = o->method == ANYRANK_SFFT_AUTO;
-        if (!ar_transform_sparsely(p, may_give_up, findings)) return false;
-        if (findings->certain || findings->out_of_range || !may_give_up) return true;
+        if (!ar_transform_sparsely(p, may_give_up, solution)) return false;
+        if (solution->certain || solution->out_of_range || !may_give_up) return true;
         /* Asking what is free takes longer than a sparse transform, so it is asked only now. */
-        if (!ar_dense_fits(p)) return ar_transform_sparsely(p, false, findings);
+        if (!ar_dense_fits(p)) return ar_transform_sparsely(p, false, solution);
     }
     *method = ANYRANK_SFFT_DENSE;
     ar_begin_phase(&p->ctx->device, AR_PHASE_DENSE);
-    return ar_transform_densely(p, findings);
+    return ar_transform_densely(p, solution);
 }
 
 static void run(ar_sfft *p, const anyrank_array *signal, anyrank_sfft_result *result) {
-    if (!adopt(p, signal)) return;
+    if (!take_inputs(p, signal)) return;
     const double start = ar_clock_start(p->ctx);
-    ar_findings findings;
+    ar_sfft_solution solution;
     /* Frames may leave samples out, and those must be finite too. */
-    if ((p->options.frame && !survey(p)) || !find(p, &findings, &result->method)) return;
-    if (findings.out_of_range && !(survey(p) && find(p, &findings, &result->method))) return;
-    if (!findings.certain && !p->surveyed && !p->options.skip_verify &&
+    if ((p->options.frame && !check_range(p)) || !find(p, &solution, &result->method)) return;
+    if (solution.out_of_range && !(check_range(p) && find(p, &solution, &result->method))) return;
+    if (!solution.certain && !p->range_checked && !p->options.skip_verify &&
         !ar_require_values(p->ctx, &p->signal, "samples", AR_FINITE, "finite", NULL))
         return;
     result->outcome.seconds = ar_clock_stop(p->ctx, start);
-    ar_report_lines(p, &findings, result);
-    if (findings.certain) return;
+    ar_report_lines(p, &solution, result);
+    if (solution.certain) return;
     result->outcome.stop = ANYRANK_STOP_NOT_SPARSE;
     ar_notify(
         p->ctx, ANYRANK_WARNING,

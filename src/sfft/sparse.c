@@ -64,7 +64,7 @@ static bool condition(const ar_sfft *p, ar_segment *segment, double *removed) {
 }
 
 static bool search(const ar_sfft *p, const ar_segment *segment, bool may_give_up, ar_model *model,
-                   ar_findings *findings) {
+                   ar_sfft_solution *solution) {
     const int64_t tones = p->wanted * (p->is_complex ? 1 : 2);
     if (may_give_up && p->signal.memory == ANYRANK_DEVICE && p->length < LEAST_GPU_LENGTH)
         return true;
@@ -72,17 +72,17 @@ static bool search(const ar_sfft *p, const ar_segment *segment, bool may_give_up
     int buckets = LEAST_BUCKETS;
     while (buckets < 4 * tones && buckets < MOST_BUCKETS)
         buckets *= 2;
-    for (int attempt = 0; buckets <= MOST_BUCKETS && !findings->certain; attempt++, buckets *= 4) {
+    for (int attempt = 0; buckets <= MOST_BUCKETS && !solution->certain; attempt++, buckets *= 4) {
         const ar_hashes hashes = ar_draw_hashes(p, buckets, attempt);
         const int64_t samples = 4L * AR_HASHES * hashes.shifts * buckets;
         budget -= samples + ATTEMPT_SAMPLES;
         if (budget < 0 && (may_give_up || attempt > 0)) break;
         double measured;
         if (!ar_measure_and_decode(p, segment, &hashes, model, &measured)) return false;
-        findings->samples += samples;
-        findings->out_of_range = !ar_in_range(p, measured);
-        if (findings->out_of_range) break;
-        findings->certain = holds_the_largest(p, model);
+        solution->samples += samples;
+        solution->out_of_range = !ar_in_range(p, measured);
+        if (solution->out_of_range) break;
+        solution->certain = holds_the_largest(p, model);
     }
     return true;
 }
@@ -113,10 +113,10 @@ static bool probe(const ar_sfft *p, const ar_segment *segment, const ar_model *m
 
 /* The tones that could be among the largest get their exact values; the others keep their
  * estimates. */
-static int64_t count_contenders(const ar_sfft *p, const ar_model *model) {
-    const double bar = size_at(p, model, p->wanted - 1) - 8 * model->standard_error;
+static int64_t count_candidates(const ar_sfft *p, const ar_model *model) {
+    const double threshold = size_at(p, model, p->wanted - 1) - 8 * model->standard_error;
     int64_t count = 0;
-    while (count < model->count && sqrt(ar_power(model->tones[count].value)) >= bar)
+    while (count < model->count && sqrt(ar_power(model->tones[count].value)) >= threshold)
         count++;
     return count;
 }
@@ -152,61 +152,61 @@ static bool sum_directly(const ar_sfft *p, const ar_segment *segment, ar_model *
 }
 
 static bool verify(const ar_sfft *p, const ar_segment *segment, bool may_give_up, ar_model *model,
-                   ar_findings *findings) {
-    const int64_t contenders = model->exact ? 0 : count_contenders(p, model);
-    findings->certain = !may_give_up || contenders <= SUMS_WORTH_MAKING;
-    if (!findings->certain) return true;
+                   ar_sfft_solution *solution) {
+    const int64_t candidates = model->exact ? 0 : count_candidates(p, model);
+    solution->certain = !may_give_up || candidates <= SUMS_WORTH_MAKING;
+    if (!solution->certain) return true;
     ar_begin_phase(&p->ctx->device, AR_PHASE_VERIFY);
     double power;
-    findings->certain = probe(p, segment, model, &power);
-    findings->out_of_range = !ar_in_range(p, power);
-    findings->energy = power * (double)p->length * (double)p->length;
-    if (findings->certain && contenders && !sum_directly(p, segment, model, contenders))
+    solution->certain = probe(p, segment, model, &power);
+    solution->out_of_range = !ar_in_range(p, power);
+    solution->energy = power * (double)p->length * (double)p->length;
+    if (solution->certain && candidates && !sum_directly(p, segment, model, candidates))
         return false;
-    findings->certain &=
+    solution->certain &=
         power - model->explained <= 1.5 * model->unexplained + p->rounding * power &&
         holds_the_largest(p, model);
-    findings->verified = findings->certain;
-    if (findings->verified) model->standard_error = 0;
+    solution->verified = solution->certain;
+    if (solution->verified) model->standard_error = 0;
     return ar_agree(p->ctx);
 }
 
 static void list_lines(const ar_sfft *p, const ar_model *model, double removed,
-                       ar_findings *findings) {
+                       ar_sfft_solution *solution) {
     const double n = (double)p->length;
     ar_line *sorted = ar_allocate(&p->ctx->device, AR_HOST, model->count, sizeof *sorted);
-    findings->lines = ar_allocate(&p->ctx->device, AR_HOST, p->wanted, sizeof *sorted);
-    if (!findings->lines) return;
+    solution->lines = ar_allocate(&p->ctx->device, AR_HOST, p->wanted, sizeof *sorted);
+    if (!solution->lines) return;
     int64_t count = 0;
     for (int64_t i = 0; i < model->count; i++)
         if (in_band(p, model->tones[i].bin))
             sorted[count++] =
                 (ar_line){.value = ar_scaled(model->tones[i].value, n), .bin = model->tones[i].bin};
-    if (findings->energy == 0) findings->energy = (model->explained + model->unexplained) * n * n;
+    if (solution->energy == 0) solution->energy = (model->explained + model->unexplained) * n * n;
     ar_choose_lines(p, sorted, count,
-                    p->rounding * p->rounding * (findings->energy + removed * n * n),
-                    findings->lines);
-    findings->standard_error = model->standard_error * n;
+                    p->rounding * p->rounding * (solution->energy + removed * n * n),
+                    solution->lines);
+    solution->standard_error = model->standard_error * n;
 }
 
-bool ar_transform_sparsely(const ar_sfft *p, bool may_give_up, ar_findings *findings) {
+bool ar_transform_sparsely(const ar_sfft *p, bool may_give_up, ar_sfft_solution *solution) {
     ar_segment segment = {p->signal.data, p->signal.first_row, p->signal.rows, p->length,
                           p->is_complex};
     ar_model model = {0};
     double removed = 0;
-    *findings = (ar_findings){.spectra = 1};
-    if (!condition(p, &segment, &removed) || !search(p, &segment, may_give_up, &model, findings))
+    *solution = (ar_sfft_solution){.spectra = 1};
+    if (!condition(p, &segment, &removed) || !search(p, &segment, may_give_up, &model, solution))
         return false;
-    if (findings->certain && !p->options.skip_verify &&
-        !verify(p, &segment, may_give_up, &model, findings))
+    if (solution->certain && !p->options.skip_verify &&
+        !verify(p, &segment, may_give_up, &model, solution))
         return false;
-    if (findings->certain && !findings->verified && !model.exact &&
+    if (solution->certain && !solution->verified && !model.exact &&
         size_at(p, &model, p->wanted - 1) - size_at(p, &model, p->wanted) <
             4 * model.standard_error)
         ar_notify(p->ctx, ANYRANK_WARNING,
                   "the last coefficient is within noise of the next, so without "
                   "verifying, the set is not certain");
-    list_lines(p, &model, removed, findings);
+    list_lines(p, &model, removed, solution);
     if (segment.data != p->signal.data) ar_free(&p->ctx->device, segment.data);
     return ar_agree(p->ctx);
 }

@@ -10,18 +10,18 @@
 
 static bool inspect(ar_system *s, ar_inspection *mine) {
     ar_device *device = &s->ctx->device;
-    s->facts = *mine = s->kernels->inspect(device, &s->a);
-    int64_t *words = (int64_t *)&s->facts;
+    s->properties = *mine = s->kernels->inspect(device, &s->a);
+    int64_t *words = (int64_t *)&s->properties;
     ar_max_words(s->ctx, words, AR_INSPECTION_MAXIMA);
     ar_add_words(s->ctx, words + AR_INSPECTION_MAXIMA, AR_INSPECTION_WORDS - AR_INSPECTION_MAXIMA);
-    if (s->facts.misplaced)
+    if (s->properties.misplaced)
         ar_refuse(device,
                   "the columns of row %" PRId64
                   " (counting from 0) must rise, and lie within the matrix",
-                  INT64_MAX - s->facts.misplaced);
-    if (s->facts.infinite)
+                  INT64_MAX - s->properties.misplaced);
+    if (s->properties.infinite)
         ar_refuse(device, "the matrix must be finite, but row %" PRId64 " (counting from 0) is not",
-                  INT64_MAX - s->facts.infinite);
+                  INT64_MAX - s->properties.infinite);
     if ((s->a.columns ? s->a.rows + mine->foreign : s->a.order) > INT32_MAX ||
         mine->segments > INT32_MAX)
         ar_refuse(device, "a rank may use 2^31 entries of x at most; take more ranks");
@@ -54,19 +54,19 @@ static bool plan_sparse_exchange(ar_system *s, const int64_t *ghosts) {
         while (ghosts[i] >= s->starts[owner + 1])
             owner++;
     ar_exchange asking;
-    int64_t *picks = ar_deal(ctx, ghosts, bytes, &asking, &s->pick_count);
-    if (!picks) return false;
-    s->pick_count /= word;
-    for (int64_t i = 0; i < s->pick_count; i++)
-        picks[i] -= a->first_row;
+    int64_t *send_indices = ar_all_to_all(ctx, ghosts, bytes, &asking, &s->send_count);
+    if (!send_indices) return false;
+    s->send_count /= word;
+    for (int64_t i = 0; i < s->send_count; i++)
+        send_indices[i] -= a->first_row;
     for (const ar_message *m = asking.messages; m < asking.messages + asking.count; m++) {
         const int64_t first = m->offset / word - (m->sending ? a->below : 0);
         const int64_t place = m->sending && first >= 0 ? first + a->rows : first;
         ar_exchange_add(ctx, &s->ghosts,
                         (ar_message){m->peer, !m->sending, place * size, m->bytes / word * size});
     }
-    s->picks = ar_upload(&ctx->device, picks, s->pick_count, word);
-    s->picked = ar_allocate(&ctx->device, AR_BACKEND, s->pick_count, size);
+    s->send_indices = ar_upload(&ctx->device, send_indices, s->send_count, word);
+    s->send_buffer = ar_allocate(&ctx->device, AR_BACKEND, s->send_count, size);
     return true;
 }
 
@@ -101,14 +101,15 @@ bool ar_prepare_matrix(ar_system *s, const anyrank_array *matrix) {
     ar_inspection mine;
     if (!ar_agree(s->ctx) || !inspect(s, &mine)) return false;
 
-    a->bandwidth = s->facts.bandwidth;
+    a->bandwidth = s->properties.bandwidth;
     a->segment_count = mine.segments;
     a->segments = ar_allocate(device, AR_BACKEND, mine.segments, sizeof *a->segments);
     a->segment_sums = ar_allocate(device, AR_BACKEND, mine.segments, size);
     a->first_segments =
         ar_allocate(device, AR_BACKEND, mine.segments ? a->rows : 0, sizeof *a->first_segments);
-    a->waits = ar_allocate(device, AR_BACKEND, a->rows, sizeof *a->waits);
-    a->places = a->columns ? ar_allocate(device, AR_BACKEND, a->entries, sizeof *a->places) : NULL;
+    a->is_boundary = ar_allocate(device, AR_BACKEND, a->rows, sizeof *a->is_boundary);
+    a->local_columns =
+        a->columns ? ar_allocate(device, AR_BACKEND, a->entries, sizeof *a->local_columns) : NULL;
     s->dots = ar_allocate(device, AR_BACKEND, 1, sizeof *s->dots);
     int64_t *foreign = ar_allocate(device, AR_BACKEND, mine.foreign, sizeof *foreign);
     if (!ar_agree(s->ctx)) return false;
@@ -117,9 +118,9 @@ bool ar_prepare_matrix(ar_system *s, const anyrank_array *matrix) {
     s->ghosts.space = AR_BACKEND;
     if (!a->columns) plan_dense_exchange(s);
     if (a->columns && !plan_sparse_exchange(s, find_ghosts(s, foreign, mine.foreign))) return false;
-    if (a->columns) s->kernels->place(device, a);
+    if (a->columns) s->kernels->localise(device, a);
     ar_free(device, foreign);
-    ar_exchange_seal(s->ctx, &s->ghosts);
+    ar_exchange_commit(s->ctx, &s->ghosts);
     return ar_agree(s->ctx);
 }
 
@@ -158,12 +159,14 @@ bool ar_multiply(ar_system *s, ar_row_pass pass, double dots[2]) {
     ar_device *device = &s->ctx->device;
     ar_dots *sums = begin_dots(s, dots);
     if (s->ghosts.count) {
-        if (s->picks) s->kernels->pick(device, pass.x, s->picks, s->pick_count, s->picked);
-        ar_exchange_begin(s->ctx, &s->ghosts, s->picks ? s->picked : pass.x, (void *)pass.x);
-        pass.rows = AR_READY_ROWS;
+        if (s->send_indices)
+            s->kernels->pack(device, pass.x, s->send_indices, s->send_count, s->send_buffer);
+        ar_exchange_begin(s->ctx, &s->ghosts, s->send_indices ? s->send_buffer : pass.x,
+                          (void *)pass.x);
+        pass.rows = AR_INTERIOR_ROWS;
         s->kernels->multiply(device, &s->a, &pass, sums);
         ar_exchange_end(s->ctx, &s->ghosts);
-        pass.rows = AR_WAITING_ROWS;
+        pass.rows = AR_BOUNDARY_ROWS;
     }
     s->kernels->multiply(device, &s->a, &pass, sums);
     return end_dots(s, dots);

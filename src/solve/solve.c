@@ -25,8 +25,8 @@ static bool check(ar_device *device, const anyrank_array *matrix, const anyrank_
     return ar_check_damping(device, o->omega, o->method == ANYRANK_SOLVE_JACOBI);
 }
 
-static bool adopt_vector(const ar_system *s, const anyrank_array *given, const char *name,
-                         anyrank_array *vector) {
+static bool take_vector(const ar_system *s, const anyrank_array *given, const char *name,
+                        anyrank_array *vector) {
     const int64_t order = s->starts[s->ctx->ranks];
     if (!ar_present(given)) return true;
     if (ar_require_dense_real(s->ctx, given, name) &&
@@ -34,44 +34,45 @@ static bool adopt_vector(const ar_system *s, const anyrank_array *given, const c
         ar_refuse(&s->ctx->device,
                   "%s must have the matrix's %" PRId64 " rows and one column, but it is %s", name,
                   order, ar_shape_text(given).text);
-    return ar_agree(s->ctx) && ar_adopt(s->ctx, given, name, s->type, s->starts, vector) &&
+    return ar_agree(s->ctx) && ar_redistribute(s->ctx, given, name, s->type, s->starts, vector) &&
            ar_require_values(s->ctx, vector, name, AR_FINITE, "finite", NULL);
 }
 
-static bool adopt(ar_system *s, const anyrank_array *matrix, inputs *in) {
+static bool take_inputs(ar_system *s, const anyrank_array *matrix, inputs *in) {
     anyrank_context *ctx = s->ctx;
     anyrank_solve_options *o = &s->options;
     check(&ctx->device, matrix, o);
     if (!ar_agree(ctx) || !ar_partition_of(ctx, matrix, "the matrix", &s->starts) ||
-        !ar_adopt(ctx, matrix, "the matrix", ANYRANK_NO_TYPE, s->starts, &in->matrix))
+        !ar_redistribute(ctx, matrix, "the matrix", ANYRANK_NO_TYPE, s->starts, &in->matrix))
         return false;
     s->type = matrix->type;
     s->kernels = ar_kernels_for(&ctx->device, s->type)->matrix;
     if (o->tolerance == 0) o->tolerance = ar_usual_tolerance(s->type);
-    const double places =
+    const double local_columns =
         matrix->row_starts ? 4.0 * (double)ar_local_items(&ctx->device, &in->matrix) : 0;
-    return adopt_vector(s, o->rhs, "the right-hand side", &in->rhs) &&
-           adopt_vector(s, o->solution, "the solution", &in->solution) &&
-           adopt_vector(s, o->initial, "the initial guess", &in->initial) &&
+    return take_vector(s, o->rhs, "the right-hand side", &in->rhs) &&
+           take_vector(s, o->solution, "the solution", &in->solution) &&
+           take_vector(s, o->initial, "the initial guess", &in->initial) &&
            ar_reserve(ctx, AR_BACKEND,
-                      places + 10.0 * (double)(in->matrix.rows * ar_type_bytes(s->type)),
+                      local_columns + 10.0 * (double)(in->matrix.rows * ar_type_bytes(s->type)),
                       "the solve");
 }
 
 static bool choose_method(ar_system *s) {
-    const ar_inspection *facts = &s->facts;
+    const ar_inspection *properties = &s->properties;
     anyrank_solve_method *method = &s->options.method;
     s->may_switch = *method == ANYRANK_SOLVE_AUTO;
     if (s->may_switch)
-        *method = facts->asymmetry || facts->negatives || facts->undiagonal ? ANYRANK_SOLVE_BICGSTAB
-                                                                            : ANYRANK_SOLVE_CG;
-    if (*method == ANYRANK_SOLVE_CG && facts->asymmetry)
+        *method = properties->asymmetry || properties->negatives || properties->zero_diagonal
+                      ? ANYRANK_SOLVE_BICGSTAB
+                      : ANYRANK_SOLVE_CG;
+    if (*method == ANYRANK_SOLVE_CG && properties->asymmetry)
         ar_notify(s->ctx, ANYRANK_WARNING, "the matrix is not symmetric, so CG may fail");
-    if (*method != ANYRANK_SOLVE_JACOBI || !facts->undiagonal) return true;
+    if (*method != ANYRANK_SOLVE_JACOBI || !properties->zero_diagonal) return true;
     return ar_refuse(&s->ctx->device,
                      "Jacobi divides by the diagonal, which is 0 in row %" PRId64
                      " (counting from 0); try the method bicgstab",
-                     INT64_MAX - facts->undiagonal);
+                     INT64_MAX - properties->zero_diagonal);
 }
 
 /* The vector's 2-norm times `scale`, which is the power of two that brings its entries near 1.
@@ -144,7 +145,7 @@ static bool name_problem(const ar_system *s, const inputs *in) {
 
 static void run(ar_system *s, const anyrank_array *matrix, anyrank_solve_result *result) {
     inputs in = {0};
-    if (!adopt(s, matrix, &in) || !name_problem(s, &in)) return;
+    if (!take_inputs(s, matrix, &in) || !name_problem(s, &in)) return;
     const double start = ar_clock_start(s->ctx);
 
     s->loop =

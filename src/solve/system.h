@@ -15,12 +15,12 @@ typedef struct {
     const ar_matrix_kernels *kernels;
     int64_t *starts;
     ar_matrix a;
-    ar_inspection facts; /* of the whole matrix */
+    ar_inspection properties; /* of the whole matrix */
 
     ar_exchange ghosts;
-    const int64_t *picks; /* own entries that other ranks need, in the order sent */
-    int64_t pick_count;
-    void *picked;
+    const int64_t *send_indices; /* own entries that other ranks need, in the order sent */
+    int64_t send_count;
+    void *send_buffer;
     ar_dots *dots;
 
     const void *b;
@@ -34,7 +34,7 @@ typedef struct {
 } ar_system;
 
 /* matrix.c: checks the rows, and plans which entries of a vector travel. */
-bool ar_prepare_matrix(ar_system *, const anyrank_array *adopted);
+bool ar_prepare_matrix(ar_system *, const anyrank_array *distributed);
 /* matrix.c. Local. A vector with room for ghosts. */
 void *ar_new_vector(const ar_system *);
 /* matrix.c. Local. This rank's entries of a vector, as an array. */

@@ -5,8 +5,8 @@
 #include <stdio.h>
 
 static ar_update fail(ar_device *device, const ar_cluster_sums *sums, int columns, bool spherical,
-                      const void *centroids, void *next, ar_census *census) {
-    (void)sums, (void)columns, (void)spherical, (void)centroids, (void)next, (void)census;
+                      const void *centroids, void *next, ar_cluster_count *counts) {
+    (void)sums, (void)columns, (void)spherical, (void)centroids, (void)next, (void)counts;
     device->error = (ar_error){ANYRANK_ERROR_MACHINE, "the card fell off the bus"};
     return (ar_update){.empty_clusters = 1};
 }

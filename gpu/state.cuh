@@ -19,7 +19,7 @@ struct ar_cached_plan {
     size_t work_bytes;
 };
 
-struct ar_card {
+struct ar_gpu_state {
     int index, multiprocessors, shared_bytes;
     cudaStream_t stream, side;
     cudaEvent_t forked;
@@ -31,8 +31,8 @@ struct ar_card {
 
 constexpr int AR_RESULT_BYTES = 8192;
 
-inline ar_card &card_of(ar_device *device) {
-    return *static_cast<ar_card *>(device->state);
+inline ar_gpu_state &gpu_of(ar_device *device) {
+    return *static_cast<ar_gpu_state *>(device->state);
 }
 
 inline bool check(ar_device *device, cudaError_t status) {

@@ -1,36 +1,36 @@
-/* Multigrid's strokes: a level's sweeps and transfers in one trip to memory.
+/* Multigrid's fused legs: a level's sweeps and transfers in one trip to memory.
  *
  * A block takes a square tile, and each thread holds part of one column in registers. The other
  * columns come through shared memory. Every step spoils one more node at the tile's edges, so tiles
  * overlap. Nodes beyond the grid or its ghosts read as the nearest within, and are never used. */
-#include "gpu/strokes.cuh"
+#include "gpu/fused_legs.cuh"
 #include "numerics/grid_steps.h"
 
 namespace {
 
 constexpr int SIDE = 64, STACKED = BLOCK / SIDE, ROWS = SIDE / STACKED;
-constexpr int DOWN_HALO = AR_STROKE_REACH, UP_HALO = 2;
+constexpr int DOWN_HALO = AR_LEG_HALO, UP_HALO = 2;
 constexpr int RESIDENT = 3; /* blocks on a multiprocessor */
 
-using Plane = float[SIDE][SIDE];
+using Buffer = float[SIDE][SIDE];
 
-/* Two planes take turns, so that one barrier a step is enough. */
-struct Planes {
-    Plane *both;
+/* Two buffers take turns, so that one barrier a step is enough. */
+struct Buffers {
+    Buffer *both;
     int turn = 0;
 
-    __device__ Plane &next() {
+    __device__ Buffer &next() {
         return both[turn ^= 1];
     }
 };
 
-__device__ const ar_shares *shares_of(const ar_transfer &t) {
-    return reinterpret_cast<const ar_shares *>(t.weights);
+__device__ const ar_interpolation *weights_of(const ar_transfer &t) {
+    return reinterpret_cast<const ar_interpolation *>(t.weights);
 }
 
-/* A coarse index's shares in the fine nodes on each side of it. */
-__device__ ar_shares gathering(const ar_transfer &t, int64_t i) {
-    return {shares_of(t)[max(i - 1, int64_t(0))].after * float(i > 0), shares_of(t)[i].before};
+/* A coarse index's weights in the fine nodes on each side of it. */
+__device__ ar_interpolation gathering(const ar_transfer &t, int64_t i) {
+    return {weights_of(t)[max(i - 1, int64_t(0))].after * float(i > 0), weights_of(t)[i].before};
 }
 
 /* Where a tile lies in the whole grid. */
@@ -42,27 +42,27 @@ template <int HALO> struct Corner {
         return unsigned((length + DELIVERED - 1) / DELIVERED);
     }
 
-    static __host__ __device__ unsigned count(const ar_lattice &l) {
-        return covering(l.n[0]) * covering(l.slices);
+    static __host__ __device__ unsigned count(const ar_subdomain &sub) {
+        return covering(sub.n[0]) * covering(sub.planes);
     }
 
-    __device__ Corner(const ar_lattice &l, unsigned number)
-        : left(int64_t(number % covering(l.n[0])) * DELIVERED - HALO),
-          top(int64_t(number / covering(l.n[0])) * DELIVERED - HALO + l.first) {}
+    __device__ Corner(const ar_subdomain &sub, unsigned number)
+        : left(int64_t(number % covering(sub.n[0])) * DELIVERED - HALO),
+          top(int64_t(number / covering(sub.n[0])) * DELIVERED - HALO + sub.first) {}
 
     /* Whether all the tile's rows exist and have equal couplings, as nearly every tile's do. */
-    __device__ bool is_steady(const ar_operator &a) const {
+    __device__ bool is_uniform(const ar_operator &a) const {
         const ar_site first = {.index = {0, 0, top}};
-        return top > 0 && top + SIDE < a.lattice.n[2] &&
-               top + SIDE - HALO <= a.lattice.first + a.lattice.slices &&
-               ar_table(&a, &first, 2, AR_STEADY) >= SIDE;
+        return top > 0 && top + SIDE < a.subdomain.n[2] &&
+               top + SIDE - HALO <= a.subdomain.first + a.subdomain.planes &&
+               ar_table(&a, &first, 2, AR_EQUAL_RUN) >= SIDE;
     }
 };
 
-template <int HALO, bool STEADY> class Tile {
-    const ar_stroke &s;
-    const ar_lattice &lattice;
-    Planes &planes;
+template <int HALO, bool UNIFORM> class Tile {
+    const ar_fused_leg &s;
+    const ar_subdomain &subdomain;
+    Buffers &buffers;
     const int x = threadIdx.x % SIDE, y = threadIdx.x / SIDE * ROWS; /* the thread's first node */
     const int64_t left, top, column;
     int lowest = 0, highest = SIDE - 1; /* the tile's rows that may be read */
@@ -70,37 +70,37 @@ template <int HALO, bool STEADY> class Tile {
     float u[ROWS] = {}, b[ROWS];
 
     __device__ int readable_row(int k) const {
-        return STEADY ? y + k : min(max(y + k, lowest), highest);
+        return UNIFORM ? y + k : min(max(y + k, lowest), highest);
     }
 
     /* Calls body(k, the thread's kth node in the field). */
     template <typename T, typename Body> __device__ void walk(T *field, Body body) const {
-        T *node = field + (top - lattice.first + readable_row(0)) * lattice.n[0] + column;
+        T *node = field + (top - subdomain.first + readable_row(0)) * subdomain.n[0] + column;
 #pragma unroll
         for (int k = 0; k < ROWS; k++) {
             body(k, node);
-            node += readable_row(k + 1) > readable_row(k) ? lattice.n[0] : 0;
+            node += readable_row(k + 1) > readable_row(k) ? subdomain.n[0] : 0;
         }
     }
 
-    __device__ const Plane &publish() {
-        Plane &plane = planes.next();
+    __device__ const Buffer &publish() {
+        Buffer &buffer = buffers.next();
 #pragma unroll
         for (int k = 0; k < ROWS; k++)
-            plane[y + k][x] = u[k];
+            buffer[y + k][x] = u[k];
         __syncthreads();
-        return plane;
+        return buffer;
     }
 
   public:
-    __device__ Tile(const ar_stroke &stroke, Planes &shared, Corner<HALO> corner)
-        : s(stroke), lattice(stroke.a.lattice), planes(shared), left(corner.left), top(corner.top),
-          column(min(max(left + x, int64_t(0)), lattice.n[0] - 1)) {
-        right = int(min(lattice.n[0] - left, int64_t(SIDE - HALO)));
-        if (!STEADY) {
-            const int64_t end = lattice.first + lattice.slices;
+    __device__ Tile(const ar_fused_leg &leg, Buffers &shared, Corner<HALO> corner)
+        : s(leg), subdomain(leg.a.subdomain), buffers(shared), left(corner.left), top(corner.top),
+          column(min(max(left + x, int64_t(0)), subdomain.n[0] - 1)) {
+        right = int(min(subdomain.n[0] - left, int64_t(SIDE - HALO)));
+        if (!UNIFORM) {
+            const int64_t end = subdomain.first + subdomain.planes;
             lowest = int(max(-top, int64_t(0)));
-            highest = int(min(min(end + HALO, lattice.n[2]) - top, int64_t(SIDE))) - 1;
+            highest = int(min(min(end + HALO, subdomain.n[2]) - top, int64_t(SIDE))) - 1;
             bottom = int(min(end - top, int64_t(bottom)));
         }
         walk(s.b, [&](int k, const float *node) { b[k] = __ldg(node); });
@@ -108,29 +108,30 @@ template <int HALO, bool STEADY> class Tile {
     }
 
     template <ar_step STEP> __device__ void step(float weight) {
-        const auto *plane = STEP == AR_SEED ? *planes.both : publish();
+        const auto *buffer = STEP == AR_SMOOTH_FROM_ZERO ? *buffers.both : publish();
         const ar_pass pass = {.weight = weight};
         const ar_site in_cross = {.at = 0, .lower = {1, 0, 3}, .upper = {2, 0, 4}};
         const int west = x - (x > 0 && column > 0);
-        const int east = x + (x < SIDE - 1 && column < lattice.n[0] - 1);
+        const int east = x + (x < SIDE - 1 && column < subdomain.n[0] - 1);
         ar_couplings c;
-        float relaxation = 0, south = plane[max(y - 1, 0)][x];
+        float relaxation = 0, south = buffer[max(y - 1, 0)][x];
 #pragma unroll
         for (int k = 0; k < ROWS; k++) {
             const ar_site site = {.index = {column, 0, top + readable_row(k)}};
-            if (k == 0 || !STEADY) {
+            if (k == 0 || !UNIFORM) {
                 c = ar_couplings_at(&s.a, &site, AR_SEPARABLE, true);
                 relaxation = ar_relaxation(&pass, ar_diagonal(&c, true), STEP);
             }
             const float north =
-                k + 1 < ROWS ? u[min(k + 1, ROWS - 1)] : plane[min(y + ROWS, SIDE - 1)][x];
-            const float cross[] = {u[k], plane[y + k][west], plane[y + k][east],
-                                   STEADY || site.index[2] > 0 ? south : u[k],
-                                   STEADY || site.index[2] < lattice.n[2] - 1 ? north : u[k]};
-            const float outflow = STEP == AR_SEED ? 0 : ar_outflow(&c, &in_cross, cross, true);
-            const ar_balance balance = {.u = u[k], .excess = ar_masked(b[k] - outflow, c.free)};
+                k + 1 < ROWS ? u[min(k + 1, ROWS - 1)] : buffer[min(y + ROWS, SIDE - 1)][x];
+            const float cross[] = {u[k], buffer[y + k][west], buffer[y + k][east],
+                                   UNIFORM || site.index[2] > 0 ? south : u[k],
+                                   UNIFORM || site.index[2] < subdomain.n[2] - 1 ? north : u[k]};
+            const float outflow =
+                STEP == AR_SMOOTH_FROM_ZERO ? 0 : ar_outflow(&c, &in_cross, cross, true);
+            const ar_node_terms balance = {.u = u[k], .defect = ar_masked(b[k] - outflow, c.free)};
             south = u[k];
-            u[k] = ar_conclude(&pass, balance, relaxation, STEP).value;
+            u[k] = ar_finish_step(&pass, balance, relaxation, STEP).value;
         }
     }
 
@@ -144,26 +145,26 @@ template <int HALO, bool STEADY> class Tile {
 
     /* A lane takes a coarse column, and the warps share out the coarse rows. */
     __device__ void restrict_to_coarse() {
-        const Plane &defect = publish();
+        const Buffer &defect = publish();
         const ar_transfer &rows = s.transfers[0], &columns = s.transfers[1];
         const int64_t i = ar_coarse_before(columns.kept, left + HALO) + threadIdx.x % WARP;
         if (i >= ar_coarse_before(columns.kept, left + right)) return;
         const int64_t fine_column = ar_fine_index(columns.kept, i);
         const int middle = int(fine_column - left), west = middle - (fine_column > 0),
-                  east = middle + (fine_column < lattice.n[0] - 1);
-        const ar_shares across = gathering(columns, i);
+                  east = middle + (fine_column < subdomain.n[0] - 1);
+        const ar_interpolation across = gathering(columns, i);
         const int64_t end = ar_coarse_before(rows.kept, top + bottom);
 #pragma unroll 1
         for (int64_t k = ar_coarse_before(rows.kept, top + HALO) + threadIdx.x / WARP; k < end;
              k += BLOCK / WARP) {
-            const ar_shares along = gathering(rows, k);
+            const ar_interpolation along = gathering(rows, k);
             const int row = int(ar_fine_index(rows.kept, k) - top);
             const auto halved = [&](int at) {
-                return ar_gathered(along, defect[max(row - 1, lowest)][at], defect[row][at],
-                                   defect[min(row + 1, highest)][at]);
+                return ar_restriction(along, defect[max(row - 1, lowest)][at], defect[row][at],
+                                      defect[min(row + 1, highest)][at]);
             };
             s.coarse[(k - columns.coarse.first) * columns.coarse.n[0] + i] =
-                ar_gathered(across, halved(west), halved(middle), halved(east));
+                ar_restriction(across, halved(west), halved(middle), halved(east));
         }
     }
 
@@ -177,8 +178,8 @@ template <int HALO, bool STEADY> class Tile {
         const int64_t i = doubled_column >> 1, width = columns.coarse.n[0];
         const int between = doubled_column & 1, east = between && i < width - 1;
         const float *coarse = s.coarse + (first - columns.coarse.first) * width + i;
-        const ar_shares across = shares_of(columns)[i];
-        Plane &widened = planes.next();
+        const ar_interpolation across = weights_of(columns)[i];
+        Buffer &widened = buffers.next();
 #pragma unroll
         for (int k = 0; k <= ROWS / 2; k++) {
             const int row = k * STACKED + y / ROWS;
@@ -192,25 +193,26 @@ template <int HALO, bool STEADY> class Tile {
         for (int k = 0; k < ROWS; k++) {
             const int doubled = shift + readable_row(k) + (readable_row(k) > kept);
             const int row = doubled >> 1, next = (doubled + 1) >> 1;
-            u[k] += ar_interpolated((shares_of(rows) + first)[row], doubled & 1, widened[row][x],
-                                    widened[STEADY ? next : min(next, last)][x]);
+            u[k] += ar_interpolated((weights_of(rows) + first)[row], doubled & 1, widened[row][x],
+                                    widened[UNIFORM ? next : min(next, last)][x]);
         }
     }
 };
 
-template <bool STEADY>
-__device__ void go_down(const ar_stroke &s, Planes &planes, Corner<DOWN_HALO> corner) {
-    Tile<DOWN_HALO, STEADY> tile(s, planes, corner);
-    if (!s.x) tile.template step<AR_SEED>(s.weights[0]);
+template <bool UNIFORM>
+__device__ void go_down(const ar_fused_leg &s, Buffers &buffers, Corner<DOWN_HALO> corner) {
+    Tile<DOWN_HALO, UNIFORM> tile(s, buffers, corner);
+    if (!s.x) tile.template step<AR_SMOOTH_FROM_ZERO>(s.weights[0]);
     tile.template step<AR_SMOOTH>(s.weights[1]);
     tile.deliver([](float, float) {});
     tile.template step<AR_DEFECT>(0);
     tile.restrict_to_coarse();
 }
 
-template <bool STEADY>
-__device__ void go_up(const ar_stroke &s, Planes &planes, Corner<UP_HALO> corner, BlockSum *sum) {
-    Tile<UP_HALO, STEADY> tile(s, planes, corner);
+template <bool UNIFORM>
+__device__ void go_up(const ar_fused_leg &s, Buffers &buffers, Corner<UP_HALO> corner,
+                      BlockSum *sum) {
+    Tile<UP_HALO, UNIFORM> tile(s, buffers, corner);
     tile.add_correction();
     tile.template step<AR_SMOOTH>(s.weights[1]);
     tile.template step<AR_SMOOTH>(s.weights[0]);
@@ -220,40 +222,40 @@ __device__ void go_up(const ar_stroke &s, Planes &planes, Corner<UP_HALO> corner
 }
 
 __global__ __launch_bounds__(BLOCK,
-                             RESIDENT) void down_kernel(const __grid_constant__ ar_stroke s) {
-    __shared__ Plane both[2];
-    Planes planes = {both};
-    for (unsigned i = blockIdx.x; i < Corner<DOWN_HALO>::count(s.a.lattice); i += gridDim.x) {
-        const Corner<DOWN_HALO> corner(s.a.lattice, i);
-        corner.is_steady(s.a) ? go_down<true>(s, planes, corner)
-                              : go_down<false>(s, planes, corner);
+                             RESIDENT) void down_kernel(const __grid_constant__ ar_fused_leg s) {
+    __shared__ Buffer both[2];
+    Buffers buffers = {both};
+    for (unsigned i = blockIdx.x; i < Corner<DOWN_HALO>::count(s.a.subdomain); i += gridDim.x) {
+        const Corner<DOWN_HALO> corner(s.a.subdomain, i);
+        corner.is_uniform(s.a) ? go_down<true>(s, buffers, corner)
+                               : go_down<false>(s, buffers, corner);
     }
 }
 
 template <bool SUMS>
-__global__ __launch_bounds__(BLOCK, RESIDENT) void up_kernel(const __grid_constant__ ar_stroke s,
+__global__ __launch_bounds__(BLOCK, RESIDENT) void up_kernel(const __grid_constant__ ar_fused_leg s,
                                                              ar_sum *product) {
-    __shared__ Plane both[2];
+    __shared__ Buffer both[2];
     __shared__ ar_sum limbs;
-    Planes planes = {both};
+    Buffers buffers = {both};
     BlockSum sum(&limbs), *wanted = SUMS ? &sum : nullptr;
-    for (unsigned i = blockIdx.x; i < Corner<UP_HALO>::count(s.a.lattice); i += gridDim.x) {
-        const Corner<UP_HALO> corner(s.a.lattice, i);
-        corner.is_steady(s.a) ? go_up<true>(s, planes, corner, wanted)
-                              : go_up<false>(s, planes, corner, wanted);
+    for (unsigned i = blockIdx.x; i < Corner<UP_HALO>::count(s.a.subdomain); i += gridDim.x) {
+        const Corner<UP_HALO> corner(s.a.subdomain, i);
+        corner.is_uniform(s.a) ? go_up<true>(s, buffers, corner, wanted)
+                               : go_up<false>(s, buffers, corner, wanted);
     }
     if (SUMS) sum.finish(product);
 }
 
 } // namespace
 
-void AR_VARIANT(ar_stroke_down)(ar_device *device, const ar_stroke *s) {
-    launch_strided(device, down_kernel, Corner<DOWN_HALO>::count(s->a.lattice), BLOCK, 0, *s);
+void AR_VARIANT(ar_fused_down_leg)(ar_device *device, const ar_fused_leg *s) {
+    launch_strided(device, down_kernel, Corner<DOWN_HALO>::count(s->a.subdomain), BLOCK, 0, *s);
 }
 
-void AR_VARIANT(ar_stroke_up)(ar_device *device, const ar_stroke *s, ar_sum *product) {
+void AR_VARIANT(ar_fused_up_leg)(ar_device *device, const ar_fused_leg *s, ar_sum *product) {
     ar_sum *total = product ? begin_result<ar_sum>(device) : nullptr;
     launch_strided(device, product ? up_kernel<true> : up_kernel<false>,
-                   Corner<UP_HALO>::count(s->a.lattice), BLOCK, 0, *s, total);
+                   Corner<UP_HALO>::count(s->a.subdomain), BLOCK, 0, *s, total);
     if (product) *product = end_result(device, total);
 }
