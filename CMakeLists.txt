@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.22)
 
-file(STRINGS src/include/anyrank/context.h version_line REGEX "define ANYRANK_VERSION")
+file(STRINGS src/include/anyrank/context.h version_line REGEX "define ANYRANK_VERSION ")
 string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
 project(anyrank VERSION ${version} LANGUAGES C
         DESCRIPTION "Reproducible k-means, solvers, norms and a sparse FFT over MPI ranks and GPUs")
@@ -10,6 +10,7 @@ if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
 endif()
 option(ANYRANK_WERROR "Treat warnings as errors" OFF)
 option(ANYRANK_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(ANYRANK_VECTOR_UNITS "On x86, also compile the kernels for AVX2 and AVX-512" ON)
 
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
@@ -38,7 +39,7 @@ function(anyrank_sources variable)
   set(${variable} ${found} PARENT_SCOPE)
 endfunction()
 
-anyrank_sources(library_sources src/base/*.c mpi/*.c io/*.c src/kmeans/*.c src/poisson/*.c
+anyrank_sources(library_sources src/base/*.c mpi/*.c src/runtime/*.c io/*.c src/krylov/*.c src/kmeans/*.c src/poisson/*.c
                 src/solve/*.c src/norm/*.c src/sfft/*.c)
 list(FILTER library_sources EXCLUDE REGEX "kernel_table.c$")
 add_library(anyrank SHARED ${library_sources} src/cpu/backend.c)

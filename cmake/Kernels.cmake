@@ -24,7 +24,7 @@ endif()
 
 anyrank_sources(cpu_sources src/cpu/*.c)
 anyrank_add_variants(baseline SOURCES ${cpu_sources} LIBRARIES cpu_dependencies)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT ANYRANK_SANITIZE)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND ANYRANK_VECTOR_UNITS)
   anyrank_add_variants(avx2 SOURCES ${cpu_sources} LIBRARIES cpu_dependencies OPTIONS -mavx2 -mfma)
   anyrank_add_variants(avx512 SOURCES ${cpu_sources} LIBRARIES cpu_dependencies
                        OPTIONS -mavx512f -mavx512dq -mavx512vl -mavx512bw -mfma -mprefer-vector-width=512)

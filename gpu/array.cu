@@ -1,8 +1,14 @@
 /* Generators, conversions, checks and digests: one independent formula for each item. */
 #include "gpu/kernels.cuh"
+#include "numerics/arithmetic.h"
 #include "numerics/array_items.h"
 
 namespace {
+
+ar_arithmetic_fault check_arithmetic(ar_device *device, ar_test_operands operands) {
+    return ar_arithmetic_fault(max_each(
+        device, 1, [=] __device__(int64_t) { return int(ar_find_arithmetic_fault(operands)); }));
+}
 
 void generate(ar_device *device, const ar_generator *generator, int64_t first, int64_t count,
               void *out) {
@@ -83,6 +89,7 @@ void stream(ar_device *device, const void *in, int64_t bytes) {
 } // namespace
 
 const ar_array_kernels AR_VARIANT(ar_array_kernels) = {
+    .check_arithmetic = check_arithmetic,
     .generate = generate,
     .generate_tones = generate_tones,
     .generate_laplacian = generate_laplacian,

@@ -79,7 +79,7 @@ static bool load(ar_source *source, anyrank_array *array) {
     ar_row_picks rows;
     if (ar_pick_rows(source, r.info.frames, &rows))
         source->sample_rate = r.info.samplerate / (double)ar_max(rows.step, -rows.step);
-    const bool loaded = ar_agree(source->ctx) && ar_load_stored(source, &stored, array);
+    const bool loaded = ar_agree(&source->ctx->comm) && ar_load_stored(source, &stored, array);
     if (r.file) sf_close(r.file);
     return loaded;
 }

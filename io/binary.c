@@ -115,7 +115,7 @@ bool ar_load_binary(ar_source *source, const ar_binary *b, anyrank_array *array)
         ar_refuse_source(source, "the file is truncated: a %s array needs %s, but it holds %s",
                          ar_shape_text(&stored.array).text, ar_bytes_text((double)bytes).text,
                          ar_bytes_text((double)ar_max(source->file_bytes - b->offset, 0)).text);
-    const bool loaded = ar_agree(source->ctx) && ar_load_stored(source, &stored, array);
+    const bool loaded = ar_agree(&source->ctx->comm) && ar_load_stored(source, &stored, array);
     if (r.part >= 0) H5Tclose(r.part);
     return loaded;
 }

@@ -1,8 +1,9 @@
 /* A checkpoint is an HDF5 file with a dataset for each part, and its label in the root. */
 #include "io/output.h"
 #include "io/source.h"
-#include "mpi/checkpoint.h"
 #include "mpi/collective.h"
+#include "runtime/call.h"
+#include "runtime/checkpoint.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -10,9 +11,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { METHOD, PROBLEM, CONTENTS, LABEL_TEXTS, LONGEST_TEXT = 64 };
+/* The root's attributes. Release 0.2.0 wrote the first three. */
+enum { METHOD, PROBLEM, CONTENTS, SETTINGS, ARRAYS, LABEL_TEXTS, DIGEST_BYTES = 17 };
 static const char *const ATTRIBUTES[LABEL_TEXTS] = {"checkpoint_of", "problem_digest",
-                                                    "contents_digest"};
+                                                    "contents_digest", "settings", "arrays"};
 
 static ar_output output_to(anyrank_context *ctx) {
     return (ar_output){
@@ -21,12 +23,14 @@ static ar_output output_to(anyrank_context *ctx) {
 
 static bool save(anyrank_context *ctx, const ar_checkpoint_label *label,
                  const anyrank_dataset *datasets, int count) {
-    char problem[LONGEST_TEXT], contents[LONGEST_TEXT];
+    char problem[DIGEST_BYTES], contents[DIGEST_BYTES];
     snprintf(problem, sizeof problem, "%016" PRIx64, label->problem);
     snprintf(contents, sizeof contents, "%016" PRIx64, label->contents);
     const anyrank_attribute attributes[] = {{ATTRIBUTES[METHOD], label->method},
                                             {ATTRIBUTES[PROBLEM], problem},
-                                            {ATTRIBUTES[CONTENTS], contents}};
+                                            {ATTRIBUTES[CONTENTS], contents},
+                                            {ATTRIBUTES[SETTINGS], label->settings},
+                                            {ATTRIBUTES[ARRAYS], label->arrays}};
     ar_output out = output_to(ctx);
     out.contents = (anyrank_contents){.datasets = datasets,
                                       .dataset_count = count,
@@ -38,36 +42,38 @@ static bool save(anyrank_context *ctx, const ar_checkpoint_label *label,
 /* Only a file that is surely absent counts as none, or a slow disk would cost the work so far. */
 static bool look_for(anyrank_context *ctx, bool *found) {
     const char *path = ctx->checkpoints.path;
-    const bool exists = ctx->rank == 0 && access(path, F_OK) == 0;
-    if (ctx->rank == 0 && !exists && errno != ENOENT)
+    const bool exists = ctx->comm.rank == 0 && access(path, F_OK) == 0;
+    if (ctx->comm.rank == 0 && !exists && errno != ENOENT)
         ar_fail(&ctx->device, "%s: cannot open: %s", path, strerror(errno));
-    *found = ar_count(ctx, exists) > 0;
-    return ar_agree(ctx);
+    *found = ar_count(&ctx->comm, exists) > 0;
+    return ar_agree(&ctx->comm);
 }
 
-static bool read_label(anyrank_context *ctx, char texts[LABEL_TEXTS][LONGEST_TEXT]) {
+static bool read_text(anyrank_context *ctx, int attribute, bool required, char *text, size_t size) {
+    if (ar_read_attribute(ctx, ctx->checkpoints.path, ATTRIBUTES[attribute], required, text, size))
+        return true;
     ar_error *error = &ctx->device.error;
-    for (int i = 0; i < LABEL_TEXTS; i++) {
-        if (ar_read_attribute(ctx, ctx->checkpoints.path, ATTRIBUTES[i], texts[i], LONGEST_TEXT))
-            continue;
-        const size_t length = strlen(error->message);
-        if (error->status == ANYRANK_ERROR_INPUT)
-            snprintf(error->message + length, sizeof error->message - length,
-                     "; it is not a checkpoint, and is left as it is");
-        return false;
-    }
-    return true;
+    const size_t length = strlen(error->message);
+    if (error->status == ANYRANK_ERROR_INPUT)
+        snprintf(error->message + length, sizeof error->message - length,
+                 "; it is not a checkpoint, and is left as it is");
+    return false;
 }
 
 static bool find(anyrank_context *ctx, ar_checkpoint_label *label, bool *found) {
-    char texts[LABEL_TEXTS][LONGEST_TEXT];
-    if (!look_for(ctx, found) || (*found && !read_label(ctx, texts))) return false;
+    char problem[DIGEST_BYTES], contents[DIGEST_BYTES];
+    *label = (ar_checkpoint_label){0};
+    if (!look_for(ctx, found)) return false;
     if (!*found) return true;
-    label->problem = strtoull(texts[PROBLEM], NULL, 16);
-    label->contents = strtoull(texts[CONTENTS], NULL, 16);
-    return !label->method || strcmp(texts[METHOD], label->method) == 0 ||
-           ar_refuse(&ctx->device, "%s: the checkpoint is of another problem: of %s, not of %s",
-                     ctx->checkpoints.path, texts[METHOD], label->method);
+    if (!read_text(ctx, METHOD, true, label->method, sizeof label->method) ||
+        !read_text(ctx, PROBLEM, true, problem, sizeof problem) ||
+        !read_text(ctx, CONTENTS, true, contents, sizeof contents) ||
+        !read_text(ctx, SETTINGS, false, label->settings, sizeof label->settings) ||
+        !read_text(ctx, ARRAYS, false, label->arrays, sizeof label->arrays))
+        return false;
+    label->problem = strtoull(problem, NULL, 16);
+    label->contents = strtoull(contents, NULL, 16);
+    return true;
 }
 
 static bool load(anyrank_context *ctx, const char *name, anyrank_array *array) {
@@ -78,30 +84,47 @@ static bool load(anyrank_context *ctx, const char *name, anyrank_array *array) {
 
 static const ar_checkpoint_store FILES = {save, find, load};
 
+#define FIELD(...) AR_FIELD(anyrank_checkpoint_options, __VA_ARGS__)
+
+static const ar_struct_type OPTIONS = {
+    &(const anyrank_checkpoint_options)ANYRANK_CHECKPOINT_OPTIONS,
+    (const ar_field[]){
+        FIELD(path, AR_FIELD_TEXT), FIELD(seconds), FIELD(interrupt, AR_FIELD_LOCAL), {0}}};
+
+void anyrank_checkpoint_options_init(anyrank_checkpoint_options *options, size_t size) {
+    ar_initialise(&OPTIONS, options, size);
+}
+
 static bool use(anyrank_context *ctx, const anyrank_checkpoint_options *options) {
     ar_checkpoints *c = &ctx->checkpoints;
-    if (!options->path || strlen(options->path) >= sizeof c->path || !(options->seconds >= 0))
-        return ar_refuse(&ctx->device,
-                         "a checkpoint needs a path, and an interval that is not negative");
-    *c = (ar_checkpoints){.seconds = options->seconds, .interrupt = options->interrupt};
+    if (!options->path || strlen(options->path) >= sizeof c->path)
+        return ar_refuse(&ctx->device, "a checkpoint needs a `path` of less than %d bytes",
+                         PATH_MAX);
+    if (!ar_require_not_negative(&ctx->device, "seconds", options->seconds)) return false;
+    *c = (ar_checkpoints){.seconds = options->seconds};
     snprintf(c->path, sizeof c->path, "%s", options->path);
     ar_output out = output_to(ctx);
-    return ar_try_output(&out) && find(ctx, &(ar_checkpoint_label){0}, &c->found);
+    return ar_try_output(&out) && find(ctx, &c->stored, &c->found);
 }
 
 anyrank_status anyrank_use_checkpoint(anyrank_context *ctx,
                                       const anyrank_checkpoint_options *given) {
+    if (!ctx) return ANYRANK_ERROR_INPUT;
     const ar_scope scope = ar_enter(ctx, AR_PHASE_CHECKPOINT);
-    anyrank_checkpoint_options options = ANYRANK_CHECKPOINT_OPTIONS;
-    ar_copy_sized(&options, given);
-    ctx->checkpoints.store = given && use(ctx, &options) ? &FILES : NULL;
+    anyrank_checkpoint_options options;
+    ar_require_same_text(ctx, given ? "" : NULL, "whether options are given");
+    const bool used =
+        ar_take_options(ctx, &OPTIONS, given, &options) && given && use(ctx, &options);
+    ctx->checkpoints.store = used ? &FILES : NULL;
+    ctx->comm.alarms = (ar_alarms){.armed = used, .interrupt = options.interrupt};
     return ar_leave(ctx, scope);
 }
 
 anyrank_status anyrank_remove_checkpoint(anyrank_context *ctx) {
+    if (!ctx) return ANYRANK_ERROR_INPUT;
     const ar_scope scope = ar_enter(ctx, AR_NO_PHASE);
     const ar_checkpoints *c = &ctx->checkpoints;
-    if (c->store && ctx->rank == 0 && unlink(c->path) != 0 && errno != ENOENT)
+    if (c->store && ctx->comm.rank == 0 && unlink(c->path) != 0 && errno != ENOENT)
         ar_fail(&ctx->device, "%s: cannot remove: %s", c->path, strerror(errno));
     return ar_leave(ctx, scope);
 }

@@ -2,10 +2,10 @@
 #include "io/words.h"
 
 #include "mpi/collective.h"
-#include "mpi/partition.h"
 #include "numerics/laplacian.h"
 #include "numerics/phase.h"
 #include "numerics/random.h"
+#include "runtime/arrays.h"
 
 typedef struct {
     ar_source *source;
@@ -18,12 +18,12 @@ static bool make_room(const parameters *r, anyrank_array like, anyrank_type natu
                       anyrank_array *array) {
     anyrank_context *ctx = r->source->ctx;
     like.type = ar_delivered_type(r->source, natural);
-    const double rows = (double)ar_ceil_div(like.shape[0], ctx->ranks);
-    const int64_t *starts = ar_even_partition(ctx, like.shape[0]);
+    const double rows = (double)ar_ceil_div(like.shape[0], ctx->comm.ranks);
+    const int64_t *starts = ar_even_partition(&ctx->comm, like.shape[0]);
     if (!ar_reserve(ctx, AR_BACKEND, rows * (double)ar_row_bytes(&like), r->source->path))
         return false;
     *array = ar_new_array(ctx, &like, like.type, starts);
-    return ar_agree(ctx);
+    return ar_agree(&ctx->comm);
 }
 
 static bool fill(const parameters *r, ar_pattern pattern, anyrank_array like,
@@ -70,7 +70,7 @@ static bool make_tones(const parameters *r, anyrank_array *array) {
     const ar_tone_generator generator = {r->seed, r->n, r->k,
                                          ar_upload(device, tones, r->k, sizeof *tones),
                                          sqrt((double)r->k / 2 * pow(10, -r->snr / 10))};
-    if (!ar_agree(r->source->ctx)) return false;
+    if (!ar_agree(&r->source->ctx->comm)) return false;
     ar_kernels_for(device, array->type)
         ->array->generate_tones(device, &generator, array->first_row, array->rows, array->data);
     return true;
@@ -85,7 +85,7 @@ static bool make_laplacian(const parameters *r, anyrank_array *array) {
         return ar_refuse_source(r->source, "the order must be from 1 to 2^48");
     if (!r->source->options.keep_sparse)
         return ar_refuse_source(r->source, "this sparse matrix serves solve and norm only");
-    const ar_range rows = ar_share(order, ctx->rank, ctx->ranks);
+    const ar_range rows = ar_share(order, ctx->comm.rank, ctx->comm.ranks);
     const int64_t entries =
         ar_laplacian_entries_before(&l, rows.end) - ar_laplacian_entries_before(&l, rows.begin);
     *array = (anyrank_array){.type = ar_delivered_type(r->source, ANYRANK_F64),
@@ -103,7 +103,7 @@ static bool make_laplacian(const parameters *r, anyrank_array *array) {
     array->columns = l.columns = ar_allocate(&ctx->device, AR_BACKEND, entries, sizeof(int64_t));
     array->data = l.values =
         ar_allocate(&ctx->device, AR_BACKEND, entries, ar_type_bytes(array->type));
-    if (!ar_agree(ctx)) return false;
+    if (!ar_agree(&ctx->comm)) return false;
     ar_kernels_for(&ctx->device, array->type)->array->generate_laplacian(&ctx->device, &l);
     return true;
 }

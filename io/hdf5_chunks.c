@@ -2,7 +2,7 @@
 #include "io/hdf5_writer.h"
 
 #include "mpi/collective.h"
-#include "mpi/partition.h"
+#include "runtime/arrays.h"
 
 #include <string.h>
 #include <zlib.h>
@@ -40,12 +40,13 @@ static void take_chunk(void *data, const ar_box *box, void *items) {
     anyrank_context *ctx = p->out->ctx;
     p->packet->length = 0;
     if (box->items) pack(p, box, items);
-    if (ctx->rank > 0)
-        MPI_Send(p->packet, (int)(sizeof(packet) + p->packet->length), MPI_BYTE, 0, 0, ctx->comm);
-    for (int rank = 0; ctx->rank == 0 && rank < ctx->ranks; rank++) {
+    if (ctx->comm.rank > 0)
+        MPI_Send(p->packet, (int)(sizeof(packet) + p->packet->length), MPI_BYTE, 0, 0,
+                 ctx->comm.all);
+    for (int rank = 0; ctx->comm.rank == 0 && rank < ctx->comm.ranks; rank++) {
         if (rank > 0)
             MPI_Recv(p->packet, (int)(sizeof(packet) + compressBound(AR_CHUNK_BYTES)), MPI_BYTE,
-                     rank, 0, ctx->comm, MPI_STATUS_IGNORE);
+                     rank, 0, ctx->comm.all, MPI_STATUS_IGNORE);
         if (p->packet->length && !ar_failed(&ctx->device))
             ar_check_hdf5(p->out, H5Dwrite_chunk(p->dataset, H5P_DEFAULT, 0, p->packet->start,
                                                  p->packet->length, p->packet->bytes));
@@ -64,12 +65,12 @@ bool ar_write_chunks(ar_output *out, const anyrank_array *array, hid_t dataset) 
                 ar_allocate(&ctx->device, AR_HOST, AR_CHUNK_BYTES, 1),
                 ar_allocate(&ctx->device, AR_HOST,
                             (int64_t)(sizeof(packet) + compressBound(AR_CHUNK_BYTES)), 1)};
-    int64_t *starts = ar_even_partition(ctx, rows);
-    for (int rank = 0; starts && chunks.axis == 0 && rank <= ctx->ranks; rank++)
+    int64_t *starts = ar_even_partition(&ctx->comm, rows);
+    for (int rank = 0; starts && chunks.axis == 0 && rank <= ctx->comm.ranks; rank++)
         starts[rank] = ar_min(ar_ceil_div(starts[rank], chunks.thickness) * chunks.thickness, rows);
     anyrank_array aligned;
     const bool written =
-        ar_agree(ctx) &&
+        ar_agree(&ctx->comm) &&
         ar_redistribute(ctx, array, "the output", ANYRANK_NO_TYPE, starts, &aligned) &&
         ar_for_pieces(ctx, &aligned, AR_CHUNK_BYTES, take_chunk, &p);
     ar_scope_end(&ctx->device, scope);

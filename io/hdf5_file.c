@@ -1,6 +1,6 @@
 #include "io/hdf5_file.h"
 
-#include "mpi/context.h"
+#include "runtime/context.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -78,7 +78,7 @@ bool ar_hdf5_release(ar_hdf5 *h, int count) {
 }
 
 hid_t ar_hdf5_type(anyrank_type type, const char *real_name, const char *imaginary_name) {
-    if (type >= ANYRANK_I32)
+    if (ar_is_integer(type))
         return H5Tcopy(type == ANYRANK_I32 ? H5T_NATIVE_INT32 : H5T_NATIVE_INT64);
     const hid_t part = ar_precision(type) == ANYRANK_F32 ? H5T_NATIVE_FLOAT : H5T_NATIVE_DOUBLE;
     if (!ar_is_complex(type)) return H5Tcopy(part);

@@ -2,6 +2,7 @@
 #include "io/hdf5_file.h"
 #include "io/stored.h"
 #include "mpi/collective.h"
+#include "runtime/call.h"
 
 #include <errno.h>
 #include <math.h>
@@ -210,7 +211,7 @@ static void fetch(void *data, const ar_box *box, anyrank_type type, void *out) {
 
 static bool close_input(anyrank_context *ctx, ar_hdf5 *h) {
     if (!ar_hdf5_close(h)) ar_fail(&ctx->device, "%s: cannot close: %s", h->path, strerror(errno));
-    return ar_agree(ctx);
+    return ar_agree(&ctx->comm);
 }
 
 static bool load(ar_source *source, anyrank_array *array) {
@@ -221,7 +222,7 @@ static bool load(ar_source *source, anyrank_array *array) {
         ar_refuse_source(source, "cannot open as HDF5: %s", ar_hdf5_reason().text);
     else if (open_dataset(&r))
         describe(&r, &stored);
-    const bool loaded = ar_agree(source->ctx) && ar_load_stored(source, &stored, array);
+    const bool loaded = ar_agree(&source->ctx->comm) && ar_load_stored(source, &stored, array);
     H5free_memory(r.members[0]);
     H5free_memory(r.members[1]);
     return close_input(source->ctx, &r.h) && loaded;
@@ -229,22 +230,26 @@ static bool load(ar_source *source, anyrank_array *array) {
 
 const ar_reader ar_hdf5_reader = {claims, load};
 
-bool ar_read_attribute(anyrank_context *ctx, const char *path, const char *name, char *text,
-                       size_t capacity) {
+bool ar_read_attribute(anyrank_context *ctx, const char *path, const char *name, bool required,
+                       char *text, size_t capacity) {
     if (access(path, R_OK) != 0)
         ar_refuse(&ctx->device, "%s: cannot open: %s", path, strerror(errno));
     ar_hdf5 h = {.device = &ctx->device, .path = path};
     ar_hdf5_open(&h, path, false);
     if (h.file < 0)
         ar_refuse(&ctx->device, "%s: cannot open as HDF5: %s", path, ar_hdf5_reason().text);
-    else if (!read_text(&h, h.file, name, text, capacity))
+    else if (!read_text(&h, h.file, name, text, capacity) && required)
         ar_refuse(&ctx->device, "%s: there is no text attribute '%s'", path, name);
     return close_input(ctx, &h);
 }
 
 anyrank_status anyrank_read_attribute(anyrank_context *ctx, const char *path, const char *name,
                                       char *text, size_t capacity) {
+    if (!ctx) return ANYRANK_ERROR_INPUT;
     const ar_scope scope = ar_enter(ctx, AR_PHASE_READ);
-    ar_read_attribute(ctx, path, name, text, capacity);
+    if (!path || !name || !text || !capacity)
+        ar_refuse(&ctx->device, "path, name and text must not be NULL, nor capacity 0");
+    if (ar_agree(&ctx->comm) && path && name && text)
+        ar_read_attribute(ctx, path, name, true, text, capacity);
     return ar_leave(ctx, scope);
 }

@@ -76,7 +76,8 @@ static hid_t create_dataset(writer *w, const anyrank_dataset *dataset, bool chun
 static bool add_dataset(writer *w, int number) {
     const anyrank_dataset *dataset = &w->out->contents.datasets[number];
     const bool empty = dataset->array->shape[0] == 0 || ar_row_items(dataset->array) == 0;
-    const bool chunked = w->out->contents.compression && !empty, leads = w->out->ctx->rank == 0;
+    const bool chunked = w->out->contents.compression && !empty,
+               leads = w->out->ctx->comm.rank == 0;
     const int held = w->h.held_count;
     const hid_t made = leads ? create_dataset(w, dataset, chunked) : -1;
     if (made >= 0 && !chunked && !empty)
@@ -143,16 +144,16 @@ static void create_file(writer *w) {
 
 static bool lay_out(writer *w) {
     const anyrank_contents *contents = &w->out->contents;
-    const bool leads = w->out->ctx->rank == 0;
+    const bool leads = w->out->ctx->comm.rank == 0;
     if (leads) create_file(w);
-    bool going = ar_agree(w->out->ctx);
+    bool going = ar_agree(&w->out->ctx->comm);
     for (int i = 0; going && i < contents->dataset_count; i++)
         going = !ar_present(contents->datasets[i].array) || add_dataset(w, i);
     if (leads && going) add_attributes(w);
     errno = 0;
     if (leads && !ar_hdf5_close(&w->h))
         ar_fail_output(w->out, errno ? strerror(errno) : "HDF5 could not finish the file");
-    return ar_agree(w->out->ctx);
+    return ar_agree(&w->out->ctx->comm);
 }
 
 bool ar_write_hdf5(ar_output *out) {
@@ -162,7 +163,7 @@ bool ar_write_hdf5(ar_output *out) {
                 {.device = device, .path = out->path},
                 ar_zeroed(device, AR_HOST, count, sizeof *w.offsets)};
     if (!lay_out(&w)) return false;
-    ar_broadcast(out->ctx, w.offsets, count * (int64_t)sizeof *w.offsets, 0);
+    ar_broadcast(&out->ctx->comm, w.offsets, count * (int64_t)sizeof *w.offsets, 0);
     for (int i = 0; i < count; i++)
         if (w.offsets[i] && !ar_write_rows(out, out->contents.datasets[i].array, w.offsets[i]))
             return false;

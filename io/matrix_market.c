@@ -6,7 +6,7 @@
 #include "io/selection.h"
 #include "mpi/collective.h"
 #include "mpi/exchange.h"
-#include "mpi/partition.h"
+#include "runtime/arrays.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -167,7 +167,7 @@ static bool parse(matrix *m, ar_lines lines) {
     int64_t mine = 0;
     for (ar_span line; next_entry_line(m, &counted, &line);)
         mine++;
-    const int64_t before = ar_count_before(ctx, mine), all = ar_count(ctx, mine),
+    const int64_t before = ar_count_before(&ctx->comm, mine), all = ar_count(&ctx->comm, mine),
                   room = m->symmetry ? 2 * mine : mine;
     if (all != m->declared)
         return ar_refuse_source(
@@ -176,12 +176,12 @@ static bool parse(matrix *m, ar_lines lines) {
             m->size_line, m->declared, all, all < m->declared ? "; it is truncated" : "");
     if (!ar_reserve(ctx, AR_HOST,
                     3.0 * (double)room * sizeof(entry) +
-                        16.0 * (double)m->row_picks.count / ctx->ranks,
+                        16.0 * (double)m->row_picks.count / ctx->comm.ranks,
                     m->source->path))
         return false;
     m->entries = ar_allocate(&ctx->device, AR_HOST, room, sizeof(entry));
     parse_lines(m, lines, before);
-    return ar_agree(ctx);
+    return ar_agree(&ctx->comm);
 }
 
 /* A stable counting sort, into `groups` groups whose bounds are left in starts[0..groups]. */
@@ -207,12 +207,12 @@ static void group_entries(matrix *m, const int64_t *bounds, int64_t first_row, i
 
 static bool redistribute(matrix *m, const int64_t *starts) {
     anyrank_context *ctx = m->source->ctx;
-    int64_t *bytes = ar_zeroed(&ctx->device, AR_HOST, ctx->ranks + 1, sizeof *bytes);
-    group_entries(m, starts, 0, ctx->ranks, bytes);
-    for (int r = 0; m->entries && r < ctx->ranks; r++)
+    int64_t *bytes = ar_zeroed(&ctx->device, AR_HOST, ctx->comm.ranks + 1, sizeof *bytes);
+    group_entries(m, starts, 0, ctx->comm.ranks, bytes);
+    for (int r = 0; m->entries && r < ctx->comm.ranks; r++)
         bytes[r] = (bytes[r + 1] - bytes[r]) * (int64_t)sizeof(entry);
     ar_exchange exchange;
-    entry *mine = ar_all_to_all(ctx, m->entries, bytes, &exchange, &m->count);
+    entry *mine = ar_all_to_all(&ctx->comm, m->entries, bytes, &exchange, &m->count);
     ar_free(&ctx->device, m->entries);
     m->entries = mine;
     m->count /= sizeof(entry);
@@ -262,9 +262,10 @@ static bool expand(const matrix *m, anyrank_array *out, int parts) {
 bool ar_load_matrix_market(ar_source *source, const ar_text_file *file, anyrank_array *array) {
     anyrank_context *ctx = source->ctx;
     matrix m = {.source = source};
-    const int64_t *starts =
-        read_header(&m, file->head) && pick(&m) ? ar_even_partition(ctx, m.row_picks.count) : NULL;
-    if (!ar_agree(ctx) || !starts || !parse(&m, file->own)) return false;
+    const int64_t *starts = read_header(&m, file->head) && pick(&m)
+                                ? ar_even_partition(&ctx->comm, m.row_picks.count)
+                                : NULL;
+    if (!ar_agree(&ctx->comm) || !starts || !parse(&m, file->own)) return false;
     ar_free(&ctx->device, file->storage);
     if (!redistribute(&m, starts)) return false;
 
@@ -272,12 +273,12 @@ bool ar_load_matrix_market(ar_source *source, const ar_text_file *file, anyrank_
     anyrank_array parsed = {.type = parts == 2 ? ANYRANK_C128 : ANYRANK_F64,
                             .axes = 2,
                             .shape = {m.row_picks.count, m.column_picks.count},
-                            .first_row = starts[ctx->rank],
-                            .rows = starts[ctx->rank + 1] - starts[ctx->rank]};
+                            .first_row = starts[ctx->comm.rank],
+                            .rows = starts[ctx->comm.rank + 1] - starts[ctx->comm.rank]};
     if (m.listed && source->options.keep_sparse)
         compress(&m, &parsed, parts);
     else if (!expand(&m, &parsed, parts))
         return false;
     ar_free(&ctx->device, m.entries);
-    return ar_agree(ctx) && ar_deliver(source, &parsed, array);
+    return ar_agree(&ctx->comm) && ar_deliver(source, &parsed, array);
 }

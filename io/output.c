@@ -3,7 +3,8 @@
 
 #include "io/source.h"
 #include "mpi/collective.h"
-#include "mpi/partition.h"
+#include "runtime/arrays.h"
+#include "runtime/call.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -30,14 +31,14 @@ bool ar_for_pieces(anyrank_context *ctx, const anyrank_array *array, int64_t pie
                    ar_piece_taker *take, void *writer) {
     ar_device *device = &ctx->device;
     const int64_t size = ar_type_bytes(array->type),
-                  rows = array->replicated && ctx->rank ? 0 : array->rows;
+                  rows = array->replicated && ctx->comm.rank ? 0 : array->rows;
     const ar_pieces pieces = ar_cut_rows(array, rows, piece_bytes / size);
     const bool on_device = array->memory == ANYRANK_DEVICE;
     char nothing,
         *pinned = on_device ? ar_allocate(device, AR_PINNED, pieces.thickness * pieces.inner, size)
                             : NULL;
-    const int64_t count = (int64_t)ar_largest(ctx, (double)pieces.count);
-    if (!ar_agree(ctx)) return false;
+    const int64_t count = (int64_t)ar_largest(&ctx->comm, (double)pieces.count);
+    if (!ar_agree(&ctx->comm)) return false;
     for (int64_t number = 0; number < count; number++) {
         ar_box box = ar_piece(&pieces, ar_failed(device) ? count : number);
         void *items = box.items ? ar_offset(array->data, box.offset * size) : &nothing;
@@ -47,7 +48,7 @@ bool ar_for_pieces(anyrank_context *ctx, const anyrank_array *array, int64_t pie
         take(writer, &box, on_device ? pinned : items);
     }
     ar_free(device, pinned);
-    return ar_agree(ctx);
+    return ar_agree(&ctx->comm);
 }
 
 typedef struct {
@@ -100,8 +101,8 @@ static void name_temporary(ar_output *out) {
 static void fail_to_open(const ar_output *out) {
     const bool machines_fault = errno == ENOSPC || errno == EDQUOT || errno == EIO;
     (machines_fault ? ar_fail_output : refuse_path)(
-        out, errno == ENOENT && out->ctx->rank > 0 ? "its folder is not shared by all ranks"
-                                                   : strerror(errno));
+        out, errno == ENOENT && out->ctx->comm.rank > 0 ? "its folder is not shared by all ranks"
+                                                        : strerror(errno));
 }
 
 /* A link is followed, so that the file it names is replaced, and keeps its permissions. */
@@ -120,20 +121,20 @@ static void create_temporary(ar_output *out) {
 }
 
 static bool begin(ar_output *out) {
-    if (out->ctx->rank == 0) create_temporary(out);
-    if (!ar_agree(out->ctx)) return false;
-    ar_broadcast(out->ctx, out->temporary, sizeof out->temporary, 0);
-    if (out->ctx->rank > 0 && (out->file = open(out->temporary, O_RDWR | O_CLOEXEC)) < 0)
+    if (out->ctx->comm.rank == 0) create_temporary(out);
+    if (!ar_agree(&out->ctx->comm)) return false;
+    ar_broadcast(&out->ctx->comm, out->temporary, sizeof out->temporary, 0);
+    if (out->ctx->comm.rank > 0 && (out->file = open(out->temporary, O_RDWR | O_CLOEXEC)) < 0)
         fail_to_open(out);
-    return ar_agree(out->ctx);
+    return ar_agree(&out->ctx->comm);
 }
 
 static void end(ar_output *out, bool keep) {
     const bool made = out->file >= 0;
     if (made && keep && fsync(out->file) != 0) ar_fail_output(out, strerror(errno));
     if (made && close(out->file) != 0) ar_fail_output(out, strerror(errno));
-    keep &= ar_agree(out->ctx);
-    if (out->ctx->rank > 0 || !made) return;
+    keep &= ar_agree(&out->ctx->comm);
+    if (out->ctx->comm.rank > 0 || !made) return;
     if (keep && rename(out->temporary, out->target) != 0)
         keep = ar_fail_output(out, strerror(errno));
     if (!keep) unlink(out->temporary);
@@ -142,7 +143,7 @@ static void end(ar_output *out, bool keep) {
 bool ar_try_output(ar_output *out) {
     begin(out);
     end(out, false);
-    return ar_agree(out->ctx);
+    return ar_agree(&out->ctx->comm);
 }
 
 static bool same_file(const char *first, const char *second) {
@@ -156,9 +157,14 @@ static bool same_file(const char *first, const char *second) {
 
 anyrank_status anyrank_check_output(anyrank_context *ctx, const char *path,
                                     const char *const *sources, int source_count) {
+    if (!ctx) return ANYRANK_ERROR_INPUT;
     const ar_scope scope = ar_enter(ctx, AR_NO_PHASE);
+    ar_require_pointer(ctx, path, "path");
+    for (int i = 0; i < source_count; i++)
+        ar_require_pointer(ctx, sources ? sources[i] : NULL, "a source");
+    if (!ar_agree(&ctx->comm) || !path) return ar_leave(ctx, scope);
     ar_output out = {.ctx = ctx, .path = path, .file = -1};
-    for (int i = 0; i < source_count && access(path, F_OK) == 0; i++) {
+    for (int i = 0; sources && i < source_count && access(path, F_OK) == 0; i++) {
         const char *detail;
         char source[PATH_MAX];
         ar_split_source(sources[i], source, &detail);
@@ -176,7 +182,7 @@ static bool write_contents(ar_output *out) {
         const anyrank_dataset *dataset = &contents->datasets[i];
         int64_t *starts;
         if (ar_present(dataset->array) &&
-            !ar_partition_of(out->ctx, dataset->array, dataset->name, &starts))
+            !ar_partition_of(&out->ctx->comm, dataset->array, dataset->name, &starts))
             return false;
         if (ar_present(dataset->array) && dataset->array->row_starts)
             return refuse_path(out, "sparse matrices are not written");
@@ -191,14 +197,44 @@ static bool write_contents(ar_output *out) {
 
 bool ar_write_output(ar_output *out) {
     end(out, begin(out) && write_contents(out));
-    return ar_agree(out->ctx);
+    return ar_agree(&out->ctx->comm);
+}
+
+#define FIELD(...) AR_FIELD(anyrank_contents, __VA_ARGS__)
+
+static const ar_struct_type CONTENTS = {&(const anyrank_contents){.size = sizeof(anyrank_contents)},
+                                        (const ar_field[]){FIELD(datasets, AR_FIELD_LOCAL),
+                                                           FIELD(dataset_count),
+                                                           FIELD(attributes, AR_FIELD_LOCAL),
+                                                           FIELD(attribute_count),
+                                                           FIELD(compression),
+                                                           FIELD(spacing, AR_FIELD_LOCAL),
+                                                           {0}}};
+
+/* The lists are compared item by item, since each rank has them at an address of its own. */
+static bool check_contents(anyrank_context *ctx, const anyrank_contents *c) {
+    for (int i = 0; i < c->dataset_count; i++) {
+        const anyrank_dataset dataset = c->datasets ? c->datasets[i] : (anyrank_dataset){0};
+        if (!c->datasets || ar_present(dataset.array))
+            ar_require_pointer(ctx, dataset.name, "datasets and their names");
+        ar_require_same_text(ctx, ar_present(dataset.array) ? dataset.name : NULL, "datasets");
+    }
+    for (int i = 0; i < c->attribute_count; i++)
+        if (!c->attributes || !c->attributes[i].name || !c->attributes[i].text)
+            ar_refuse(&ctx->device, "attributes, their names and their texts must not be NULL");
+    return ar_agree(&ctx->comm);
 }
 
 anyrank_status anyrank_write(anyrank_context *ctx, const char *path,
                              const anyrank_contents *contents) {
+    if (!ctx) return ANYRANK_ERROR_INPUT;
     const ar_scope scope = ar_enter(ctx, AR_PHASE_WRITE);
-    ar_output out = {.ctx = ctx, .path = path, .file = -1, .contents = {.size = sizeof *contents}};
-    ar_copy_sized(&out.contents, contents);
-    ar_write_output(&out);
+    ar_output out = {.ctx = ctx, .path = path, .file = -1};
+    ar_require_pointer(ctx, path, "path");
+    ar_require_pointer(ctx, contents, "contents");
+    ar_require_same_text(ctx, path ? strrchr(path, '.') : NULL, "the ending of path");
+    if (ar_take_options(ctx, &CONTENTS, contents, &out.contents) && path &&
+        check_contents(ctx, &out.contents))
+        ar_write_output(&out);
     return ar_leave(ctx, scope);
 }

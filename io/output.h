@@ -4,7 +4,7 @@
 #define AR_IO_OUTPUT_H
 
 #include "io/pieces.h"
-#include "mpi/context.h"
+#include "runtime/context.h"
 
 #include <limits.h>
 

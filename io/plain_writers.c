@@ -32,7 +32,7 @@ bool ar_write_npy(ar_output *out, const anyrank_array *array) {
                           (int)ar_type_bytes(array->type), shape);
     memset(header + length, ' ', HEADER - length);
     header[HEADER - 1] = '\n';
-    if (out->ctx->rank == 0) ar_write_bytes(out, header, 0, HEADER);
+    if (out->ctx->comm.rank == 0) ar_write_bytes(out, header, 0, HEADER);
     return ar_write_rows(out, array, HEADER);
 }
 
@@ -75,10 +75,10 @@ bool ar_write_csv(ar_output *out, const anyrank_array *array) {
     anyrank_context *ctx = out->ctx;
     locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0), callers = uselocale(plain);
     anyrank_array measured = *array;
-    if (ctx->rank == ctx->ranks - 1) measured.rows = 0;
+    if (ctx->comm.rank == ctx->comm.ranks - 1) measured.rows = 0;
     writer w = {out, array, 0, NULL};
     bool written = ar_for_pieces(ctx, &measured, AR_PIECE_BYTES, write_text, &w);
-    w.offset = ar_count_before(ctx, w.offset);
+    w.offset = ar_count_before(&ctx->comm, w.offset);
     w.text = ar_allocate(&ctx->device, AR_HOST, TEXT_BYTES, 1);
     written = written && ar_for_pieces(ctx, array, AR_PIECE_BYTES, write_text, &w);
     uselocale(callers);

@@ -2,7 +2,8 @@
 #include "io/source.h"
 
 #include "mpi/collective.h"
-#include "mpi/partition.h"
+#include "runtime/arrays.h"
+#include "runtime/call.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -28,7 +29,7 @@ bool ar_refuse_source(const ar_source *source, const char *format, ...) {
     char text[sizeof source->ctx->device.error.message];
     va_list values;
     va_start(values, format);
-    vsnprintf(text, sizeof text, format, values);
+    ar_format_message(&source->ctx->device, text, sizeof text, format, values);
     va_end(values);
     return ar_refuse(&source->ctx->device, "%s: %s", source->path, text);
 }
@@ -75,11 +76,11 @@ bool ar_deliver(const ar_source *source, anyrank_array *parsed, anyrank_array *a
                                   .data = parsed->data};
     }
     if (as_vector && parsed->shape[1] == 1) parsed->axes = 1;
-    const int64_t *starts = ar_even_partition(ctx, parsed->shape[0]);
+    const int64_t *starts = ar_even_partition(&ctx->comm, parsed->shape[0]);
     const double bytes = (double)ar_local_items(&ctx->device, parsed) *
                          (double)(ar_type_bytes(ar_delivered_type(source, parsed->type)) +
                                   (parsed->row_starts ? 8 : 0));
-    const bool stays = ctx->ranks == 1 && ctx->device.backend->memory == ANYRANK_HOST;
+    const bool stays = ctx->comm.ranks == 1 && ctx->device.backend->memory == ANYRANK_HOST;
     return ar_reserve(ctx, AR_BACKEND, stays ? 0 : bytes, source->path) &&
            ar_redistribute(ctx, parsed, source->path, source->options.precision, starts, array);
 }
@@ -105,15 +106,15 @@ static bool open_file(ar_source *source) {
 static bool choose_and_load(ar_source *source, anyrank_array *array) {
     anyrank_context *ctx = source->ctx;
     open_file(source);
-    if (ar_largest(ctx, (double)source->file_bytes) != (double)source->file_bytes)
+    if (ar_largest(&ctx->comm, (double)source->file_bytes) != (double)source->file_bytes)
         ar_refuse_source(source, "the ranks see different files under this name");
-    if (!ar_agree(ctx)) return false;
+    if (!ar_agree(&ctx->comm)) return false;
     const ar_reader *const *reader = READERS;
     while (!(*reader)->claims(source))
         reader++;
     if (source->options.channel > 1 && *reader != &ar_audio_reader)
-        ar_refuse_source(source, "only sound has channels; pick a column with --columns");
-    return ar_agree(ctx) && (*reader)->load(source, array);
+        ar_refuse_source(source, "only sound has channels; pick a column with `columns`");
+    return ar_agree(&ctx->comm) && (*reader)->load(source, array);
 }
 
 bool ar_load_file(ar_source *source, anyrank_array *array) {
@@ -124,7 +125,7 @@ bool ar_load_file(ar_source *source, anyrank_array *array) {
 
 static bool load(ar_source *source, const char *name, anyrank_array *array) {
     if (source->options.precision && !ar_is_real(source->options.precision))
-        return ar_refuse(&source->ctx->device, "the precision must be f32 or f64");
+        return ar_refuse(&source->ctx->device, "`precision` must be f32 or f64");
     if (strncmp(name, "gen:", 4) == 0) {
         snprintf(source->path, sizeof source->path, "%s", name);
         return ar_generate(source, name + 4, array);
@@ -133,14 +134,37 @@ static bool load(ar_source *source, const char *name, anyrank_array *array) {
     return ar_load_file(source, array);
 }
 
+#define FIELD(...) AR_FIELD(anyrank_read_options, __VA_ARGS__)
+
+static const ar_struct_type OPTIONS = {&(const anyrank_read_options)ANYRANK_READ_OPTIONS,
+                                       (const ar_field[]){FIELD(precision),
+                                                          FIELD(keep_integers),
+                                                          FIELD(keep_sparse),
+                                                          FIELD(vector),
+                                                          FIELD(usual_dataset, AR_FIELD_TEXT),
+                                                          FIELD(rows, AR_FIELD_TEXT),
+                                                          FIELD(columns, AR_FIELD_TEXT),
+                                                          FIELD(exclude, AR_FIELD_TEXT),
+                                                          FIELD(header),
+                                                          FIELD(channel),
+                                                          {0}}};
+
+void anyrank_read_options_init(anyrank_read_options *options, size_t size) {
+    ar_initialise(&OPTIONS, options, size);
+}
+
+/* Ranks may know one file by different names, so the name is not compared. */
 anyrank_status anyrank_read(anyrank_context *ctx, const char *name,
                             const anyrank_read_options *options, anyrank_array *array,
                             anyrank_source_info *info) {
+    if (!ctx) return ANYRANK_ERROR_INPUT;
     const ar_scope scope = ar_enter(ctx, AR_PHASE_READ);
-    ar_source source = {.ctx = ctx, .options = ANYRANK_READ_OPTIONS, .file = -1};
-    ar_copy_sized(&source.options, options);
-    *array = (anyrank_array){0};
-    load(&source, name, array);
+    ar_source source = {.ctx = ctx, .file = -1};
+    ar_require_pointer(ctx, name, "source");
+    if (ar_require_pointer(ctx, array, "array")) *array = (anyrank_array){0};
+    ar_require_same_text(ctx, name && strncmp(name, "gen:", 4) == 0 ? name : NULL, "source");
+    if (ar_take_options(ctx, &OPTIONS, options, &source.options) && name)
+        load(&source, name, array);
     ar_copy_sized(info, &(anyrank_source_info){sizeof *info, source.sample_rate});
-    return ar_leave_with(ctx, scope, &array, 1);
+    return ar_leave_with(ctx, scope, array);
 }

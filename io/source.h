@@ -3,7 +3,7 @@
 #ifndef AR_IO_SOURCE_H
 #define AR_IO_SOURCE_H
 
-#include "mpi/context.h"
+#include "runtime/context.h"
 
 #include <limits.h>
 #include <string.h>
@@ -35,9 +35,9 @@ bool ar_refuse_foreign(const ar_source *, const char *head);
 /* generators.c. `parameters` is what follows "gen:". */
 bool ar_generate(ar_source *, const char *parameters, anyrank_array *);
 
-/* hdf5_reader.c. A text attribute of a file's root. */
-bool ar_read_attribute(anyrank_context *, const char *path, const char *name, char *text,
-                       size_t capacity);
+/* hdf5_reader.c. A text attribute of a file's root. An absent one leaves `text` alone. */
+bool ar_read_attribute(anyrank_context *, const char *path, const char *name, bool required,
+                       char *text, size_t capacity);
 
 /* source.c. Opens the source's path, and has the right reader load it. */
 bool ar_load_file(ar_source *, anyrank_array *);

@@ -1,7 +1,7 @@
 #include "io/stored.h"
 
 #include "mpi/collective.h"
-#include "mpi/partition.h"
+#include "runtime/arrays.h"
 
 #include <stdlib.h>
 
@@ -187,16 +187,16 @@ static bool stream(const loader *l) {
             ar_copy(device, place + i * row * size, stage + i * run * size, run * size);
     }
     device->backend->wait(device);
-    return ar_agree(ctx);
+    return ar_agree(&ctx->comm);
 }
 
 bool ar_load_stored(ar_source *source, const ar_stored *stored, anyrank_array *array) {
     anyrank_context *ctx = source->ctx;
     loader l = {.source = source, .stored = stored, .array = array};
-    const int64_t *starts = plan(&l) ? ar_even_partition(ctx, l.picked.shape[0]) : NULL;
-    if (!ar_agree(ctx) || !starts) return false;
-    const double bytes =
-        (double)(starts[ctx->rank + 1] - starts[ctx->rank]) * (double)ar_row_bytes(&l.picked);
+    const int64_t *starts = plan(&l) ? ar_even_partition(&ctx->comm, l.picked.shape[0]) : NULL;
+    if (!ar_agree(&ctx->comm) || !starts) return false;
+    const double bytes = (double)(starts[ctx->comm.rank + 1] - starts[ctx->comm.rank]) *
+                         (double)ar_row_bytes(&l.picked);
     if (!ar_reserve(ctx, AR_BACKEND, bytes, source->path)) return false;
     *array = ar_new_array(ctx, &l.picked, l.picked.type, starts);
     if (!stream(&l)) return false;

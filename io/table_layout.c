@@ -76,10 +76,10 @@ static bool is_one_column(const sample *s) {
                                         strncmp(line.begin, "-0,", 3) == 0))
             return true;
     }
-    ar_notify(s->source->ctx, ANYRANK_WARNING,
-              "%s: taking '%.*s' as two whole numbers; if the comma is a decimal "
-              "mark, put the column's name on a line above",
-              s->source->path, AR_EXCERPT(s->lines[s->count - 1]));
+    ar_warn_of_input(s->source->ctx,
+                     "%s: taking '%.*s' as two whole numbers; if the comma is a decimal "
+                     "mark, put the column's name on a line above",
+                     s->source->path, AR_EXCERPT(s->lines[s->count - 1]));
     return false;
 }
 
@@ -189,7 +189,7 @@ static bool find_start(const sample *s) {
             return ar_refuse_source(s->source,
                                     "line %" PRId64
                                     " ('%.*s') may be a header or data with a bad cell; "
-                                    "say which with --header yes or --header no",
+                                    "say which with `header` yes or `header` no",
                                     s->numbers[i], AR_EXCERPT(s->lines[i]));
         if (!title && header != ANYRANK_ON) break;
         /* The header is the fullest line, and of equals the first, as units come second. */

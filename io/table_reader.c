@@ -40,8 +40,8 @@ static bool pick(table *t) {
     ar_lines lines = t->lines;
     for (ar_span line; next_row(t, &lines, &line);)
         t->count++;
-    t->first = ar_count_before(ctx, t->count);
-    if (!ar_pick_rows(t->source, ar_count(ctx, t->count), &t->rows) ||
+    t->first = ar_count_before(&ctx->comm, t->count);
+    if (!ar_pick_rows(t->source, ar_count(&ctx->comm, t->count), &t->rows) ||
         !ar_pick_columns(t->source, t->layout.columns, t->layout.names, &t->columns))
         return false;
     t->backwards = t->rows.step < 0;
@@ -118,7 +118,7 @@ static bool parse(table *t) {
          done < t->count && !ar_failed(&ctx->device) && next_row(t, &t->lines, &line); row++)
         if (row == t->rows.first + (t->first + done) * t->rows.step)
             parse_row(t, line, t->lines.number, t->values + done++ * t->columns.count);
-    return ar_agree(ctx);
+    return ar_agree(&ctx->comm);
 }
 
 static bool refuse_cell(const table *t, cell_position seen, const char *complaint) {
@@ -132,7 +132,7 @@ static bool refuse_cell(const table *t, cell_position seen, const char *complain
  * counts. */
 static bool check_cells(table *t) {
     anyrank_context *ctx = t->source->ctx;
-    ar_max_words(ctx, t->numeric, 2 * t->columns.count);
+    ar_max_words(&ctx->comm, t->numeric, 2 * t->columns.count);
     cell_position first = {0};
     for (int64_t slot = 0; slot < t->columns.count; slot++) {
         const cell_position non_number = t->non_numbers[slot];
@@ -150,7 +150,7 @@ static bool check_cells(table *t) {
     int64_t used[AR_NUMBER_FORMS];
     for (int form = 0; form < AR_NUMBER_FORMS; form++)
         used[form] = t->forms[form].line > 0;
-    ar_max_words(ctx, used, AR_NUMBER_FORMS);
+    ar_max_words(&ctx->comm, used, AR_NUMBER_FORMS);
     const cell_position comma =
         t->forms[used[AR_WITH_COMMA] ? AR_WITH_COMMA : AR_COMMA_OR_THOUSANDS];
     if (comma.line && used[AR_WITH_POINT])
@@ -161,7 +161,7 @@ static bool check_cells(table *t) {
         refuse_cell(t, comma,
                     "may have a decimal comma or a thousands separator; save it with decimal "
                     "points, or with semicolons");
-    return ar_agree(ctx);
+    return ar_agree(&ctx->comm);
 }
 
 static bool drop_text_columns(table *t) {
@@ -194,14 +194,14 @@ static bool reverse_rows(table *t) {
         t->values[i] = *mirror;
         *mirror = value;
     }
-    int64_t *bytes = ar_zeroed(&ctx->device, AR_HOST, ctx->ranks, sizeof *bytes), arrived;
-    if (bytes) bytes[ctx->ranks - 1 - ctx->rank] = t->count * row_bytes;
-    double *received = ar_all_to_all(ctx, t->values, bytes, &(ar_exchange){0}, &arrived);
+    int64_t *bytes = ar_zeroed(&ctx->device, AR_HOST, ctx->comm.ranks, sizeof *bytes), arrived;
+    if (bytes) bytes[ctx->comm.ranks - 1 - ctx->comm.rank] = t->count * row_bytes;
+    double *received = ar_all_to_all(&ctx->comm, t->values, bytes, &(ar_exchange){0}, &arrived);
     if (!received) return false;
     ar_free(&ctx->device, t->values);
     t->values = received;
     t->count = arrived / row_bytes;
-    t->first = ar_count_before(ctx, t->count);
+    t->first = ar_count_before(&ctx->comm, t->count);
     return true;
 }
 
@@ -220,8 +220,9 @@ static bool load(ar_source *source, anyrank_array *array) {
 
     table t = {.source = source, .lines = file.own};
     ar_find_layout(source, file.head, &t.layout);
-    if (ar_agree(ctx)) pick(&t);
-    if (!ar_agree(ctx) || !parse(&t) || !check_cells(&t) || !drop_text_columns(&t)) return false;
+    if (ar_agree(&ctx->comm)) pick(&t);
+    if (!ar_agree(&ctx->comm) || !parse(&t) || !check_cells(&t) || !drop_text_columns(&t))
+        return false;
     ar_free(&ctx->device, file.storage);
     if (t.backwards && !reverse_rows(&t)) return false;
 

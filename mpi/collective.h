@@ -3,37 +3,35 @@
 #define AR_MPI_COLLECTIVE_H
 
 #include "base/sum.h"
-#include "mpi/context.h"
+#include "mpi/comm.h"
 
 /* Makes a collective MPI call to which this rank gives `bytes`, and counts it for the profile. */
-#define AR_COLLECTIVE(ctx, bytes, call)                                                            \
-    ar_count_collective(ctx, bytes, (ar_begin_communication(ctx), call))
-void ar_begin_communication(anyrank_context *);
-void ar_end_communication(anyrank_context *);
-void ar_count_collective(anyrank_context *, int64_t bytes, int mpi_status);
+#define AR_COLLECTIVE(comm, bytes, call)                                                           \
+    ar_count_collective(comm, bytes, (ar_begin_communication(comm), call))
+void ar_begin_communication(ar_comm *);
+void ar_end_communication(ar_comm *);
+void ar_count_collective(ar_comm *, int64_t bytes, int mpi_status);
 
 /* True if no rank has failed. Otherwise all ranks take the lowest failing rank's error. */
-bool ar_agree(anyrank_context *);
+bool ar_agree(ar_comm *);
 
-/* For a rank about to choose its next collective by what its device computed. Had the device
- * failed, it could choose differently from the others and hang them, so a failure here ends the
- * job. */
-bool ar_check_or_abort(anyrank_context *);
+/* Local. Ends the job. */
+void ar_abort(void);
 
 /* Reductions of host values, in place. */
-void ar_add_words(anyrank_context *, int64_t *words, int64_t count);
-void ar_add_wrapping(anyrank_context *, uint64_t *word);
-void ar_max_words(anyrank_context *, int64_t *words, int64_t count);
+void ar_add_words(ar_comm *, int64_t *words, int64_t count);
+void ar_add_wrapping(ar_comm *, uint64_t *word);
+void ar_max_words(ar_comm *, int64_t *words, int64_t count);
 /* The last bits depend on the number of ranks, but every rank gets the same ones. */
-void ar_add_doubles(anyrank_context *, double *values, int count);
-int64_t ar_count(anyrank_context *, int64_t mine);
+void ar_add_doubles(ar_comm *, double *values, int count);
+int64_t ar_count(ar_comm *, int64_t mine);
 /* The total of the lower ranks. */
-int64_t ar_count_before(anyrank_context *, int64_t mine);
+int64_t ar_count_before(ar_comm *, int64_t mine);
 /* Of values that are not negative; a NaN wins. */
-double ar_largest(anyrank_context *, double mine);
+double ar_largest(ar_comm *, double mine);
 /* Gives every rank each rank's word. */
-void ar_gather_words(anyrank_context *, int64_t mine, int64_t *all);
-void ar_broadcast(anyrank_context *, void *bytes, int64_t count, int root);
+void ar_gather_words(ar_comm *, int64_t mine, int64_t *all);
+void ar_broadcast(ar_comm *, void *bytes, int64_t count, int root);
 
 typedef enum {
     AR_INTEGERS, /* 64-bit; also merges buffers that are zero wherever another rank's is not */
@@ -41,16 +39,16 @@ typedef enum {
 } ar_addends;
 
 /* Adds `count` 8-byte words of back-end memory over the ranks. `total` may be `mine`. */
-void ar_add_buffers(anyrank_context *, ar_addends, const void *mine, void *total, int64_t count);
+void ar_add_buffers(ar_comm *, ar_addends, const void *mine, void *total, int64_t count);
 
-/* The reductions of a loop carry each rank's flags along, so that noticing a failure, a signal
+/* The reductions of a loop piggyback each rank's flags, so that noticing a failure, a signal
  * or a checkpoint's time costs no message of its own. They return what ar_agree would. */
-enum { AR_FAILED, AR_CHECKPOINT_DUE, AR_INTERRUPTED, AR_FLAG_WORDS, AR_MAX_TOTALS = 8 };
+enum { AR_FAILED, AR_TIME_DUE, AR_INTERRUPTED, AR_FLAG_WORDS, AR_MAX_TOTALS = 8 };
 
 /* Rounds the exact totals of up to AR_MAX_TOTALS host sums. */
-bool ar_total(anyrank_context *, const ar_sum *sums, int count, double *totals);
+bool ar_total(ar_comm *, const ar_sum *sums, int count, double *totals);
 /* ar_add_buffers on integers, in buffers with room for AR_FLAG_WORDS more. With one rank it does
  * nothing, and `total` must be `mine`. */
-bool ar_total_buffers(anyrank_context *, int64_t *mine, int64_t *total, int64_t count);
+bool ar_total_buffers(ar_comm *, int64_t *mine, int64_t *total, int64_t count);
 
 #endif

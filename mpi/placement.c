@@ -27,23 +27,23 @@ static int rank_in(MPI_Comm comm) {
     return rank;
 }
 
-static int count_groups(anyrank_context *ctx, MPI_Comm group) {
-    return (int)ar_count(ctx, rank_in(group) == 0);
+static int count_groups(ar_comm *comm, MPI_Comm group) {
+    return (int)ar_count(comm, rank_in(group) == 0);
 }
 
 /* A rank's cores, divided by the ranks that may run on the most crowded of them. */
-static int choose_threads(const anyrank_context *ctx) {
+static int choose_threads(const ar_comm *comm, int asked) {
     cpu_set_t mine;
     CPU_ZERO(&mine);
     sched_getaffinity(0, sizeof mine, &mine);
     int users[CPU_SETSIZE], crowd = 1;
     for (int core = 0; core < CPU_SETSIZE; core++)
         users[core] = CPU_ISSET(core, &mine) != 0;
-    MPI_Allreduce(MPI_IN_PLACE, users, CPU_SETSIZE, MPI_INT, MPI_SUM, ctx->node);
+    MPI_Allreduce(MPI_IN_PLACE, users, CPU_SETSIZE, MPI_INT, MPI_SUM, comm->node);
     for (int core = 0; core < CPU_SETSIZE; core++)
         if (CPU_ISSET(core, &mine) && users[core] > crowd) crowd = users[core];
 
-    if (ctx->options.threads > 0) return ctx->options.threads;
+    if (asked > 0) return asked;
     if (getenv("OMP_NUM_THREADS")) return omp_get_max_threads();
     return (int)ar_max(1, omp_get_num_procs() / crowd);
 }
@@ -58,80 +58,72 @@ static int device_colour(const ar_identity *identity) {
 
 /* The ranks that see the same devices take them in turn, however a scheduler has divided them out.
  */
-static void open_gpu(anyrank_context *ctx, ar_identity *identity) {
+static void open_gpu(ar_comm *comm, int asked, ar_identity *identity) {
 #ifdef AR_HAVE_CUDA
-    ctx->device.backend = ar_gpu_backend();
-    ctx->device.backend->peek(identity);
+    comm->device->backend = ar_gpu_backend();
+    comm->device->backend->peek(identity);
     MPI_Comm alike;
-    MPI_Comm_split(ctx->node, device_colour(identity), 0, &alike);
-    ctx->device.backend->open(&ctx->device,
-                              ctx->options.gpu >= 0 ? ctx->options.gpu : rank_in(alike), identity);
+    MPI_Comm_split(comm->node, device_colour(identity), 0, &alike);
+    comm->device->backend->open(comm->device, asked >= 0 ? asked : rank_in(alike), identity);
     MPI_Comm_free(&alike);
 #else
-    (void)identity;
-    ar_fail(&ctx->device, "no GPU can be used: this build has no CUDA");
+    (void)asked, (void)identity;
+    ar_fail(comm->device, "no GPU can be used: this build has no CUDA");
 #endif
 }
 
 /* The GPU serves only if every rank has one. */
-static void open_backend(anyrank_context *ctx, ar_identity *identity) {
-    ar_device *device = &ctx->device;
+static void open_backend(ar_comm *comm, const anyrank_options *options, anyrank_layout *layout,
+                         ar_identity *identity) {
+    ar_device *device = comm->device;
     device->backend = ar_cpu_backend();
-    if (ctx->options.backend != ANYRANK_BACKEND_CPU) {
-        open_gpu(ctx, identity);
-        if (ar_agree(ctx)) return;
+    if (options->backend != ANYRANK_BACKEND_CPU) {
+        open_gpu(comm, options->gpu, identity);
+        if (ar_agree(comm)) return;
         device->backend->close(device);
         device->backend = ar_cpu_backend();
-        if (ctx->options.backend == ANYRANK_BACKEND_GPU) return;
-        snprintf(ctx->layout.why_no_gpu, sizeof ctx->layout.why_no_gpu, "%.255s",
-                 device->error.message);
+        if (options->backend == ANYRANK_BACKEND_GPU) return;
+        snprintf(layout->why_no_gpu, sizeof layout->why_no_gpu, "%.255s", device->error.message);
         device->error.status = ANYRANK_OK;
     }
     device->backend->open(device, 0, identity);
 }
 
-static void choose_transport(anyrank_context *ctx) {
-    anyrank_layout *layout = &ctx->layout;
-    layout->mpi_is_gpu_aware = ar_count(ctx, mpi_takes_device_pointers()) == ctx->ranks;
+static void choose_transport(ar_comm *comm, anyrank_switch gpu_aware, anyrank_layout *layout) {
+    layout->mpi_is_gpu_aware = ar_count(comm, mpi_takes_device_pointers()) == comm->ranks;
     layout->transport = "host";
     if (layout->backend != ANYRANK_BACKEND_GPU) return;
-    if (ctx->options.gpu_aware == ANYRANK_ON && !layout->mpi_is_gpu_aware)
-        ar_refuse(&ctx->device, "this MPI library does not take GPU pointers; set gpu-aware to "
+    if (gpu_aware == ANYRANK_ON && !layout->mpi_is_gpu_aware)
+        ar_refuse(comm->device, "this MPI library does not take GPU pointers; set `gpu_aware` to "
                                 "auto or off, or load a CUDA-aware MPI");
-    const bool direct = ctx->options.gpu_aware != ANYRANK_OFF && layout->mpi_is_gpu_aware;
+    const bool direct = gpu_aware != ANYRANK_OFF && layout->mpi_is_gpu_aware;
     layout->transport = direct ? "gpu-aware" : "staged";
-    ctx->staged = !direct;
+    comm->staged = !direct;
 }
 
-void ar_place_ranks(anyrank_context *ctx) {
-    anyrank_layout *layout = &ctx->layout;
-    anyrank_placement *placement = &ctx->placement;
-    *layout = (anyrank_layout){.size = sizeof *layout, .ranks = ctx->ranks};
-    MPI_Comm_split_type(ctx->comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &ctx->node);
-    ctx->device.threads = choose_threads(ctx);
+void ar_place_ranks(ar_comm *comm, const anyrank_options *options, anyrank_layout *layout,
+                    anyrank_placement *placement) {
+    *layout = (anyrank_layout){.size = sizeof *layout, .ranks = comm->ranks};
+    MPI_Comm_split_type(comm->all, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &comm->node);
+    comm->device->threads = choose_threads(comm, options->threads);
 
     ar_identity identity = {0};
-    open_backend(ctx, &identity);
-    const bool on_gpu = ctx->device.backend->memory == ANYRANK_DEVICE;
-    MPI_Comm_split(ctx->node, on_gpu ? device_colour(&identity) : 0, 0, &ctx->peers);
+    open_backend(comm, options, layout, &identity);
+    const bool on_gpu = comm->device->backend->memory == ANYRANK_DEVICE;
+    MPI_Comm_split(comm->node, on_gpu ? device_colour(&identity) : 0, 0, &comm->peers);
 
     layout->backend = on_gpu ? ANYRANK_BACKEND_GPU : ANYRANK_BACKEND_CPU;
-    layout->nodes = count_groups(ctx, ctx->node);
-    layout->gpus = on_gpu ? count_groups(ctx, ctx->peers) : 0;
+    layout->nodes = count_groups(comm, comm->node);
+    layout->gpus = on_gpu ? count_groups(comm, comm->peers) : 0;
 #ifdef AR_HAVE_CUDA
     layout->built_with_cuda = true;
 #endif
-    choose_transport(ctx);
+    choose_transport(comm, options->gpu_aware, layout);
 
     *placement = (anyrank_placement){
-        .size = sizeof *placement, .rank = ctx->rank, .threads = ctx->device.threads};
+        .size = sizeof *placement, .rank = comm->rank, .threads = comm->device->threads};
     gethostname(placement->host, sizeof placement->host - 1);
     snprintf(placement->device, sizeof placement->device, "%s", identity.name);
     for (size_t i = 0; on_gpu && i < sizeof identity.uuid; i++)
         snprintf(placement->uuid + 2 * i, 3, "%02x", (unsigned char)identity.uuid[i]);
-
-    if (on_gpu && layout->gpus < ctx->ranks)
-        ar_notify(ctx, ANYRANK_WARNING,
-                  "%d ranks share %d GPU%s and will take turns; one rank for each GPU is fastest",
-                  ctx->ranks, layout->gpus, layout->gpus == 1 ? "" : "s");
 }

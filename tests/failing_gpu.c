@@ -1,6 +1,6 @@
 /* The last rank's back end fails within a k-means update, where the others cannot be told. */
 #include "base/kmeans_kernels.h"
-#include "mpi/context.h"
+#include "runtime/context.h"
 
 #include <stdio.h>
 
@@ -29,7 +29,7 @@ int main(int argc, char **argv) {
     kmeans.update = fail;
     kernels.kmeans = &kmeans;
     backend.kernels[1] = &kernels;
-    if (context->rank == context->ranks - 1) context->device.backend = &backend;
+    if (context->comm.rank == context->comm.ranks - 1) context->device.backend = &backend;
 
     anyrank_array points;
     anyrank_kmeans_options options = ANYRANK_KMEANS_OPTIONS;

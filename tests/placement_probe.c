@@ -1,7 +1,7 @@
 /* The library's own placement, over made-up devices, so that it can be tested where there are none.
  * A rank sees the devices that CUDA_VISIBLE_DEVICES lists, or else four. Each rank prints
  * "RANK CARD CARDS_IN_USE NODES". */
-#include "mpi/context.h"
+#include "mpi/placement.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -38,37 +38,27 @@ static void nothing(ar_device *device) {
     (void)device;
 }
 
-static void *allocate(ar_device *device, ar_space space, int64_t bytes) {
-    (void)device, (void)space;
-    return malloc(bytes);
-}
-
-static void release(ar_device *device, ar_space space, void *block) {
-    (void)device, (void)space;
-    free(block);
-}
-
-#define SHARED                                                                                     \
-    .close = nothing, .activate = nothing, .wait = nothing, .allocate = allocate, .release = release
-
 const ar_backend *ar_gpu_backend(void) {
     static const ar_backend gpu = {
-        .memory = ANYRANK_DEVICE, .peek = peek, .open = open_device, SHARED};
+        .memory = ANYRANK_DEVICE, .peek = peek, .open = open_device, .close = nothing};
     return &gpu;
 }
 
 const ar_backend *ar_cpu_backend(void) {
-    static const ar_backend cpu = {.open = open_cpu, SHARED};
+    static const ar_backend cpu = {.open = open_cpu};
     return &cpu;
 }
 
 int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
-    anyrank_context *context;
-    const anyrank_status status = anyrank_create(MPI_COMM_WORLD, NULL, &context);
-    printf("%d %s %d %d\n", context->rank, context->placement.device, context->layout.gpus,
-           context->layout.nodes);
-    anyrank_destroy(context);
+    ar_device device = {0};
+    ar_comm comm = {.device = &device, .all = MPI_COMM_WORLD};
+    MPI_Comm_rank(comm.all, &comm.rank);
+    MPI_Comm_size(comm.all, &comm.ranks);
+    anyrank_layout layout;
+    anyrank_placement placement;
+    ar_place_ranks(&comm, &(anyrank_options)ANYRANK_OPTIONS, &layout, &placement);
+    printf("%d %s %d %d\n", comm.rank, placement.device, layout.gpus, layout.nodes);
     MPI_Finalize();
-    return status;
+    return device.error.status;
 }

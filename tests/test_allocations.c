@@ -1,6 +1,6 @@
 /* Fails each allocation of a whole job in turn, on one rank only. Every rank must end with the same
  * message, and leave no file but whole ones. Needs at least 2 ranks. */
-#include "mpi/context.h"
+#include "runtime/context.h"
 
 #include <dirent.h>
 #include <setjmp.h>

@@ -6,11 +6,7 @@ import subprocess
 import pytest
 from harness import BUILD, ROOT
 
-ALGORITHMS = [
-    folder
-    for folder in ("kmeans", "poisson", "solve", "norm", "sfft")
-    if (ROOT / "src" / folder).exists()
-]
+VERBS = {"kmeans": [], "poisson": ["krylov"], "solve": ["krylov"], "norm": [], "sfft": []}
 OUTSIDE = {
     "MPI": r"mpi(-ext)?\.h",
     "HDF5": r"hdf5\.h|H5.*",
@@ -24,9 +20,14 @@ RULES = {
     "src/cpu": ({"base", "numerics", "cpu"}, set()),
     "gpu": ({"base", "numerics", "gpu"}, {"CUDA"}),
     "mpi": ({"base", "numerics", "mpi", "anyrank.h"}, {"MPI"}),
-    "io": ({"base", "numerics", "mpi", "io"}, {"HDF5"}),
+    "src/runtime": ({"base", "numerics", "mpi", "runtime"}, set()),
+    "src/krylov": ({"base", "numerics", "mpi", "runtime", "krylov"}, set()),
+    "io": ({"base", "numerics", "mpi", "runtime", "io"}, {"HDF5"}),
     "src/cli": ({"../job.h", *(path.name for path in (ROOT / "src/cli").glob("*.h"))}, set()),
-    **{f"src/{name}": ({"base", "numerics", "mpi", name}, set()) for name in ALGORITHMS},
+    **{
+        f"src/{name}": ({"base", "numerics", "mpi", "runtime", name, *more}, set())
+        for name, more in VERBS.items()
+    },
 }
 
 
@@ -49,6 +50,17 @@ def test_includes(folder):
 
 def test_every_source_folder_has_a_rule():
     assert {f"src/{path.name}" for path in (ROOT / "src").iterdir()} <= set(RULES)
+
+
+def test_mpi_only_communicates():
+    """It launches no kernel, and knows no context."""
+    for path in (ROOT / "mpi").iterdir():
+        assert not re.search(r"_kernels|kernels\[|anyrank_context", path.read_text()), path
+
+
+def test_krylov_methods_know_neither_grids_nor_matrices():
+    for path in (ROOT / "src/krylov").iterdir():
+        assert not re.search(r"(grid|matrix|transfer)_kernels", path.read_text()), path
 
 
 def exported():

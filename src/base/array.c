@@ -21,24 +21,62 @@ ar_range ar_share(int64_t count, int64_t part, int64_t parts) {
     return (ar_range){begin, begin + each + (part < longer)};
 }
 
+typedef enum { UNKNOWN, REAL, COMPLEX, INTEGER } type_kind;
+
+typedef struct {
+    type_kind kind;
+    int bytes;
+    anyrank_type precision;
+} type_traits;
+
+static const type_traits TYPES[] = {
+    [ANYRANK_NO_TYPE] = {UNKNOWN, 8, ANYRANK_F64}, [ANYRANK_F32] = {REAL, 4, ANYRANK_F32},
+    [ANYRANK_F64] = {REAL, 8, ANYRANK_F64},        [ANYRANK_C64] = {COMPLEX, 8, ANYRANK_F32},
+    [ANYRANK_C128] = {COMPLEX, 16, ANYRANK_F64},   [ANYRANK_I32] = {INTEGER, 4, ANYRANK_F64},
+    [ANYRANK_I64] = {INTEGER, 8, ANYRANK_F64}};
+
+static type_traits traits_of(anyrank_type type) {
+    return TYPES[AR_HAS_ROW(TYPES, type) ? type : ANYRANK_NO_TYPE];
+}
+
 int64_t ar_type_bytes(anyrank_type type) {
-    return type == ANYRANK_C128 ? 16 : type == ANYRANK_F32 || type == ANYRANK_I32 ? 4 : 8;
+    return traits_of(type).bytes;
 }
 
 bool ar_is_complex(anyrank_type type) {
-    return type == ANYRANK_C64 || type == ANYRANK_C128;
+    return traits_of(type).kind == COMPLEX;
 }
 
 bool ar_is_real(anyrank_type type) {
-    return type == ANYRANK_F32 || type == ANYRANK_F64;
+    return traits_of(type).kind == REAL;
+}
+
+bool ar_is_integer(anyrank_type type) {
+    return traits_of(type).kind == INTEGER;
+}
+
+bool ar_is_floating(anyrank_type type) {
+    return ar_is_real(type) || ar_is_complex(type);
 }
 
 anyrank_type ar_precision(anyrank_type type) {
-    return type == ANYRANK_F32 || type == ANYRANK_C64 ? ANYRANK_F32 : ANYRANK_F64;
+    return traits_of(type).precision;
 }
 
 anyrank_type ar_complex_of(anyrank_type precision) {
     return ar_precision(precision) == ANYRANK_F32 ? ANYRANK_C64 : ANYRANK_C128;
+}
+
+const char *ar_precision_name(anyrank_type type) {
+    return ar_precision(type) == ANYRANK_F32 ? "f32" : "f64";
+}
+
+double ar_least_normal(anyrank_type type) {
+    return ar_precision(type) == ANYRANK_F32 ? FLT_MIN : DBL_MIN;
+}
+
+double ar_most_finite(anyrank_type type) {
+    return ar_precision(type) == ANYRANK_F32 ? FLT_MAX : DBL_MAX;
 }
 
 double ar_epsilon(anyrank_type type) {
@@ -82,6 +120,14 @@ int64_t ar_local_items(ar_device *device, const anyrank_array *array) {
 
 bool ar_same_shape(const anyrank_array *a, const anyrank_array *b) {
     return a->axes == b->axes && memcmp(a->shape, b->shape, a->axes * sizeof(int64_t)) == 0;
+}
+
+anyrank_array ar_with_rows(const anyrank_array *like, ar_range rows) {
+    anyrank_array array = *like;
+    array.replicated = false;
+    array.first_row = rows.begin;
+    array.rows = rows.end - rows.begin;
+    return array;
 }
 
 anyrank_array ar_host_array(ar_device *device, anyrank_type type, int64_t rows, int64_t columns) {
@@ -134,12 +180,4 @@ ar_text ar_position_text(const anyrank_array *array, int64_t index) {
     else
         snprintf(out.text, sizeof out.text, "index [%.180s]", join(at, array->axes, ", ").text);
     return out;
-}
-
-void ar_copy_sized(void *to, const void *from) {
-    if (!to || !from) return;
-    const size_t to_size = *(const size_t *)to, from_size = *(const size_t *)from;
-    const size_t common = to_size < from_size ? to_size : from_size;
-    if (common > sizeof(size_t))
-        memcpy((size_t *)to + 1, (const size_t *)from + 1, common - sizeof(size_t));
 }

@@ -33,11 +33,17 @@ ar_range ar_share(int64_t count, int64_t part, int64_t parts);
 int64_t ar_type_bytes(anyrank_type);
 bool ar_is_complex(anyrank_type);
 bool ar_is_real(anyrank_type);
+bool ar_is_integer(anyrank_type);
+/* Real or complex. */
+bool ar_is_floating(anyrank_type);
 /* F32 or F64: the type of one part of a number. */
 anyrank_type ar_precision(anyrank_type);
 anyrank_type ar_complex_of(anyrank_type precision);
 /* The distance from 1 to the next number of the precision. */
 double ar_epsilon(anyrank_type);
+double ar_least_normal(anyrank_type);
+double ar_most_finite(anyrank_type);
+const char *ar_precision_name(anyrank_type);
 
 /* Item `index` of a real host array. */
 double ar_get(const void *items, anyrank_type, int64_t index);
@@ -58,6 +64,9 @@ int64_t ar_row_bytes(const anyrank_array *);
 int64_t ar_local_items(ar_device *, const anyrank_array *);
 bool ar_same_shape(const anyrank_array *, const anyrank_array *);
 
+/* The same array, of which this rank holds these rows. */
+anyrank_array ar_with_rows(const anyrank_array *, ar_range rows);
+
 /* A replicated host array. With `columns` at 0 it has one axis. */
 anyrank_array ar_host_array(ar_device *, anyrank_type, int64_t rows, int64_t columns);
 /* Lets an array outlive the public call that made it, until anyrank_free. */
@@ -72,9 +81,5 @@ ar_text ar_bytes_text(double bytes);
 ar_text ar_shape_text(const anyrank_array *);
 /* Names the item with this flat index: "row 2, column 0" or "index [1, 4, 2]". */
 ar_text ar_position_text(const anyrank_array *, int64_t index);
-
-/* Options and results start with their size, so that a program built against an older, shorter
- * struct keeps working. Copies the fields that both structs have. */
-void ar_copy_sized(void *to, const void *from);
 
 #endif

@@ -54,7 +54,25 @@ typedef struct {
 #define AR_NO_EXTREMES                                                                             \
     { INT64_MIN, INT64_MIN, INT64_MIN }
 
+/* The ways in which a compiler's flags can break equal bits. */
+typedef enum {
+    AR_SOUND,
+    AR_CONTRACTS,
+    AR_REASSOCIATES,
+    AR_APPROXIMATES,
+    AR_FLUSHES,
+    AR_IGNORES_NAN
+} ar_arithmetic_fault;
+
+typedef struct {
+    double zero, zero_again, one, three;
+} ar_test_operands;
+
+#define AR_TEST_OPERANDS ((ar_test_operands){0, 0, 1, 3})
+
 typedef struct ar_array_kernels {
+    ar_arithmetic_fault (*check_arithmetic)(ar_device *, ar_test_operands);
+
     /* Both make items `first` to `first` + `count` of the whole array. */
     void (*generate)(ar_device *, const ar_generator *, int64_t first, int64_t count, void *out);
     void (*generate_tones)(ar_device *, const ar_tone_generator *, int64_t first, int64_t count,

@@ -9,12 +9,23 @@
 #include "base/pool.h"
 #include "base/profile.h"
 
+#include <stdarg.h>
+
 #define AR_COUNT(array) ((int)(sizeof(array) / sizeof((array)[0])))
+/* Whether a table that an enum indexes reaches this value. */
+#define AR_HAS_ROW(table, value) ((unsigned)(value) < (unsigned)AR_COUNT(table))
 
 typedef struct {
     anyrank_status status;
     char message[2048];
 } ar_error;
+
+/* The caller's callbacks that any layer may need; either may be NULL. */
+typedef struct {
+    void *user;
+    void (*on_phase)(void *user, const char *phase, double share);
+    const char *(*option_name)(void *user, const char *field);
+} ar_observer;
 
 struct ar_device {
     const ar_backend *backend;
@@ -23,9 +34,15 @@ struct ar_device {
     ar_error error;
     ar_pool pool;
     ar_profile profile;
+    ar_observer observer;
 };
 
-/* Both record an error, unless one is recorded already, and return false. */
+/* What the caller calls this field of an options struct: "--rtol" for "tolerance", say. */
+const char *ar_name(const ar_device *, const char *field);
+/* As vsnprintf, but a `field` in the format, with its backquotes, becomes its ar_name. */
+void ar_format_message(const ar_device *, char *out, size_t size, const char *format, va_list);
+
+/* Both record such a message as an error, unless one is recorded already, and return false. */
 bool ar_refuse(ar_device *device, const char *format, ...) __attribute__((format(printf, 2, 3)));
 bool ar_fail(ar_device *device, const char *format, ...) __attribute__((format(printf, 2, 3)));
 

@@ -2,12 +2,23 @@
 
 #include <omp.h>
 
-const char *ar_phase_name(ar_phase phase) {
-    static const char *const names[AR_PHASES] = {
-        "",       "read",  "check",  "prepare",    "seed",   "assign", "update",
-        "sweep",  "cycle", "step",   "test",       "sum",    "hash",   "decode",
-        "verify", "dense", "finish", "checkpoint", "report", "write"};
-    return names[phase];
+const ar_phase_traits AR_PHASE_TRAITS[AR_PHASES] = {
+    [AR_NO_PHASE] = {"", false},           [AR_PHASE_READ] = {"read", false},
+    [AR_PHASE_CHECK] = {"check", false},   [AR_PHASE_PREPARE] = {"prepare", true},
+    [AR_PHASE_SEED] = {"seed", true},      [AR_PHASE_ASSIGN] = {"assign", true},
+    [AR_PHASE_UPDATE] = {"update", true},  [AR_PHASE_SWEEP] = {"sweep", true},
+    [AR_PHASE_CYCLE] = {"cycle", true},    [AR_PHASE_STEP] = {"step", true},
+    [AR_PHASE_TEST] = {"test", true},      [AR_PHASE_SUM] = {"sum", true},
+    [AR_PHASE_HASH] = {"hash", true},      [AR_PHASE_DECODE] = {"decode", true},
+    [AR_PHASE_VERIFY] = {"verify", true},  [AR_PHASE_DENSE] = {"dense", true},
+    [AR_PHASE_FINISH] = {"finish", true},  [AR_PHASE_CHECKPOINT] = {"checkpoint", true},
+    [AR_PHASE_REPORT] = {"report", false}, [AR_PHASE_WRITE] = {"write", false},
+};
+
+void ar_show_share(const ar_device *device, double done, double total) {
+    const ar_observer *o = &device->observer;
+    if (o->on_phase && device->profile.current)
+        o->on_phase(o->user, AR_PHASE_TRAITS[device->profile.current].name, done / total);
 }
 
 void ar_begin_phase(ar_device *device, ar_phase phase) {
@@ -19,7 +30,8 @@ void ar_begin_phase(ar_device *device, ar_phase phase) {
         profile->since = now;
     }
     if (profile->current) device->backend->mark(NULL);
-    if (phase) device->backend->mark(ar_phase_name(phase));
+    if (phase) device->backend->mark(AR_PHASE_TRAITS[phase].name);
     profile->current = phase;
     ar_counters_of(device)->calls++;
+    ar_show_share(device, 0, 1);
 }

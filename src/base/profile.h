@@ -9,7 +9,7 @@ typedef enum {
     AR_NO_PHASE,
     AR_PHASE_READ,
     AR_PHASE_CHECK,
-    AR_PHASE_PREPARE, /* from here to AR_PHASE_REPORT, the solve's clock runs */
+    AR_PHASE_PREPARE,
     AR_PHASE_SEED,
     AR_PHASE_ASSIGN,
     AR_PHASE_UPDATE,
@@ -41,8 +41,16 @@ typedef struct {
     ar_counters phases[AR_PHASES];
 } ar_profile;
 
-const char *ar_phase_name(ar_phase);
+typedef struct {
+    const char *name;
+    bool solving; /* the solve's clock runs */
+} ar_phase_traits;
+
+extern const ar_phase_traits AR_PHASE_TRAITS[AR_PHASES];
+
 /* Ends the current phase, and begins one. */
 void ar_begin_phase(ar_device *, ar_phase);
+/* Tells the caller how much of the current phase is done. */
+void ar_show_share(const ar_device *, double done, double total);
 
 #endif

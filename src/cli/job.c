@@ -70,7 +70,9 @@ static bool open_context(cli_job *job, bool silent) {
     options.gpu_aware = job->settings.gpu_aware;
     options.threads = job->settings.threads < 4096 ? (int)job->settings.threads : 4096;
     options.profile = job->settings.profile;
+    options.strict = job->settings.strict;
     options.user = job;
+    options.option_name = name_option;
     options.on_notice = silent ? NULL : show_notice;
     options.on_progress = silent ? NULL : show_progress;
     if (!check(job, anyrank_create(MPI_COMM_WORLD, &options, &job->ctx))) return false;

@@ -17,18 +17,24 @@ typedef struct {
     anyrank_switch gpu_aware;
     int64_t threads, repeat, iterations, max_iterations;
     uint64_t seed;
-    bool json, quiet, profile;
+    bool json, quiet, profile, strict;
     anyrank_read_options read; /* for the main input */
 } settings;
 
 /* Which of the shared option tables a verb takes. */
 enum { TAKES_FILES = 1, TAKES_SOLVING = 2, TAKES_ITERATIONS = 4 };
 
+/* What the library's messages should call a field. A list ends with NULL. */
+typedef struct {
+    const char *field, *option;
+} field_name;
+
 typedef struct {
     const char *name, *operand, *purpose, *examples;
     int takes;
     const option_spec *options;
-    const void *defaults; /* the verb's state: its options, inputs and result */
+    const field_name *names; /* of its options struct's fields; may be NULL */
+    const void *defaults;    /* the verb's state: its options, inputs and result */
     size_t state_size;
 
     /* Either this does everything, */
@@ -85,6 +91,7 @@ bool read_main(cli_job *, const char *source, anyrank_array *, anyrank_source_in
 bool read_extra(cli_job *, const char *source, anyrank_read_options, anyrank_array *);
 
 /* shared_options.c */
+const char *name_option(void *job, const char *field);
 void list_option_groups(const cli_verb *, void *state, settings *,
                         option_group groups[OPTION_GROUPS]);
 

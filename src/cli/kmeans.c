@@ -134,6 +134,19 @@ static void summarise(const cli_job *job) {
     putchar('\n');
 }
 
+static const field_name NAMES[] = {{"clusters", "-k"},
+                                   {"init", "--init"},
+                                   {"centroids", "--init"},
+                                   {"model", "--model"},
+                                   {"restarts", "--n-init"},
+                                   {"weights", "--weights"},
+                                   {"standardize", "--standardize"},
+                                   {"metric", "--metric"},
+                                   {"tolerance", "--tol"},
+                                   {"label_tolerance", "--tol-labels"},
+                                   {"filter", "--filter"},
+                                   {0}};
+
 const cli_verb kmeans_verb = {
     .name = "kmeans",
     .operand = "POINTS",
@@ -144,6 +157,7 @@ const cli_verb kmeans_verb = {
         "  anyrank kmeans new.csv --exclude id --model clusters.h5 --distances -o labels.h5\n",
     .takes = TAKES_FILES | TAKES_SOLVING | TAKES_ITERATIONS,
     .options = OPTIONS,
+    .names = NAMES,
     .defaults = &(const state){.options = ANYRANK_KMEANS_OPTIONS, .result = ANYRANK_KMEANS_RESULT},
     .state_size = sizeof(state),
     .read = read_inputs,

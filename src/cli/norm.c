@@ -66,6 +66,8 @@ static void summarise(const cli_job *job) {
     }
 }
 
+static const field_name NAMES[] = {{"minus", "--minus"}, {0}};
+
 const cli_verb norm_verb = {
     .name = "norm",
     .operand = "MATRIX",
@@ -74,6 +76,7 @@ const cli_verb norm_verb = {
                 "  anyrank norm matrix.mtx --json\n",
     .takes = TAKES_FILES | TAKES_SOLVING,
     .options = OPTIONS,
+    .names = NAMES,
     .defaults = &(const state){.result = ANYRANK_NORM_RESULT},
     .state_size = sizeof(state),
     .read = read_inputs,

@@ -202,6 +202,23 @@ static void summarise(const cli_job *job) {
            "residual", r->residual);
 }
 
+static const field_name NAMES[] = {{"nodes", "--grid"},
+                                   {"spacing", "--spacing"},
+                                   {"source", "--rhs"},
+                                   {"sources", "--rhs"},
+                                   {"coefficient", "--coefficient"},
+                                   {"coefficients", "--coefficient"},
+                                   {"fixed", "--fixed"},
+                                   {"remove_mean", "--remove-mean"},
+                                   {"max_update", "--max-update"},
+                                   {"left", "--left"},
+                                   {"right", "--right"},
+                                   {"bottom", "--bottom"},
+                                   {"top", "--top"},
+                                   {"front", "--front"},
+                                   {"back", "--back"},
+                                   {0}};
+
 const cli_verb poisson_verb = {
     .name = "poisson",
     .purpose = "Solve -div(a grad u) = f on a grid of one to three dimensions",
@@ -212,6 +229,7 @@ const cli_verb poisson_verb = {
         "  anyrank poisson --grid 101 --left flux:400 --right robin:10,20 --coefficient 400\n",
     .takes = TAKES_FILES | TAKES_SOLVING | TAKES_ITERATIONS,
     .options = OPTIONS,
+    .names = NAMES,
     .defaults =
         &(const state){.options = ANYRANK_POISSON_OPTIONS, .result = ANYRANK_POISSON_RESULT},
     .state_size = sizeof(state),

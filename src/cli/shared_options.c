@@ -1,6 +1,8 @@
 /* The options that several verbs take. */
 #include "job.h"
 
+#include <string.h>
+
 static const char *parse_seconds(const option_spec *spec, const char *text, void *field) {
     return parse_number(spec, text, field) || *(double *)field < 0 ? "a number of seconds" : NULL;
 }
@@ -18,6 +20,7 @@ static const option_spec FILE_OPTIONS[] = {
     {"exclude", parse_text, AT(read.exclude), "LIST", "leave these columns out", 0},
     {"header", parse_switch, AT(read.header), "yes|no", "whether a table's first line holds names",
      0},
+    {"strict", parse_flag, AT(strict), NULL, "treat a warning about the input as an error", 0},
     {"channel", parse_positive, AT(read.channel), "N", "channel of an audio file (default 1)", 0},
     {0}};
 
@@ -51,6 +54,33 @@ static const option_spec MACHINE_OPTIONS[] = {
     {"json", parse_flag, AT(json), NULL, "print the report as one line of JSON", 0},
     {"quiet", parse_flag, AT(quiet), NULL, "show no progress and no notes", 'q'},
     {0}};
+
+static const field_name SHARED_NAMES[] = {{"method", "--method"},
+                                          {"tolerance", "--rtol"},
+                                          {"initial", "--initial"},
+                                          {"omega", "--omega"},
+                                          {"check_every", "--check-every"},
+                                          {"block", "--block"},
+                                          {"max_iterations", "--max-iter"},
+                                          {"iterations", "--iterations"},
+                                          {"seed", "--seed"},
+                                          {"precision", "--precision"},
+                                          {"rows", "--rows"},
+                                          {"columns", "--columns"},
+                                          {"exclude", "--exclude"},
+                                          {"header", "--header"},
+                                          {"strict", "--strict"},
+                                          {"gpu_aware", "--gpu-aware"},
+                                          {"path", "--checkpoint"},
+                                          {0}};
+
+const char *name_option(void *job, const char *field) {
+    const field_name *const lists[] = {((cli_job *)job)->verb->names, SHARED_NAMES};
+    for (int i = 0; i < COUNT(lists); i++)
+        for (const field_name *name = lists[i]; name && name->field; name++)
+            if (strcmp(name->field, field) == 0) return name->option;
+    return NULL;
+}
 
 void list_option_groups(const cli_verb *verb, void *state, settings *shared,
                         option_group groups[OPTION_GROUPS]) {

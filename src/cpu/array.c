@@ -1,6 +1,12 @@
 /* Generators, conversions, checks and digests: one independent formula for each item. */
 #include "cpu/kernels.h"
+#include "numerics/arithmetic.h"
 #include "numerics/array_items.h"
+
+static ar_arithmetic_fault check_arithmetic(ar_device *device, ar_test_operands operands) {
+    (void)device;
+    return ar_find_arithmetic_fault(operands);
+}
 
 static void generate(ar_device *device, const ar_generator *generator, int64_t first, int64_t count,
                      void *out) {
@@ -70,6 +76,7 @@ static void stream(ar_device *device, const void *in, int64_t bytes) {
 }
 
 const ar_array_kernels AR_VARIANT(ar_array_kernels) = {
+    .check_arithmetic = check_arithmetic,
     .generate = generate,
     .generate_tones = generate_tones,
     .generate_laplacian = generate_laplacian,

@@ -2,8 +2,9 @@
 #include "kmeans/problem.h"
 
 #include "mpi/collective.h"
-#include "mpi/partition.h"
 #include "numerics/portable.h"
+#include "runtime/arrays.h"
+#include "runtime/call.h"
 
 enum { CENTRE_SAMPLE = 64 };
 
@@ -51,20 +52,28 @@ static bool open_search(ar_kmeans *p) {
                             .filtered = wants_filter(p)};
     if (p->search.filtered) centre_search(p);
     p->kernels->open_search(&p->ctx->device, &p->search);
-    return ar_agree(p->ctx);
+    return ar_agree(&p->ctx->comm);
 }
 
 static bool name_problem(const ar_kmeans *p) {
     const anyrank_kmeans_options *o = p->options;
     /* The starts that are over have met the limit. */
     const double limit = o->restarts > 1 ? (double)ar_max(o->iterations, o->max_iterations) : 0;
-    const double settings[] = {
-        p->clusters,    o->init,   (double)o->restarts, (double)(o->seed >> 32), (uint32_t)o->seed,
-        o->standardize, o->metric, o->tolerance,        o->label_tolerance,      o->iterations >= 0,
-        limit};
-    const anyrank_array arrays[] = {p->input, p->weights, p->start};
-    return ar_name_problem(p->ctx, "kmeans", settings, AR_COUNT(settings), arrays,
-                           AR_COUNT(arrays));
+    const ar_named_setting settings[] = {{"clusters", p->clusters},
+                                         {"init", o->init},
+                                         {"restarts", (double)o->restarts},
+                                         {"seed.high", (double)(o->seed >> 32)},
+                                         {"seed.low", (uint32_t)o->seed},
+                                         {"standardize", o->standardize},
+                                         {"metric", o->metric},
+                                         {"tolerance", o->tolerance},
+                                         {"label_tolerance", o->label_tolerance},
+                                         {"iterations", o->iterations >= 0},
+                                         {"max_iterations", limit}};
+    const ar_part arrays[] = {
+        {"points", p->input}, {"weights", p->weights}, {"centroids", p->start}};
+    return ar_name_problem(p->ctx, &(ar_problem){"kmeans", settings, AR_COUNT(settings), 11, arrays,
+                                                 AR_COUNT(arrays), 3});
 }
 
 static anyrank_array for_each_point(const ar_kmeans *p, anyrank_type type, void *data) {
@@ -90,7 +99,7 @@ static void report(const ar_kmeans *p, const ar_kmeans_run *run, anyrank_kmeans_
     ar_device *device = &p->ctx->device;
     const int64_t d = p->columns;
     result->inertia = run->inertia * p->weight_unit * p->unit * p->unit;
-    result->history = run->loop.history;
+    result->history = run->monitor.history;
     result->labels = for_each_point(p, ANYRANK_I32, run->labels);
     result->counts = ar_host_array(device, ANYRANK_I64, p->clusters, 0);
     result->centroids = ar_host_array(device, p->type, p->clusters, d);
@@ -113,8 +122,8 @@ static void report(const ar_kmeans *p, const ar_kmeans_run *run, anyrank_kmeans_
         empty += run->counts[cluster].empty;
     }
     if (empty && p->fitting)
-        ar_notify(
-            p->ctx, ANYRANK_WARNING,
+        ar_warn_of_input(
+            p->ctx,
             "%d of the %d clusters %s empty; there may be fewer distinct points than clusters",
             empty, p->clusters, empty == 1 ? "is" : "are");
 }
@@ -125,29 +134,62 @@ static void run(ar_kmeans *p, const anyrank_array *points, anyrank_kmeans_result
     ar_kmeans_run best;
     if (!ar_kmeans_scale(p) || !open_search(p) || !ar_best_of_starts(p, &best)) return;
     if (p->options->distances) measure_distances(p, &best, &result->distances);
-    result->outcome = best.loop.outcome;
+    result->outcome = best.monitor.outcome;
     result->outcome.seconds = ar_clock_stop(p->ctx, start);
     if (ar_present(p->options->model)) result->outcome.stop = ANYRANK_STOP_DONE;
     report(p, &best, result);
 }
 
-#define ARRAYS_OF(r)                                                                               \
-    { &(r)->labels, &(r)->distances, &(r)->centroids, &(r)->counts, &(r)->history, &(r)->model }
+#define FIELD(...) AR_FIELD(anyrank_kmeans_options, __VA_ARGS__)
+#define ARRAY(member) AR_FIELD(anyrank_kmeans_result, member)
+
+static const ar_struct_type OPTIONS = {&(const anyrank_kmeans_options)ANYRANK_KMEANS_OPTIONS,
+                                       (const ar_field[]){FIELD(clusters),
+                                                          FIELD(init),
+                                                          FIELD(centroids, AR_FIELD_ARRAY),
+                                                          FIELD(model, AR_FIELD_ARRAY),
+                                                          FIELD(restarts),
+                                                          FIELD(seed),
+                                                          FIELD(weights, AR_FIELD_ARRAY),
+                                                          FIELD(standardize),
+                                                          FIELD(metric),
+                                                          FIELD(tolerance),
+                                                          FIELD(label_tolerance),
+                                                          FIELD(max_iterations),
+                                                          FIELD(iterations),
+                                                          FIELD(distances),
+                                                          FIELD(filter),
+                                                          FIELD(overwrite_points, AR_FIELD_LOCAL),
+                                                          {0}}};
+static const ar_struct_type RESULT = {&(const anyrank_kmeans_result)ANYRANK_KMEANS_RESULT,
+                                      (const ar_field[]){ARRAY(labels),
+                                                         ARRAY(distances),
+                                                         ARRAY(centroids),
+                                                         ARRAY(counts),
+                                                         ARRAY(history),
+                                                         ARRAY(model),
+                                                         {0}}};
+
+void anyrank_kmeans_options_init(anyrank_kmeans_options *options, size_t size) {
+    ar_initialise(&OPTIONS, options, size);
+}
+
+void anyrank_kmeans_result_init(anyrank_kmeans_result *result, size_t size) {
+    ar_initialise(&RESULT, result, size);
+}
 
 anyrank_status anyrank_kmeans(anyrank_context *ctx, const anyrank_array *points,
                               const anyrank_kmeans_options *given, anyrank_kmeans_result *out) {
+    if (!ctx) return ANYRANK_ERROR_INPUT;
     const ar_scope scope = ar_enter(ctx, AR_PHASE_CHECK);
-    anyrank_kmeans_options options = ANYRANK_KMEANS_OPTIONS;
+    anyrank_kmeans_options options;
     anyrank_kmeans_result result = ANYRANK_KMEANS_RESULT;
-    ar_copy_sized(&options, given);
-    run(&(ar_kmeans){.ctx = ctx, .options = &options}, points, &result);
-    anyrank_array *const arrays[] = ARRAYS_OF(&result);
-    const anyrank_status status = ar_leave_with(ctx, scope, arrays, AR_COUNT(arrays));
-    ar_copy_sized(out, &result);
-    return status;
+    ar_require_result(ctx, out);
+    if (ar_take_options(ctx, &OPTIONS, given, &options))
+        run(&(ar_kmeans){.ctx = ctx, .options = &options}, points, &result);
+    return ar_leave_with_result(ctx, scope, &RESULT, &result, out);
 }
 
 void anyrank_kmeans_free(anyrank_context *ctx, anyrank_kmeans_result *result) {
-    anyrank_array *const arrays[] = ARRAYS_OF(result);
-    ar_free_arrays(ctx, arrays, AR_COUNT(arrays));
+    ar_free_result(ctx, &RESULT, result);
 }

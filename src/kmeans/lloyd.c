@@ -49,10 +49,11 @@ static bool prepare(lloyd *l) {
                           .clusters = p->clusters,
                           .stride = stride};
     ar_free(device, spans);
-    if (p->ctx->ranks > 1) l->all.words = ar_allocate(device, AR_BACKEND, room, sizeof(int64_t));
+    if (p->ctx->comm.ranks > 1)
+        l->all.words = ar_allocate(device, AR_BACKEND, room, sizeof(int64_t));
     l->next = ar_allocate(device, AR_BACKEND, ar_centroid_bytes(p, p->clusters), 1);
     l->counts = ar_zeroed(device, AR_BACKEND, p->clusters, sizeof *l->counts);
-    if (!ar_agree(p->ctx)) return false;
+    if (!ar_agree(&p->ctx->comm)) return false;
     ar_fill(device, l->run->labels, 0xff, p->points.rows * (int64_t)sizeof(int32_t));
     return true;
 }
@@ -67,7 +68,7 @@ static void assign(const lloyd *l) {
 static bool take_means(const lloyd *l, ar_update *update) {
     const ar_kmeans *p = l->p;
     ar_begin_phase(&p->ctx->device, AR_PHASE_UPDATE);
-    if (!ar_total_buffers(p->ctx, l->mine.words, l->all.words, l->words)) return false;
+    if (!ar_total_buffers(&p->ctx->comm, l->mine.words, l->all.words, l->words)) return false;
     *update = p->kernels->update(&p->ctx->device, &l->all, p->columns,
                                  p->options->metric == ANYRANK_COSINE, l->run->centroids, l->next,
                                  l->counts);
@@ -84,10 +85,10 @@ static bool give_farthest_point(const lloyd *l, int cluster, void *squares) {
     const ar_kmeans *p = l->p;
     anyrank_context *ctx = p->ctx;
     const ar_farthest mine = p->kernels->farthest(&ctx->device, &p->points, squares);
-    const double farthest = ar_largest(ctx, mine.distance);
+    const double farthest = ar_largest(&ctx->comm, mine.distance);
     if (!(farthest > 0)) return false;
     const bool holds_it = mine.distance == farthest;
-    if (ar_count_before(ctx, holds_it) == 0 && holds_it) {
+    if (ar_count_before(&ctx->comm, holds_it) == 0 && holds_it) {
         const int64_t size = ar_type_bytes(p->type);
         p->kernels->reassign(&ctx->device, &p->points, mine.row, cluster, l->run->labels, &l->mine);
         ar_fill(&ctx->device, ar_offset(squares, mine.row * size), 0, size);
@@ -100,7 +101,7 @@ static bool refill_empty_clusters(const lloyd *l) {
     ar_device *device = &p->ctx->device;
     void *squares = ar_allocate(device, AR_BACKEND, p->points.rows, ar_type_bytes(p->type));
     fetch_counts(l);
-    if (!ar_agree(p->ctx)) return false;
+    if (!ar_agree(&p->ctx->comm)) return false;
     p->kernels->measure(device, &p->points, l->run->centroids, l->run->labels, squares);
     for (int cluster = 0; cluster < p->clusters; cluster++)
         if (l->run->counts[cluster].empty && !give_farthest_point(l, cluster, squares)) break;
@@ -134,27 +135,25 @@ static bool finish(const lloyd *l, bool labels_are_current) {
     fetch_counts(l);
     const ar_sum inertia =
         p->kernels->measure(&p->ctx->device, &p->points, l->run->centroids, l->run->labels, NULL);
-    return ar_total(p->ctx, &inertia, 1, &l->run->inertia);
+    return ar_total(&p->ctx->comm, &inertia, 1, &l->run->inertia);
 }
 
 bool ar_lloyd(const ar_kmeans *p, ar_kmeans_starts *starts, ar_kmeans_run *run) {
     lloyd l = {.p = p, .run = run};
-    ar_loop *loop = &run->loop;
-    const double change_limit = fmax(p->options->label_tolerance, 0) * (double)p->rows;
+    ar_monitor *monitor = &run->monitor;
     int64_t changed = -1;
     double shift;
     /* Making a checkpoint's last iteration again brings back its labels and sums. */
-    if (!prepare(&l) || (loop->outcome.resumed_from && !iterate(&l, &changed, &shift)))
+    if (!prepare(&l) || (monitor->outcome.resumed_from && !iterate(&l, &changed, &shift)))
         return false;
 
-    while (ar_loop_continues(loop)) {
+    while (ar_monitor_continues(monitor)) {
         if (!iterate(&l, &changed, &shift)) return false;
-        loop->outcome.iterations++;
-        ar_loop_record(loop, (double[]){(double)changed, shift * p->unit * p->unit},
-                       "labels changed", change_limit);
-        if (!loop->fixed && ((double)changed <= change_limit || shift <= starts->shift_limit))
-            ar_loop_stop(loop, ANYRANK_STOP_CONVERGED);
-        if (ar_checkpoint_due(loop) && !ar_save(loop, ar_kmeans_state(p, starts, l.next)))
+        monitor->outcome.iterations++;
+        ar_monitor_test(monitor, (double[]){(double)changed, shift * p->unit * p->unit});
+        if (!monitor->fixed && shift <= starts->shift_limit)
+            ar_monitor_stop(monitor, ANYRANK_STOP_CONVERGED);
+        if (ar_checkpoint_due(monitor) && !ar_save(monitor, ar_kmeans_state(p, starts, l.next)))
             return false;
     }
     const bool finished = finish(&l, changed == 0);

@@ -4,7 +4,7 @@
 #define AR_KMEANS_PROBLEM_H
 
 #include "base/kmeans_kernels.h"
-#include "mpi/checkpoint.h"
+#include "runtime/checkpoint.h"
 
 typedef struct {
     anyrank_context *ctx;
@@ -48,7 +48,7 @@ bool ar_kmeans_seed(const ar_kmeans *, uint64_t seed, void *centroids);
 
 /* One run of Lloyd's algorithm. */
 typedef struct {
-    ar_loop loop;
+    ar_monitor monitor;
     void *centroids; /* the start, then the result */
     int32_t *labels;
     ar_cluster_count *counts; /* host */

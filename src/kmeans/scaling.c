@@ -3,8 +3,8 @@
 #include "kmeans/problem.h"
 
 #include "mpi/collective.h"
-#include "mpi/partition.h"
 #include "numerics/exact_sum.h"
+#include "runtime/arrays.h"
 
 #include <inttypes.h>
 
@@ -29,12 +29,12 @@ static bool widen_ranges(ar_kmeans *p, ar_points points) {
     ar_device *device = &p->ctx->device;
     const int64_t count = p->columns + 1, size = sizeof *p->ranges;
     ar_column_range *ranges = ar_upload(device, p->ranges, count, size);
-    if (!ar_agree(p->ctx)) return false;
+    if (!ar_agree(&p->ctx->comm)) return false;
     const ar_points weights = {.data = points.weights, .rows = points.rows, .columns = 1};
     p->kernels->find_ranges(device, &points, ranges);
     if (weights.data) p->kernels->find_ranges(device, &weights, ranges + p->columns);
     ar_fetch(device, p->ranges, ranges, count * size);
-    ar_max_words(p->ctx, (int64_t *)p->ranges, count * size / (int64_t)sizeof(int64_t));
+    ar_max_words(&p->ctx->comm, (int64_t *)p->ranges, count * size / (int64_t)sizeof(int64_t));
     return true;
 }
 
@@ -71,11 +71,11 @@ static bool moments(const ar_kmeans *p, const double *mean, double *out) {
     const double *shift = ar_upload(device, host, 2L * d, sizeof *host);
     ar_sum *sums = ar_zeroed(device, AR_BACKEND, d, sizeof *sums);
     ar_sum *totals = ar_allocate(device, AR_HOST, d, sizeof *totals);
-    if (!ar_agree(p->ctx) || !host) return false;
+    if (!ar_agree(&p->ctx->comm) || !host) return false;
 
     p->kernels->add_moments(device, &p->points, shift, shift + d, mean != NULL, sums);
     ar_fetch(device, totals, sums, d * (int64_t)sizeof *sums);
-    ar_add_words(p->ctx, (int64_t *)totals, (int64_t)d * AR_SUM_WORDS);
+    ar_add_words(&p->ctx->comm, (int64_t *)totals, (int64_t)d * AR_SUM_WORDS);
     for (int c = 0; c < d; c++) {
         const ar_wide sum = ar_limbs_value(totals[c].limbs, AR_SUM_LIMBS, AR_LOWEST_BIT);
         const double average = ar_wide_quotient(sum, (ar_wide){{(double)p->rows, 0}, 0});
@@ -87,7 +87,7 @@ static bool moments(const ar_kmeans *p, const double *mean, double *out) {
 
 bool ar_kmeans_variance(const ar_kmeans *p, double *variance) {
     double *mean = ar_allocate(&p->ctx->device, AR_HOST, 2L * p->columns, sizeof *mean);
-    if (!ar_agree(p->ctx) || !mean) return false;
+    if (!ar_agree(&p->ctx->comm) || !mean) return false;
     if (!moments(p, NULL, mean) || !moments(p, mean, mean + p->columns)) return false;
     *variance = 0;
     for (int c = 0; c < p->columns; c++)
@@ -117,7 +117,7 @@ static bool transform(ar_kmeans *p, const double *shift, const double *divisor, 
     void *out = (void *)p->points.data;
     if (out == p->input.data && !p->may_overwrite)
         out = ar_allocate(device, AR_BACKEND, p->points.rows, ar_centroid_bytes(p, 1));
-    if (!ar_agree(p->ctx)) return false;
+    if (!ar_agree(&p->ctx->comm)) return false;
     const ar_points start = start_points(p);
     p->kernels->transform(device, &p->points, map, map + d, out);
     if (with_start) p->kernels->transform(device, &start, map, map + d, p->start.data);
@@ -137,7 +137,7 @@ static bool normalise(ar_kmeans *p, bool with_start) {
     zero =
         with_start ? p->kernels->normalise(device, p->start.data, p->start.rows, p->columns) : -1;
     if (zero >= 0) ar_refuse(device, "starting centroid %" PRId64 " has length 0", zero);
-    return ar_agree(p->ctx);
+    return ar_agree(&p->ctx->comm);
 }
 
 /* 1 if the points are in range. Otherwise they go to the top of it, which leaves the most room
@@ -153,12 +153,12 @@ static double choose_unit(const ar_kmeans *p) {
 static bool scale_weights(ar_kmeans *p) {
     ar_device *device = &p->ctx->device;
     ar_extent extent;
-    if (!ar_require_values(p->ctx, &p->weights, "weights", (ar_interval){0, DBL_MAX, false},
-                           "finite and not negative", &extent))
+    if (!ar_require_values(p->ctx, &p->weights, ar_name(device, "weights"),
+                           (ar_interval){0, DBL_MAX, false}, "finite and not negative", &extent))
         return false;
-    if (!(extent.most >= DBL_MIN) && p->fitting) ar_refuse(device, "all weights are 0");
+    if (!(extent.most >= DBL_MIN) && p->fitting) ar_refuse(device, "all of `weights` are 0");
     void *scaled = ar_allocate(device, AR_BACKEND, p->weights.rows, ar_type_bytes(p->type));
-    if (!ar_agree(p->ctx)) return false;
+    if (!ar_agree(&p->ctx->comm)) return false;
     p->weight_unit =
         extent.most >= DBL_MIN ? ldexp(1, (int)ar_min(ilogb(extent.most) + 1, 1023)) : 1;
     ar_kernels_for(device, p->type)
@@ -174,10 +174,11 @@ static void warn_of_row_numbers(const ar_kmeans *p) {
         const double first = column_least(s), last = column_most(s);
         if (s->negated_lowest_bit <= 0 && (first == 0 || first == 1) &&
             last - first == (double)(p->rows - 1))
-            ar_notify(p->ctx, ANYRANK_WARNING,
-                      "column %d of the %d in use (counting from 1) runs from %.0f to %.0f like a "
-                      "row number; exclude it unless it is data",
-                      c + 1, p->columns, first, last);
+            ar_warn_of_input(
+                p->ctx,
+                "column %d of the %d in use (counting from 1) runs from %.0f to %.0f like a "
+                "row number; exclude it unless it is data",
+                c + 1, p->columns, first, last);
     }
 }
 
@@ -197,6 +198,7 @@ bool ar_kmeans_scale(ar_kmeans *p) {
         !require_finite(p))
         return false;
     warn_of_row_numbers(p);
+    if (p->ctx->options.strict && !ar_agree(&p->ctx->comm)) return false;
     if (options->standardize && !has_model && !find_standard_units(p)) return false;
 
     bool changed = cosine;

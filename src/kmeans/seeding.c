@@ -7,8 +7,8 @@
 
 #include "base/seeding_kernels.h"
 #include "mpi/collective.h"
-#include "mpi/partition.h"
 #include "numerics/random.h"
+#include "runtime/arrays.h"
 
 #include <stdlib.h>
 
@@ -60,9 +60,9 @@ static bool gather(const ar_kmeans *p, const int64_t *rows, int64_t count, void 
     const int64_t *local = ar_upload(device, lists, 2 * count, sizeof *lists);
     const int64_t words = ar_ceil_div(ar_centroid_bytes(p, count), sizeof(int64_t));
     void *merged = ar_zeroed(device, AR_BACKEND, words, sizeof(int64_t));
-    if (!ar_agree(p->ctx)) return false;
+    if (!ar_agree(&p->ctx->comm)) return false;
     kernels_of(p)->gather(device, &p->points, local, local + count, mine, merged);
-    ar_add_buffers(p->ctx, AR_INTEGERS, merged, merged, words);
+    ar_add_buffers(&p->ctx->comm, AR_INTEGERS, merged, merged, words);
     ar_copy(device, out, merged, ar_centroid_bytes(p, count));
     ar_scope_end(device, scope);
     return true;
@@ -70,7 +70,7 @@ static bool gather(const ar_kmeans *p, const int64_t *rows, int64_t count, void 
 
 static bool seed_at_random(const ar_kmeans *p, uint64_t seed, void *centroids) {
     int64_t *rows = ar_allocate(&p->ctx->device, AR_HOST, 3L * p->clusters + 1, sizeof *rows);
-    if (!ar_agree(p->ctx)) return false;
+    if (!ar_agree(&p->ctx->comm)) return false;
     ar_draw_distinct(seed, AR_DRAW_ROW, p->clusters, p->rows, rows);
     return gather(p, rows, p->clusters, centroids);
 }
@@ -90,7 +90,7 @@ static bool take_all_points(const ar_kmeans *p, sample *s) {
     for (int64_t i = 0; ones && i < p->rows; i++)
         ones[i] = 1;
     s->weights = ar_upload(&p->ctx->device, ones, p->rows, sizeof *ones);
-    return ar_agree(p->ctx);
+    return ar_agree(&p->ctx->comm);
 }
 
 typedef struct {
@@ -113,7 +113,7 @@ static bool add_candidates(const ar_kmeans *p, sampler *w, int64_t count, sample
         kernels_of(p)->keep_nearer(device, &p->points, w->fresh, (int)s->count, w->nearest);
     s->count += count;
     ar_free(device, candidates);
-    return ar_total(p->ctx, &potential, 1, &w->potential);
+    return ar_total(&p->ctx->comm, &potential, 1, &w->potential);
 }
 
 /* Lists the drawn rows in order. A round that draws more than there is room for counts as none. */
@@ -121,13 +121,14 @@ static int64_t draw_candidates(const ar_kmeans *p, const sampler *w, ar_sampling
     ar_device *device = &p->ctx->device;
     const int64_t mine =
         kernels_of(p)->draw(device, &p->points, w->nearest.squares, sampling, w->drawn, w->width);
-    const int64_t before = ar_count_before(p->ctx, mine), count = ar_count(p->ctx, mine);
+    const int64_t before = ar_count_before(&p->ctx->comm, mine),
+                  count = ar_count(&p->ctx->comm, mine);
     if (count > w->width) return 0;
     memset(w->rows, 0, count * sizeof *w->rows);
     ar_fetch(device, w->rows + before, w->drawn, mine * (int64_t)sizeof *w->rows);
     for (int64_t i = before; i < before + mine; i++)
         w->rows[i] += p->points.first_row;
-    ar_add_words(p->ctx, w->rows, count);
+    ar_add_words(&p->ctx->comm, w->rows, count);
     qsort(w->rows, count, sizeof *w->rows, ar_compare_integers);
     return count;
 }
@@ -137,15 +138,15 @@ static bool weigh_candidates(const ar_kmeans *p, const sampler *w, sample *s) {
     int64_t *tallies = ar_zeroed(device, AR_BACKEND, s->room, sizeof *tallies);
     int64_t *totals = ar_allocate(device, AR_HOST, s->room, sizeof *totals);
     double *weights = ar_zeroed(device, AR_HOST, s->room, sizeof *weights);
-    if (!ar_agree(p->ctx)) return false;
+    if (!ar_agree(&p->ctx->comm)) return false;
     const double unit = ldexp(1, 60 - ilogb((double)p->rows));
     kernels_of(p)->tally(device, &p->points, w->nearest.labels, unit, tallies);
     ar_fetch(device, totals, tallies, s->count * (int64_t)sizeof *totals);
-    ar_add_words(p->ctx, totals, s->count);
+    ar_add_words(&p->ctx->comm, totals, s->count);
     for (int64_t i = 0; i < s->count; i++)
         weights[i] = (double)totals[i] / unit;
     s->weights = ar_upload(device, weights, s->room, sizeof *weights);
-    return ar_agree(p->ctx);
+    return ar_agree(&p->ctx->comm);
 }
 
 static bool sample_in_rounds(const ar_kmeans *p, uint64_t seed, sample *s) {
@@ -160,7 +161,7 @@ static bool sample_in_rounds(const ar_kmeans *p, uint64_t seed, sample *s) {
                              ar_allocate(device, AR_BACKEND, rows, size)};
     w.drawn = ar_allocate(device, AR_BACKEND, w.width, sizeof *w.drawn);
     w.rows = ar_allocate(device, AR_HOST, w.width, sizeof *w.rows);
-    if (!ar_agree(p->ctx)) return false;
+    if (!ar_agree(&p->ctx->comm)) return false;
 
     w.rows[0] = ar_below(ar_draw(seed, AR_DRAW_ROW, 0, 0), p->rows);
     if (!add_candidates(p, &w, 1, s)) return false;
@@ -194,7 +195,7 @@ static bool seed_greedily(const ar_kmeans *p, uint64_t seed, void *centroids) {
                                   ar_allocate(device, AR_BACKEND, trials * chunks, sizeof(double)),
                               .picks = ar_zeroed(device, AR_BACKEND, trials, sizeof(int)),
                               .centroids = centroids};
-    if (!ar_agree(p->ctx)) return false;
+    if (!ar_agree(&p->ctx->comm)) return false;
     kernels_of(p)->greedy(device, &greedy);
     return true;
 }

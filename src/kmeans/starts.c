@@ -17,15 +17,19 @@ static bool find_shift_limit(const ar_kmeans *p, double *limit) {
     return found;
 }
 
-static ar_loop new_loop(const ar_kmeans *p) {
-    return ar_loop_begin(p->ctx, p->fitting ? p->options->iterations : 0,
-                         p->options->max_iterations, USUAL_LIMIT, 2);
+static ar_monitor new_monitor(const ar_kmeans *p) {
+    const anyrank_kmeans_options *o = p->options;
+    return ar_monitor_begin(p->ctx,
+                            (ar_monitor_settings){p->fitting ? o->iterations : 0, o->max_iterations,
+                                                  USUAL_LIMIT, "labels changed",
+                                                  fmax(o->label_tolerance, 0) * (double)p->rows,
+                                                  .extra_measures = 1});
 }
 
 static ar_kmeans_run new_run(const ar_kmeans *p) {
     ar_device *device = &p->ctx->device;
     return (ar_kmeans_run){
-        .loop = new_loop(p),
+        .monitor = new_monitor(p),
         .centroids = ar_zeroed(device, AR_BACKEND, ar_centroid_bytes(p, p->clusters), 1),
         .labels = ar_allocate(device, AR_BACKEND, p->points.rows, sizeof(int32_t)),
         .counts = ar_allocate(device, AR_HOST, p->clusters, sizeof(ar_cluster_count)),
@@ -45,7 +49,7 @@ static anyrank_array centroid_array(const ar_kmeans *p, void *centroids) {
 enum { BEST_HISTORY };
 
 ar_state ar_kmeans_state(const ar_kmeans *p, ar_kmeans_starts *s, void *earlier_centroids) {
-    return (ar_state){{[BEST_HISTORY] = {"best_history", s->best.loop.history},
+    return (ar_state){{[BEST_HISTORY] = {"best_history", s->best.monitor.history},
                        {"best_centroids", centroid_array(p, s->best.centroids)},
                        ar_count_part("best_stop", &s->best_stop),
                        ar_count_part("start", &s->start),
@@ -55,11 +59,11 @@ ar_state ar_kmeans_state(const ar_kmeans *p, ar_kmeans_starts *s, void *earlier_
 /* The best run's labels and inertia follow from its centroids. */
 static bool resume(const ar_kmeans *p, ar_kmeans_starts *s) {
     ar_state state = ar_kmeans_state(p, s, s->run.centroids);
-    if (!ar_resume(&s->run.loop, &state)) return false;
+    if (!ar_resume(&s->run.monitor, &state)) return false;
     if (s->start == 0) return true;
-    s->best.loop.history = state.parts[BEST_HISTORY].array;
-    s->best.loop.outcome.iterations = s->best.loop.limit = s->best.loop.history.rows;
-    s->best.loop.outcome.stop = (anyrank_stop)s->best_stop;
+    s->best.monitor.history = state.parts[BEST_HISTORY].array;
+    s->best.monitor.outcome.iterations = s->best.monitor.limit = s->best.monitor.history.rows;
+    s->best.monitor.outcome.stop = (anyrank_stop)s->best_stop;
     return ar_lloyd(p, s, &s->best);
 }
 
@@ -74,26 +78,27 @@ bool ar_best_of_starts(const ar_kmeans *p, ar_kmeans_run *best) {
     const bool drawn = !ar_present(&p->start) && p->options->init != ANYRANK_INIT_FIRST;
     const int64_t starts = drawn ? p->options->restarts : 1;
     if (starts < p->options->restarts)
-        ar_notify(p->ctx, ANYRANK_WARNING, "the start is not random, so one run is made");
+        ar_warn_of_input(p->ctx, "the start is not random, so `restarts` makes one run only");
     ar_kmeans_starts s = {.run = new_run(p)};
     s.best = starts > 1 ? new_run(p) : s.run;
-    if (!ar_agree(p->ctx) || !find_shift_limit(p, &s.shift_limit) || !resume(p, &s)) return false;
+    if (!ar_agree(&p->ctx->comm) || !find_shift_limit(p, &s.shift_limit) || !resume(p, &s))
+        return false;
 
-    const int64_t resumed_from = s.run.loop.outcome.resumed_from;
+    const int64_t resumed_from = s.run.monitor.outcome.resumed_from;
     for (; s.start < starts && s.best_stop != ANYRANK_STOP_INTERRUPTED; s.start++) {
-        if ((!s.run.loop.outcome.resumed_from && !seed(p, &s)) || !ar_lloyd(p, &s, &s.run))
+        if ((!s.run.monitor.outcome.resumed_from && !seed(p, &s)) || !ar_lloyd(p, &s, &s.run))
             return false;
-        const anyrank_stop stop = s.run.loop.outcome.stop;
+        const anyrank_stop stop = s.run.monitor.outcome.stop;
         if (s.start == 0 || s.run.inertia < s.best.inertia || stop == ANYRANK_STOP_INTERRUPTED) {
             const ar_kmeans_run beaten = s.best;
             s.best = s.run;
             s.best_stop = stop;
             s.run = beaten;
         }
-        ar_free(&p->ctx->device, s.run.loop.history.data);
-        s.run.loop = new_loop(p);
+        ar_free(&p->ctx->device, s.run.monitor.history.data);
+        s.run.monitor = new_monitor(p);
     }
     *best = s.best;
-    best->loop.outcome.resumed_from = resumed_from;
+    best->monitor.outcome.resumed_from = resumed_from;
     return true;
 }

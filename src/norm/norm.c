@@ -4,8 +4,9 @@
  * largest entry alone. It moves in coarse steps: a small sample nearly always guesses it, and the
  * pass, which finds the true largest entry, is repeated only if the guess was wrong. */
 #include "mpi/collective.h"
-#include "mpi/partition.h"
 #include "numerics/fixed_point.h"
+#include "runtime/arrays.h"
+#include "runtime/call.h"
 
 enum { SCALE_STEP = 6, SAMPLE_ENTRIES = 4096, PANEL_COLUMNS = 1 << 20 };
 
@@ -44,20 +45,21 @@ static bool prepare(norm_pass *s, const anyrank_array *matrix, const anyrank_arr
     s->measure = dense ? s->kernels->dense_panel : s->kernels->general_panel;
 
     const bool wide = dense && p->columns > AR_WHOLE_SUM;
-    const bool whole_columns = wide && p->rows <= AR_WHOLE_SUM && s->ctx->ranks == 1;
+    const bool whole_columns = wide && p->rows <= AR_WHOLE_SUM && s->ctx->comm.ranks == 1;
     p->width = whole_columns ? p->columns : ar_min(p->columns, PANEL_COLUMNS);
     if (wide) p->row_totals = ar_allocate(device, AR_BACKEND, p->rows, sizeof(ar_fixed_total));
     if (!whole_columns)
         p->column_totals = ar_allocate(device, AR_BACKEND, p->width, sizeof(ar_fixed_total));
     p->tally = ar_allocate(device, AR_BACKEND, 1, sizeof *p->tally);
-    return ar_agree(s->ctx);
+    return ar_agree(&s->ctx->comm);
 }
 
 static ar_norm_tally combine(const norm_pass *s) {
     ar_norm_tally tally = {0};
     ar_fetch(&s->ctx->device, &tally, s->panel.tally, sizeof tally);
-    ar_max_words(s->ctx, (int64_t *)&tally, offsetof(ar_norm_tally, squares) / sizeof(int64_t));
-    ar_add_words(s->ctx, tally.squares.words, AR_TOTAL_WORDS);
+    ar_max_words(&s->ctx->comm, (int64_t *)&tally,
+                 offsetof(ar_norm_tally, squares) / sizeof(int64_t));
+    ar_add_words(&s->ctx->comm, tally.squares.words, AR_TOTAL_WORDS);
     return tally;
 }
 
@@ -82,7 +84,7 @@ static ar_norm_tally pass(const norm_pass *s) {
         if (p.column_totals) ar_fill(device, p.column_totals, 0, p.width * total_bytes);
         s->measure(device, &p);
         if (!p.column_totals) continue;
-        ar_add_buffers(s->ctx, AR_INTEGERS, p.column_totals, p.column_totals,
+        ar_add_buffers(&s->ctx->comm, AR_INTEGERS, p.column_totals, p.column_totals,
                        p.width * AR_TOTAL_WORDS);
         s->kernels->largest_total(device, p.column_totals, p.width, &p.tally->column);
     }
@@ -118,27 +120,28 @@ static bool measure(anyrank_context *ctx, const anyrank_array *matrix, const any
 static bool redistribute_pair(anyrank_context *ctx, const anyrank_array *matrix,
                               const anyrank_array *minus, anyrank_array *a, anyrank_array *b) {
     int64_t *starts;
-    if (!ar_partition_of(ctx, minus->row_starts ? minus : matrix, "the matrix", &starts))
+    if (!ar_partition_of(&ctx->comm, minus->row_starts ? minus : matrix, "the matrix", &starts))
         return false;
     const anyrank_type precision =
         ar_precision(matrix->type) == ar_precision(minus->type) ? ANYRANK_NO_TYPE : ANYRANK_F64;
     if (!ar_redistribute(ctx, matrix, "the matrix", precision, starts, a) ||
-        !ar_redistribute(ctx, minus, "the matrix to subtract", precision, starts, b))
+        !ar_redistribute(ctx, minus, ar_name(&ctx->device, "minus"), precision, starts, b))
         return false;
     if (a->shape[0] != b->shape[0] || ar_row_items(a) != ar_row_items(b) ||
         (a->axes > 2 && b->axes > 2 && !ar_same_shape(a, b)))
         ar_refuse(&ctx->device, "cannot subtract a %s array from a %s one", ar_shape_text(b).text,
                   ar_shape_text(a).text);
     if (a->rows != b->rows) ar_refuse(&ctx->device, "two sparse matrices must be split alike");
-    return ar_agree(ctx);
+    return ar_agree(&ctx->comm);
 }
 
 static void run(anyrank_context *ctx, const anyrank_array *matrix, const anyrank_array *minus,
                 anyrank_norm_result *result) {
-    if (!ar_present(matrix) || matrix->type >= ANYRANK_I32 || (minus && minus->type >= ANYRANK_I32))
-        ar_refuse(&ctx->device, "norms need an array of real or complex numbers");
+    if (!ar_present(matrix) || !ar_is_floating(matrix->type) ||
+        (minus && !ar_is_floating(minus->type)))
+        ar_refuse(&ctx->device, "`matrix` and `minus` must be arrays of real or complex numbers");
     anyrank_array a, b;
-    if (!ar_agree(ctx) ||
+    if (!ar_agree(&ctx->comm) ||
         !(minus ? redistribute_pair(ctx, matrix, minus, &a, &b)
                 : ar_redistribute(ctx, matrix, "the matrix", ANYRANK_NO_TYPE, NULL, &a)))
         return;
@@ -155,13 +158,29 @@ static void run(anyrank_context *ctx, const anyrank_array *matrix, const anyrank
     result->outcome.seconds = ar_clock_stop(ctx, start);
 }
 
+#define FIELD(...) AR_FIELD(anyrank_norm_options, __VA_ARGS__)
+
+static const ar_struct_type OPTIONS = {&(const anyrank_norm_options)ANYRANK_NORM_OPTIONS,
+                                       (const ar_field[]){FIELD(minus, AR_FIELD_ARRAY), {0}}};
+static const ar_struct_type RESULT = {&(const anyrank_norm_result)ANYRANK_NORM_RESULT,
+                                      (const ar_field[]){{0}}};
+
+void anyrank_norm_options_init(anyrank_norm_options *options, size_t size) {
+    ar_initialise(&OPTIONS, options, size);
+}
+
+void anyrank_norm_result_init(anyrank_norm_result *result, size_t size) {
+    ar_initialise(&RESULT, result, size);
+}
+
 anyrank_status anyrank_norm(anyrank_context *ctx, const anyrank_array *matrix,
                             const anyrank_norm_options *given, anyrank_norm_result *out) {
+    if (!ctx) return ANYRANK_ERROR_INPUT;
     const ar_scope scope = ar_enter(ctx, AR_PHASE_CHECK);
-    anyrank_norm_options options = ANYRANK_NORM_OPTIONS;
+    anyrank_norm_options options;
     anyrank_norm_result result = ANYRANK_NORM_RESULT;
-    ar_copy_sized(&options, given);
-    run(ctx, matrix, ar_present(options.minus) ? options.minus : NULL, &result);
-    ar_copy_sized(out, &result);
-    return ar_leave(ctx, scope);
+    ar_require_result(ctx, out);
+    if (ar_take_options(ctx, &OPTIONS, given, &options))
+        run(ctx, matrix, ar_present(options.minus) ? options.minus : NULL, &result);
+    return ar_leave_with_result(ctx, scope, &RESULT, &result, out);
 }

@@ -36,7 +36,7 @@ static bool iterate(solver *s, double *residual) {
     advance(s, s->finest->x, s->owed != 0 ? product / s->product : 0);
     s->product = product;
     s->owed = 0;
-    ar_exchange_run(p->ctx, &s->ghosts, s->p, s->p);
+    ar_exchange_run(&p->ctx->comm, &s->ghosts, s->p, s->p);
 
     ar_pass pass = ar_pass_over(&p->a, AR_PAP);
     pass.in = s->p;
@@ -63,14 +63,14 @@ static bool restart(solver *s) {
 /* A restart that gains little has met the rounding floor, or else the method has failed. */
 static bool judge(ar_poisson_run *run, double before) {
     if (run->residual <= run->p->options.tolerance) {
-        ar_loop_stop(&run->loop, ANYRANK_STOP_CONVERGED);
+        ar_monitor_stop(&run->monitor, ANYRANK_STOP_CONVERGED);
     } else if (!(run->residual < 0.7 * before)) {
         bool at_floor;
         if (!ar_at_rounding_floor(run, &at_floor)) return false;
         if (at_floor)
-            ar_loop_stop_at_floor(&run->loop, run->residual, run->p->type);
+            ar_monitor_stop_at_floor(&run->monitor, run->residual, run->p->type);
         else
-            ar_loop_stop(&run->loop, ANYRANK_STOP_BREAKDOWN);
+            ar_monitor_stop(&run->monitor, ANYRANK_STOP_BREAKDOWN);
     }
     return true;
 }
@@ -90,11 +90,11 @@ static ar_state state_of(solver *s) {
 static bool start(solver *s) {
     ar_poisson_run *run = s->run;
     ar_state state = state_of(s);
-    if (!ar_resume(&run->loop, &state)) return false;
-    if (run->loop.outcome.resumed_from) return true;
+    if (!ar_resume(&run->monitor, &state)) return false;
+    if (run->monitor.outcome.resumed_from) return true;
     if (!restart(s)) return false;
-    ar_loop_record(&run->loop, &run->residual, "residual", run->p->options.tolerance);
-    return run->loop.fixed || judge(run, INFINITY);
+    ar_monitor_record(&run->monitor, &run->residual);
+    return run->monitor.fixed || judge(run, INFINITY);
 }
 
 bool ar_solve_by_multigrid(ar_poisson_run *run) {
@@ -102,35 +102,37 @@ bool ar_solve_by_multigrid(ar_poisson_run *run) {
     const ar_subdomain *subdomain = &p->a.subdomain;
     const int64_t size = ar_type_bytes(p->type);
     const double tolerance = p->options.tolerance;
-    ar_loop *loop = &run->loop;
-    *loop = ar_loop_begin(p->ctx, p->options.iterations, p->options.max_iterations, USUAL_LIMIT, 1);
+    ar_monitor *monitor = &run->monitor;
+    *monitor = ar_monitor_begin(
+        p->ctx, (ar_monitor_settings){p->options.iterations, p->options.max_iterations, USUAL_LIMIT,
+                                      "residual", .target = tolerance});
     solver s = {.run = run,
                 .finest = p->multigrid->levels,
                 .r = ar_new_field(&p->ctx->device, subdomain, 1, size),
                 .p = ar_new_field(&p->ctx->device, subdomain, 1, size),
                 .ghosts = ar_plan_ghosts(p->ctx, subdomain, p->starts, 1, size),
                 .nodes = subdomain->planes * ar_plane_size(subdomain)};
-    if (!ar_agree(p->ctx) || !start(&s)) return false;
+    if (!ar_agree(&p->ctx->comm) || !start(&s)) return false;
 
-    while (ar_loop_continues(loop)) {
+    while (ar_monitor_continues(monitor)) {
         double residual;
         if (!iterate(&s, &residual)) return false;
-        loop->outcome.iterations++;
+        monitor->outcome.iterations++;
         /* The recurrence runs on below what u can hold, so it is not followed there. */
         const double before = run->residual;
         const double trusted =
-            fmax(loop->fixed ? 0 : fmin(tolerance, before / 4), before * ar_epsilon(p->type));
-        const bool last = loop->outcome.iterations == loop->limit;
+            fmax(monitor->fixed ? 0 : fmin(tolerance, before / 4), before * ar_epsilon(p->type));
+        const bool last = monitor->outcome.iterations == monitor->limit;
         if (!(residual > trusted) || last) {
             const bool proposed = !(residual > trusted);
-            if (!restart(&s) || (!loop->fixed && !judge(run, proposed ? before : INFINITY)))
+            if (!restart(&s) || (!monitor->fixed && !judge(run, proposed ? before : INFINITY)))
                 return false;
             residual = run->residual;
         }
-        ar_loop_record(loop, &residual, "residual", tolerance);
-        if (ar_checkpoint_due(loop) && !ar_save(loop, state_of(&s))) return false;
+        ar_monitor_record(monitor, &residual);
+        if (ar_checkpoint_due(monitor) && !ar_save(monitor, state_of(&s))) return false;
     }
-    if (loop->outcome.stop == ANYRANK_STOP_INTERRUPTED && !restart(&s)) return false;
+    if (monitor->outcome.stop == ANYRANK_STOP_INTERRUPTED && !restart(&s)) return false;
     ar_free(&p->ctx->device, s.r);
     ar_free(&p->ctx->device, s.p);
     return true;

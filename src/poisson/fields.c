@@ -17,8 +17,8 @@ void *ar_new_field(ar_device *device, const ar_subdomain *subdomain, int depth,
 
 ar_exchange ar_plan_ghosts(anyrank_context *ctx, const ar_subdomain *subdomain,
                            const int64_t *starts, int depth, int64_t item_bytes) {
-    if (!starts || ctx->ranks == 1) return (ar_exchange){0};
-    return ar_plan_halo(ctx, starts, depth, subdomain->planes,
+    if (!starts || ctx->comm.ranks == 1) return (ar_exchange){0};
+    return ar_plan_halo(&ctx->comm, starts, depth, subdomain->planes,
                         ar_plane_size(subdomain) * item_bytes, subdomain->periodic[2]);
 }
 
@@ -29,8 +29,8 @@ bool ar_add_ghosts(const ar_poisson *p, const void *own, int depth, ar_ghosted_a
     void *ghosts = ar_new_field(&p->ctx->device, &only_ghosts, depth, ar_type_bytes(p->type));
     ar_exchange exchange =
         ar_plan_ghosts(p->ctx, &only_ghosts, p->starts, depth, ar_type_bytes(p->type));
-    if (!ar_agree(p->ctx)) return false;
-    ar_exchange_run(p->ctx, &exchange, own, ghosts);
+    if (!ar_agree(&p->ctx->comm)) return false;
+    ar_exchange_run(&p->ctx->comm, &exchange, own, ghosts);
     *ghosted = (ar_ghosted_array){own, ghosts};
     return true;
 }
@@ -55,6 +55,6 @@ bool ar_total_pass(const ar_poisson *p, const ar_grid_kernels *kernels, const ar
                    double *sum, double *peak) {
     ar_pass_result result = {0};
     kernels->pass(&p->ctx->device, pass, &result);
-    if (peak) *peak = ar_largest(p->ctx, ar_from_bits(result.peak));
-    return ar_total(p->ctx, &result.sum, 1, sum);
+    if (peak) *peak = ar_largest(&p->ctx->comm, ar_from_bits(result.peak));
+    return ar_total(&p->ctx->comm, &result.sum, 1, sum);
 }

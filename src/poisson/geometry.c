@@ -2,29 +2,33 @@
 #include "poisson/problem.h"
 
 #include "mpi/collective.h"
-#include "mpi/partition.h"
+#include "runtime/arrays.h"
+#include "runtime/options.h"
 
 #include <inttypes.h>
 #include <math.h>
 
-static const char *const FACE_NAMES[] = {"left", "right", "bottom", "top", "front", "back"};
+const char *const AR_FACE_NAMES[6] = {"left", "right", "bottom", "top", "front", "back"};
 static const int64_t MOST_NODES = INT64_C(1) << 36, MOST_IN_A_PLANE = INT32_MAX;
 
 static bool check_method(ar_device *device, anyrank_poisson_options *o) {
     if (o->precision == ANYRANK_NO_TYPE) o->precision = ANYRANK_F64;
-    if (!ar_is_real(o->precision) || o->method > ANYRANK_POISSON_JACOBI)
-        return ar_refuse(device, "unknown precision or method");
-    if (!(o->tolerance >= 0) || !(o->max_update >= 0) || o->max_iterations < 0 ||
-        o->check_every < 0 || o->block < 0)
-        return ar_refuse(device, "tolerances, limits and intervals cannot be negative");
-    if (!ar_check_damping(device, o->omega, o->method == ANYRANK_POISSON_JACOBI)) return false;
+    if (!ar_is_real(o->precision)) return ar_refuse(device, "`precision` must be f32 or f64");
+    if (!ar_require_choice(device, "method", o->method, ANYRANK_POISSON_JACOBI + 1) ||
+        !ar_require_not_negative(device, "tolerance", o->tolerance) ||
+        !ar_require_not_negative(device, "max_update", o->max_update) ||
+        !ar_require_not_negative(device, "max_iterations", (double)o->max_iterations) ||
+        !ar_require_not_negative(device, "check_every", (double)o->check_every) ||
+        !ar_require_not_negative(device, "block", (double)o->block) ||
+        !ar_check_damping(device, o->omega, o->method == ANYRANK_POISSON_JACOBI))
+        return false;
     if (o->method != ANYRANK_POISSON_JACOBI && o->max_update > 0)
-        return ar_refuse(device, "the largest update applies to the jacobi method only");
+        return ar_refuse(device, "`max_update` applies to `method` jacobi only");
     if (!ar_present(o->coefficients) && !(o->coefficient > 0 && isfinite(o->coefficient)))
-        return ar_refuse(device, "the coefficient must be positive and finite, not %g",
+        return ar_refuse(device, "`coefficient` must be positive and finite, not %g",
                          o->coefficient);
     if (!isfinite(o->source))
-        return ar_refuse(device, "the source must be finite, not %g", o->source);
+        return ar_refuse(device, "`source` must be finite, not %g", o->source);
     if (o->tolerance == 0) o->tolerance = ar_usual_tolerance(o->precision);
     return true;
 }
@@ -45,7 +49,7 @@ static bool find_shape(ar_poisson *p, const anyrank_array *array) {
     ar_device *device = &p->ctx->device;
     int64_t *nodes = p->options.nodes;
     if (nodes[0] == 0 && !array)
-        return ar_refuse(device, "give the grid's size, or an array on the grid");
+        return ar_refuse(device, "give the grid's size as `nodes`, or an array on the grid");
     if (nodes[0] == 0 && (array->axes < 1 || array->axes > 3))
         return ar_refuse(device, "a grid has 1 to 3 axes, but the array is %s",
                          ar_shape_text(array).text);
@@ -59,7 +63,8 @@ static bool find_shape(ar_poisson *p, const anyrank_array *array) {
     p->like = (anyrank_array){.type = p->type, .axes = p->axes};
     for (int axis = 0; axis < p->axes; axis++) {
         if (nodes[axis] < 3)
-            return ar_refuse(device, "every axis needs at least 3 nodes, but %c has %" PRId64,
+            return ar_refuse(device,
+                             "`nodes` must be at least 3 on every axis, but %c has %" PRId64,
                              "xyz"[axis], nodes[axis]);
         p->like.shape[p->axes - 1 - axis] = nodes[axis];
     }
@@ -83,8 +88,8 @@ static bool find_spacing(ar_poisson *p) {
         if (usual) given[axis] = 1 / (double)(ar_max(nodes[0], ar_max(nodes[1], nodes[2])) - 1);
         if (!(given[axis] > 0 && isfinite(given[axis])))
             return ar_refuse(&p->ctx->device,
-                             "the spacing along %c must be positive and finite, not %g",
-                             "xyz"[axis], given[axis]);
+                             "`spacing` along %c must be positive and finite, not %g", "xyz"[axis],
+                             given[axis]);
     }
     for (int axis = p->axes; axis < 3; axis++)
         given[axis] = 0;
@@ -96,24 +101,24 @@ static bool check_faces(const ar_poisson *p) {
     for (int i = 0; i < 6; i++) {
         const anyrank_face *face = &p->options.faces[i], *opposite = &p->options.faces[i ^ 1];
         if (i / 2 >= p->axes && (face->kind != ANYRANK_FACE_FIXED || face->value != 0))
-            return ar_refuse(device, "a %d-D grid has no %s face", p->axes, FACE_NAMES[i]);
+            return ar_refuse(device, "a %d-D grid has no %s face", p->axes, AR_FACE_NAMES[i]);
         if (face->kind > ANYRANK_FACE_PERIODIC || !isfinite(face->value))
             return ar_refuse(device, "the %s face needs a known kind and a finite value",
-                             FACE_NAMES[i]);
+                             AR_FACE_NAMES[i]);
         if (face->kind == ANYRANK_FACE_ROBIN && !(face->transfer >= 0 && isfinite(face->transfer)))
             return ar_refuse(device, "the %s face's transfer coefficient cannot be %g",
-                             FACE_NAMES[i], face->transfer);
+                             AR_FACE_NAMES[i], face->transfer);
         if (face->kind == ANYRANK_FACE_PERIODIC && opposite->kind != ANYRANK_FACE_PERIODIC)
             return ar_refuse(device, "the %s face is periodic, so the %s face must be too",
-                             FACE_NAMES[i], FACE_NAMES[i ^ 1]);
+                             AR_FACE_NAMES[i], AR_FACE_NAMES[i ^ 1]);
     }
     return true;
 }
 
 static void map_axes(ar_poisson *p) {
     ar_subdomain *subdomain = &p->a.subdomain;
-    *subdomain = (ar_subdomain){.n = {1, 1, 1}, .first = p->starts[p->ctx->rank]};
-    subdomain->planes = p->starts[p->ctx->rank + 1] - subdomain->first;
+    *subdomain = (ar_subdomain){.n = {1, 1, 1}, .first = p->starts[p->ctx->comm.rank]};
+    subdomain->planes = p->starts[p->ctx->comm.rank + 1] - subdomain->first;
     for (int i = 0; i < 6; i++) {
         p->faces[i] = (anyrank_face){.kind = ANYRANK_FACE_FLUX};
         p->spacing[i / 2] = 1;
@@ -137,20 +142,22 @@ bool ar_poisson_lay_out(ar_poisson *p) {
     }
     /* The caller's split is kept, so that its arrays need not move. */
     const bool follow = array && array->shape[0] == p->like.shape[0];
-    if (!follow) p->starts = ar_even_partition(ctx, p->like.shape[0]);
-    if (!ar_agree(ctx) || (follow && !ar_partition_of(ctx, array, "the grid", &p->starts)))
+    if (!follow) p->starts = ar_even_partition(&ctx->comm, p->like.shape[0]);
+    if (!ar_agree(&ctx->comm) ||
+        (follow && !ar_partition_of(&ctx->comm, array, "the grid", &p->starts)))
         return false;
     map_axes(p);
     return true;
 }
 
-bool ar_poisson_redistribute(const ar_poisson *p, const anyrank_array *array, const char *name,
+bool ar_poisson_redistribute(const ar_poisson *p, const anyrank_array *array, const char *field,
                              anyrank_array *distributed) {
+    const char *name = ar_name(&p->ctx->device, field);
     anyrank_array squeezed = *array;
     if (is_vector(array)) squeezed.axes = 1;
     if (ar_require_dense_real(p->ctx, array, name) && !ar_same_shape(&squeezed, &p->like))
         ar_refuse(&p->ctx->device, "%s has shape %s, but the grid's arrays are %s (x is last)",
                   name, ar_shape_text(array).text, ar_shape_text(&p->like).text);
-    return ar_agree(p->ctx) &&
+    return ar_agree(&p->ctx->comm) &&
            ar_redistribute(p->ctx, &squeezed, name, p->type, p->starts, distributed);
 }

@@ -26,7 +26,7 @@ float *ar_coarse_part(const ar_level *level, float *field) {
 }
 
 void ar_gather_level(anyrank_context *ctx, const ar_subdomain *subdomain, float *field) {
-    ar_add_buffers(ctx, AR_INTEGERS, field, field,
+    ar_add_buffers(&ctx->comm, AR_INTEGERS, field, field,
                    ar_ceil_div(ar_plane_size(subdomain) * subdomain->n[2], 2));
 }
 
@@ -54,7 +54,7 @@ static void share_stored(const builder *b, ar_level *level, bool gathering) {
     for (int i = 0; i < 6; i++) {
         float *field = i < 3 ? level->a.face_coefficients[i] : level->a.reaction[i - 3];
         if (field && gathering) ar_gather_level(b->p->ctx, &level->a.subdomain, field);
-        if (field) ar_exchange_run(b->p->ctx, &level->ghosts, field, field);
+        if (field) ar_exchange_run(&b->p->ctx->comm, &level->ghosts, field, field);
     }
 }
 
@@ -89,7 +89,7 @@ static bool make_finest(builder *b) {
         double *table = b->tables[axis] =
             ar_allocate(device, AR_HOST, AR_TABLE_ROWS * n, sizeof *table);
         if (!table || !b->lengths[axis]) {
-            ar_agree(p->ctx);
+            ar_agree(&p->ctx->comm);
             return false;
         }
         memcpy(table, p->tables[axis], AR_TABLE_ROWS * n * sizeof *table);
@@ -102,7 +102,7 @@ static bool make_finest(builder *b) {
         }
     }
     if (p->a.form == AR_NODAL) allocate_stored(b, level);
-    if (!ar_agree(p->ctx)) return false;
+    if (!ar_agree(&p->ctx->comm)) return false;
     if (p->a.form == AR_NODAL) {
         ar_pass pass = ar_pass_over(&p->a, AR_EXPORT);
         memcpy(pass.exported, level->a.face_coefficients, sizeof level->a.face_coefficients);
@@ -166,9 +166,9 @@ static bool halve_stored(const builder *b, ar_level *fine, ar_level *coarse,
     t->weights = ar_new_field(&ctx->device, &t->coarse, 1, sizeof(ar_interpolation));
     ar_exchange ghosts = ar_plan_ghosts(ctx, &t->coarse, starts, 1, sizeof(ar_interpolation));
     allocate_stored(b, coarse);
-    if (!ar_agree(ctx)) return false;
+    if (!ar_agree(&ctx->comm)) return false;
     b->m->transfer->find_weights(&ctx->device, t, &fine->a);
-    ar_exchange_run(ctx, &ghosts, t->weights, t->weights);
+    ar_exchange_run(&ctx->comm, &ghosts, t->weights, t->weights);
     ar_operator part = coarse->a;
     for (int axis = 0; axis < 3; axis++) {
         part.face_coefficients[axis] = ar_coarse_part(fine, part.face_coefficients[axis]);
@@ -185,15 +185,15 @@ static int64_t *place_coarse(const builder *b, ar_level *fine, ar_level *coarse)
     ar_transfer *t = &fine->down;
     int64_t *starts = fine->starts;
     if (starts && t->axis == 2) {
-        starts = ar_allocate(&ctx->device, AR_HOST, ctx->ranks + 1, sizeof *starts);
-        for (int r = 0; starts && r <= ctx->ranks; r++)
+        starts = ar_allocate(&ctx->device, AR_HOST, ctx->comm.ranks + 1, sizeof *starts);
+        for (int r = 0; starts && r <= ctx->comm.ranks; r++)
             starts[r] = ar_coarse_before(t->kept, fine->starts[r]);
     }
-    t->coarse.first = starts ? starts[ctx->rank] : 0;
-    t->coarse.planes = starts ? starts[ctx->rank + 1] - t->coarse.first : t->coarse.n[2];
+    t->coarse.first = starts ? starts[ctx->comm.rank] : 0;
+    t->coarse.planes = starts ? starts[ctx->comm.rank + 1] - t->coarse.first : t->coarse.n[2];
 
-    fine->gathers =
-        starts && ctx->ranks > 1 && ar_plane_size(&t->coarse) * t->coarse.n[2] <= REPLICATED_NODES;
+    fine->gathers = starts && ctx->comm.ranks > 1 &&
+                    ar_plane_size(&t->coarse) * t->coarse.n[2] <= REPLICATED_NODES;
     *coarse = (ar_level){.a = {.subdomain = t->coarse}, .starts = fine->gathers ? NULL : starts};
     if (fine->gathers) coarse->a.subdomain.first = 0, coarse->a.subdomain.planes = t->coarse.n[2];
     coarse->ghosts = ar_plan_ghosts(ctx, &coarse->a.subdomain, coarse->starts, 1, sizeof(float));
@@ -220,7 +220,7 @@ static bool halve(builder *b, int axis) {
     if (!t->separable && !halve_stored(b, fine, coarse, starts)) return false;
     finish_level(b, fine);
     if (t->separable) halve_table(b, t);
-    return ar_agree(b->p->ctx);
+    return ar_agree(&b->p->ctx->comm);
 }
 
 /* Jacobi sweeps with Chebyshev's weights, aimed at the part of the spectrum (at most 2) that the
@@ -286,7 +286,7 @@ bool ar_build_multigrid(ar_poisson *p) {
     ar_device *device = &p->ctx->device;
     ar_multigrid *m = p->multigrid = ar_zeroed(device, AR_HOST, 1, sizeof *m);
     builder b = {.p = p, .m = m, .depth = 1};
-    if (!ar_agree(p->ctx) || !m) return false;
+    if (!ar_agree(&p->ctx->comm) || !m) return false;
     m->kernels = ar_kernels_for(device, ANYRANK_F32)->grid;
     m->transfer = ar_kernels_for(device, ANYRANK_F32)->transfer;
     if (!make_finest(&b)) return false;
@@ -298,5 +298,5 @@ bool ar_build_multigrid(ar_poisson *p) {
             if (axes >> axis & 1 && !halve(&b, axis)) return false;
     finish_level(&b, &m->levels[m->count - 1]);
     make_fields(&b);
-    return ar_agree(p->ctx);
+    return ar_agree(&p->ctx->comm);
 }

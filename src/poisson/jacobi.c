@@ -10,7 +10,7 @@
 
 #include <math.h>
 
-enum { USUAL_LIMIT = 1000000, USUAL_INTERVAL = 240, PATIENCE = 480 };
+enum { USUAL_LIMIT = 1000000, USUAL_INTERVAL = 240, PATIENCE = 2 * USUAL_INTERVAL - 1 };
 static const double DIVERGED = 1e8;
 
 typedef struct {
@@ -19,8 +19,7 @@ typedef struct {
     ar_jacobi uniform;
     int64_t block;
     void *spare;
-    double best, first;
-    int64_t best_at;
+    double first; /* measure */
 } jacobi;
 
 static bool is_uniform(const ar_poisson *p) {
@@ -33,7 +32,7 @@ static bool is_uniform(const ar_poisson *p) {
 /* The weights are those of any interior node of the operator. */
 static jacobi describe(const ar_poisson_run *run) {
     const ar_poisson *p = run->p;
-    jacobi j = {.block = 1, .best = INFINITY};
+    jacobi j = {.block = 1};
     if (!is_uniform(p)) return j;
     const double omega = p->options.omega;
     double diagonal = 0;
@@ -84,23 +83,23 @@ static void swap(jacobi *j) {
 static void sweep(jacobi *j, int64_t count) {
     ar_poisson_run *run = j->run;
     const ar_poisson *p = run->p;
-    run->loop.outcome.iterations += count;
+    run->monitor.outcome.iterations += count;
     ar_begin_phase(&p->ctx->device, AR_PHASE_SWEEP);
-    if (!j->blocked && p->ctx->ranks == 1) {
+    if (!j->blocked && p->ctx->comm.ranks == 1) {
         const ar_pass pass = plain_pass(j);
         p->kernels->repeat(&p->ctx->device, &pass, count);
         if (count % 2) swap(j);
         return;
     }
     const int64_t planes = p->a.subdomain.planes,
-                  boundary = p->ctx->ranks > 1 ? ar_min(run->depth, planes) : 0;
+                  boundary = p->ctx->comm.ranks > 1 ? ar_min(run->depth, planes) : 0;
     while (count > 0) {
         const int block = j->blocked ? j->blocked->block(&j->uniform, ar_min(count, j->block)) : 1;
         sweep_planes(j, (ar_range){0, boundary}, block);
         sweep_planes(j, (ar_range){ar_max(boundary, planes - boundary), planes}, block);
-        ar_exchange_begin(p->ctx, &run->ghosts, j->spare, j->spare);
+        ar_exchange_begin(&p->ctx->comm, &run->ghosts, j->spare, j->spare);
         sweep_planes(j, (ar_range){boundary, planes - boundary}, block);
-        ar_exchange_end(p->ctx, &run->ghosts);
+        ar_exchange_end(&p->ctx->comm, &run->ghosts);
         swap(j);
         count -= block;
     }
@@ -126,24 +125,19 @@ static bool sweep_and_measure(jacobi *j, int64_t count, double *measure) {
 
 static bool test_for_stop(jacobi *j, double measure) {
     ar_poisson_run *run = j->run;
-    const anyrank_poisson_options *o = &run->p->options;
-    const double target = o->max_update > 0 ? o->max_update : o->tolerance;
-    const int64_t now = run->loop.outcome.iterations;
-    ar_loop_record(&run->loop, &measure, o->max_update > 0 ? "largest change" : "residual", target);
-    if (j->best == INFINITY) j->first = measure;
-    if (measure < j->best) j->best = measure, j->best_at = now;
-
-    if (measure <= target) {
-        ar_loop_stop(&run->loop, ANYRANK_STOP_CONVERGED);
-    } else if (!(measure <= DIVERGED * j->first)) {
-        ar_loop_stop(&run->loop, ANYRANK_STOP_DIVERGED);
+    ar_stop_rule *rule = &run->monitor.rule;
+    if (rule->best == INFINITY) j->first = measure;
+    rule->ceiling = DIVERGED * j->first;
+    const anyrank_stop verdict = ar_monitor_test(&run->monitor, &measure);
+    if (verdict == ANYRANK_STOP_DIVERGED) {
+        ar_monitor_stop(&run->monitor, verdict);
         ar_notify(run->p->ctx, ANYRANK_WARNING,
-                  "Jacobi diverges; take omega at most 1, or multigrid");
-    } else if (now - j->best_at >= PATIENCE) {
+                  "Jacobi diverges; take `omega` at most 1, or `method` multigrid");
+    } else if (verdict == ANYRANK_STOP_STAGNATED) {
         bool at_floor;
         if (!ar_measure_residual(run, NULL) || !ar_at_rounding_floor(run, &at_floor)) return false;
-        if (at_floor) ar_loop_stop_at_floor(&run->loop, j->best, run->p->type);
-        j->best_at = now;
+        if (at_floor) ar_monitor_stop_at_floor(&run->monitor, rule->best, run->p->type);
+        rule->best_at = run->monitor.outcome.iterations;
     }
     return true;
 }
@@ -152,45 +146,50 @@ static ar_state state_of(jacobi *j) {
     const ar_poisson *p = j->run->p;
     return (ar_state){{{"u", ar_field_array(p, p->type, j->run->u)},
                        ar_real_part("first", &j->first),
-                       ar_real_part("best", &j->best),
-                       ar_count_part("best_at", &j->best_at)}};
+                       ar_real_part("best", &j->run->monitor.rule.best),
+                       ar_count_part("best_at", &j->run->monitor.rule.best_at)}};
 }
 
 static bool start(jacobi *j) {
     ar_poisson_run *run = j->run;
     ar_state state = state_of(j);
-    if (!ar_resume(&run->loop, &state)) return false;
-    if (run->loop.outcome.resumed_from) {
-        ar_exchange_run(run->p->ctx, &run->ghosts, run->u, run->u);
+    if (!ar_resume(&run->monitor, &state)) return false;
+    if (run->monitor.outcome.resumed_from) {
+        ar_exchange_run(&run->p->ctx->comm, &run->ghosts, run->u, run->u);
         return true;
     }
     const bool measurable = run->residual == 0 || run->p->options.max_update == 0;
-    return run->loop.fixed || !measurable || test_for_stop(j, run->residual);
+    return run->monitor.fixed || !measurable || test_for_stop(j, run->residual);
 }
 
 bool ar_solve_by_jacobi(ar_poisson_run *run) {
     const ar_poisson *p = run->p;
     const anyrank_poisson_options *o = &p->options;
-    ar_loop *loop = &run->loop;
-    *loop = ar_loop_begin(p->ctx, o->iterations, o->max_iterations, USUAL_LIMIT, 1);
+    ar_monitor *monitor = &run->monitor;
+    const bool by_update = o->max_update > 0;
+    *monitor = ar_monitor_begin(
+        p->ctx, (ar_monitor_settings){o->iterations, o->max_iterations, USUAL_LIMIT,
+                                      by_update ? "largest change" : "residual",
+                                      .target = by_update ? o->max_update : o->tolerance});
+    monitor->rule.patience = PATIENCE;
     jacobi j = describe(run);
     j.run = run;
     j.spare = ar_new_field(&p->ctx->device, &p->a.subdomain, run->depth, ar_type_bytes(p->type));
-    if (!ar_agree(p->ctx) || !start(&j)) return false;
+    if (!ar_agree(&p->ctx->comm) || !start(&j)) return false;
 
     const int64_t interval = o->check_every ? o->check_every : USUAL_INTERVAL;
-    while (ar_loop_continues(loop)) {
+    while (ar_monitor_continues(monitor)) {
         bool testing;
         double measure;
-        const int64_t count = ar_loop_stride(loop, interval, USUAL_INTERVAL, &testing);
+        const int64_t count = ar_monitor_stride(monitor, interval, USUAL_INTERVAL, &testing);
         if (!testing) sweep(&j, count);
         if (testing ? !sweep_and_measure(&j, count, &measure) || !test_for_stop(&j, measure)
-                    : !ar_loop_tick(loop))
+                    : !ar_monitor_tick(monitor))
             return false;
-        if (ar_checkpoint_due(loop) && !ar_save(loop, state_of(&j))) return false;
+        if (ar_checkpoint_due(monitor) && !ar_save(monitor, state_of(&j))) return false;
     }
     ar_free(&p->ctx->device, j.spare);
     const bool measured =
-        !loop->fixed && o->max_update == 0 && loop->outcome.stop != ANYRANK_STOP_INTERRUPTED;
+        !monitor->fixed && !by_update && monitor->outcome.stop != ANYRANK_STOP_INTERRUPTED;
     return measured || ar_measure_residual(run, NULL);
 }

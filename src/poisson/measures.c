@@ -23,12 +23,12 @@ bool ar_cell_mean(const ar_poisson_run *run, const void *field, bool of_magnitud
     ar_pass_result result = {0};
     p->kernels->pass(&p->ctx->device, &pass, &result);
     /* Dividing before rounding gives a constant field its own value as its mean. */
-    ar_add_words(p->ctx, (int64_t *)&result.sum, AR_SUM_WORDS);
+    ar_add_words(&p->ctx->comm, (int64_t *)&result.sum, AR_SUM_WORDS);
     const ar_wide total = ar_limbs_value(result.sum.limbs, AR_SUM_LIMBS, AR_LOWEST_BIT);
     *mean = result.sum.upward || result.sum.downward
                 ? ar_sum_value(&result.sum)
                 : ar_wide_quotient(total, (ar_wide){{p->cells, 0}, 0});
-    return ar_agree(p->ctx);
+    return ar_agree(&p->ctx->comm);
 }
 
 bool ar_measure_residual(ar_poisson_run *run, void *out) {
@@ -40,7 +40,7 @@ bool ar_measure_residual(ar_poisson_run *run, void *out) {
         p->kernels->add(&p->ctx->device, p->a.subdomain.planes * ar_plane_size(&p->a.subdomain),
                         run->u, -mean, NULL);
     }
-    ar_exchange_run(p->ctx, &run->ghosts, run->u, run->u);
+    ar_exchange_run(&p->ctx->comm, &run->ghosts, run->u, run->u);
     ar_pass pass = ar_run_pass(run, AR_RESIDUAL);
     pass.out = out;
     if (out) ar_fuse_presmoothing(p, &pass);

@@ -2,7 +2,7 @@
 #include "poisson/problem.h"
 
 #include "mpi/collective.h"
-#include "mpi/partition.h"
+#include "runtime/arrays.h"
 
 #include <float.h>
 #include <math.h>
@@ -80,13 +80,13 @@ static bool take_coefficients(ar_poisson *p, double *largest) {
     anyrank_array array;
     ar_extent extent;
     const double least = p->type == ANYRANK_F32 ? FLT_MIN : DBL_MIN;
-    if (!ar_poisson_redistribute(p, p->options.coefficients, "the coefficient", &array) ||
-        !ar_require_values(p->ctx, &array, "the coefficient", (ar_interval){least, DBL_MAX, false},
-                           "positive and finite", &extent))
+    if (!ar_poisson_redistribute(p, p->options.coefficients, "coefficients", &array) ||
+        !ar_require_values(p->ctx, &array, ar_name(&p->ctx->device, "coefficients"),
+                           (ar_interval){least, DBL_MAX, false}, "positive and finite", &extent))
         return false;
     if (extent.most > MOST_CONTRAST * extent.least)
         return ar_refuse(&p->ctx->device,
-                         "the coefficient runs from %g to %g, beyond the limit of "
+                         "`coefficients` runs from %g to %g, beyond the limit of "
                          "1e15 on its contrast",
                          extent.least, extent.most);
     *largest = ldexp(1, ilogb(extent.most));
@@ -97,9 +97,10 @@ static bool take_coefficients(ar_poisson *p, double *largest) {
 static bool take_fixed_values(ar_poisson *p) {
     anyrank_array array;
     ar_extent extent;
-    if (!ar_poisson_redistribute(p, p->options.fixed, "the array of fixed nodes", &array) ||
-        !ar_require_values(p->ctx, &array, "fixed values", (ar_interval){-DBL_MAX, DBL_MAX, true},
-                           "finite, or NaN where free", &extent))
+    if (!ar_poisson_redistribute(p, p->options.fixed, "fixed", &array) ||
+        !ar_require_values(p->ctx, &array, ar_name(&p->ctx->device, "fixed"),
+                           (ar_interval){-DBL_MAX, DBL_MAX, true}, "finite, or NaN where free",
+                           &extent))
         return false;
     p->fixed_values = array.data;
     if (extent.least <= extent.most) p->singular = false;
@@ -112,9 +113,9 @@ static bool make_mask(ar_poisson *p) {
     pass.other = p->fixed_values;
     pass.out = ar_new_field(device, &p->a.subdomain, 1, 1);
     ar_exchange ghosts = ar_plan_ghosts(p->ctx, &p->a.subdomain, p->starts, 1, 1);
-    if (!ar_agree(p->ctx)) return false;
+    if (!ar_agree(&p->ctx->comm)) return false;
     p->kernels->pass(device, &pass, NULL);
-    ar_exchange_run(p->ctx, &ghosts, pass.out, pass.out);
+    ar_exchange_run(&p->ctx->comm, &ghosts, pass.out, pass.out);
     p->a.fixed = pass.out;
     p->a.form = AR_NODAL;
     return true;
@@ -138,5 +139,5 @@ bool ar_poisson_build_operator(ar_poisson *p) {
                   "spacing squared over the coefficient is %g, beyond the range of "
                   "the precision; use other units",
                   p->source_factor);
-    return ar_agree(p->ctx) && (!(varying || masked) || make_mask(p));
+    return ar_agree(&p->ctx->comm) && (!(varying || masked) || make_mask(p));
 }

@@ -2,10 +2,12 @@
 #include "poisson/multigrid.h"
 
 #include "mpi/collective.h"
-#include "mpi/partition.h"
+#include "runtime/arrays.h"
+#include "runtime/call.h"
 
 #include <float.h>
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 static bool by_jacobi(const ar_poisson *p) {
@@ -44,7 +46,7 @@ static bool balance(ar_poisson_run *run) {
     const ar_poisson *p = run->p;
     double mean, size, flux[7] = {0}, inflow = 0, traffic = 0;
     fill_start(run, NULL);
-    ar_exchange_run(p->ctx, &run->ghosts, run->u, run->u);
+    ar_exchange_run(&p->ctx->comm, &run->ghosts, run->u, run->u);
     if (!ar_cell_mean(run, NULL, false, &mean) || !ar_cell_mean(run, NULL, true, &size) ||
         !ar_measure_fluxes(run, flux))
         return false;
@@ -58,14 +60,14 @@ static bool balance(ar_poisson_run *run) {
     return ar_refuse(
         &p->ctx->device,
         "nothing is fixed, so the source and the inflow through the faces must total 0, but the "
-        "imbalance is %g; fix a face, or remove the mean (%g) from the source with --remove-mean",
+        "imbalance is %g; fix a face, or remove the mean (%g) from the source with `remove_mean`",
         run->source.shift * volume, run->source.shift);
 }
 
 /* The 2-norm of u's residual. Sets the scale, so that squares neither overflow nor vanish. */
 static bool first_residual(ar_poisson_run *run, double *norm) {
     const ar_poisson *p = run->p;
-    ar_exchange_run(p->ctx, &run->ghosts, run->u, run->u);
+    ar_exchange_run(&p->ctx->comm, &run->ghosts, run->u, run->u);
     ar_pass pass = ar_run_pass(run, AR_RESIDUAL);
     pass.weight = 1;
     double squares, peak;
@@ -119,7 +121,7 @@ static void find_gradient(const ar_poisson_run *run, anyrank_array *gradient) {
 static void report(const ar_poisson_run *run, anyrank_poisson_result *result) {
     const ar_poisson *p = run->p;
     result->residual = run->residual;
-    result->history = run->loop.history;
+    result->history = run->monitor.history;
     memcpy(result->spacing, p->options.spacing, sizeof result->spacing);
     result->u = ar_field_array(p, p->type, run->u);
 
@@ -142,41 +144,57 @@ typedef struct {
 static bool take_inputs(const ar_poisson *p, const anyrank_array *sources,
                         const anyrank_array *initial, inputs *in) {
     *in = (inputs){0};
-    return (!ar_present(sources) ||
-            ar_poisson_redistribute(p, sources, "the source", &in->sources)) &&
-           (!ar_present(initial) ||
-            ar_poisson_redistribute(p, initial, "the initial guess", &in->initial));
+    return (!ar_present(sources) || ar_poisson_redistribute(p, sources, "sources", &in->sources)) &&
+           (!ar_present(initial) || ar_poisson_redistribute(p, initial, "initial", &in->initial));
 }
 
 static bool require_finite(const ar_poisson *p, const anyrank_array *array, const char *name) {
-    return !ar_present(array) || ar_require_values(p->ctx, array, name, AR_FINITE, "finite", NULL);
+    return !ar_present(array) || ar_require_values(p->ctx, array, ar_name(&p->ctx->device, name),
+                                                   AR_FINITE, "finite", NULL);
 }
 
+/* Faces come by internal axis, each with that axis's size and spacing. */
 static bool name_problem(const ar_poisson *p, const inputs *in) {
+    static const char *const aspects[] = {"kind", "value", "transfer", "nodes", "spacing"};
     const anyrank_poisson_options *o = &p->options;
-    enum { SCALARS = 10, FOR_A_FACE = 5 };
-    double settings[SCALARS + 6 * FOR_A_FACE] = {
-        p->type,      o->method,          o->coefficient, o->source,     o->remove_mean,
-        o->tolerance, o->iterations >= 0, o->omega,       o->max_update, (double)o->check_every};
-    for (int64_t face = 0; face < 6; face++) {
+    enum { SCALARS = 10, COUNT = SCALARS + 6 * AR_COUNT(aspects) };
+    ar_named_setting settings[COUNT] = {{"precision", p->type},
+                                        {"method", o->method},
+                                        {"coefficient", o->coefficient},
+                                        {"source", o->source},
+                                        {"remove_mean", o->remove_mean},
+                                        {"tolerance", o->tolerance},
+                                        {"iterations", o->iterations >= 0},
+                                        {"omega", o->omega},
+                                        {"max_update", o->max_update},
+                                        {"check_every", (double)o->check_every}};
+    ar_named_setting *next = settings + SCALARS;
+    for (int face = 0; face < 6; face++) {
         const anyrank_face *f = &p->faces[face];
-        const int64_t axis = face / 2;
-        const double own[FOR_A_FACE] = {f->kind, f->value, f->transfer,
-                                        (double)p->a.subdomain.n[axis], p->spacing[axis]};
-        memcpy(settings + SCALARS + face * FOR_A_FACE, own, sizeof own);
+        const int axis = face / 2, last = p->axes - 1;
+        const int named = axis == 2 ? last : axis < last ? axis : axis + 1;
+        const double values[] = {f->kind, f->value, f->transfer, (double)p->a.subdomain.n[axis],
+                                 p->spacing[axis]};
+        for (int i = 0; i < AR_COUNT(aspects); i++, next++) {
+            const char *name = AR_FACE_NAMES[2 * named + face % 2];
+            snprintf(next->name, sizeof next->name, "%s.%s", i < 3 ? name : aspects[i],
+                     i < 3 ? aspects[i] : name);
+            next->value = values[i];
+        }
     }
-    const anyrank_array arrays[] = {in->sources, in->initial,
-                                    ar_field_array(p, p->type, p->a.coefficient.own),
-                                    ar_field_array(p, p->type, p->fixed_values)};
-    return ar_name_problem(p->ctx, "poisson", settings, AR_COUNT(settings), arrays,
-                           AR_COUNT(arrays));
+    const ar_part arrays[] = {{"sources", in->sources},
+                              {"initial", in->initial},
+                              {"coefficients", ar_field_array(p, p->type, p->a.coefficient.own)},
+                              {"fixed", ar_field_array(p, p->type, p->fixed_values)}};
+    return ar_name_problem(
+        p->ctx, &(ar_problem){"poisson", settings, COUNT, 40, arrays, AR_COUNT(arrays), 4});
 }
 
 static void solve(const ar_poisson *p, const inputs *in, double start,
                   anyrank_poisson_result *result) {
     anyrank_context *ctx = p->ctx;
-    if (!require_finite(p, &in->sources, "the source") ||
-        !require_finite(p, &in->initial, "the initial guess") || !name_problem(p, in))
+    if (!require_finite(p, &in->sources, "sources") ||
+        !require_finite(p, &in->initial, "initial") || !name_problem(p, in))
         return;
     ar_poisson_run run = {.p = p,
                           .source = {.constant = p->options.source, .factor = p->source_factor}};
@@ -185,7 +203,7 @@ static void solve(const ar_poisson *p, const inputs *in, double start,
     run.depth = (int)ar_max(sweeps, p->options.gradient ? 2 : 1);
     run.u = ar_new_field(&ctx->device, &p->a.subdomain, run.depth, ar_type_bytes(p->type));
     run.ghosts = ar_plan_ghosts(ctx, &p->a.subdomain, p->starts, run.depth, ar_type_bytes(p->type));
-    if (!ar_agree(ctx)) return;
+    if (!ar_agree(&ctx->comm)) return;
     if (run.source.values.own && by_jacobi(p) &&
         !ar_add_ghosts(p, run.source.values.own, sweeps, &run.source.values))
         return;
@@ -195,72 +213,27 @@ static void solve(const ar_poisson *p, const inputs *in, double start,
         return;
     ar_begin_phase(&ctx->device, AR_PHASE_FINISH);
     if (p->options.gradient) find_gradient(&run, &result->gradient);
-    result->outcome = run.loop.outcome;
+    result->outcome = run.monitor.outcome;
     result->outcome.seconds = ar_clock_stop(ctx, start);
     if (!isfinite(run.residual)) result->outcome.stop = ANYRANK_STOP_DIVERGED;
     report(&run, result);
 }
 
-#define ARRAYS_OF(r)                                                                               \
-    { &(r)->u, &(r)->gradient, &(r)->history }
-
-static anyrank_status leave(anyrank_context *ctx, ar_scope scope, anyrank_poisson_result *result,
-                            anyrank_poisson_result *out) {
-    anyrank_array *const arrays[] = ARRAYS_OF(result);
-    const anyrank_status status = ar_leave_with(ctx, scope, arrays, AR_COUNT(arrays));
-    ar_copy_sized(out, result);
-    return status;
-}
-
-static ar_poisson new_plan(anyrank_context *ctx, const anyrank_poisson_options *options) {
-    ar_poisson p = {.ctx = ctx, .options = ANYRANK_POISSON_OPTIONS};
-    ar_copy_sized(&p.options, options);
-    return p;
-}
-
-anyrank_status anyrank_poisson(anyrank_context *ctx, const anyrank_poisson_options *options,
-                               anyrank_poisson_result *out) {
-    const ar_scope scope = ar_enter(ctx, AR_PHASE_CHECK);
-    anyrank_poisson_result result = ANYRANK_POISSON_RESULT;
-    ar_poisson p = new_plan(ctx, options);
+void ar_poisson_run_once(ar_poisson *p, anyrank_poisson_result *result) {
     inputs in;
-    if (ar_poisson_lay_out(&p) && take_inputs(&p, p.options.sources, p.options.initial, &in) &&
-        reserve(&p)) {
-        const double start = ar_clock_start(ctx);
-        if (build(&p)) solve(&p, &in, start, &result);
-    }
-    return leave(ctx, scope, &result, out);
+    if (!ar_poisson_lay_out(p) || !take_inputs(p, p->options.sources, p->options.initial, &in) ||
+        !reserve(p))
+        return;
+    const double start = ar_clock_start(p->ctx);
+    if (build(p)) solve(p, &in, start, result);
 }
 
-void anyrank_poisson_free(anyrank_context *ctx, anyrank_poisson_result *result) {
-    anyrank_array *const arrays[] = ARRAYS_OF(result);
-    ar_free_arrays(ctx, arrays, AR_COUNT(arrays));
+bool ar_poisson_set_up(ar_poisson *p) {
+    return ar_poisson_lay_out(p) && reserve(p) && build(p) && ar_agree(&p->ctx->comm);
 }
 
-anyrank_status anyrank_poisson_plan_create(anyrank_context *ctx,
-                                           const anyrank_poisson_options *options,
-                                           anyrank_poisson_plan **plan) {
-    const ar_scope scope = ar_enter(ctx, AR_PHASE_CHECK);
-    ar_poisson *p = ar_allocate(&ctx->device, AR_HOST, 1, sizeof *p);
-    if (p) *p = new_plan(ctx, options);
-    const bool made =
-        ar_agree(ctx) && p && ar_poisson_lay_out(p) && reserve(p) && build(p) && ar_agree(ctx);
-    if (made) ar_scope_keep(&ctx->device, scope, p);
-    *plan = made ? p : NULL;
-    return ar_leave(ctx, scope);
-}
-
-anyrank_status anyrank_poisson_plan_solve(anyrank_poisson_plan *plan, const anyrank_array *sources,
-                                          const anyrank_array *initial,
-                                          anyrank_poisson_result *out) {
-    const ar_scope scope = ar_enter(plan->ctx, AR_PHASE_CHECK);
-    anyrank_poisson_result result = ANYRANK_POISSON_RESULT;
+void ar_poisson_solve(const ar_poisson *p, const anyrank_array *sources,
+                      const anyrank_array *initial, anyrank_poisson_result *result) {
     inputs in;
-    if (take_inputs(plan, sources, initial, &in))
-        solve(plan, &in, ar_clock_start(plan->ctx), &result);
-    return leave(plan->ctx, scope, &result, out);
-}
-
-void anyrank_poisson_plan_destroy(anyrank_poisson_plan *plan) {
-    if (plan) ar_free_owned(&plan->ctx->device, plan);
+    if (take_inputs(p, sources, initial, &in)) solve(p, &in, ar_clock_start(p->ctx), result);
 }

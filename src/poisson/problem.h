@@ -4,12 +4,12 @@
 #define AR_POISSON_PROBLEM_H
 
 #include "base/grid_kernels.h"
-#include "mpi/checkpoint.h"
 #include "mpi/exchange.h"
+#include "runtime/checkpoint.h"
 
 /* Each cell's balance is divided by `conductance`: that of the strongest edge, were the coefficient
  * at its largest. So couplings are at most about 1, and residuals have the units of u. */
-struct anyrank_poisson_plan {
+typedef struct {
     anyrank_context *ctx;
     anyrank_poisson_options options; /* with every default filled in */
     anyrank_type type;
@@ -27,9 +27,7 @@ struct anyrank_poisson_plan {
     const void *fixed_values;
     bool singular;
     struct ar_multigrid *multigrid;
-};
-
-typedef anyrank_poisson_plan ar_poisson;
+} ar_poisson;
 
 /* The internal axis of the caller's axis 0 (x), 1 or 2. */
 static inline int ar_internal_axis(const ar_poisson *p, int axis) {
@@ -40,9 +38,18 @@ static inline int64_t ar_plane_size(const ar_subdomain *subdomain) {
     return subdomain->n[0] * subdomain->n[1];
 }
 
+/* poisson.c: one solve from the options, or the set-up and then any number of solves. */
+void ar_poisson_run_once(ar_poisson *, anyrank_poisson_result *);
+bool ar_poisson_set_up(ar_poisson *);
+void ar_poisson_solve(const ar_poisson *, const anyrank_array *sources,
+                      const anyrank_array *initial, anyrank_poisson_result *);
+
+/* geometry.c */
+extern const char *const AR_FACE_NAMES[6];
 /* geometry.c: checks the options, and settles the grid, its split and its faces. */
 bool ar_poisson_lay_out(ar_poisson *);
-/* geometry.c: redistributes one of the caller's arrays, which must have the grid's shape. */
+/* geometry.c: redistributes one of the caller's arrays, which must have the grid's shape. `name` is
+ * its field's. */
 bool ar_poisson_redistribute(const ar_poisson *, const anyrank_array *, const char *name,
                              anyrank_array *);
 
@@ -69,7 +76,7 @@ bool ar_total_pass(const ar_poisson *, const ar_grid_kernels *, const ar_pass *,
 typedef struct {
     const ar_poisson *p;
     ar_source_term source;
-    ar_loop loop;
+    ar_monitor monitor;
     int depth; /* of u's ghosts */
     void *u;
     ar_exchange ghosts;

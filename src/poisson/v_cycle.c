@@ -11,7 +11,8 @@ static float *swap(ar_level *level) {
 }
 
 static ar_pass smoothing_pass(anyrank_context *ctx, ar_level *level, ar_step step, float weight) {
-    if (step != AR_SMOOTH_FROM_ZERO) ar_exchange_run(ctx, &level->ghosts, level->x, level->x);
+    if (step != AR_SMOOTH_FROM_ZERO)
+        ar_exchange_run(&ctx->comm, &level->ghosts, level->x, level->x);
     ar_pass pass = ar_pass_over(&level->a, step);
     pass.in = level->x;
     pass.other = level->b;
@@ -31,7 +32,7 @@ static void pass_down(const ar_poisson *p, ar_level *level, bool presmoothed) {
         smooth(p, level, i ? AR_SMOOTH : AR_SMOOTH_FROM_ZERO, level->weights[i]);
     if (level->sweeps) smooth(p, level, AR_DEFECT, 0);
     float *defect = level->sweeps ? level->spare : level->b;
-    if (level->down.axis == 2) ar_exchange_run(p->ctx, &level->ghosts, defect, defect);
+    if (level->down.axis == 2) ar_exchange_run(&p->ctx->comm, &level->ghosts, defect, defect);
     p->multigrid->transfer->restrict_to(&p->ctx->device, &level->down, defect,
                                         ar_coarse_part(level, level[1].b));
 }
@@ -40,7 +41,8 @@ static void pass_down(const ar_poisson *p, ar_level *level, bool presmoothed) {
 static bool pass_up(const ar_poisson *p, ar_level *level, double *product) {
     ar_level *next = level + 1;
     float *correction = next->sweeps ? next->x : next->b;
-    if (level->down.axis == 2) ar_exchange_run(p->ctx, &next->ghosts, correction, correction);
+    if (level->down.axis == 2)
+        ar_exchange_run(&p->ctx->comm, &next->ghosts, correction, correction);
     /* The transfer sees only its part of a replicated level, and looks past the end for the start.
      */
     const ar_subdomain *replicated = &next->a.subdomain;
@@ -60,7 +62,7 @@ static bool pass_up(const ar_poisson *p, ar_level *level, double *product) {
 /* The fused legs do the same as the passes, across two levels. */
 static ar_fused_leg begin_leg(anyrank_context *ctx, ar_level *level, bool presmoothed,
                               float *coarse) {
-    if (presmoothed) ar_exchange_run(ctx, &level->deep_ghosts, level->x, level->x);
+    if (presmoothed) ar_exchange_run(&ctx->comm, &level->deep_ghosts, level->x, level->x);
     ar_fused_leg leg = {.a = level->a,
                         .transfers = {level[0].down, level[1].down},
                         .weights = {level->weights[0], level->weights[1]},
@@ -72,17 +74,17 @@ static ar_fused_leg begin_leg(anyrank_context *ctx, ar_level *level, bool presmo
 }
 
 static void fused_down_leg(const ar_poisson *p, ar_level *level, bool presmoothed) {
-    ar_exchange_run(p->ctx, &level->deep_ghosts, level->b, level->b);
+    ar_exchange_run(&p->ctx->comm, &level->deep_ghosts, level->b, level->b);
     const ar_fused_leg leg = begin_leg(p->ctx, level, presmoothed, level[2].b);
     p->multigrid->transfer->fused_down_leg(&p->ctx->device, &leg);
 }
 
 static bool fused_up_leg(const ar_poisson *p, ar_level *level, double *product) {
-    ar_exchange_run(p->ctx, &level[2].deep_ghosts, level[2].x, level[2].x);
+    ar_exchange_run(&p->ctx->comm, &level[2].deep_ghosts, level[2].x, level[2].x);
     const ar_fused_leg leg = begin_leg(p->ctx, level, true, level[2].x);
     ar_sum sum = {0};
     p->multigrid->transfer->fused_up_leg(&p->ctx->device, &leg, product ? &sum : NULL);
-    return !product || ar_total(p->ctx, &sum, 1, product);
+    return !product || ar_total(&p->ctx->comm, &sum, 1, product);
 }
 
 /* Gives the level that the residual has reached. */

@@ -21,7 +21,7 @@ static bool needs_copy(const ar_sfft *p) {
 }
 
 static ar_range samples_of(const ar_sfft *p, int rank) {
-    const ar_range frames = ar_share(ar_frame_count(p), rank, p->ctx->ranks);
+    const ar_range frames = ar_share(ar_frame_count(p), rank, p->ctx->comm.ranks);
     if (frames.begin == frames.end) return (ar_range){0, 0};
     return (ar_range){frames.begin * p->options.hop, (frames.end - 1) * p->options.hop + p->length};
 }
@@ -29,7 +29,7 @@ static ar_range samples_of(const ar_sfft *p, int rank) {
 /* A length with a large prime factor is transformed as a convolution of at least twice the length.
  */
 static double bytes_needed(const ar_sfft *p) {
-    const ar_range samples = samples_of(p, p->ctx->rank);
+    const ar_range samples = samples_of(p, p->ctx->comm.rank);
     int64_t rest = p->length;
     for (int prime = 2; prime < 128; prime++)
         while (rest % prime == 0)
@@ -38,7 +38,7 @@ static double bytes_needed(const ar_sfft *p) {
                  batch =
                      (double)ar_min(samples.end - samples.begin, ar_max(p->length, BATCH_SAMPLES));
     const double work = rest > 1 ? 10 * (double)ar_type_bytes(ar_complex_of(p->signal.type)) : size;
-    return (p->ctx->ranks > 1 ? (double)(samples.end - samples.begin) * size : 0) +
+    return (p->ctx->comm.ranks > 1 ? (double)(samples.end - samples.begin) * size : 0) +
            batch * ((1 + needs_copy(p)) * size + work);
 }
 
@@ -49,18 +49,18 @@ bool ar_dense_fits(const ar_sfft *p) {
 static bool fetch_samples(const ar_sfft *p, const void **samples) {
     anyrank_context *ctx = p->ctx;
     *samples = p->signal.data;
-    if (ctx->ranks == 1) return true;
+    if (ctx->comm.ranks == 1) return true;
     const int64_t size = ar_type_bytes(p->signal.type);
-    const ar_range mine = samples_of(p, ctx->rank);
+    const ar_range mine = samples_of(p, ctx->comm.rank);
     ar_exchange exchange = {.space = AR_BACKEND};
-    ar_range *wanted = ar_allocate(&ctx->device, AR_HOST, ctx->ranks, sizeof *wanted);
-    for (int r = 0; wanted && r < ctx->ranks; r++)
+    ar_range *wanted = ar_allocate(&ctx->device, AR_HOST, ctx->comm.ranks, sizeof *wanted);
+    for (int r = 0; wanted && r < ctx->comm.ranks; r++)
         wanted[r] = samples_of(p, r);
-    if (wanted) ar_exchange_add_rows(ctx, &exchange, p->starts, wanted, 0, size, false);
-    ar_exchange_commit(ctx, &exchange);
+    if (wanted) ar_exchange_add_rows(&ctx->comm, &exchange, p->starts, wanted, 0, size, false);
+    ar_exchange_commit(&ctx->comm, &exchange);
     void *copy = ar_allocate(&ctx->device, AR_BACKEND, mine.end - mine.begin, size);
-    if (!ar_agree(ctx)) return false;
-    ar_exchange_run(ctx, &exchange, p->signal.data, copy);
+    if (!ar_agree(&ctx->comm)) return false;
+    ar_exchange_run(&ctx->comm, &exchange, p->signal.data, copy);
     *samples = copy;
     return true;
 }
@@ -208,7 +208,7 @@ static void transform_batch(const ar_sfft *p, ar_frames frames, ar_line *rows,
 
 bool ar_transform_densely(const ar_sfft *p, ar_sfft_solution *solution) {
     anyrank_context *ctx = p->ctx;
-    const ar_range mine = ar_share(ar_frame_count(p), ctx->rank, ctx->ranks);
+    const ar_range mine = ar_share(ar_frame_count(p), ctx->comm.rank, ctx->comm.ranks);
     const int64_t count = mine.end - mine.begin, together = ar_max(BATCH_SAMPLES / p->length, 1);
     const void *samples;
     if (!ar_reserve(ctx, AR_BACKEND, bytes_needed(p), "the dense transform") ||
@@ -231,10 +231,10 @@ bool ar_transform_densely(const ar_sfft *p, ar_sfft_solution *solution) {
             solution->lines + done * p->wanted, solution);
         ar_scope_end(&ctx->device, scope);
     }
-    solution->out_of_range = ar_count(ctx, solution->out_of_range) > 0;
-    if (!ar_agree(ctx)) return false;
+    solution->out_of_range = ar_count(&ctx->comm, solution->out_of_range) > 0;
+    if (!ar_agree(&ctx->comm)) return false;
     if (p->options.frame || solution->out_of_range) return true;
-    ar_broadcast(ctx, solution->lines, p->wanted * (int64_t)sizeof(ar_line), 0);
-    ar_broadcast(ctx, &solution->energy, sizeof solution->energy, 0);
+    ar_broadcast(&ctx->comm, solution->lines, p->wanted * (int64_t)sizeof(ar_line), 0);
+    ar_broadcast(&ctx->comm, &solution->energy, sizeof solution->energy, 0);
     return true;
 }

@@ -167,18 +167,18 @@ bool ar_measure_and_decode(const ar_sfft *p, const ar_segment *segment, const ar
     const ar_scope scope = ar_scope_begin(device);
     double *window = ar_allocate(device, AR_BACKEND, 4L * h->buckets, sizeof *window);
     ar_complex *buckets = ar_allocate(device, AR_BACKEND, entries, sizeof *buckets);
-    if (!ar_agree(ctx)) return false;
+    if (!ar_agree(&ctx->comm)) return false;
     ar_begin_phase(device, AR_PHASE_HASH);
     p->kernels->fold(device, segment, h, window, buckets);
-    ar_add_buffers(ctx, AR_DOUBLES, buckets, buckets, 2 * entries);
+    ar_add_buffers(&ctx->comm, AR_DOUBLES, buckets, buckets, 2 * entries);
 
     ar_begin_phase(device, AR_PHASE_DECODE);
     ar_decoding decoding = {0};
-    if (ctx->rank == 0) decode(p, h, buckets, model, &decoding, tones, room);
+    if (ctx->comm.rank == 0) decode(p, h, buckets, model, &decoding, tones, room);
     ar_scope_end(device, scope);
-    if (!ar_agree(ctx)) return false;
-    ar_broadcast(ctx, &decoding, sizeof decoding, 0);
-    ar_broadcast(ctx, tones, decoding.tones * (int64_t)sizeof *tones, 0);
+    if (!ar_agree(&ctx->comm)) return false;
+    ar_broadcast(&ctx->comm, &decoding, sizeof decoding, 0);
+    ar_broadcast(&ctx->comm, tones, decoding.tones * (int64_t)sizeof *tones, 0);
     fold_into(p, tones, decoding.tones, model);
     estimate_errors(p, h, &decoding, model);
     *measured = decoding.measured;

@@ -97,8 +97,8 @@ void ar_report_lines(const ar_sfft *p, const ar_sfft_solution *f, anyrank_sfft_r
         found += f->lines[i].bin >= 0;
         energies[0] += ar_power(f->lines[i].value) * ar_multiplicity(p, f->lines[i].bin);
     }
-    if (framed) ar_add_doubles(p->ctx, energies, 2);
-    result->found = framed ? ar_count(p->ctx, found) : found;
+    if (framed) ar_add_doubles(&p->ctx->comm, energies, 2);
+    result->found = framed ? ar_count(&p->ctx->comm, found) : found;
     result->unexplained = energies[1] > 0 ? fmax(1 - energies[0] / energies[1], 0) : 0;
     result->verified = f->verified;
     result->samples = f->samples;

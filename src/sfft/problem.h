@@ -4,7 +4,7 @@
 #define AR_SFFT_PROBLEM_H
 
 #include "base/sfft_kernels.h"
-#include "mpi/context.h"
+#include "runtime/context.h"
 
 typedef struct {
     anyrank_context *ctx;

@@ -2,7 +2,8 @@
 #include "sfft/problem.h"
 
 #include "mpi/collective.h"
-#include "mpi/partition.h"
+#include "runtime/arrays.h"
+#include "runtime/call.h"
 
 #include <float.h>
 #include <inttypes.h>
@@ -11,32 +12,35 @@
 static const int64_t LONGEST = INT64_C(1) << 34;
 
 static bool check_options(ar_device *device, const anyrank_sfft_options *o) {
-    if (o->count < 1) return ar_refuse(device, "k must be at least 1, not %" PRId64, o->count);
-    if (o->method > ANYRANK_SFFT_DENSE || o->window > ANYRANK_WINDOW_HANN)
-        return ar_refuse(device, "unknown method or window");
+    if (o->count < 1)
+        return ar_refuse(device, "`count` must be at least 1, not %" PRId64, o->count);
+    if (!ar_require_choice(device, "method", o->method, ANYRANK_SFFT_DENSE + 1) ||
+        !ar_require_choice(device, "window", o->window, ANYRANK_WINDOW_HANN + 1) ||
+        !ar_require_not_negative(device, "min_separation", o->min_separation) ||
+        !ar_require_not_negative(device, "frame", (double)o->frame) ||
+        !ar_require_not_negative(device, "hop", (double)o->hop))
+        return false;
     if (!(o->rate > 0 && isfinite(o->rate)))
-        return ar_refuse(device, "the sample rate must be positive, not %g", o->rate);
+        return ar_refuse(device, "`rate` must be positive, not %g", o->rate);
     if (!(o->band[0] <= o->band[1]))
-        return ar_refuse(device, "the band %g:%g is empty", o->band[0], o->band[1]);
-    if (!(o->min_separation >= 0) || (o->min_separation > 0 && !o->peaks))
-        return ar_refuse(device,
-                         "a least separation applies to peaks only, and cannot be negative");
-    if (o->frame < 0 || o->hop < 0 || (o->hop && !o->frame))
-        return ar_refuse(device, "a hop needs a frame length, and both must be positive");
+        return ar_refuse(device, "`band` %g:%g is empty", o->band[0], o->band[1]);
+    if (o->min_separation > 0 && !o->peaks)
+        return ar_refuse(device, "`min_separation` applies to `peaks` only");
+    if (o->hop && !o->frame) return ar_refuse(device, "`hop` needs `frame`");
     if (o->method == ANYRANK_SFFT_SPARSE && (o->peaks || o->frame))
         return ar_refuse(device,
-                         "peaks and frames need the dense method; leave the method at auto");
+                         "`peaks` and `frame` need the dense method; leave `method` at auto");
     return true;
 }
 
 static bool check_signal(ar_device *device, const anyrank_array *signal, int64_t frame) {
-    if (!ar_present(signal) || signal->type >= ANYRANK_I32 || signal->row_starts)
+    if (!ar_present(signal) || !ar_is_floating(signal->type) || signal->row_starts)
         return ar_refuse(device, "the signal must be a dense array of real or complex numbers");
     if (signal->shape[0] < 1 || ar_row_items(signal) < 1)
         return ar_refuse(device, "the signal is empty");
     if (ar_row_items(signal) > 1)
         return ar_refuse(device,
-                         "the signal must be one column, but it is %s; pick one with --columns",
+                         "the signal must be one column, but it is %s; pick one with `columns`",
                          ar_shape_text(signal).text);
     if (signal->shape[0] > LONGEST)
         return ar_refuse(device, "the signal is beyond the limit of 2^34 samples");
@@ -58,7 +62,7 @@ static bool take_inputs(ar_sfft *p, const anyrank_array *signal) {
     anyrank_context *ctx = p->ctx;
     anyrank_sfft_options *o = &p->options;
     if (check_options(&ctx->device, o)) check_signal(&ctx->device, signal, o->frame);
-    if (!ar_agree(ctx) || !ar_partition_of(ctx, signal, "the signal", &p->starts) ||
+    if (!ar_agree(&ctx->comm) || !ar_partition_of(&ctx->comm, signal, "the signal", &p->starts) ||
         !ar_redistribute(ctx, signal, "the signal", ANYRANK_NO_TYPE, p->starts, &p->signal))
         return false;
     if (o->peaks) o->remove_mean = true, o->window = ANYRANK_WINDOW_HANN;
@@ -125,26 +129,52 @@ static void run(ar_sfft *p, const anyrank_array *signal, anyrank_sfft_result *re
             : "a dense transform does not fit in one rank's memory");
 }
 
-#define ARRAYS_OF(r)                                                                               \
-    {                                                                                              \
-        &(r)->bins, &(r)->values, &(r)->frequencies, &(r)->amplitudes, &(r)->phases,               \
-            &(r)->bin_set, &(r)->times                                                             \
-    }
+#define FIELD(...) AR_FIELD(anyrank_sfft_options, __VA_ARGS__)
+#define ARRAY(member) AR_FIELD(anyrank_sfft_result, member)
+
+static const ar_struct_type OPTIONS = {&(const anyrank_sfft_options)ANYRANK_SFFT_OPTIONS,
+                                       (const ar_field[]){FIELD(count),
+                                                          FIELD(method),
+                                                          FIELD(skip_verify),
+                                                          FIELD(seed),
+                                                          FIELD(rate),
+                                                          FIELD(remove_mean),
+                                                          FIELD(window),
+                                                          FIELD(band),
+                                                          FIELD(peaks),
+                                                          FIELD(min_separation),
+                                                          FIELD(frame),
+                                                          FIELD(hop),
+                                                          {0}}};
+static const ar_struct_type RESULT = {&(const anyrank_sfft_result)ANYRANK_SFFT_RESULT,
+                                      (const ar_field[]){ARRAY(bins),
+                                                         ARRAY(values),
+                                                         ARRAY(frequencies),
+                                                         ARRAY(amplitudes),
+                                                         ARRAY(phases),
+                                                         ARRAY(bin_set),
+                                                         ARRAY(times),
+                                                         {0}}};
+
+void anyrank_sfft_options_init(anyrank_sfft_options *options, size_t size) {
+    ar_initialise(&OPTIONS, options, size);
+}
+
+void anyrank_sfft_result_init(anyrank_sfft_result *result, size_t size) {
+    ar_initialise(&RESULT, result, size);
+}
 
 anyrank_status anyrank_sfft(anyrank_context *ctx, const anyrank_array *signal,
                             const anyrank_sfft_options *given, anyrank_sfft_result *out) {
+    if (!ctx) return ANYRANK_ERROR_INPUT;
     const ar_scope scope = ar_enter(ctx, AR_PHASE_CHECK);
-    ar_sfft p = {.ctx = ctx, .options = ANYRANK_SFFT_OPTIONS};
+    ar_sfft p = {.ctx = ctx};
     anyrank_sfft_result result = ANYRANK_SFFT_RESULT;
-    ar_copy_sized(&p.options, given);
-    run(&p, signal, &result);
-    anyrank_array *const arrays[] = ARRAYS_OF(&result);
-    const anyrank_status status = ar_leave_with(ctx, scope, arrays, AR_COUNT(arrays));
-    ar_copy_sized(out, &result);
-    return status;
+    ar_require_result(ctx, out);
+    if (ar_take_options(ctx, &OPTIONS, given, &p.options)) run(&p, signal, &result);
+    return ar_leave_with_result(ctx, scope, &RESULT, &result, out);
 }
 
 void anyrank_sfft_free(anyrank_context *ctx, anyrank_sfft_result *result) {
-    anyrank_array *const arrays[] = ARRAYS_OF(result);
-    ar_free_arrays(ctx, arrays, AR_COUNT(arrays));
+    ar_free_result(ctx, &RESULT, result);
 }

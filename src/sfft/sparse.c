@@ -47,13 +47,13 @@ static bool condition(const ar_sfft *p, ar_segment *segment, double *removed) {
     if (!p->options.remove_mean && !p->options.window && p->factor == 1) return true;
     void *copy = ar_allocate(device, AR_BACKEND, segment->count, ar_type_bytes(p->signal.type));
     ar_frame_sums *sums = ar_zeroed(device, AR_BACKEND, 1, sizeof *sums), total = {0};
-    if (!ar_agree(p->ctx)) return false;
+    if (!ar_agree(&p->ctx->comm)) return false;
     ar_frames frames = {*segment, segment->count, 0, 1};
     p->kernels->condition(device, &frames, &(ar_conditioning){.factor = p->factor}, copy);
     frames.segment.data = segment->data = copy;
     if (p->options.remove_mean) {
         p->kernels->sum_frames(device, &frames, sums);
-        ar_add_buffers(p->ctx, AR_DOUBLES, sums, sums, sizeof total / sizeof(double));
+        ar_add_buffers(&p->ctx->comm, AR_DOUBLES, sums, sums, sizeof total / sizeof(double));
         ar_fetch(device, &total, sums, sizeof total);
         *removed = ar_power(ar_scaled(total.sum, 1 / (double)p->length));
     }
@@ -96,7 +96,7 @@ static bool probe(const ar_sfft *p, const ar_segment *segment, const ar_model *m
         bins[i] = ar_below(ar_draw(p->options.seed, AR_DRAW_PROBE, 0, i),
                            p->is_complex ? p->length : p->length / 2 + 1);
     ar_probing probing = p->kernels->probe(&p->ctx->device, segment, bins);
-    ar_add_doubles(p->ctx, (double *)&probing, sizeof probing / sizeof(double));
+    ar_add_doubles(&p->ctx->comm, (double *)&probing, sizeof probing / sizeof(double));
     *power = (probing.energy + probing.energy_rest) / n;
 
     bool agrees = true;
@@ -136,8 +136,8 @@ static bool sum_directly(const ar_sfft *p, const ar_segment *segment, ar_model *
         if (sums) p->kernels->add_direct_sums(device, segment, uploaded, together, sums);
         if (sums) ar_fetch(device, values, sums, together * (int64_t)sizeof *sums);
         ar_scope_end(device, scope);
-        if (!ar_agree(p->ctx)) return false;
-        ar_add_doubles(p->ctx, (double *)values, 2 * together);
+        if (!ar_agree(&p->ctx->comm)) return false;
+        ar_add_doubles(&p->ctx->comm, (double *)values, 2 * together);
         for (int i = 0; i < together; i++) {
             ar_tone *tone = &model->tones[done + i];
             const ar_complex exact = ar_scaled(values[i], 1 / (double)p->length);
@@ -168,7 +168,7 @@ static bool verify(const ar_sfft *p, const ar_segment *segment, bool may_give_up
         holds_the_largest(p, model);
     solution->verified = solution->certain;
     if (solution->verified) model->standard_error = 0;
-    return ar_agree(p->ctx);
+    return ar_agree(&p->ctx->comm);
 }
 
 static void list_lines(const ar_sfft *p, const ar_model *model, double removed,
@@ -208,5 +208,5 @@ bool ar_transform_sparsely(const ar_sfft *p, bool may_give_up, ar_sfft_solution 
                   "verifying, the set is not certain");
     list_lines(p, &model, removed, solution);
     if (segment.data != p->signal.data) ar_free(&p->ctx->device, segment.data);
-    return ar_agree(p->ctx);
+    return ar_agree(&p->ctx->comm);
 }

@@ -33,10 +33,10 @@ static void give_up(ar_system *s, anyrank_stop stop) {
         [ANYRANK_SOLVE_BICGSTAB] =
             "the matrix may be singular, or need a stronger preconditioner than its diagonal"};
     if (stop == ANYRANK_STOP_STAGNATED && s->residual < sqrt(ar_epsilon(s->type)) * 10) {
-        ar_loop_stop_at_floor(&s->loop, s->residual, s->type);
+        ar_monitor_stop_at_floor(&s->monitor, s->residual, s->type);
         return;
     }
-    ar_loop_stop(&s->loop, stop);
+    ar_monitor_stop(&s->monitor, stop);
     ar_notify(s->ctx, ANYRANK_WARNING, "the iteration %s; %s",
               stop == ANYRANK_STOP_DIVERGED    ? "diverges"
               : stop == ANYRANK_STOP_BREAKDOWN ? "broke down"
@@ -47,10 +47,10 @@ static void give_up(ar_system *s, anyrank_stop stop) {
 /* Records a residual, and says whether to give up. A Krylov method's residual may rest for about as
  * many iterations as there are unknowns. */
 static anyrank_stop watch(ar_system *s, double residual) {
-    const int64_t now = s->loop.outcome.iterations;
-    ar_loop_record(&s->loop, &residual, "residual", s->options.tolerance);
+    const int64_t now = s->monitor.outcome.iterations;
+    ar_monitor_record(&s->monitor, &residual);
     if (residual < s->best * (1 - 1e-9)) s->best = residual, s->best_at = now;
-    if (s->loop.fixed) return ANYRANK_STOP_DONE;
+    if (s->monitor.fixed) return ANYRANK_STOP_DONE;
     if (!(residual <= DIVERGED * s->first)) return ANYRANK_STOP_DIVERGED;
     const int64_t patience =
         ar_max(LEAST_PATIENCE,
@@ -59,8 +59,8 @@ static anyrank_stop watch(ar_system *s, double residual) {
 }
 
 static bool met_tolerance(ar_system *s) {
-    const bool met = !s->loop.fixed && s->residual <= s->options.tolerance;
-    if (met) ar_loop_stop(&s->loop, ANYRANK_STOP_CONVERGED);
+    const bool met = !s->monitor.fixed && s->residual <= s->options.tolerance;
+    if (met) ar_monitor_stop(&s->monitor, ANYRANK_STOP_CONVERGED);
     return met;
 }
 
@@ -68,8 +68,8 @@ static bool met_tolerance(ar_system *s) {
 static bool start(ar_system *s, ar_state state) {
     s->best = INFINITY;
     s->first = fmax(s->residual, 1);
-    if (!ar_resume(&s->loop, &state)) return false;
-    if (s->loop.outcome.resumed_from) return true;
+    if (!ar_resume(&s->monitor, &state)) return false;
+    if (s->monitor.outcome.resumed_from) return true;
     watch(s, s->residual);
     met_tolerance(s);
     return true;
@@ -77,12 +77,12 @@ static bool start(ar_system *s, ar_state state) {
 
 static void sweep(ar_system *s, void **spare, int64_t count) {
     ar_begin_phase(&s->ctx->device, AR_PHASE_SWEEP);
-    s->loop.outcome.iterations += count;
+    s->monitor.outcome.iterations += count;
     while (count > 0) {
         const ar_row_pass pass = {
             .step = AR_RELAX, .x = s->x, .b = s->b, .out = *spare, .weight = s->options.omega};
         const int64_t most = s->options.block ? ar_min(count, s->options.block) : count;
-        if (s->ctx->ranks == 1) {
+        if (s->ctx->comm.ranks == 1) {
             count -= s->kernels->relax(&s->ctx->device, &s->a, &pass, most);
         } else {
             ar_multiply(s, pass, NULL);
@@ -100,19 +100,19 @@ static ar_state jacobi_state(ar_system *s) {
 }
 
 static bool jacobi(ar_system *s) {
-    ar_loop *loop = &s->loop;
+    ar_monitor *monitor = &s->monitor;
     void *spare = ar_new_vector(s);
-    if (!ar_agree(s->ctx) || !start(s, jacobi_state(s))) return false;
+    if (!ar_agree(&s->ctx->comm) || !start(s, jacobi_state(s))) return false;
     const int64_t interval = s->options.check_every ? s->options.check_every : USUAL_INTERVAL;
-    while (ar_loop_continues(loop)) {
+    while (ar_monitor_continues(monitor)) {
         bool testing;
-        sweep(s, &spare, ar_loop_stride(loop, interval, LONGEST_STRIDE, &testing));
-        if (!(testing ? ar_update_residual(s) : ar_loop_tick(loop))) return false;
+        sweep(s, &spare, ar_monitor_stride(monitor, interval, LONGEST_STRIDE, &testing));
+        if (!(testing ? ar_update_residual(s) : ar_monitor_tick(monitor))) return false;
         const anyrank_stop verdict = testing ? watch(s, s->residual) : ANYRANK_STOP_DONE;
         if (testing && !met_tolerance(s) && verdict) give_up(s, verdict);
-        if (ar_checkpoint_due(loop) && !ar_save(loop, jacobi_state(s))) return false;
+        if (ar_checkpoint_due(monitor) && !ar_save(monitor, jacobi_state(s))) return false;
     }
-    return !loop->fixed || ar_update_residual(s);
+    return !monitor->fixed || ar_update_residual(s);
 }
 
 typedef struct {
@@ -187,7 +187,7 @@ static bool start_afresh(ar_system *s, krylov *k) {
     k->steps = 0;
     if (s->options.method == ANYRANK_SOLVE_CG) return true;
     if (k->idle_restarts) {
-        const ar_generator noise = {.pattern = AR_UNIFORM, .seed = s->loop.outcome.iterations};
+        const ar_generator noise = {.pattern = AR_UNIFORM, .seed = s->monitor.outcome.iterations};
         ar_kernels_for(&s->ctx->device, s->type)
             ->array->generate(&s->ctx->device, &noise, s->a.first_row, s->a.rows, k->shadow);
     }
@@ -203,7 +203,8 @@ static bool start_afresh(ar_system *s, krylov *k) {
 static bool restart(ar_system *s, krylov *k, bool gained, bool broke, anyrank_stop verdict) {
     const bool by_cg = s->options.method == ANYRANK_SOLVE_CG;
     k->idle_restarts = gained ? 0 : k->idle_restarts + 1;
-    if (!s->loop.fixed && !verdict && (k->idle_restarts > MOST_IDLE_RESTARTS || (broke && by_cg)))
+    if (!s->monitor.fixed && !verdict &&
+        (k->idle_restarts > MOST_IDLE_RESTARTS || (broke && by_cg)))
         verdict = broke ? ANYRANK_STOP_BREAKDOWN : ANYRANK_STOP_STAGNATED;
     if (verdict == ANYRANK_STOP_BREAKDOWN && by_cg && s->may_switch) {
         ar_notify(s->ctx, ANYRANK_NOTE, "CG broke down, so BiCGSTAB takes over");
@@ -216,23 +217,23 @@ static bool restart(ar_system *s, krylov *k, bool gained, bool broke, anyrank_st
 }
 
 static bool krylov_iteration(ar_system *s, krylov *k) {
-    ar_loop *loop = &s->loop;
+    ar_monitor *monitor = &s->monitor;
     ar_begin_phase(&s->ctx->device, AR_PHASE_STEP);
     double square;
     if (!(s->options.method == ANYRANK_SOLVE_CG ? cg_step : bicgstab_step)(s, k, &square))
         return false;
     k->steps++;
-    loop->outcome.iterations++;
+    monitor->outcome.iterations++;
     const double before = s->residual, proposed = sqrt(square) / s->reference;
     const bool restarts =
-        !(proposed > fmax(loop->fixed ? 0 : fmin(s->options.tolerance, before / 2),
+        !(proposed > fmax(monitor->fixed ? 0 : fmin(s->options.tolerance, before / 2),
                           before * ar_epsilon(s->type) / 16));
     if (restarts && !ar_update_residual(s)) return false;
     const anyrank_stop verdict = watch(s, restarts ? s->residual : proposed);
-    if (!restarts && !verdict && ar_loop_continues(loop)) return true;
+    if (!restarts && !verdict && ar_monitor_continues(monitor)) return true;
 
     if (!restarts && !ar_update_residual(s)) return false;
-    if (met_tolerance(s) || (!verdict && !ar_loop_continues(loop))) return true;
+    if (met_tolerance(s) || (!verdict && !ar_monitor_continues(monitor))) return true;
     return restart(s, k, s->residual < 0.7 * before, isnan(square), verdict);
 }
 
@@ -256,24 +257,24 @@ static ar_state krylov_state(ar_system *s, krylov *k) {
 }
 
 static bool krylov_solve(ar_system *s) {
-    ar_loop *loop = &s->loop;
+    ar_monitor *monitor = &s->monitor;
     krylov k = {.p = ar_new_vector(s),
                 .v = ar_new_vector(s),
                 .y = ar_new_vector(s),
                 .t = ar_new_vector(s),
                 .shadow = ar_new_vector(s),
                 .method = s->options.method};
-    if (!ar_agree(s->ctx) || !start(s, krylov_state(s, &k))) return false;
+    if (!ar_agree(&s->ctx->comm) || !start(s, krylov_state(s, &k))) return false;
     s->options.method = (anyrank_solve_method)k.method;
-    if (!loop->outcome.resumed_from && !start_afresh(s, &k)) return false;
-    while (ar_loop_continues(loop)) {
+    if (!monitor->outcome.resumed_from && !start_afresh(s, &k)) return false;
+    while (ar_monitor_continues(monitor)) {
         if (!krylov_iteration(s, &k)) return false;
-        if (ar_checkpoint_due(loop) && !ar_save(loop, krylov_state(s, &k))) return false;
+        if (ar_checkpoint_due(monitor) && !ar_save(monitor, krylov_state(s, &k))) return false;
     }
     return true;
 }
 
 bool ar_iterate(ar_system *s) {
     return (s->options.method == ANYRANK_SOLVE_JACOBI ? jacobi(s) : krylov_solve(s)) &&
-           (s->loop.outcome.stop != ANYRANK_STOP_INTERRUPTED || ar_update_residual(s));
+           (s->monitor.outcome.stop != ANYRANK_STOP_INTERRUPTED || ar_update_residual(s));
 }

@@ -12,8 +12,9 @@ static bool inspect(ar_system *s, ar_inspection *mine) {
     ar_device *device = &s->ctx->device;
     s->properties = *mine = s->kernels->inspect(device, &s->a);
     int64_t *words = (int64_t *)&s->properties;
-    ar_max_words(s->ctx, words, AR_INSPECTION_MAXIMA);
-    ar_add_words(s->ctx, words + AR_INSPECTION_MAXIMA, AR_INSPECTION_WORDS - AR_INSPECTION_MAXIMA);
+    ar_max_words(&s->ctx->comm, words, AR_INSPECTION_MAXIMA);
+    ar_add_words(&s->ctx->comm, words + AR_INSPECTION_MAXIMA,
+                 AR_INSPECTION_WORDS - AR_INSPECTION_MAXIMA);
     if (s->properties.misplaced)
         ar_refuse(device,
                   "the columns of row %" PRId64
@@ -25,7 +26,7 @@ static bool inspect(ar_system *s, ar_inspection *mine) {
     if ((s->a.columns ? s->a.rows + mine->foreign : s->a.order) > INT32_MAX ||
         mine->segments > INT32_MAX)
         ar_refuse(device, "a rank may use 2^31 entries of x at most; take more ranks");
-    return ar_agree(s->ctx);
+    return ar_agree(&s->ctx->comm);
 }
 
 /* Leaves the distinct foreign columns on the host, in order. */
@@ -49,12 +50,12 @@ static bool plan_sparse_exchange(ar_system *s, const int64_t *ghosts) {
     anyrank_context *ctx = s->ctx;
     const ar_matrix *a = &s->a;
     const int64_t word = sizeof *ghosts, size = ar_type_bytes(s->type);
-    int64_t *bytes = ar_zeroed(&ctx->device, AR_HOST, ctx->ranks, sizeof *bytes);
+    int64_t *bytes = ar_zeroed(&ctx->device, AR_HOST, ctx->comm.ranks, sizeof *bytes);
     for (int64_t i = 0, owner = 0; bytes && ghosts && i < a->ghost_count; i++, bytes[owner] += word)
         while (ghosts[i] >= s->starts[owner + 1])
             owner++;
     ar_exchange asking;
-    int64_t *send_indices = ar_all_to_all(ctx, ghosts, bytes, &asking, &s->send_count);
+    int64_t *send_indices = ar_all_to_all(&ctx->comm, ghosts, bytes, &asking, &s->send_count);
     if (!send_indices) return false;
     s->send_count /= word;
     for (int64_t i = 0; i < s->send_count; i++)
@@ -62,7 +63,7 @@ static bool plan_sparse_exchange(ar_system *s, const int64_t *ghosts) {
     for (const ar_message *m = asking.messages; m < asking.messages + asking.count; m++) {
         const int64_t first = m->offset / word - (m->sending ? a->below : 0);
         const int64_t place = m->sending && first >= 0 ? first + a->rows : first;
-        ar_exchange_add(ctx, &s->ghosts,
+        ar_exchange_add(&ctx->comm, &s->ghosts,
                         (ar_message){m->peer, !m->sending, place * size, m->bytes / word * size});
     }
     s->send_indices = ar_upload(&ctx->device, send_indices, s->send_count, word);
@@ -76,12 +77,12 @@ static void plan_dense_exchange(ar_system *s) {
     const int64_t size = ar_type_bytes(s->type);
     s->a.below = s->a.first_row;
     s->a.ghost_count = s->a.order - s->a.rows;
-    for (int peer = 0; peer < ctx->ranks; peer++) {
+    for (int peer = 0; peer < ctx->comm.ranks; peer++) {
         const int64_t theirs = s->starts[peer + 1] - s->starts[peer];
-        if (peer == ctx->rank || theirs == 0 || s->a.rows == 0) continue;
-        ar_exchange_add(ctx, &s->ghosts, (ar_message){peer, true, 0, s->a.rows * size});
+        if (peer == ctx->comm.rank || theirs == 0 || s->a.rows == 0) continue;
+        ar_exchange_add(&ctx->comm, &s->ghosts, (ar_message){peer, true, 0, s->a.rows * size});
         ar_exchange_add(
-            ctx, &s->ghosts,
+            &ctx->comm, &s->ghosts,
             (ar_message){peer, false, (s->starts[peer] - s->a.first_row) * size, theirs * size});
     }
 }
@@ -99,7 +100,7 @@ bool ar_prepare_matrix(ar_system *s, const anyrank_array *matrix) {
                      .columns = matrix->row_starts ? matrix->columns : NULL,
                      .inverse_diagonal = ar_allocate(device, AR_BACKEND, matrix->rows, size)};
     ar_inspection mine;
-    if (!ar_agree(s->ctx) || !inspect(s, &mine)) return false;
+    if (!ar_agree(&s->ctx->comm) || !inspect(s, &mine)) return false;
 
     a->bandwidth = s->properties.bandwidth;
     a->segment_count = mine.segments;
@@ -112,7 +113,7 @@ bool ar_prepare_matrix(ar_system *s, const anyrank_array *matrix) {
         a->columns ? ar_allocate(device, AR_BACKEND, a->entries, sizeof *a->local_columns) : NULL;
     s->dots = ar_allocate(device, AR_BACKEND, 1, sizeof *s->dots);
     int64_t *foreign = ar_allocate(device, AR_BACKEND, mine.foreign, sizeof *foreign);
-    if (!ar_agree(s->ctx)) return false;
+    if (!ar_agree(&s->ctx->comm)) return false;
     s->kernels->list(device, a, foreign);
 
     s->ghosts.space = AR_BACKEND;
@@ -120,8 +121,8 @@ bool ar_prepare_matrix(ar_system *s, const anyrank_array *matrix) {
     if (a->columns && !plan_sparse_exchange(s, find_ghosts(s, foreign, mine.foreign))) return false;
     if (a->columns) s->kernels->localise(device, a);
     ar_free(device, foreign);
-    ar_exchange_commit(s->ctx, &s->ghosts);
-    return ar_agree(s->ctx);
+    ar_exchange_commit(&s->ctx->comm, &s->ghosts);
+    return ar_agree(&s->ctx->comm);
 }
 
 void *ar_new_vector(const ar_system *s) {
@@ -151,7 +152,7 @@ static bool end_dots(const ar_system *s, double *dots) {
     ar_dots mine;
     memset(&mine, 0, sizeof mine);
     ar_fetch(&s->ctx->device, &mine, s->dots, sizeof mine);
-    return ar_total(s->ctx, mine.sums, 2, dots);
+    return ar_total(&s->ctx->comm, mine.sums, 2, dots);
 }
 
 /* Rows that need no ghost are done while the ghosts travel. */
@@ -161,11 +162,11 @@ bool ar_multiply(ar_system *s, ar_row_pass pass, double dots[2]) {
     if (s->ghosts.count) {
         if (s->send_indices)
             s->kernels->pack(device, pass.x, s->send_indices, s->send_count, s->send_buffer);
-        ar_exchange_begin(s->ctx, &s->ghosts, s->send_indices ? s->send_buffer : pass.x,
+        ar_exchange_begin(&s->ctx->comm, &s->ghosts, s->send_indices ? s->send_buffer : pass.x,
                           (void *)pass.x);
         pass.rows = AR_INTERIOR_ROWS;
         s->kernels->multiply(device, &s->a, &pass, sums);
-        ar_exchange_end(s->ctx, &s->ghosts);
+        ar_exchange_end(&s->ctx->comm, &s->ghosts);
         pass.rows = AR_BOUNDARY_ROWS;
     }
     s->kernels->multiply(device, &s->a, &pass, sums);

@@ -2,7 +2,8 @@
 #include "solve/system.h"
 
 #include "mpi/collective.h"
-#include "mpi/partition.h"
+#include "runtime/arrays.h"
+#include "runtime/call.h"
 
 #include <float.h>
 #include <inttypes.h>
@@ -16,25 +17,29 @@ typedef struct {
 
 static bool check(ar_device *device, const anyrank_array *matrix, const anyrank_solve_options *o) {
     if (!ar_present(matrix) || !ar_is_real(matrix->type))
-        return ar_refuse(device, "the matrix must be real");
+        return ar_refuse(device, "the matrix must be an array of real numbers");
     if (matrix->axes != 2 || matrix->shape[0] != matrix->shape[1] || matrix->shape[0] < 1)
         return ar_refuse(device, "the matrix must be square, not %s", ar_shape_text(matrix).text);
-    if (o->method > ANYRANK_SOLVE_BICGSTAB || !(o->tolerance >= 0) || o->max_iterations < 0 ||
-        o->check_every < 0 || o->block < 0)
-        return ar_refuse(device, "unknown method, or a negative tolerance, limit or interval");
-    return ar_check_damping(device, o->omega, o->method == ANYRANK_SOLVE_JACOBI);
+    return ar_require_choice(device, "method", o->method, ANYRANK_SOLVE_BICGSTAB + 1) &&
+           ar_require_not_negative(device, "tolerance", o->tolerance) &&
+           ar_require_not_negative(device, "max_iterations", (double)o->max_iterations) &&
+           ar_require_not_negative(device, "check_every", (double)o->check_every) &&
+           ar_require_not_negative(device, "block", (double)o->block) &&
+           ar_check_damping(device, o->omega, o->method == ANYRANK_SOLVE_JACOBI);
 }
 
-static bool take_vector(const ar_system *s, const anyrank_array *given, const char *name,
+static bool take_vector(const ar_system *s, const anyrank_array *given, const char *field,
                         anyrank_array *vector) {
-    const int64_t order = s->starts[s->ctx->ranks];
+    const char *name = ar_name(&s->ctx->device, field);
+    const int64_t order = s->starts[s->ctx->comm.ranks];
     if (!ar_present(given)) return true;
     if (ar_require_dense_real(s->ctx, given, name) &&
         (given->shape[0] != order || ar_row_items(given) != 1))
         ar_refuse(&s->ctx->device,
                   "%s must have the matrix's %" PRId64 " rows and one column, but it is %s", name,
                   order, ar_shape_text(given).text);
-    return ar_agree(s->ctx) && ar_redistribute(s->ctx, given, name, s->type, s->starts, vector) &&
+    return ar_agree(&s->ctx->comm) &&
+           ar_redistribute(s->ctx, given, name, s->type, s->starts, vector) &&
            ar_require_values(s->ctx, vector, name, AR_FINITE, "finite", NULL);
 }
 
@@ -42,7 +47,7 @@ static bool take_inputs(ar_system *s, const anyrank_array *matrix, inputs *in) {
     anyrank_context *ctx = s->ctx;
     anyrank_solve_options *o = &s->options;
     check(&ctx->device, matrix, o);
-    if (!ar_agree(ctx) || !ar_partition_of(ctx, matrix, "the matrix", &s->starts) ||
+    if (!ar_agree(&ctx->comm) || !ar_partition_of(&ctx->comm, matrix, "the matrix", &s->starts) ||
         !ar_redistribute(ctx, matrix, "the matrix", ANYRANK_NO_TYPE, s->starts, &in->matrix))
         return false;
     s->type = matrix->type;
@@ -50,9 +55,9 @@ static bool take_inputs(ar_system *s, const anyrank_array *matrix, inputs *in) {
     if (o->tolerance == 0) o->tolerance = ar_usual_tolerance(s->type);
     const double local_columns =
         matrix->row_starts ? 4.0 * (double)ar_local_items(&ctx->device, &in->matrix) : 0;
-    return take_vector(s, o->rhs, "the right-hand side", &in->rhs) &&
-           take_vector(s, o->solution, "the solution", &in->solution) &&
-           take_vector(s, o->initial, "the initial guess", &in->initial) &&
+    return take_vector(s, o->rhs, "rhs", &in->rhs) &&
+           take_vector(s, o->solution, "solution", &in->solution) &&
+           take_vector(s, o->initial, "initial", &in->initial) &&
            ar_reserve(ctx, AR_BACKEND,
                       local_columns + 10.0 * (double)(in->matrix.rows * ar_type_bytes(s->type)),
                       "the solve");
@@ -67,11 +72,11 @@ static bool choose_method(ar_system *s) {
                       ? ANYRANK_SOLVE_BICGSTAB
                       : ANYRANK_SOLVE_CG;
     if (*method == ANYRANK_SOLVE_CG && properties->asymmetry)
-        ar_notify(s->ctx, ANYRANK_WARNING, "the matrix is not symmetric, so CG may fail");
+        ar_warn_of_input(s->ctx, "the matrix is not symmetric, so CG may fail");
     if (*method != ANYRANK_SOLVE_JACOBI || !properties->zero_diagonal) return true;
     return ar_refuse(&s->ctx->device,
                      "Jacobi divides by the diagonal, which is 0 in row %" PRId64
-                     " (counting from 0); try the method bicgstab",
+                     " (counting from 0); try `method` bicgstab",
                      INT64_MAX - properties->zero_diagonal);
 }
 
@@ -99,7 +104,7 @@ static bool begin(ar_system *s, const inputs *in) {
     s->x = ar_new_vector(s);
     s->r = ar_new_vector(s);
     s->b = b;
-    if (!ar_agree(s->ctx)) return false;
+    if (!ar_agree(&s->ctx->comm)) return false;
     if (!ar_present(&in->rhs)) {
         ar_combine(s, (ar_combination){s->x, .terms = {in->solution.data}, .factors = {1}}, NULL);
         ar_multiply(s, (ar_row_pass){.x = s->x, .out = b}, NULL);
@@ -122,7 +127,7 @@ static void report(ar_system *s, const inputs *in, anyrank_solve_result *result)
     result->method = s->options.method;
     result->residual = s->residual;
     result->rms_residual = s->residual * s->reference / root / s->scale;
-    result->history = s->loop.history;
+    result->history = s->monitor.history;
     result->x = ar_vector_array(s, s->x);
     if (!isfinite(s->residual)) result->outcome.stop = ANYRANK_STOP_DIVERGED;
     result->rms_error = NAN;
@@ -137,10 +142,17 @@ static void report(ar_system *s, const inputs *in, anyrank_solve_result *result)
 
 static bool name_problem(const ar_system *s, const inputs *in) {
     const anyrank_solve_options *o = &s->options;
-    const double settings[] = {o->method, o->tolerance, o->iterations >= 0, o->omega,
-                               (double)o->check_every};
-    const anyrank_array arrays[] = {in->matrix, in->rhs, in->solution, in->initial};
-    return ar_name_problem(s->ctx, "solve", settings, AR_COUNT(settings), arrays, AR_COUNT(arrays));
+    const ar_named_setting settings[] = {{"method", o->method},
+                                         {"tolerance", o->tolerance},
+                                         {"iterations", o->iterations >= 0},
+                                         {"omega", o->omega},
+                                         {"check_every", (double)o->check_every}};
+    const ar_part arrays[] = {{"matrix", in->matrix},
+                              {"rhs", in->rhs},
+                              {"solution", in->solution},
+                              {"initial", in->initial}};
+    return ar_name_problem(s->ctx, &(ar_problem){"solve", settings, AR_COUNT(settings), 5, arrays,
+                                                 AR_COUNT(arrays), 4});
 }
 
 static void run(ar_system *s, const anyrank_array *matrix, anyrank_solve_result *result) {
@@ -148,32 +160,53 @@ static void run(ar_system *s, const anyrank_array *matrix, anyrank_solve_result 
     if (!take_inputs(s, matrix, &in) || !name_problem(s, &in)) return;
     const double start = ar_clock_start(s->ctx);
 
-    s->loop =
-        ar_loop_begin(s->ctx, s->options.iterations, s->options.max_iterations, USUAL_LIMIT, 1);
+    s->monitor = ar_monitor_begin(
+        s->ctx, (ar_monitor_settings){s->options.iterations, s->options.max_iterations, USUAL_LIMIT,
+                                      "residual", .target = s->options.tolerance});
     if (!ar_prepare_matrix(s, &in.matrix) || !choose_method(s) || !begin(s, &in) || !ar_iterate(s))
         return;
-    result->outcome = s->loop.outcome;
+    result->outcome = s->monitor.outcome;
     result->outcome.seconds = ar_clock_stop(s->ctx, start);
     report(s, &in, result);
 }
 
-#define ARRAYS_OF(r)                                                                               \
-    { &(r)->x, &(r)->history }
+#define FIELD(...) AR_FIELD(anyrank_solve_options, __VA_ARGS__)
+#define ARRAY(member) AR_FIELD(anyrank_solve_result, member)
+
+static const ar_struct_type OPTIONS = {&(const anyrank_solve_options)ANYRANK_SOLVE_OPTIONS,
+                                       (const ar_field[]){FIELD(rhs, AR_FIELD_ARRAY),
+                                                          FIELD(solution, AR_FIELD_ARRAY),
+                                                          FIELD(initial, AR_FIELD_ARRAY),
+                                                          FIELD(method),
+                                                          FIELD(tolerance),
+                                                          FIELD(max_iterations),
+                                                          FIELD(iterations),
+                                                          FIELD(omega),
+                                                          FIELD(check_every),
+                                                          FIELD(block),
+                                                          {0}}};
+static const ar_struct_type RESULT = {&(const anyrank_solve_result)ANYRANK_SOLVE_RESULT,
+                                      (const ar_field[]){ARRAY(x), ARRAY(history), {0}}};
+
+void anyrank_solve_options_init(anyrank_solve_options *options, size_t size) {
+    ar_initialise(&OPTIONS, options, size);
+}
+
+void anyrank_solve_result_init(anyrank_solve_result *result, size_t size) {
+    ar_initialise(&RESULT, result, size);
+}
 
 anyrank_status anyrank_solve(anyrank_context *ctx, const anyrank_array *matrix,
                              const anyrank_solve_options *given, anyrank_solve_result *out) {
+    if (!ctx) return ANYRANK_ERROR_INPUT;
     const ar_scope scope = ar_enter(ctx, AR_PHASE_CHECK);
-    ar_system s = {.ctx = ctx, .options = ANYRANK_SOLVE_OPTIONS};
+    ar_system s = {.ctx = ctx};
     anyrank_solve_result result = ANYRANK_SOLVE_RESULT;
-    ar_copy_sized(&s.options, given);
-    run(&s, matrix, &result);
-    anyrank_array *const arrays[] = ARRAYS_OF(&result);
-    const anyrank_status status = ar_leave_with(ctx, scope, arrays, AR_COUNT(arrays));
-    ar_copy_sized(out, &result);
-    return status;
+    ar_require_result(ctx, out);
+    if (ar_take_options(ctx, &OPTIONS, given, &s.options)) run(&s, matrix, &result);
+    return ar_leave_with_result(ctx, scope, &RESULT, &result, out);
 }
 
 void anyrank_solve_free(anyrank_context *ctx, anyrank_solve_result *result) {
-    anyrank_array *const arrays[] = ARRAYS_OF(result);
-    ar_free_arrays(ctx, arrays, AR_COUNT(arrays));
+    ar_free_result(ctx, &RESULT, result);
 }

@@ -4,8 +4,8 @@
 #define AR_SOLVE_SYSTEM_H
 
 #include "base/matrix_kernels.h"
-#include "mpi/checkpoint.h"
 #include "mpi/exchange.h"
+#include "runtime/checkpoint.h"
 
 typedef struct {
     anyrank_context *ctx;
@@ -30,7 +30,7 @@ typedef struct {
     double residual;  /* the latest true one, relative */
     double best, first;
     int64_t best_at;
-    ar_loop loop;
+    ar_monitor monitor;
 } ar_system;
 
 /* matrix.c: checks the rows, and plans which entries of a vector travel. */

@@ -17,6 +17,8 @@ typedef struct {
 
 #define ANYRANK_CHECKPOINT_OPTIONS                                                                 \
     { .size = sizeof(anyrank_checkpoint_options), .seconds = 600 }
+/* Local. Does what the macro does; `size` is that of your struct. */
+void anyrank_checkpoint_options_init(anyrank_checkpoint_options *options, size_t size);
 
 /* Collective. Later iterative calls on the context keep a checkpoint in this file, until `options`
  * is NULL. If the file exists, a call resumes from it, at any rank count and on either back end,

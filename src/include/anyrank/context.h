@@ -7,6 +7,9 @@
 #include <mpi.h>
 
 #define ANYRANK_VERSION "0.2.0"
+#define ANYRANK_VERSION_MAJOR 0
+#define ANYRANK_VERSION_MINOR 2
+#define ANYRANK_VERSION_PATCH 0
 
 typedef struct anyrank_context anyrank_context;
 
@@ -39,10 +42,18 @@ typedef struct {
     void (*on_progress)(void *user, const anyrank_progress *progress);
 
     bool profile; /* time the phases for anyrank_get_phase, which makes each wait for its kernels */
+
+    /* A phase, such as "read" or "seed", has begun, or this rank has done this share of it. */
+    void (*on_phase)(void *user, const char *phase, double share);
+    /* What messages should call a field of an options struct. NULL keeps the field's own name. */
+    const char *(*option_name)(void *user, const char *field);
+    bool strict; /* a warning about the input becomes ANYRANK_ERROR_INPUT */
 } anyrank_options;
 
 #define ANYRANK_OPTIONS                                                                            \
     { .size = sizeof(anyrank_options), .gpu = -1 }
+/* Local. Does what the macro does; `size` is that of your struct. */
+void anyrank_options_init(anyrank_options *options, size_t size);
 
 /* The same on all ranks. */
 typedef struct {

@@ -23,6 +23,8 @@ typedef struct {
 
 #define ANYRANK_READ_OPTIONS                                                                       \
     { .size = sizeof(anyrank_read_options) }
+/* Local. Does what the macro does; `size` is that of your struct. */
+void anyrank_read_options_init(anyrank_read_options *options, size_t size);
 
 typedef struct {
     size_t size;

@@ -36,6 +36,8 @@ typedef struct {
         .size = sizeof(anyrank_kmeans_options), .restarts = 1, .tolerance = 1e-4,                  \
         .label_tolerance = -1, .iterations = -1                                                    \
     }
+/* Local. Does what the macro does; `size` is that of your struct. */
+void anyrank_kmeans_options_init(anyrank_kmeans_options *options, size_t size);
 
 typedef struct {
     size_t size;
@@ -54,6 +56,8 @@ typedef struct {
 
 #define ANYRANK_KMEANS_RESULT                                                                      \
     { .size = sizeof(anyrank_kmeans_result) }
+/* Local. Does what the macro does; `size` is that of your struct. */
+void anyrank_kmeans_result_init(anyrank_kmeans_result *result, size_t size);
 
 /* Collective. Clusters the rows of `points`, in their precision. */
 anyrank_status anyrank_kmeans(anyrank_context *context, const anyrank_array *points,

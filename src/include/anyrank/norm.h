@@ -18,6 +18,8 @@ typedef struct {
 
 #define ANYRANK_NORM_OPTIONS                                                                       \
     { .size = sizeof(anyrank_norm_options) }
+/* Local. Does what the macro does; `size` is that of your struct. */
+void anyrank_norm_options_init(anyrank_norm_options *options, size_t size);
 
 typedef struct {
     size_t size;
@@ -28,6 +30,8 @@ typedef struct {
 
 #define ANYRANK_NORM_RESULT                                                                        \
     { .size = sizeof(anyrank_norm_result) }
+/* Local. Does what the macro does; `size` is that of your struct. */
+void anyrank_norm_result_init(anyrank_norm_result *result, size_t size);
 
 /* Collective. Four norms of a real or complex, dense or sparse matrix, each within 1e-15 of the
  * exact value. A vector is one column, and further axes are flattened into columns. Any NaN makes

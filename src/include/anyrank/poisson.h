@@ -53,6 +53,8 @@ typedef struct {
         .size = sizeof(anyrank_poisson_options), .precision = ANYRANK_F64, .coefficient = 1,       \
         .iterations = -1, .omega = 1                                                               \
     }
+/* Local. Does what the macro does; `size` is that of your struct. */
+void anyrank_poisson_options_init(anyrank_poisson_options *options, size_t size);
 
 typedef struct {
     size_t size;
@@ -69,6 +71,8 @@ typedef struct {
 
 #define ANYRANK_POISSON_RESULT                                                                     \
     { .size = sizeof(anyrank_poisson_result) }
+/* Local. Does what the macro does; `size` is that of your struct. */
+void anyrank_poisson_result_init(anyrank_poisson_result *result, size_t size);
 
 /* Collective. Solves one problem. */
 anyrank_status anyrank_poisson(anyrank_context *context, const anyrank_poisson_options *options,

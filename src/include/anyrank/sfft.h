@@ -28,6 +28,8 @@ typedef struct {
 
 #define ANYRANK_SFFT_OPTIONS                                                                       \
     { .size = sizeof(anyrank_sfft_options), .rate = 1, .band = {-1e308, 1e308}, }
+/* Local. Does what the macro does; `size` is that of your struct. */
+void anyrank_sfft_options_init(anyrank_sfft_options *options, size_t size);
 
 typedef struct {
     size_t size;
@@ -47,6 +49,8 @@ typedef struct {
 
 #define ANYRANK_SFFT_RESULT                                                                        \
     { .size = sizeof(anyrank_sfft_result) }
+/* Local. Does what the macro does; `size` is that of your struct. */
+void anyrank_sfft_result_init(anyrank_sfft_result *result, size_t size);
 
 /* Collective. `signal` is one column of real or complex samples, of any length up to 2^34. */
 anyrank_status anyrank_sfft(anyrank_context *context, const anyrank_array *signal,

@@ -29,6 +29,8 @@ typedef struct {
 
 #define ANYRANK_SOLVE_OPTIONS                                                                      \
     { .size = sizeof(anyrank_solve_options), .iterations = -1, .omega = 1 }
+/* Local. Does what the macro does; `size` is that of your struct. */
+void anyrank_solve_options_init(anyrank_solve_options *options, size_t size);
 
 typedef struct {
     size_t size;
@@ -43,6 +45,8 @@ typedef struct {
 
 #define ANYRANK_SOLVE_RESULT                                                                       \
     { .size = sizeof(anyrank_solve_result) }
+/* Local. Does what the macro does; `size` is that of your struct. */
+void anyrank_solve_result_init(anyrank_solve_result *result, size_t size);
 
 /* Collective. Solves A x = b for a sparse or dense A, in A's precision. */
 anyrank_status anyrank_solve(anyrank_context *context, const anyrank_array *matrix,

@@ -1,26 +1,18 @@
 /* Brings a caller's array into the split, the memory and the precision that an algorithm wants. */
-#include "mpi/partition.h"
+#include "runtime/arrays.h"
 
 #include "mpi/collective.h"
 #include "mpi/exchange.h"
 
 #include <string.h>
 
-static anyrank_array with_rows(const anyrank_array *like, ar_range rows) {
-    anyrank_array array = *like;
-    array.replicated = false;
-    array.first_row = rows.begin;
-    array.rows = rows.end - rows.begin;
-    return array;
-}
-
 static ar_range own_rows(const anyrank_context *ctx, const int64_t *starts) {
-    return (ar_range){starts[ctx->rank], starts[ctx->rank + 1]};
+    return (ar_range){starts[ctx->comm.rank], starts[ctx->comm.rank + 1]};
 }
 
 anyrank_array ar_new_array(anyrank_context *ctx, const anyrank_array *like, anyrank_type type,
                            const int64_t *starts) {
-    anyrank_array array = with_rows(like, own_rows(ctx, starts));
+    anyrank_array array = ar_with_rows(like, own_rows(ctx, starts));
     array.type = type;
     array.memory = ctx->device.backend->memory;
     array.row_starts = array.columns = NULL;
@@ -76,54 +68,33 @@ static void make_resident(ar_device *device, anyrank_array *array, anyrank_type 
     array->memory = device->backend->memory;
 }
 
-/* Within the memory where the array lies. With `to` NULL every rank gets every row. */
-static bool move_rows(anyrank_context *ctx, anyrank_array *array, const int64_t *from,
-                      const int64_t *to) {
-    ar_device *device = &ctx->device;
-    ar_exchange exchange = {.space =
-                                array->memory == device->backend->memory ? AR_BACKEND : AR_HOST};
-    ar_range *wanted = ar_allocate(device, AR_HOST, ctx->ranks, sizeof *wanted);
-    const void *source = array->data;
-    if (wanted) {
-        for (int r = 0; r < ctx->ranks; r++)
-            wanted[r] = to ? (ar_range){to[r], to[r + 1]} : (ar_range){0, array->shape[0]};
-        ar_exchange_add_rows(ctx, &exchange, from, wanted, 0, ar_row_bytes(array), false);
-        ar_exchange_commit(ctx, &exchange);
-        *array = with_rows(array, wanted[ctx->rank]);
-        array->data = ar_allocate(device, exchange.space, array->rows, ar_row_bytes(array));
-    }
-    if (!ar_agree(ctx)) return false;
-    ar_exchange_run(ctx, &exchange, source, array->data);
-    ar_free(device, exchange.stage);
-    return true;
-}
-
 bool ar_redistribute(anyrank_context *ctx, const anyrank_array *array, const char *name,
                      anyrank_type precision, const int64_t *starts, anyrank_array *distributed) {
     int64_t *held;
-    if (!ar_partition_of(ctx, array, name, &held)) return false;
+    if (!ar_partition_of(&ctx->comm, array, name, &held)) return false;
     const bool was_replicated = array->replicated;
     if (!starts || array->row_starts) starts = held;
-    *distributed = with_rows(array, own_rows(ctx, was_replicated ? starts : held));
+    *distributed = ar_with_rows(array, own_rows(ctx, was_replicated ? starts : held));
     if (was_replicated && distributed->rows)
         distributed->data =
             ar_offset(distributed->data, distributed->first_row * ar_row_bytes(distributed));
     const bool moving =
-        !was_replicated && memcmp(held, starts, (ctx->ranks + 1) * sizeof *held) != 0;
-    if (moving && !move_rows(ctx, distributed, held, starts)) return false;
+        !was_replicated && memcmp(held, starts, (ctx->comm.ranks + 1) * sizeof *held) != 0;
+    if (moving && !ar_move_rows(&ctx->comm, distributed, held, starts)) return false;
     const void *moved = distributed->data;
     make_resident(&ctx->device, distributed, precision);
     if (moving && distributed->data != moved) ar_free(&ctx->device, moved);
-    return ar_agree(ctx);
+    return ar_agree(&ctx->comm);
 }
 
 bool ar_replicate(anyrank_context *ctx, const anyrank_array *array, const char *name,
                   anyrank_type precision, anyrank_array *whole) {
     int64_t *held;
-    if (!ar_partition_of(ctx, array, name, &held)) return false;
+    if (!ar_partition_of(&ctx->comm, array, name, &held)) return false;
     *whole = *array;
-    if (!whole->replicated && ctx->ranks > 1 && !move_rows(ctx, whole, held, NULL)) return false;
+    if (!whole->replicated && ctx->comm.ranks > 1 && !ar_move_rows(&ctx->comm, whole, held, NULL))
+        return false;
     make_resident(&ctx->device, whole, precision);
     whole->replicated = true;
-    return ar_agree(ctx);
+    return ar_agree(&ctx->comm);
 }

@@ -1,9 +1,9 @@
 /* Hashes of arrays that ignore the split. Both are collective, fold the hash into *digest, and end
  * in an agreement. */
-#ifndef AR_MPI_DIGEST_H
-#define AR_MPI_DIGEST_H
+#ifndef AR_RUNTIME_DIGEST_H
+#define AR_RUNTIME_DIGEST_H
 
-#include "mpi/context.h"
+#include "runtime/context.h"
 
 /* Of the values; for a sparse matrix, of its entries. */
 bool ar_digest(anyrank_context *, const anyrank_array *, uint64_t *digest);

@@ -2,6 +2,7 @@
  * process later, so a failed allocation is no guard. */
 #include "base/host_memory.h"
 #include "mpi/collective.h"
+#include "runtime/context.h"
 
 #include <math.h>
 
@@ -14,9 +15,9 @@ typedef struct {
 
 static budget shared_budget(anyrank_context *ctx, ar_space space, double bytes) {
     ar_device *device = &ctx->device;
-    MPI_Comm sharers = space == AR_BACKEND ? ctx->peers : ctx->node;
+    MPI_Comm sharers = space == AR_BACKEND ? ctx->comm.peers : ctx->comm.node;
     int64_t totals[2] = {(int64_t)fmin(bytes / 1024, 1e15), device->pool.idle_bytes};
-    AR_COLLECTIVE(ctx, sizeof totals,
+    AR_COLLECTIVE(&ctx->comm, sizeof totals,
                   MPI_Allreduce(MPI_IN_PLACE, totals, 2, MPI_INT64_T, MPI_SUM, sharers));
     const double wanted = 1024.0 * (double)totals[0];
     if (wanted < UNCHECKED_BYTES) return (budget){wanted, UNCHECKED_BYTES};
@@ -27,7 +28,7 @@ static budget shared_budget(anyrank_context *ctx, ar_space space, double bytes) 
 
 bool ar_fits(anyrank_context *ctx, ar_space space, double bytes) {
     const budget b = shared_budget(ctx, space, bytes);
-    return ar_largest(ctx, b.wanted / b.free) <= 1;
+    return ar_largest(&ctx->comm, b.wanted / b.free) <= 1;
 }
 
 bool ar_reserve(anyrank_context *ctx, ar_space space, double bytes, const char *what) {
@@ -40,9 +41,9 @@ bool ar_reserve(anyrank_context *ctx, ar_space space, double bytes, const char *
                 "%s will not fit: it needs %s on a %s with %s free; %.0f ranks on %.0f such %ss "
                 "would do",
                 what, ar_bytes_text(b.wanted).text, on_device ? "GPU" : "node",
-                ar_bytes_text(b.free).text, factor * ctx->ranks,
+                ar_bytes_text(b.free).text, factor * ctx->comm.ranks,
                 factor * (on_device ? ctx->layout.gpus : ctx->layout.nodes),
                 on_device ? "GPU" : "node");
     }
-    return ar_agree(ctx);
+    return ar_agree(&ctx->comm);
 }

@@ -1,5 +1,5 @@
 /* Refuses arrays of the wrong kind, and values out of range by their position. */
-#include "mpi/partition.h"
+#include "runtime/arrays.h"
 
 #include "mpi/collective.h"
 #include "numerics/portable.h"
@@ -37,7 +37,7 @@ bool ar_require_values(anyrank_context *ctx, const anyrank_array *array, const c
                   ar_position_text(array, index / parts).text, isnan(value) ? NAN : value);
     }
     int64_t keys[2] = {extremes.most, extremes.negated_least};
-    ar_max_words(ctx, keys, 2);
+    ar_max_words(&ctx->comm, keys, 2);
     if (extent) *extent = (ar_extent){-ar_from_order_key(keys[1]), ar_from_order_key(keys[0])};
-    return ar_agree(ctx);
+    return ar_agree(&ctx->comm);
 }

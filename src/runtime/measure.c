@@ -1,11 +1,18 @@
 /* The machine's limits, and the profile. */
 #include "mpi/collective.h"
 #include "mpi/exchange.h"
-#include "mpi/partition.h"
+#include "runtime/arrays.h"
+#include "runtime/call.h"
 
 #include <math.h>
 
 enum { TRIALS = 7, SHORT_EXCHANGES = 50 };
+
+static void require_same_size(anyrank_context *ctx, int64_t bytes) {
+    int64_t first = bytes;
+    ar_broadcast(&ctx->comm, &first, sizeof first, 0);
+    if (first != bytes) ar_refuse(&ctx->device, "ranks 0 and %d differ on bytes", ctx->comm.rank);
+}
 
 static void measure_peak_bandwidth(anyrank_context *ctx, int64_t bytes, anyrank_roof *peak) {
     ar_device *device = &ctx->device;
@@ -14,7 +21,7 @@ static void measure_peak_bandwidth(anyrank_context *ctx, int64_t bytes, anyrank_
     if (!ar_reserve(ctx, AR_BACKEND, 2.0 * (double)bytes, "the memory benchmark")) return;
     void *from = ar_allocate(device, AR_BACKEND, bytes, 1);
     void *to = ar_allocate(device, AR_BACKEND, bytes, 1);
-    if (!ar_agree(ctx)) return;
+    if (!ar_agree(&ctx->comm)) return;
     kernels->generate(device, &(ar_generator){.pattern = AR_UNIFORM}, 0, bytes / 8, from);
     for (int trial = 0; trial < 2 * TRIALS; trial++) {
         const bool copying = trial < TRIALS;
@@ -30,7 +37,10 @@ static void measure_peak_bandwidth(anyrank_context *ctx, int64_t bytes, anyrank_
 }
 
 anyrank_status anyrank_measure_roof(anyrank_context *ctx, int64_t bytes, anyrank_roof *result) {
+    if (!ctx) return ANYRANK_ERROR_INPUT;
     const ar_scope scope = ar_enter(ctx, AR_NO_PHASE);
+    ar_require_result(ctx, result);
+    require_same_size(ctx, bytes);
     anyrank_roof peak = {.size = sizeof peak};
     measure_peak_bandwidth(ctx, bytes, &peak);
     ar_copy_sized(result, &peak);
@@ -41,14 +51,14 @@ anyrank_status anyrank_measure_roof(anyrank_context *ctx, int64_t bytes, anyrank
 static double time_exchanges(anyrank_context *ctx, int peer, int64_t bytes, int count,
                              const void *from, void *to) {
     ar_exchange exchange = {.space = AR_BACKEND};
-    for (int sending = 0; sending < 2 && peer >= 0 && peer < ctx->ranks; sending++)
-        ar_exchange_add(ctx, &exchange, (ar_message){peer, sending, 0, bytes});
-    ar_exchange_commit(ctx, &exchange);
+    for (int sending = 0; sending < 2 && peer >= 0 && peer < ctx->comm.ranks; sending++)
+        ar_exchange_add(&ctx->comm, &exchange, (ar_message){peer, sending, 0, bytes});
+    ar_exchange_commit(&ctx->comm, &exchange);
     double best = INFINITY;
-    for (int trial = 0; trial < TRIALS && ar_agree(ctx); trial++) {
+    for (int trial = 0; trial < TRIALS && ar_agree(&ctx->comm); trial++) {
         const double start = ar_clock_start(ctx);
         for (int i = 0; i < count; i++)
-            ar_exchange_run(ctx, &exchange, from, to);
+            ar_exchange_run(&ctx->comm, &exchange, from, to);
         best = fmin(best, (MPI_Wtime() - start) / count);
     }
     return best;
@@ -62,24 +72,28 @@ static void measure_link(anyrank_context *ctx, int64_t words, anyrank_link *link
     if (!ar_reserve(ctx, AR_BACKEND, 16.0 * (double)words, "the link benchmark")) return;
     void *from = ar_allocate(device, AR_BACKEND, words, 8),
          *to = ar_allocate(device, AR_BACKEND, words, 8);
-    if (!ar_agree(ctx)) return;
+    if (!ar_agree(&ctx->comm)) return;
     kernels->generate(device, &(ar_generator){.pattern = AR_UNIFORM}, 0, words, from);
     for (int turn = 0; turn < 2; turn++) {
-        const int peer = ctx->rank % 2 == turn ? ctx->rank + 1 : ctx->rank - 1;
+        const int peer = ctx->comm.rank % 2 == turn ? ctx->comm.rank + 1 : ctx->comm.rank - 1;
         ar_fill(device, to, 0, 8 * words);
         const double latency = time_exchanges(ctx, peer, 8, SHORT_EXCHANGES, from, to);
         const double seconds = time_exchanges(ctx, peer, 8 * words, 1, from, to);
-        if (peer < 0 || peer == ctx->ranks) continue;
-        if (peer > ctx->rank)
+        if (peer < 0 || peer == ctx->comm.ranks) continue;
+        if (peer > ctx->comm.rank)
             *link = (anyrank_link){sizeof *link, latency, 8.0 * (double)words / seconds};
         if (kernels->digest(device, to, 0, words, false) !=
             kernels->digest(device, from, 0, words, false))
-            ar_fail(device, "data changed on its way from rank %d to rank %d", peer, ctx->rank);
+            ar_fail(device, "data changed on its way from rank %d to rank %d", peer,
+                    ctx->comm.rank);
     }
 }
 
 anyrank_status anyrank_measure_link(anyrank_context *ctx, int64_t bytes, anyrank_link *result) {
+    if (!ctx) return ANYRANK_ERROR_INPUT;
     const ar_scope scope = ar_enter(ctx, AR_NO_PHASE);
+    ar_require_result(ctx, result);
+    require_same_size(ctx, bytes);
     anyrank_link link = {.size = sizeof link};
     measure_link(ctx, bytes / 8, &link);
     ar_copy_sized(result, &link);
@@ -87,6 +101,7 @@ anyrank_status anyrank_measure_link(anyrank_context *ctx, int64_t bytes, anyrank
 }
 
 bool anyrank_get_phase(anyrank_context *ctx, int number, anyrank_phase *result) {
+    if (!ctx) return false;
     const ar_counters *phases = ctx->device.profile.phases;
     ar_phase phase = AR_NO_PHASE + 1;
     while (phase < AR_PHASES && (!phases[phase].calls || number--))
@@ -96,23 +111,24 @@ bool anyrank_get_phase(anyrank_context *ctx, int number, anyrank_phase *result) 
     const ar_counters *mine = &phases[phase];
     const double working = fmax(mine->seconds - mine->communication_seconds, 0);
     double totals[] = {working, ctx->device.profile.timed ? mine->communication_seconds : 0};
-    ar_add_doubles(ctx, totals, AR_COUNT(totals));
-    const double slowest = ar_largest(ctx, mine->seconds), busiest = ar_largest(ctx, working);
+    ar_add_doubles(&ctx->comm, totals, AR_COUNT(totals));
+    const double slowest = ar_largest(&ctx->comm, mine->seconds),
+                 busiest = ar_largest(&ctx->comm, working);
     int64_t counts[] = {mine->messages, mine->bytes_sent, mine->bytes_copied};
-    ar_add_words(ctx, counts, AR_COUNT(counts));
-    ar_copy_sized(result, &(anyrank_phase){
-                              .size = sizeof *result,
-                              .name = ar_phase_name(phase),
-                              .solving = phase >= AR_PHASE_PREPARE &&
-                                                 phase<AR_PHASE_REPORT, .calls = mine->calls,
-                                                       .seconds = slowest, .imbalance = totals[0]> 0
-                                             ? busiest * ctx->ranks / totals[0]
-                                             : 1,
-                              .communication = totals[1] / ctx->ranks,
-                              .collectives = mine->collectives,
-                              .reductions = mine->reductions,
-                              .messages = counts[0],
-                              .bytes_sent = counts[1],
-                              .bytes_copied = counts[2]});
+    ar_add_words(&ctx->comm, counts, AR_COUNT(counts));
+    ar_copy_sized(
+        result,
+        &(anyrank_phase){.size = sizeof *result,
+                         .name = AR_PHASE_TRAITS[phase].name,
+                         .solving = AR_PHASE_TRAITS[phase].solving,
+                         .calls = mine->calls,
+                         .seconds = slowest,
+                         .imbalance = totals[0] > 0 ? busiest * ctx->comm.ranks / totals[0] : 1,
+                         .communication = totals[1] / ctx->comm.ranks,
+                         .collectives = mine->collectives,
+                         .reductions = mine->reductions,
+                         .messages = counts[0],
+                         .bytes_sent = counts[1],
+                         .bytes_copied = counts[2]});
     return true;
 }

@@ -1,18 +1,19 @@
-#include "mpi/digest.h"
+#include "runtime/digest.h"
 
 #include "mpi/collective.h"
-#include "mpi/partition.h"
+#include "runtime/arrays.h"
+#include "runtime/call.h"
 
 /* The ranks' words, in the back end's memory, count as one list. */
 static bool fold(anyrank_context *ctx, const void *words, int64_t count, anyrank_type width,
                  bool integers, uint64_t *digest) {
     ar_device *device = &ctx->device;
-    const int64_t first = ar_count_before(ctx, count);
+    const int64_t first = ar_count_before(&ctx->comm, count);
     uint64_t sum = ar_kernels_for(device, width)
                        ->array->digest(device, words, first, words ? count : 0, integers);
-    ar_add_wrapping(ctx, &sum);
+    ar_add_wrapping(&ctx->comm, &sum);
     *digest = *digest * UINT64_C(0x9e3779b97f4a7c15) + sum;
-    return ar_agree(ctx);
+    return ar_agree(&ctx->comm);
 }
 
 bool ar_digest(anyrank_context *ctx, const anyrank_array *array, uint64_t *digest) {
@@ -22,7 +23,7 @@ bool ar_digest(anyrank_context *ctx, const anyrank_array *array, uint64_t *diges
     const int64_t parts = ar_is_complex(array->type) ? 2 : 1;
     return fold(ctx, resident.data, ar_local_items(&ctx->device, &resident) * parts,
                 ar_type_bytes(array->type) / parts == 4 ? ANYRANK_F32 : ANYRANK_F64,
-                array->type >= ANYRANK_I32, digest);
+                ar_is_integer(array->type), digest);
 }
 
 bool ar_digest_pattern(anyrank_context *ctx, const anyrank_array *matrix, uint64_t *digest) {
@@ -43,7 +44,9 @@ bool ar_digest_pattern(anyrank_context *ctx, const anyrank_array *matrix, uint64
 }
 
 anyrank_status anyrank_digest(anyrank_context *ctx, const anyrank_array *array, uint64_t *digest) {
+    if (!ctx) return ANYRANK_ERROR_INPUT;
     const ar_scope scope = ar_enter(ctx, AR_PHASE_REPORT);
-    ar_digest(ctx, array, digest);
+    ar_require_pointer(ctx, digest, "digest");
+    if (ar_agree(&ctx->comm) && digest) ar_digest(ctx, array, digest);
     return ar_leave(ctx, scope);
 }

@@ -1,0 +1,30 @@
+/* The ranks that work together, and the way their messages travel. */
+#ifndef AR_MPI_COMM_H
+#define AR_MPI_COMM_H
+
+#include "anyrank.h"
+#include "base/array.h"
+
+/* Events that strike each rank at its own moment, but on which all must act at the same one. A
+ * loop's reductions spread them (mpi/collective.h). */
+typedef struct {
+    bool armed;
+    double due_at;
+    const volatile sig_atomic_t *interrupt; /* may be NULL */
+    bool due, interrupted;                  /* as the ranks last agreed */
+} ar_alarms;
+
+typedef struct {
+    ar_device *device;
+    MPI_Comm all;
+    MPI_Comm node;  /* the ranks that share this rank's host memory */
+    MPI_Comm peers; /* the ranks that share its back end's memory */
+    int rank, ranks;
+    bool staged;   /* messages pass through pinned memory on their way to and from the GPU */
+    void *staging; /* pinned, AR_STAGING_BYTES long, where `staged` */
+    ar_alarms alarms;
+} ar_comm;
+
+enum { AR_STAGING_BYTES = 8 << 20 };
+
+#endif

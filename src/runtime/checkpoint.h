@@ -1,0 +1,85 @@
+/* Checkpoints as the algorithms see them: a problem of named settings, and a state of named arrays.
+ * The names are part of the file format. io/checkpoint_file.c stores them. Functions that take a
+ * monitor or name a problem are collective, false when the ranks have agreed on an error, and do
+ * nothing unless the context keeps checkpoints. */
+#ifndef AR_RUNTIME_CHECKPOINT_H
+#define AR_RUNTIME_CHECKPOINT_H
+
+#include "runtime/monitor.h"
+
+/* An input, or a piece of a state where it lies in memory. An absent array is left out. */
+typedef struct {
+    const char *name;
+    anyrank_array array;
+} ar_part;
+
+/* A setting of 0 is not stored, so a new option whose 0 means "as before" keeps old checkpoints
+ * good. */
+typedef struct {
+    char name[24];
+    double value;
+} ar_named_setting;
+
+/* Everything that decides a run's bits. A checkpoint of 0.2.0 has no names, but one digest of the
+ * settings and inputs of that release, in order; those that came later follow them in the lists. */
+typedef struct {
+    const char *method;
+    const ar_named_setting *settings;
+    int setting_count, settings_of_0_2;
+    const ar_part *inputs;
+    int input_count, inputs_of_0_2;
+} ar_problem;
+
+enum { AR_MOST_PARTS = 32 };
+
+/* All that a method needs to go on from the end of an iteration, besides its monitor's history. */
+typedef struct {
+    ar_part parts[AR_MOST_PARTS]; /* up to the first without a name */
+} ar_state;
+
+/* A few values on the host, alike on every rank. */
+static inline anyrank_array ar_values(anyrank_type type, const void *values, int64_t count) {
+    return (anyrank_array){.type = type,
+                           .axes = 1,
+                           .replicated = true,
+                           .shape = {count},
+                           .rows = count,
+                           .data = (void *)values};
+}
+
+static inline ar_part ar_real_part(const char *name, double *value) {
+    return (ar_part){name, ar_values(ANYRANK_F64, value, 1)};
+}
+
+static inline ar_part ar_count_part(const char *name, int64_t *value) {
+    return (ar_part){name, ar_values(ANYRANK_I64, value, 1)};
+}
+
+/* A store's calls are collective. */
+typedef struct ar_checkpoint_store {
+    bool (*save)(anyrank_context *, const ar_checkpoint_label *, const anyrank_dataset *,
+                 int count);
+    /* Says whether there is a checkpoint, and gives its label. */
+    bool (*find)(anyrank_context *, ar_checkpoint_label *, bool *found);
+    /* Gives an array split evenly, in the back end's memory. */
+    bool (*load)(anyrank_context *, const char *name, anyrank_array *);
+} ar_checkpoint_store;
+
+/* Refuses a stored checkpoint of another problem, naming what differs. */
+bool ar_name_problem(anyrank_context *, const ar_problem *);
+
+/* Local. Whether there is a checkpoint to resume, and it lists this array. */
+bool ar_checkpoint_lists(const anyrank_context *, const char *name);
+/* Fills the monitor and the state from the stored checkpoint, if there is one, and then sets the
+ * outcome's `resumed_from`. A part with no data is a history of any length, and gets new memory. */
+bool ar_resume(ar_monitor *, ar_state *);
+/* For a method whose state has changed since 0.2.0, which stored the arrays " first second ...".
+ * If the checkpoint is that old, this resumes the monitor and the iterate alone. */
+bool ar_resume_old_iterate(ar_monitor *, const char *arrays, ar_part iterate);
+
+/* Local, and alike on all ranks: whether a loop that goes on should call ar_save now. */
+bool ar_checkpoint_due(const ar_monitor *);
+/* Also stops the monitor, if that was asked for. */
+bool ar_save(ar_monitor *, ar_state);
+
+#endif

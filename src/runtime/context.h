@@ -1,0 +1,60 @@
+/* The context: a rank's device, its communicator, and what the caller has asked of both. */
+#ifndef AR_RUNTIME_CONTEXT_H
+#define AR_RUNTIME_CONTEXT_H
+
+#include "mpi/comm.h"
+
+#include <fenv.h>
+#include <limits.h>
+
+enum { AR_LABEL_BYTES = 4096 };
+
+/* What a checkpoint says about itself. */
+typedef struct {
+    char method[64];
+    char settings[AR_LABEL_BYTES]; /* " name=value" for each setting and input that is not 0 */
+    char arrays[AR_LABEL_BYTES];   /* " name" for each, in the order of the `contents` digest */
+    uint64_t problem, contents;    /* digests. Release 0.2.0 stored these, but not the two lists. */
+} ar_checkpoint_label;
+
+/* See runtime/checkpoint.h. */
+typedef struct {
+    const struct ar_checkpoint_store *store; /* NULL if none are kept */
+    char path[PATH_MAX];
+    double seconds;
+    ar_checkpoint_label current, stored;
+    bool found; /* the stored checkpoint is yet to be resumed */
+} ar_checkpoints;
+
+struct anyrank_context {
+    ar_device device;
+    ar_comm comm;
+    anyrank_options options;
+    anyrank_layout layout;
+    anyrank_placement placement;
+    ar_checkpoints checkpoints;
+    anyrank_poisson_plan *destroyed_plans;
+    /* The caller's floating-point environment during a call: its own thread's, and those of the
+     * OpenMP threads that the call may use. */
+    fenv_t environment, *thread_environments;
+    int saved_threads;
+};
+
+/* Both tell the caller something through its callback, with names as in ar_format_message. Under
+ * `strict`, a warning about the input is an error instead. */
+void ar_notify(anyrank_context *, anyrank_level, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+void ar_warn_of_input(anyrank_context *, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+/* For a rank about to choose its next collective by what its GPU computed. Had the GPU failed, it
+ * could choose differently from the others and hang them, so a failure here ends the job. */
+bool ar_check_or_abort(anyrank_context *);
+
+/* capacity.c. Collective. Whether every rank can take its `bytes` more, counting the ranks that
+ * share a node or a GPU. */
+bool ar_fits(anyrank_context *, ar_space, double bytes);
+/* As ar_fits, but fails with a message about `what` that says how many ranks would do. */
+bool ar_reserve(anyrank_context *, ar_space, double bytes, const char *what);
+
+#endif
