@@ -134,18 +134,18 @@ static void summarise(const cli_job *job) {
     putchar('\n');
 }
 
-static const field_name NAMES[] = {{"clusters", "-k"},
-                                   {"init", "--init"},
-                                   {"centroids", "--init"},
-                                   {"model", "--model"},
-                                   {"restarts", "--n-init"},
-                                   {"weights", "--weights"},
-                                   {"standardize", "--standardize"},
-                                   {"metric", "--metric"},
-                                   {"tolerance", "--tol"},
-                                   {"label_tolerance", "--tol-labels"},
-                                   {"filter", "--filter"},
-                                   {0}};
+static const field_name FIELD_NAMES[] = {{"clusters", "-k"},
+                                         {"init", "--init"},
+                                         {"centroids", "--init"},
+                                         {"model", "--model"},
+                                         {"restarts", "--n-init"},
+                                         {"weights", "--weights"},
+                                         {"standardize", "--standardize"},
+                                         {"metric", "--metric"},
+                                         {"tolerance", "--tol"},
+                                         {"label_tolerance", "--tol-labels"},
+                                         {"filter", "--filter"},
+                                         {0}};
 
 const cli_verb kmeans_verb = {
     .name = "kmeans",
@@ -157,7 +157,7 @@ const cli_verb kmeans_verb = {
         "  anyrank kmeans new.csv --exclude id --model clusters.h5 --distances -o labels.h5\n",
     .takes = TAKES_FILES | TAKES_SOLVING | TAKES_ITERATIONS,
     .options = OPTIONS,
-    .names = NAMES,
+    .names = FIELD_NAMES,
     .defaults = &(const state){.options = ANYRANK_KMEANS_OPTIONS, .result = ANYRANK_KMEANS_RESULT},
     .state_size = sizeof(state),
     .read = read_inputs,

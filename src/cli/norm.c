@@ -66,7 +66,7 @@ static void summarise(const cli_job *job) {
     }
 }
 
-static const field_name NAMES[] = {{"minus", "--minus"}, {0}};
+static const field_name FIELD_NAMES[] = {{"minus", "--minus"}, {0}};
 
 const cli_verb norm_verb = {
     .name = "norm",
@@ -76,7 +76,7 @@ const cli_verb norm_verb = {
                 "  anyrank norm matrix.mtx --json\n",
     .takes = TAKES_FILES | TAKES_SOLVING,
     .options = OPTIONS,
-    .names = NAMES,
+    .names = FIELD_NAMES,
     .defaults = &(const state){.result = ANYRANK_NORM_RESULT},
     .state_size = sizeof(state),
     .read = read_inputs,

@@ -202,22 +202,22 @@ static void summarise(const cli_job *job) {
            "residual", r->residual);
 }
 
-static const field_name NAMES[] = {{"nodes", "--grid"},
-                                   {"spacing", "--spacing"},
-                                   {"source", "--rhs"},
-                                   {"sources", "--rhs"},
-                                   {"coefficient", "--coefficient"},
-                                   {"coefficients", "--coefficient"},
-                                   {"fixed", "--fixed"},
-                                   {"remove_mean", "--remove-mean"},
-                                   {"max_update", "--max-update"},
-                                   {"left", "--left"},
-                                   {"right", "--right"},
-                                   {"bottom", "--bottom"},
-                                   {"top", "--top"},
-                                   {"front", "--front"},
-                                   {"back", "--back"},
-                                   {0}};
+static const field_name FIELD_NAMES[] = {{"nodes", "--grid"},
+                                         {"spacing", "--spacing"},
+                                         {"source", "--rhs"},
+                                         {"sources", "--rhs"},
+                                         {"coefficient", "--coefficient"},
+                                         {"coefficients", "--coefficient"},
+                                         {"fixed", "--fixed"},
+                                         {"remove_mean", "--remove-mean"},
+                                         {"max_update", "--max-update"},
+                                         {"left", "--left"},
+                                         {"right", "--right"},
+                                         {"bottom", "--bottom"},
+                                         {"top", "--top"},
+                                         {"front", "--front"},
+                                         {"back", "--back"},
+                                         {0}};
 
 const cli_verb poisson_verb = {
     .name = "poisson",
@@ -229,7 +229,7 @@ const cli_verb poisson_verb = {
         "  anyrank poisson --grid 101 --left flux:400 --right robin:10,20 --coefficient 400\n",
     .takes = TAKES_FILES | TAKES_SOLVING | TAKES_ITERATIONS,
     .options = OPTIONS,
-    .names = NAMES,
+    .names = FIELD_NAMES,
     .defaults =
         &(const state){.options = ANYRANK_POISSON_OPTIONS, .result = ANYRANK_POISSON_RESULT},
     .state_size = sizeof(state),

@@ -126,7 +126,7 @@ static void summarise(const cli_job *job) {
                "method", r->samples, r->standard_error);
 }
 
-static const field_name NAMES[] = {
+static const field_name FIELD_NAMES[] = {
     {"count", "-k"},      {"rate", "--rate"},   {"window", "--window"},
     {"band", "--band"},   {"peaks", "--peaks"}, {"min_separation", "--min-separation"},
     {"frame", "--frame"}, {"hop", "--hop"},     {0}};
@@ -140,7 +140,7 @@ const cli_verb sfft_verb = {
                 "  anyrank sfft mains.wav -k 1 --peaks --frame 4000 --hop 400 -o track.h5\n",
     .takes = TAKES_FILES | TAKES_SOLVING,
     .options = OPTIONS,
-    .names = NAMES,
+    .names = FIELD_NAMES,
     .defaults = &(const state){.options = ANYRANK_SFFT_OPTIONS, .result = ANYRANK_SFFT_RESULT},
     .state_size = sizeof(state),
     .read = read_inputs,

@@ -78,7 +78,7 @@ static void summarise(const cli_job *job) {
     if (!isnan(r->rms_error)) printf("  %-11s%.3g rms\n", "error", r->rms_error);
 }
 
-static const field_name NAMES[] = {{"rhs", "--rhs"}, {"solution", "--solution"}, {0}};
+static const field_name FIELD_NAMES[] = {{"rhs", "--rhs"}, {"solution", "--solution"}, {0}};
 
 const cli_verb solve_verb = {
     .name = "solve",
@@ -88,7 +88,7 @@ const cli_verb solve_verb = {
                 "  anyrank solve gen:laplace,grid=64x64x64 --method cg --rtol 1e-10\n",
     .takes = TAKES_FILES | TAKES_SOLVING | TAKES_ITERATIONS,
     .options = OPTIONS,
-    .names = NAMES,
+    .names = FIELD_NAMES,
     .defaults = &(const state){.options = ANYRANK_SOLVE_OPTIONS, .result = ANYRANK_SOLVE_RESULT},
     .state_size = sizeof(state),
     .read = read_inputs,
