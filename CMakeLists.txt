@@ -17,13 +17,14 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 include(GNUInstallDirs)
 include(cmake/Dependencies.cmake)
+include(cmake/Arithmetic.cmake)
 
-# Equal bits need every multiplication and addition to round as it is written.
 add_library(conventions INTERFACE)
 target_compile_definitions(conventions INTERFACE $<$<COMPILE_LANGUAGE:C>:_GNU_SOURCE>)
 target_compile_options(conventions INTERFACE
-  "$<$<COMPILE_LANGUAGE:C>:-ffp-contract=off;-fno-math-errno;-Wall;-Wextra;-Wshadow>"
+  "$<$<COMPILE_LANGUAGE:C>:${exact_compile_options};-fno-math-errno;-Wall;-Wextra;-Wshadow>"
   "$<$<AND:$<COMPILE_LANGUAGE:C>,$<BOOL:${ANYRANK_WERROR}>>:-Werror>")
+target_link_options(conventions INTERFACE ${exact_link_options})
 if(ANYRANK_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
   target_compile_options(conventions INTERFACE "$<$<COMPILE_LANGUAGE:C>:${sanitizers}>")
@@ -65,7 +66,7 @@ add_library(anyrank::anyrank ALIAS anyrank)
 anyrank_sources(verb_sources src/cli/*.c)
 list(FILTER verb_sources EXCLUDE REGEX "/main\\.c$")
 add_library(verbs OBJECT ${verb_sources})
-target_link_libraries(verbs PUBLIC anyrank conventions PkgConfig::JANSSON m)
+target_link_libraries(verbs PUBLIC anyrank conventions PkgConfig::JANSSON Threads::Threads m)
 add_executable(command src/cli/main.c)
 target_link_libraries(command PRIVATE verbs)
 set_target_properties(command PROPERTIES OUTPUT_NAME anyrank)

@@ -49,11 +49,12 @@ if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
 endif()
 enable_language(CXX)
 enable_language(CUDA)
+include(cmake/Arithmetic.cmake) # again, now that these languages have their flags
 find_package(CUDAToolkit 12 REQUIRED)
 set(CMAKE_CUDA_STANDARD 17)
 
 # Hopper's tensor-core instructions exist only in sm_90a, a name that older CMake rejects.
-set(gpu_options --extended-lambda --expt-relaxed-constexpr --fmad=false -Xcompiler=-Wall,-ffp-contract=off)
+set(gpu_options --extended-lambda --expt-relaxed-constexpr ${exact_cuda_options} -Xcompiler=-Wall)
 foreach(architecture IN LISTS CMAKE_CUDA_ARCHITECTURES)
   if(NOT architecture MATCHES "^([0-9]+)[af]?(-real|-virtual)?$")
     message(FATAL_ERROR "list CUDA architectures by number, as in 80;90, not as '${architecture}'")

@@ -64,6 +64,22 @@ ar_extremes find_extremes(ar_device *device, const void *in, int64_t first, int6
     return ar_failed(device) ? empty : end_result(device, all);
 }
 
+__global__ void magnitudes_kernel(const real *in, int64_t count, ar_magnitudes *all) {
+    ar_magnitudes mine = {};
+#pragma unroll 4
+    for (int64_t i = thread_index(); i < count; i += thread_count())
+        ar_widen_magnitudes(&mine.most, &mine.least_from_top, in[i]);
+    raise_word(&all->most, mine.most);
+    raise_word(&all->least_from_top, mine.least_from_top);
+}
+
+ar_magnitudes find_magnitudes(ar_device *device, const void *in, int64_t count) {
+    ar_magnitudes *all = begin_result<ar_magnitudes>(device);
+    launch_strided(device, magnitudes_kernel, ar_ceil_div(count, BLOCK), BLOCK, 0,
+                   static_cast<const real *>(in), count, all);
+    return end_result(device, all);
+}
+
 __global__ void digest_kernel(const real *in, int64_t first, int64_t count, bool integers,
                               int64_t *total) {
     uint64_t mine = 0;
@@ -94,6 +110,7 @@ const ar_array_kernels AR_VARIANT(ar_array_kernels) = {
     .generate_tones = generate_tones,
     .generate_laplacian = generate_laplacian,
     .convert = convert,
+    .find_magnitudes = find_magnitudes,
     .scale = scale,
     .find_extremes = find_extremes,
     .digest = digest,

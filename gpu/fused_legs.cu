@@ -4,7 +4,7 @@
  * columns come through shared memory. Every step spoils one more node at the tile's edges, so tiles
  * overlap. Nodes beyond the grid or its ghosts read as the nearest within, and are never used. */
 #include "gpu/fused_legs.cuh"
-#include "numerics/grid_steps.h"
+#include "numerics/fused_legs.h"
 
 namespace {
 
@@ -23,15 +23,6 @@ struct Buffers {
         return both[turn ^= 1];
     }
 };
-
-__device__ const ar_interpolation *weights_of(const ar_transfer &t) {
-    return reinterpret_cast<const ar_interpolation *>(t.weights);
-}
-
-/* A coarse index's weights in the fine nodes on each side of it. */
-__device__ ar_interpolation gathering(const ar_transfer &t, int64_t i) {
-    return {weights_of(t)[max(i - 1, int64_t(0))].after * float(i > 0), weights_of(t)[i].before};
-}
 
 /* Where a tile lies in the whole grid. */
 template <int HALO> struct Corner {
@@ -52,10 +43,9 @@ template <int HALO> struct Corner {
 
     /* Whether all the tile's rows exist and have equal couplings, as nearly every tile's do. */
     __device__ bool is_uniform(const ar_operator &a) const {
-        const ar_site first = {.index = {0, 0, top}};
         return top > 0 && top + SIDE < a.subdomain.n[2] &&
                top + SIDE - HALO <= a.subdomain.first + a.subdomain.planes &&
-               ar_table(&a, &first, 2, AR_EQUAL_RUN) >= SIDE;
+               ar_equal_rows(&a, top) >= SIDE;
     }
 };
 
@@ -109,29 +99,24 @@ template <int HALO, bool UNIFORM> class Tile {
 
     template <ar_step STEP> __device__ void step(float weight) {
         const auto *buffer = STEP == AR_SMOOTH_FROM_ZERO ? *buffers.both : publish();
-        const ar_pass pass = {.weight = weight};
-        const ar_site in_cross = {.at = 0, .lower = {1, 0, 3}, .upper = {2, 0, 4}};
         const int west = x - (x > 0 && column > 0);
         const int east = x + (x < SIDE - 1 && column < subdomain.n[0] - 1);
         ar_couplings c;
         float relaxation = 0, south = buffer[max(y - 1, 0)][x];
 #pragma unroll
         for (int k = 0; k < ROWS; k++) {
-            const ar_site site = {.index = {column, 0, top + readable_row(k)}};
+            const int64_t row = top + readable_row(k);
             if (k == 0 || !UNIFORM) {
-                c = ar_couplings_at(&s.a, &site, AR_SEPARABLE, true);
-                relaxation = ar_relaxation(&pass, ar_diagonal(&c, true), STEP);
+                c = ar_leg_couplings(&s.a, column, row);
+                relaxation = ar_relaxation(weight, ar_diagonal(&c, true));
             }
             const float north =
                 k + 1 < ROWS ? u[min(k + 1, ROWS - 1)] : buffer[min(y + ROWS, SIDE - 1)][x];
             const float cross[] = {u[k], buffer[y + k][west], buffer[y + k][east],
-                                   UNIFORM || site.index[2] > 0 ? south : u[k],
-                                   UNIFORM || site.index[2] < subdomain.n[2] - 1 ? north : u[k]};
-            const float outflow =
-                STEP == AR_SMOOTH_FROM_ZERO ? 0 : ar_outflow(&c, &in_cross, cross, true);
-            const ar_node_terms balance = {.u = u[k], .defect = ar_masked(b[k] - outflow, c.free)};
+                                   UNIFORM || row > 0 ? south : u[k],
+                                   UNIFORM || row < subdomain.n[2] - 1 ? north : u[k]};
             south = u[k];
-            u[k] = ar_finish_step(&pass, balance, relaxation, STEP).value;
+            u[k] = ar_leg_step(&c, relaxation, STEP, cross, b[k]);
         }
     }
 
@@ -152,12 +137,12 @@ template <int HALO, bool UNIFORM> class Tile {
         const int64_t fine_column = ar_fine_index(columns.kept, i);
         const int middle = int(fine_column - left), west = middle - (fine_column > 0),
                   east = middle + (fine_column < subdomain.n[0] - 1);
-        const ar_interpolation across = gathering(columns, i);
+        const ar_interpolation across = ar_restriction_weights(&columns, i);
         const int64_t end = ar_coarse_before(rows.kept, top + bottom);
 #pragma unroll 1
         for (int64_t k = ar_coarse_before(rows.kept, top + HALO) + threadIdx.x / WARP; k < end;
              k += BLOCK / WARP) {
-            const ar_interpolation along = gathering(rows, k);
+            const ar_interpolation along = ar_restriction_weights(&rows, k);
             const int row = int(ar_fine_index(rows.kept, k) - top);
             const auto halved = [&](int at) {
                 return ar_restriction(along, defect[max(row - 1, lowest)][at], defect[row][at],
@@ -178,7 +163,7 @@ template <int HALO, bool UNIFORM> class Tile {
         const int64_t i = doubled_column >> 1, width = columns.coarse.n[0];
         const int between = doubled_column & 1, east = between && i < width - 1;
         const float *coarse = s.coarse + (first - columns.coarse.first) * width + i;
-        const ar_interpolation across = weights_of(columns)[i];
+        const ar_interpolation across = ar_axis_weights(&columns, i);
         Buffer &widened = buffers.next();
 #pragma unroll
         for (int k = 0; k <= ROWS / 2; k++) {
@@ -187,13 +172,14 @@ template <int HALO, bool UNIFORM> class Tile {
             widened[row][x] = ar_interpolated(across, between, __ldg(at), __ldg(at + east));
         }
         __syncthreads();
+        const auto *along = reinterpret_cast<const ar_interpolation *>(rows.weights) + first;
         const int shift = int(top - 2 * first);
         const int kept = int(min(max(rows.kept, top - 1), top + SIDE) - top);
 #pragma unroll
         for (int k = 0; k < ROWS; k++) {
             const int doubled = shift + readable_row(k) + (readable_row(k) > kept);
             const int row = doubled >> 1, next = (doubled + 1) >> 1;
-            u[k] += ar_interpolated((weights_of(rows) + first)[row], doubled & 1, widened[row][x],
+            u[k] += ar_interpolated(along[row], doubled & 1, widened[row][x],
                                     widened[UNIFORM ? next : min(next, last)][x]);
         }
     }
@@ -254,8 +240,6 @@ void AR_VARIANT(ar_fused_down_leg)(ar_device *device, const ar_fused_leg *s) {
 }
 
 void AR_VARIANT(ar_fused_up_leg)(ar_device *device, const ar_fused_leg *s, ar_sum *product) {
-    ar_sum *total = product ? begin_result<ar_sum>(device) : nullptr;
     launch_strided(device, product ? up_kernel<true> : up_kernel<false>,
-                   Corner<UP_HALO>::count(s->a.subdomain), BLOCK, 0, *s, total);
-    if (product) *product = end_result(device, total);
+                   Corner<UP_HALO>::count(s->a.subdomain), BLOCK, 0, *s, product);
 }

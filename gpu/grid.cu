@@ -8,17 +8,20 @@ namespace {
 
 /* Enough bytes in flight to keep the memory busy, within the registers. */
 constexpr int together(ar_step step, ar_operator_form form, bool flat) {
-    return step > AR_JACOBI && form == AR_SEPARABLE && (flat || sizeof(real) == 4) ? 8 : 4;
+    return step != AR_JACOBI && form == AR_SEPARABLE && (flat || sizeof(real) == 4) ? 8 : 4;
 }
 /* Up to here a launch costs more than a sweep, so one kernel makes them all. */
 constexpr int64_t SMALL_GRID = 1 << 20;
 
+constexpr int resident(ar_step step, bool flat) {
+    return !ar_step_is(step, AR_OF_CYCLE) ? 2 : flat ? 4 : 3;
+}
+
 template <ar_step STEP, ar_operator_form FORM, bool FLAT>
-__global__ __launch_bounds__(BLOCK, STEP < AR_SMOOTH_FROM_ZERO ? 2
-                                    : FLAT                     ? 4
-                                           : 3) void frequent_kernel(const ar_pass p,
-                                                                     const Columns columns,
-                                                                     ar_pass_result *result) {
+__global__ __launch_bounds__(BLOCK,
+                             resident(STEP, FLAT)) void frequent_kernel(const ar_pass p,
+                                                                        const Columns columns,
+                                                                        int64_t *largest) {
     constexpr int TOGETHER = together(STEP, FORM, FLAT);
 
     __shared__ ar_sum limbs;
@@ -29,7 +32,7 @@ __global__ __launch_bounds__(BLOCK, STEP < AR_SMOOTH_FROM_ZERO ? 2
         ar_site site = ar_site_at(&p.a.subdomain, i, FLAT ? 0 : j, plane);
         const auto finish = [&](int64_t at, ar_node_result node) {
             ar_store_step(&p, at, STEP, node.value, node.presmoothed);
-            if (ar_step_sums(STEP)) sum.add(node.term);
+            if (ar_step_is(STEP, AR_SUMS)) sum.add(node.term);
             if (STEP == AR_RESIDUAL) peak = max(peak, ar_magnitude_key(node.value));
         };
         while (plane < end) {
@@ -56,20 +59,19 @@ __global__ __launch_bounds__(BLOCK, STEP < AR_SMOOTH_FROM_ZERO ? 2
             for (int k = 0; k < TOGETHER; k++) {
                 /* Sharing the division speeds the cycle, but was measured to slow the other steps.
                  */
-                if (k == 0 || FORM != AR_SEPARABLE || STEP < AR_SMOOTH_FROM_ZERO)
-                    relaxation = ar_relaxation(&p, nodes[k].diagonal, STEP);
-                finish(first + k * items, ar_finish_step(&p, nodes[k], relaxation, STEP));
+                if (k == 0 || FORM != AR_SEPARABLE || !ar_step_is(STEP, AR_OF_CYCLE))
+                    relaxation = ar_relaxation(ar_sweep_weight(&p, STEP), nodes[k].diagonal);
+                finish(first + k * items, ar_finish_step(nodes[k], relaxation, STEP));
             }
             plane += TOGETHER;
         }
     });
-    if (ar_step_sums(STEP)) sum.finish(&result->sum);
-    if (STEP == AR_RESIDUAL) raise_word(&result->peak, peak);
+    if (ar_step_is(STEP, AR_SUMS)) sum.finish(p.sum);
+    if (STEP == AR_RESIDUAL && largest) raise_word(largest, peak);
 }
 
 template <ar_step STEP>
-__global__ void rare_kernel(const ar_pass p, const Columns columns, ar_pass_result *result) {
-
+__global__ void rare_kernel(const ar_pass p, const Columns columns, int64_t *largest) {
     __shared__ ar_sum limbs;
     BlockSum sum(&limbs);
     int64_t peak = 0;
@@ -77,24 +79,24 @@ __global__ void rare_kernel(const ar_pass p, const Columns columns, ar_pass_resu
         for (; plane < end; plane++) {
             const ar_site site = ar_site_at(&p.a.subdomain, i, j, plane);
             const ar_node_result node = ar_rare_step(&p, &site, STEP);
-            if (result) sum.add(node.term);
+            if (p.sum) sum.add(node.term);
             peak = max(peak, ar_magnitude_key(node.value));
         }
     });
-    if (!result) return;
-    sum.finish(&result->sum);
-    raise_word(&result->peak, peak);
+    if (p.sum) sum.finish(p.sum);
+    if (largest) raise_word(largest, peak);
 }
 
-using Kernel = void (*)(ar_pass, Columns, ar_pass_result *);
+using Kernel = void (*)(ar_pass, Columns, int64_t *);
 
 Kernel kernel_for(const ar_pass &p) {
     Kernel kernel = nullptr;
-    with_constant<AR_START, AR_MARK, AR_EXPORT, AR_CHANGE, AR_ROUNDING_FLOOR, AR_INTEGRAL, AR_FLUX,
-                  AR_GRADIENT>(p.step, [&](auto step) { kernel = rare_kernel<ar_step(step())>; });
+    with_constant<AR_APPLY, AR_START, AR_MARK, AR_EXPORT, AR_CHANGE, AR_ROUNDING_FLOOR, AR_INTEGRAL,
+                  AR_FLUX, AR_GRADIENT>(p.step,
+                                        [&](auto step) { kernel = rare_kernel<ar_step(step())>; });
     const auto choose = [&](auto constant) {
         constexpr ar_step STEP = ar_step(constant());
-        constexpr ar_operator_form OTHER = STEP < AR_SMOOTH_FROM_ZERO ? AR_NODAL : AR_STORED;
+        constexpr ar_operator_form OTHER = ar_step_is(STEP, AR_OF_CYCLE) ? AR_STORED : AR_NODAL;
         const bool flat = p.a.subdomain.n[1] == 1;
         if (p.a.form == AR_SEPARABLE)
             kernel = flat ? frequent_kernel<STEP, AR_SEPARABLE, true>
@@ -103,10 +105,10 @@ Kernel kernel_for(const ar_pass &p) {
             kernel =
                 flat ? frequent_kernel<STEP, OTHER, true> : frequent_kernel<STEP, OTHER, false>;
     };
-    if (p.step < AR_SMOOTH_FROM_ZERO)
+    if (ar_step_is(p.step, AR_FREQUENT) && !ar_step_is(p.step, AR_OF_CYCLE))
         with_constant<AR_JACOBI, AR_RESIDUAL, AR_PAP, AR_UPDATE_RESIDUAL>(p.step, choose);
 #if AR_REAL_BITS == 32
-    if (p.step >= AR_SMOOTH_FROM_ZERO && p.step < AR_START)
+    if (ar_step_is(p.step, AR_OF_CYCLE))
         with_constant<AR_SMOOTH_FROM_ZERO, AR_SMOOTH, AR_POST_SMOOTH, AR_DEFECT>(p.step, choose);
 #endif
     return kernel;
@@ -115,7 +117,10 @@ Kernel kernel_for(const ar_pass &p) {
 void pass(ar_device *device, const ar_pass *p, ar_pass_result *result) {
     const Columns columns(device, p->box, together(p->step, p->a.form, p->a.subdomain.n[1] == 1));
     ar_pass_result *totals = result ? begin_result<ar_pass_result>(device) : nullptr;
-    launch_strided(device, kernel_for(*p), columns.blocks(), BLOCK, 0, *p, columns, totals);
+    ar_pass summing = *p;
+    if (totals) summing.sum = &totals->sum;
+    launch_strided(device, kernel_for(*p), columns.blocks(), BLOCK, 0, summing, columns,
+                   totals ? &totals->peak : nullptr);
     if (result) *result = end_result(device, totals);
 }
 
@@ -158,14 +163,6 @@ void repeat(ar_device *device, const ar_pass *first, int64_t count) {
         pass(device, sweep % 2 ? &back : first, nullptr);
 }
 
-void advance(ar_device *device, int64_t count, void *u, void *p, const float *z, double step,
-             double keep) {
-    for_each(device, count, [=] __device__(int64_t i) {
-        ar_advance_node(static_cast<real *>(u), static_cast<real *>(p), z, i, real(step),
-                        real(keep));
-    });
-}
-
 void add(ar_device *device, int64_t count, void *values, double amount, const void *more) {
     for_each(device, count, [=] __device__(int64_t i) {
         static_cast<real *>(values)[i] +=
@@ -178,6 +175,5 @@ void add(ar_device *device, int64_t count, void *values, double amount, const vo
 const ar_grid_kernels AR_VARIANT(ar_grid_kernels) = {
     .pass = pass,
     .repeat = repeat,
-    .advance = advance,
     .add = add,
 };

@@ -1,6 +1,6 @@
-/* Products with a matrix's rows, and the vector steps between them.
+/* Products with a matrix's rows.
  * A short row takes a thread, and each segment of a long one a warp. */
-#include "gpu/kernels.cuh"
+#include "gpu/dots.cuh"
 #include "numerics/matrix_rows.h"
 
 namespace {
@@ -46,8 +46,9 @@ void pack(ar_device *device, const void *x, const int64_t *send_indices, int64_t
     });
 }
 
-__global__ void segment_kernel(const ar_matrix m, const real *x) {
+__global__ void segment_kernel(const ar_matrix m, const real *x, const int64_t *halted) {
     static_assert(int(AR_ROW_LANES) == WARP);
+    if (halted && *halted) return;
     for (int64_t i = thread_index() / WARP; i < m.segment_count; i += thread_count() / WARP) {
         const ar_row_segment segment = m.segments[i];
         const int length =
@@ -62,24 +63,25 @@ __global__ void segment_kernel(const ar_matrix m, const real *x) {
     }
 }
 
-template <typename Step> __global__ void dots_kernel(int64_t rows, Step step, ar_dots *dots) {
-    __shared__ ar_sum limbs[2];
-    BlockSum squares(&limbs[0]), products(&limbs[1]);
-    for (int64_t row = thread_index(); row < rows; row += thread_count()) {
-        const double2 terms = step(row);
-        squares.add(terms.x);
-        products.add(terms.y);
-    }
-    squares.finish(&dots->sums[0]);
-    products.finish(&dots->sums[1]);
-}
-
-template <typename Step> void for_rows(ar_device *device, int64_t rows, ar_dots *dots, Step step) {
-    if (dots)
-        launch_strided(device, dots_kernel<Step>, ar_ceil_div(rows, BLOCK), BLOCK, 0, rows, step,
-                       dots);
-    else
-        for_each(device, rows, step);
+/* A long row's segments take a warp each. The bits of magnitudes rise with them. */
+void weigh_rows(ar_device *device, const ar_matrix *matrix, void *weights) {
+    using Bits = std::conditional_t<sizeof(real) == 4, unsigned, unsigned long long>;
+    real *largest = static_cast<real *>(weights);
+    for_each(device, matrix->segment_count * WARP, [=, m = *matrix] __device__(int64_t i) {
+        const ar_row_segment segment = m.segments[i / WARP];
+        const int64_t end = min(segment.start + AR_ROW_SEGMENT, ar_row_start(&m, segment.row + 1));
+        real mine = 0;
+        for (int64_t entry = segment.start + i % WARP; entry < end; entry += WARP)
+            mine = max(mine, ar_largest_entry(&m, entry, entry + 1));
+        Bits bits;
+        memcpy(&bits, &mine, sizeof bits);
+        atomicMax(reinterpret_cast<Bits *>(largest + segment.row), bits);
+    });
+    for_each(device, matrix->rows, [=, m = *matrix] __device__(int64_t row) {
+        const int64_t start = ar_row_start(&m, row), end = ar_row_start(&m, row + 1);
+        largest[row] = ar_weight_of_row(
+            ar_segments_of(end - start) ? largest[row] : ar_largest_entry(&m, start, end));
+    });
 }
 
 /* A warp's rows are contiguous, but its lanes would read them in strides. So where they fit, it
@@ -111,26 +113,23 @@ __device__ ar_matrix staged(ar_matrix m, const ar_row_pass &p, int64_t row) {
     return m;
 }
 
-void multiply(ar_device *device, const ar_matrix *matrix, const ar_row_pass *pass, ar_dots *dots) {
+struct RowPass {
+    ar_matrix m;
+    ar_row_pass p;
+
+    __device__ auto operator()() const {
+        return [this](int64_t row) {
+            const ar_matrix near = staged(m, p, row);
+            return row < m.rows ? ar_pass_row(&near, &p, row) : ar_dot_item{};
+        };
+    }
+};
+
+void multiply(ar_device *device, const ar_matrix *matrix, const ar_row_pass *pass) {
     if (pass->rows != AR_INTERIOR_ROWS && matrix->segment_count)
         launch_strided(device, segment_kernel, ar_ceil_div(matrix->segment_count, BLOCK / WARP),
-                       BLOCK, 0, *matrix, static_cast<const real *>(pass->x));
-    const int64_t whole_warps = ar_ceil_div(matrix->rows, WARP) * WARP;
-    for_rows(device, whole_warps, dots, [m = *matrix, p = *pass] __device__(int64_t row) {
-        const ar_matrix near = staged(m, p, row);
-        double2 terms = {0, 0};
-        if (row < m.rows) ar_pass_row(&near, &p, row, &terms.x, &terms.y);
-        return terms;
-    });
-}
-
-void combine(ar_device *device, const ar_matrix *matrix, const ar_combination *combination,
-             ar_dots *dots) {
-    for_rows(device, matrix->rows, dots, [m = *matrix, c = *combination] __device__(int64_t row) {
-        double2 terms;
-        ar_combine_item(&m, &c, row, &terms.x, &terms.y);
-        return terms;
-    });
+                       BLOCK, 0, *matrix, static_cast<const real *>(pass->x), pass->request.halted);
+    for_items(device, matrix->rows, pass->request, RowPass{*matrix, *pass});
 }
 
 /* Many sweeps in one launch, for a matrix that is small or has a narrow band. A block keeps a
@@ -176,8 +175,7 @@ int64_t relax(ar_device *device, const ar_matrix *m, const ar_row_pass *pass, in
     const bool one_window = m->rows <= WINDOW;
     const int64_t sweeps = std::min<int64_t>(
         most, one_window ? 1 << 16 : WIDEST_MARGIN / std::max<int64_t>(m->bandwidth, 1));
-    if (sweeps < 4 || !m->local_columns || m->segment_count)
-        return multiply(device, m, pass, nullptr), 1;
+    if (sweeps < 4 || !m->local_columns || m->segment_count) return multiply(device, m, pass), 1;
     const int margin = one_window ? 0 : int(sweeps * m->bandwidth);
     launch(device, window_kernel, {unsigned(ar_ceil_div(m->rows, WINDOW - 2 * margin)), WINDOW}, *m,
            *pass, margin, int(sweeps));
@@ -192,6 +190,6 @@ const ar_matrix_kernels AR_VARIANT(ar_matrix_kernels) = {
     .localise = localise,
     .pack = pack,
     .multiply = multiply,
-    .combine = combine,
+    .weigh_rows = weigh_rows,
     .relax = relax,
 };

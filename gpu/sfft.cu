@@ -1,6 +1,7 @@
 /* The sparse FFT's local steps. */
 #include "gpu/sfft.cuh"
 #include "numerics/decoder.h"
+#include "numerics/probes.h"
 
 #include <cublas_v2.h>
 
@@ -36,45 +37,48 @@ void decode(ar_device *device, const ar_decoder *decoder) {
 }
 #endif
 
-struct Probes {
-    int64_t bins[AR_PROBES];
-    ar_complex advances[AR_PROBES]; /* by one warp's width */
-};
+constexpr int IN_FLIGHT = 8;
 
-constexpr int PROBE_STEPS = 128, IN_FLIGHT = 8;
-
-/* Horner's rule down each lane, over a run short enough that the root's rounding does not grow. */
+/* Horner's rule down each lane, over a run short enough that the ratio's rounding does not grow. */
 template <bool COMPLEX>
-__global__ void probe_kernel(const ar_segment s, const Probes probes, ar_probing *all) {
-    constexpr int RUN = PROBE_STEPS * WARP;
+__global__ __launch_bounds__(BLOCK) void probe_kernel(const ar_segment s, const ar_chirp chirp,
+                                                      ar_probing *all) {
+    constexpr int RUN = AR_PROBE_STEPS * WARP;
+    __shared__ alignas(16) ar_complex table[AR_PROBE_STEPS];
+    if (threadIdx.x < AR_PROBE_STEPS)
+        table[threadIdx.x] = ar_chirp_at(&chirp, threadIdx.x * WARP % s.length, s.length);
+    __syncthreads();
     ar_probing mine = {};
     for (int64_t run = thread_index() / WARP * RUN; run < s.count;
-         run += thread_count() * PROBE_STEPS) {
-        const int64_t start = run + threadIdx.x % WARP;
+         run += thread_count() * AR_PROBE_STEPS) {
+        const int64_t start = run + threadIdx.x % WARP, time = min(s.first + start, s.length - 1);
         const int left = int(min(s.count - start, int64_t(RUN)));
-        ar_complex sums[AR_PROBES] = {};
+        ar_complex sums[AR_PROBES] = {}, ratios[AR_PROBES];
+#pragma unroll
+        for (int p = 0; p < AR_PROBES; p++)
+            ratios[p] = ar_probe_ratio(&chirp, p, time, WARP, s.length);
         double energy = 0;
-        for (int batch = RUN - IN_FLIGHT * WARP; batch >= 0; batch -= IN_FLIGHT * WARP) {
+        for (int batch = AR_PROBE_STEPS - IN_FLIGHT; batch >= 0; batch -= IN_FLIGHT) {
             ar_complex x[IN_FLIGHT] = {};
 #pragma unroll
             for (int i = 0; i < IN_FLIGHT; i++)
-                if (batch + i * WARP < left)
-                    x[i] = ar_item(s.data, start + batch + i * WARP, COMPLEX);
+                if ((batch + i) * WARP < left)
+                    x[i] = ar_item(s.data, start + (batch + i) * WARP, COMPLEX);
 #pragma unroll
             for (int i = IN_FLIGHT - 1; i >= 0; i--) {
                 energy = fma(x[i].re, x[i].re, fma(x[i].im, x[i].im, energy));
+                const ar_complex chirped = COMPLEX ? ar_product(x[i], table[batch + i])
+                                                   : ar_scaled(table[batch + i], x[i].re);
 #pragma unroll
                 for (int p = 0; p < AR_PROBES; p++)
-                    sums[p] = ar_add_product(x[i], sums[p], probes.advances[p]);
+                    sums[p] = ar_add_product(chirped, sums[p], ratios[p]);
             }
         }
         mine.energy += energy;
 #pragma unroll
         for (int p = 0; p < AR_PROBES; p++)
-            if (left > 0)
-                mine.sums[p] = ar_add_product(
-                    mine.sums[p], sums[p],
-                    ar_conjugate(ar_root(probes.bins[p], s.first + start, s.length)));
+            mine.sums[p] =
+                ar_add_product(mine.sums[p], sums[p], ar_probe_factor(&chirp, p, time, s.length));
     }
     add_across_warp(&all->energy, mine.energy);
 #pragma unroll
@@ -84,17 +88,9 @@ __global__ void probe_kernel(const ar_segment s, const Probes probes, ar_probing
     }
 }
 
-ar_probing probe(ar_device *device, const ar_segment *s, const int64_t bins[AR_PROBES]) {
-    Probes probes;
-    for (int p = 0; p < AR_PROBES; p++) {
-        const double turns = double(bins[p] * WARP % s->length) / double(s->length);
-        probes.bins[p] = bins[p];
-        sincos(-2 * M_PI * (turns - rint(turns)), &probes.advances[p].im, &probes.advances[p].re);
-    }
-    ar_probing *all = begin_result<ar_probing>(device);
+void probe(ar_device *device, const ar_segment *s, const ar_chirp *chirp, ar_probing *total) {
     launch_strided(device, s->is_complex ? probe_kernel<true> : probe_kernel<false>,
-                   ar_ceil_div(s->count, PROBE_STEPS * BLOCK), BLOCK, 0, *s, probes, all);
-    return end_result(device, all);
+                   ar_ceil_div(s->count, AR_PROBE_STEPS * BLOCK), BLOCK, 0, *s, *chirp, total);
 }
 
 /* Row-major products = samples x roots. */

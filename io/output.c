@@ -40,6 +40,7 @@ bool ar_for_pieces(anyrank_context *ctx, const anyrank_array *array, int64_t pie
     const int64_t count = (int64_t)ar_largest(&ctx->comm, (double)pieces.count);
     if (!ar_agree(&ctx->comm)) return false;
     for (int64_t number = 0; number < count; number++) {
+        ar_show_share(device, (double)number, (double)count);
         ar_box box = ar_piece(&pieces, ar_failed(device) ? count : number);
         void *items = box.items ? ar_offset(array->data, box.offset * size) : &nothing;
         if (on_device) ar_fetch(device, pinned, items, box.items * size);

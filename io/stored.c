@@ -19,6 +19,8 @@ typedef struct {
     ar_row_picks rows;
     const int64_t *columns; /* to keep, or NULL for all */
     anyrank_array *array;
+    void *wide; /* where f64 items wait to be rounded to f32, or NULL */
+    ar_magnitudes *narrowed;
 } loader;
 
 /* Columns are picked from a column-major file as it is read, and otherwise from whole rows. */
@@ -78,11 +80,23 @@ static ar_box covering_box(const loader *l, const ar_box *piece, int64_t *stride
     return in_file;
 }
 
+static void fetch(const loader *l, const ar_box *box, void *out) {
+    const ar_stored *stored = l->stored;
+    stored->fetch(stored->reader, box, l->wide ? stored->array.type : l->picked.type,
+                  l->wide ? l->wide : out);
+    if (!l->wide) return;
+    ar_device *device = &l->source->ctx->device;
+    const ar_kernels *const *on_host = ar_cpu_backend()->kernels;
+    const int64_t count = box->items * (ar_is_complex(l->picked.type) ? 2 : 1);
+    ar_join_magnitudes(l->narrowed, on_host[1]->array->find_magnitudes(device, l->wide, count));
+    on_host[0]->array->convert(device, l->wide, count, out);
+}
+
 /* Columns that are picked as the file is read are fetched by runs of neighbours. */
 static void fetch_box(const loader *l, const ar_box *box, char *out) {
     const anyrank_type type = l->picked.type;
     if (!l->columns || picks_from_rows(l)) {
-        l->stored->fetch(l->stored->reader, box, type, out);
+        fetch(l, box, out);
         return;
     }
     const int64_t *column = l->columns + box->start[0], *end = column + box->count[0];
@@ -91,7 +105,7 @@ static void fetch_box(const loader *l, const ar_box *box, char *out) {
         while (++column < end && *column == column[-1] + 1)
             run.count[0]++;
         run.items = run.count[0] * run.count[1];
-        l->stored->fetch(l->stored->reader, &run, type, out);
+        fetch(l, &run, out);
         out += run.items * ar_type_bytes(type);
     }
 }
@@ -155,7 +169,7 @@ static void read_piece(const loader *l, const ar_box *piece, char *covering, cha
 }
 
 /* For a device, two pinned buffers take turns, so that one piece is read while the last travels. */
-static bool stream(const loader *l) {
+static bool stream(loader *l) {
     anyrank_context *ctx = l->source->ctx;
     ar_device *device = &ctx->device;
     const anyrank_array *array = l->array;
@@ -167,11 +181,15 @@ static bool stream(const loader *l) {
     const int64_t covered =
         picks_from_rows(l) ? ar_max(budget, ar_row_items(&l->stored->array)) : budget;
     char *covering = in_order ? NULL : ar_allocate(device, AR_HOST, covered, size);
+    const anyrank_type natural = l->stored->array.type;
+    if (ar_is_floating(natural) && ar_type_bytes(natural) > size)
+        l->wide = ar_allocate(device, AR_HOST, 2 * covered, size);
     const int64_t largest = ar_band_piece(&bands, 0).items;
     char *pinned =
         array->memory == ANYRANK_DEVICE ? ar_allocate(device, AR_PINNED, 2 * largest, size) : NULL;
 
     for (int64_t number = 0; number < bands.count && !ar_failed(device); number++) {
+        ar_show_share(device, (double)number, (double)bands.count);
         const ar_box piece = ar_band_piece(&bands, number);
         char *place = ar_offset(array->data, piece.offset * size);
         if (!pinned) {
@@ -187,12 +205,14 @@ static bool stream(const loader *l) {
             ar_copy(device, place + i * row * size, stage + i * run * size, run * size);
     }
     device->backend->wait(device);
-    return ar_agree(&ctx->comm);
+    return ar_agree(&ctx->comm) &&
+           (!l->wide || ar_check_narrowing(ctx, l->source->path, *l->narrowed));
 }
 
 bool ar_load_stored(ar_source *source, const ar_stored *stored, anyrank_array *array) {
     anyrank_context *ctx = source->ctx;
-    loader l = {.source = source, .stored = stored, .array = array};
+    loader l = {
+        .source = source, .stored = stored, .array = array, .narrowed = &(ar_magnitudes){0}};
     const int64_t *starts = plan(&l) ? ar_even_partition(&ctx->comm, l.picked.shape[0]) : NULL;
     if (!ar_agree(&ctx->comm) || !starts) return false;
     const double bytes = (double)(starts[ctx->comm.rank + 1] - starts[ctx->comm.rank]) *

@@ -104,6 +104,7 @@ static int64_t picked_before(const table *t, int64_t row) {
 }
 
 static bool parse(table *t) {
+    enum { ROWS_BETWEEN_REPORTS = 4096 };
     anyrank_context *ctx = t->source->ctx;
     int64_t row = t->first;
     t->first = picked_before(t, row);
@@ -115,9 +116,12 @@ static bool parse(table *t) {
         ar_allocate(&ctx->device, AR_HOST, t->count, t->columns.count * (int64_t)sizeof(double));
     ar_span line;
     for (int64_t done = 0;
-         done < t->count && !ar_failed(&ctx->device) && next_row(t, &t->lines, &line); row++)
+         done < t->count && !ar_failed(&ctx->device) && next_row(t, &t->lines, &line); row++) {
+        if (row % ROWS_BETWEEN_REPORTS == 0)
+            ar_show_share(&ctx->device, (double)done, (double)t->count);
         if (row == t->rows.first + (t->first + done) * t->rows.step)
             parse_row(t, line, t->lines.number, t->values + done++ * t->columns.count);
+    }
     return ar_agree(&ctx->comm);
 }
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from harness import assert_close
-from poisson_reference import direct_solution, face_options
+from poisson_reference import Network, face_options
 from scipy import ndimage
 
 WALLS = "--left 1.1 --right 2.1 --bottom 3.1 --top 4.1"
@@ -219,7 +219,7 @@ def test_agrees_with_a_direct_solve_and_balances(anyrank, seed):
         METHODS[seed % 5 == 4],
         ranks=1 + seed % 4,
     )
-    assert_close(out["u"], direct_solution(*problem), atol=1e-8)
+    assert_close(out["u"], Network(*problem).solve(), atol=1e-8)
     total = source
     for axis, step in enumerate(spacing):
         total = (

@@ -70,6 +70,12 @@ typedef struct {
 
 #define AR_TEST_OPERANDS ((ar_test_operands){0, 0, 1, 3})
 
+/* Among finite values that are not 0. Both combine by maximum, and {0} stands for no value. */
+typedef struct {
+    int64_t most;           /* the magnitude key of the largest */
+    int64_t least_from_top; /* INT64_MAX less that of the smallest */
+} ar_magnitudes;
+
 typedef struct ar_array_kernels {
     ar_arithmetic_fault (*check_arithmetic)(ar_device *, ar_test_operands);
 
@@ -82,6 +88,8 @@ typedef struct ar_array_kernels {
 
     /* From the other precision to this one. */
     void (*convert)(ar_device *, const void *in, int64_t count, void *out);
+    /* Of values in this precision. */
+    ar_magnitudes (*find_magnitudes)(ar_device *, const void *in, int64_t count);
     /* out = in * factor; they may be the same. */
     void (*scale)(ar_device *, const void *in, int64_t count, double factor, void *out);
 

@@ -65,7 +65,7 @@ typedef enum {
     AR_JACOBI,          /* in + weight (b - A in) / diagonal */
     AR_RESIDUAL,        /* weight (b - A in), copied to `narrow`; sums squares, finds the peak */
     AR_PAP,             /* sums in . A in */
-    AR_UPDATE_RESIDUAL, /* out - weight A in, copied to `narrow`; sums squares */
+    AR_UPDATE_RESIDUAL, /* out - alpha A in, copied to `narrow`; sums squares */
 
     /* The preconditioner's, in f32 only. `other` is the right-hand side. */
     AR_SMOOTH_FROM_ZERO, /* weight other / diagonal */
@@ -74,14 +74,16 @@ typedef enum {
     AR_DEFECT,           /* other - A in */
 
     /* Made once or so in a solve. */
-    AR_START,          /* the values of `other` or the faces where fixed; elsewhere `in`, or 0 */
-    AR_MARK,           /* the mask of fixed nodes, from `other` and the faces */
-    AR_EXPORT,         /* fills the fields of `exported` */
-    AR_CHANGE,         /* finds the peak of in - other */
+    AR_APPLY,  /* A in */
+    AR_START,  /* where fixed, `other` or the face's value; elsewhere `in`, or 0; less their shifts
+                */
+    AR_MARK,   /* the mask of fixed nodes, from `other` and the faces */
+    AR_EXPORT, /* fills the fields of `exported` */
+    AR_CHANGE, /* finds the peak of in - other */
     AR_ROUNDING_FLOOR, /* sums the squares of weight x diagonal x in */
-    AR_INTEGRAL, /* sums volume x `in`, or the source if that is NULL; magnitudes if `part` is 1 */
-    AR_FLUX,     /* sums the inflow through face `part`; part 6 is the nodes fixed by `other` */
-    AR_GRADIENT  /* weight x the difference along axis `part`, into every `stride`th item */
+    AR_INTEGRAL,       /* sums volume x `in`, or x the source if that is NULL */
+    AR_FLUX,    /* sums the inflow through face `part`; part 6 is the nodes fixed by `other` */
+    AR_GRADIENT /* weight x the difference along axis `part`, into every `stride`th item */
 } ar_step;
 
 typedef struct {
@@ -91,12 +93,16 @@ typedef struct {
     ar_range box[3]; /* global indices on axes 0 and 1, local ones on axis 2 */
     const void *in, *other;
     void *out;
-    float *narrow, *presmoothed; /* `presmoothed` gets AR_SMOOTH_FROM_ZERO of `narrow`, which saves
-                                    that pass */
+    /* If not NULL, a residual's f32 copy, and AR_SMOOTH_FROM_ZERO of it, which saves that pass. */
+    float *narrow, *presmoothed;
+    const double *alpha;
+    ar_sum *sum;     /* to add to, in the back end's memory, unless the host gets the result */
+    bool magnitudes; /* sum those of the terms */
+    double fixed_shift, free_shift;
     double weight, presmooth_weight;
     int part, stride;
     double face_values[6]; /* by internal axis, lower face first */
-    float *exported[6];    /* edges, then reaction terms */
+    float *exported[6];    /* face coefficients, then reaction terms */
 } ar_pass;
 
 typedef struct {
@@ -105,14 +111,11 @@ typedef struct {
 } ar_pass_result;
 
 typedef struct ar_grid_kernels {
-    /* `result` is on the host, and NULL for a step that has none. */
+    /* `result` is on the host, or NULL. */
     void (*pass)(ar_device *, const ar_pass *, ar_pass_result *result);
     /* `count` Jacobi passes back and forth between `in` and `out`, on a grid that is whole. */
     void (*repeat)(ar_device *, const ar_pass *, int64_t count);
 
-    /* u += step p, unless step is 0; then p = z + keep p, where z is in f32, unless z is NULL. */
-    void (*advance)(ar_device *, int64_t count, void *u, void *p, const float *z, double step,
-                    double keep);
     /* values += amount + more[i]; `more` may be NULL. */
     void (*add)(ar_device *, int64_t count, void *values, double amount, const void *more);
 } ar_grid_kernels;

@@ -11,6 +11,7 @@ const ar_kernels AR_VARIANT(ar_kernels) = {
     .transfer = &AR_VARIANT(ar_transfer_kernels),
 #endif
     .matrix = &AR_VARIANT(ar_matrix_kernels),
+    .krylov = &AR_VARIANT(ar_krylov_kernels),
     .norm = &AR_VARIANT(ar_norm_kernels),
     .sfft = &AR_VARIANT(ar_sfft_kernels),
 };

@@ -1,10 +1,9 @@
-/* One rank's rows of a square matrix, and the steps of the iterations on it.
+/* One rank's rows of a square matrix, and products with them.
  * numerics/matrix_rows.h has the formulas. */
 #ifndef AR_BASE_MATRIX_KERNELS_H
 #define AR_BASE_MATRIX_KERNELS_H
 
-#include "base/backend.h"
-#include "base/sum.h"
+#include "base/krylov_kernels.h"
 
 /* The order of a row's sum depends on its length alone. A short row is summed from left to right. A
  * longer one is cut into segments, each summed in AR_ROW_LANES interleaved parts that are joined
@@ -57,23 +56,11 @@ typedef enum { AR_ALL_ROWS, AR_INTERIOR_ROWS, AR_BOUNDARY_ROWS } ar_row_choice;
 typedef struct {
     ar_row_step step;
     ar_row_choice rows;
-    const void *x, *b, *partner; /* `partner` may be NULL */
+    const void *x, *b;
     void *out;
     double weight;
+    ar_dot_request request;
 } ar_row_pass;
-
-/* out = the sum of factors[i] terms[i], leaving out NULL terms; or, with none, factors[0].
- * If `scaled` is given, it becomes out / diagonal. `partner` may be NULL, or `scaled`. */
-typedef struct {
-    void *out, *scaled;
-    const void *terms[3], *partner;
-    double factors[3];
-} ar_combination;
-
-/* The sums of out . out and out . partner. */
-typedef struct {
-    ar_sum sums[2];
-} ar_dots;
 
 typedef struct ar_matrix_kernels {
     /* Also fills `inverse_diagonal`. */
@@ -86,9 +73,10 @@ typedef struct ar_matrix_kernels {
     /* out[i] = x[send_indices[i]] */
     void (*pack)(ar_device *, const void *x, const int64_t *send_indices, int64_t count, void *out);
 
-    /* Both add to `dots`, in the back end's memory, unless that is NULL. */
-    void (*multiply)(ar_device *, const ar_matrix *, const ar_row_pass *, ar_dots *dots);
-    void (*combine)(ar_device *, const ar_matrix *, const ar_combination *, ar_dots *dots);
+    /* Fills zeroed `weights` with 1 over each row's largest magnitude, or 1 for a row of zeros. */
+    void (*weigh_rows)(ar_device *, const ar_matrix *, void *weights);
+
+    void (*multiply)(ar_device *, const ar_matrix *, const ar_row_pass *);
     /* On a matrix that is whole: from 1 to `most` sweeps from x to out. Returns how many. */
     int64_t (*relax)(ar_device *, const ar_matrix *, const ar_row_pass *, int64_t most);
 } ar_matrix_kernels;

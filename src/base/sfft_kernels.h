@@ -20,7 +20,8 @@ enum {
     AR_TOUCHED = 6, /* buckets that one tone reaches */
     AR_MOST_ROUNDS = 24,
     AR_MOST_STEPS = 40,
-    AR_PROBES = 4
+    AR_PROBES = 3,
+    AR_PROBE_STEPS = 128
 };
 
 /* A measurement is one hash at one shift. Buckets are stored [bucket][hash][shift]. */
@@ -71,6 +72,13 @@ typedef struct {
     double *sums;          /* AR_SUM_SLOTS, zeroed */
     ar_decoding *decoding;
 } ar_decoder;
+
+/* A probe is one bin of the transform of x[t] exp(-pi i rate t^2 / n). numerics/probes.h says why.
+ */
+typedef struct {
+    int64_t rate; /* prime to n, below 2n, and even if n is odd */
+    int64_t bins[AR_PROBES];
+} ar_chirp;
 
 typedef struct {
     ar_complex sums[AR_PROBES];
@@ -129,8 +137,8 @@ typedef struct ar_sfft_kernels {
                  ar_complex *buckets);
     void (*decode)(ar_device *, const ar_decoder *); /* f64 only */
 
-    /* One pass for the energy and for the direct sums at a few bins, which are on the host. */
-    ar_probing (*probe)(ar_device *, const ar_segment *, const int64_t bins[AR_PROBES]);
+    /* One pass for the energy and for the probes, which it adds to `total`. */
+    void (*probe)(ar_device *, const ar_segment *, const ar_chirp *, ar_probing *total);
     /* Adds the segment's direct sums at `count` bins to `sums`, through matrix products. */
     void (*add_direct_sums)(ar_device *, const ar_segment *, const int64_t *bins, int count,
                             ar_complex *sums);

@@ -36,13 +36,13 @@ typedef struct ar_transfer_kernels {
     void (*prolong)(ar_device *, const ar_transfer *, const float *coarse, float *fine,
                     bool adding);
 
-    /* A back end may leave the fused legs out; they give the bits of the passes that they join.
+    /* The fused legs give the bits of the passes that they join.
      * Down: AR_SMOOTH_FROM_ZERO if `x` is NULL, AR_SMOOTH into `out`, and AR_DEFECT restricted into
      * `coarse`.
      */
     void (*fused_down_leg)(ar_device *, const ar_fused_leg *);
-    /* Up: x plus `coarse` prolonged, then both sweeps into `out`. `product`, on the host, gets
-     * out . b unless it is NULL. */
+    /* Up: x plus `coarse` prolonged, then both sweeps into `out`. Adds
+     * out . b to `product` unless that is NULL. */
     void (*fused_up_leg)(ar_device *, const ar_fused_leg *, ar_sum *product);
 } ar_transfer_kernels;
 

@@ -22,10 +22,14 @@ static bool run(cli_job *job) {
     add_dataset(job, "data", &array);
     if (!write_output(job, (int)s->compression) || job->rank > 0) return false;
 
-    static const char *const types[] = {"", "f32", "f64", "c64", "c128", "i32", "i64"};
-    job->report = json_pack("{si ss ss si ss so ss}", "schema", 1, "version", anyrank_version(),
-                            "command", "convert", "ranks", job->layout.ranks, "stop", "done",
-                            "shape", json_shape(&array), "type", types[array.type]);
+    static const char *const types[] = {
+        [ANYRANK_F32] = "f32",   [ANYRANK_F64] = "f64", [ANYRANK_C64] = "c64",
+        [ANYRANK_C128] = "c128", [ANYRANK_I32] = "i32", [ANYRANK_I64] = "i64"};
+    job->report =
+        json_pack("{si ss ss si ss so ss sO}", "schema", 1, "version", anyrank_version(), "command",
+                  "convert", "ranks", job->layout.ranks, "stop", "done", "shape",
+                  json_shape(&array), "type", types[array.type], "warnings", job->warnings);
+    stop_progress(job);
     if (job->settings.json)
         print_json(job->report);
     else

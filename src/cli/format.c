@@ -1,9 +1,43 @@
 #include "format.h"
 
 #include <inttypes.h>
+#include <locale.h>
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <wchar.h>
+#include <wctype.h>
+
+static char *escaped(const char *text) {
+    char *out = malloc(4 * strlen(text) + 1), *end = out;
+    if (!out) return NULL;
+    const locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0), usual = uselocale(utf8);
+    while (*text) {
+        wchar_t character;
+        const size_t length = mbrtowc(&character, text, strlen(text), &(mbstate_t){0});
+        const bool plain = length <= 4 && character <= 0x10ffff && !iswcntrl(character);
+        end = plain ? mempcpy(end, text, length) : end + sprintf(end, "\\x%02x", *text & 0xff);
+        text += plain ? length : 1;
+    }
+    *end = '\0';
+    uselocale(usual);
+    if (utf8) freelocale(utf8);
+    return out;
+}
+
+json_t *json_text(const char *text) {
+    char *safe = escaped(text);
+    json_t *string = json_string(safe);
+    free(safe);
+    return string;
+}
+
+void print_message(const char *label, const char *text) {
+    char *safe = escaped(text);
+    fprintf(stderr, "anyrank: %s: %s\n", label, safe ? safe : "out of host memory");
+    free(safe);
+}
 
 json_t *json_number(double value) {
     return isfinite(value) ? json_real(value)

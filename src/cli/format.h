@@ -7,6 +7,10 @@
 
 /* A string where the number is not finite. */
 json_t *json_number(double);
+/* Users' names and cells may hold anything. Both of these show control characters, and bytes that
+ * are not UTF-8, as \xNN. The second prints "anyrank: LABEL: TEXT" on standard error. */
+json_t *json_text(const char *);
+void print_message(const char *label, const char *text);
 json_t *json_shape(const anyrank_array *);
 void print_json(const json_t *);
 /* 0 and "" where the key is absent. */

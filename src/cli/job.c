@@ -6,8 +6,8 @@
 #include <string.h>
 
 static bool stop(cli_job *job, int status, const char *message) {
-    clear_progress(job);
-    if (job->rank == 0) fprintf(stderr, "anyrank: error: %s\n", message);
+    stop_progress(job);
+    if (job->rank == 0) print_message("error", message);
     job->status = status;
     return false;
 }
@@ -74,7 +74,9 @@ static bool open_context(cli_job *job, bool silent) {
     options.user = job;
     options.option_name = name_option;
     options.on_notice = silent ? NULL : show_notice;
-    options.on_progress = silent ? NULL : show_progress;
+    options.on_progress = show_progress;
+    options.on_phase = show_phase;
+    if (!silent && job->verb->takes) start_progress(job);
     if (!check(job, anyrank_create(MPI_COMM_WORLD, &options, &job->ctx))) return false;
     job->layout.size = sizeof job->layout;
     anyrank_get_layout(job->ctx, &job->layout);
@@ -86,13 +88,16 @@ void run_job(cli_job *job, bool silent) {
     max_align_t state[verb->state_size / sizeof(max_align_t) + 1];
     job->state = state;
     if (verb->defaults) memcpy(state, verb->defaults, verb->state_size);
-    job->started = job->last_progress = MPI_Wtime();
+    job->started = MPI_Wtime();
+    job->warnings = json_array();
     if (parse(job) && open_context(job, silent) && use_checkpoint(job) && check_output(job)) {
         if (verb->run)
             verb->run(job);
         else if (compute(job) && !silent && job->rank == 0)
             job->settings.json ? print_json(job->report) : print_summary(job);
     }
+    stop_progress(job);
+    json_decref(job->warnings);
     anyrank_destroy(job->ctx);
     job->ctx = job->state = NULL;
 }

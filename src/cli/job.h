@@ -62,8 +62,9 @@ struct cli_job {
     anyrank_layout layout;
 
     int solves; /* made so far; the later ones say nothing */
-    double started, last_progress;
-    bool bar_is_showing;
+    double started;
+    struct progress *progress; /* NULL if none is shown */
+    json_t *warnings;
 
     /* The verb fills these. */
     anyrank_outcome outcome;
@@ -123,9 +124,11 @@ bool measure_machine(cli_job *, anyrank_roof *total, json_t **ranks);
 json_t *gather_json(const cli_job *, json_t *mine);
 
 /* progress.c */
+void start_progress(cli_job *);
+void stop_progress(cli_job *);
+void show_phase(void *job, const char *phase, double share);
 void show_notice(void *job, anyrank_level, const char *text);
 void show_progress(void *job, const anyrank_progress *);
-void clear_progress(cli_job *);
 
 /* report.c */
 /* Reads, solves, writes, and leaves the report in the job. */

@@ -1,6 +1,7 @@
 /* The anyrank command. */
 #include "job.h"
 
+#include <fenv.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -29,6 +30,7 @@ static void dispatch(cli_job *job) {
 int main(int argc, char **argv) {
     /* A file-size limit should fail the write, not kill the rank. */
     signal(SIGXFSZ, SIG_IGN);
+    fesetenv(FE_DFL_ENV); /* a library that was built with fast-math changes it on loading */
     hold_signals();
     int threading;
     MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &threading);

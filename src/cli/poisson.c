@@ -159,11 +159,11 @@ static void describe(cli_job *job) {
             json_object_set_new(flux, FLUX_NAMES[i], json_number(r->flux[i]));
     for (int axis = 0; axis < r->u.axes; axis++)
         json_array_append_new(spacing, json_number(r->spacing[axis]));
-    job->result =
-        json_pack("{so so so so so so so ss}", "residual", json_number(r->residual), "min",
-                  json_number(r->min), "max", json_number(r->max), "mean", json_number(r->mean),
-                  "flux", flux, "source", json_number(r->source), "spacing", spacing, "method",
-                  s->options.method == ANYRANK_POISSON_JACOBI ? "jacobi" : "multigrid");
+    job->result = json_pack(
+        "{so so so so so so so so ss}", "residual", json_number(r->residual), "error_estimate",
+        json_number(r->error_estimate), "min", json_number(r->min), "max", json_number(r->max),
+        "mean", json_number(r->mean), "flux", flux, "source", json_number(r->source), "spacing",
+        spacing, "method", s->options.method == ANYRANK_POISSON_JACOBI ? "jacobi" : "multigrid");
     job->shape = r->u;
     job->spacing = r->spacing;
     job->work = s->options.method == ANYRANK_POISSON_JACOBI ? (double)r->outcome.iterations : 1;
@@ -173,9 +173,13 @@ static void describe(cli_job *job) {
 }
 
 static short_text face_text(const anyrank_face *face) {
-    static const char *const conditions[] = {"u", "du/dn", "a du/dn"};
+    static const char *const conditions[] = {[ANYRANK_FACE_FIXED] = "u",
+                                             [ANYRANK_FACE_NEUMANN] = "du/dn",
+                                             [ANYRANK_FACE_FLUX] = "a du/dn",
+                                             [ANYRANK_FACE_ROBIN] = NULL,
+                                             [ANYRANK_FACE_PERIODIC] = NULL};
     short_text out = {"periodic"};
-    if (face->kind < ANYRANK_FACE_ROBIN)
+    if (conditions[face->kind])
         snprintf(out.text, sizeof out.text, "%s = %g", conditions[face->kind], face->value);
     if (face->kind == ANYRANK_FACE_ROBIN)
         snprintf(out.text, sizeof out.text, "-a du/dn = %g (u - %g)", face->transfer, face->value);
@@ -200,6 +204,8 @@ static void summarise(const cli_job *job) {
     if (s->fixed_source) printf("  %-11s%s, inflow %.6g\n", "fixed", s->fixed_source, r->flux[6]);
     printf("  %-11smin %.9g, max %.9g, mean %.9g\n  %-11s%.3g\n", "u", r->min, r->max, r->mean,
            "residual", r->residual);
+    if (!isnan(r->error_estimate))
+        printf("  %-11sat most about %.2g\n", "error", r->error_estimate);
 }
 
 static const field_name FIELD_NAMES[] = {{"nodes", "--grid"},

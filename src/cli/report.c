@@ -7,6 +7,16 @@
 
 enum { LONGEST_STORED_LIST = 64 };
 
+static const int EXIT_CODES[] = {[ANYRANK_STOP_DONE] = 0,
+                                 [ANYRANK_STOP_CONVERGED] = 0,
+                                 [ANYRANK_STOP_ITERATIONS] = 0,
+                                 [ANYRANK_STOP_MAX_ITERATIONS] = EXIT_NOT_MET,
+                                 [ANYRANK_STOP_STAGNATED] = EXIT_NOT_MET,
+                                 [ANYRANK_STOP_DIVERGED] = EXIT_NOT_MET,
+                                 [ANYRANK_STOP_BREAKDOWN] = EXIT_NOT_MET,
+                                 [ANYRANK_STOP_NOT_SPARSE] = EXIT_NOT_MET,
+                                 [ANYRANK_STOP_INTERRUPTED] = EXIT_INTERRUPTED};
+
 static double slowest_since(double start) {
     double seconds = MPI_Wtime() - start;
     MPI_Allreduce(MPI_IN_PLACE, &seconds, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
@@ -35,7 +45,6 @@ static bool solve(cli_job *job, json_t *seconds) {
         solved = job->verb->solve(job);
         if (job->solves > 0) json_array_append_new(repeats, json_real(job->outcome.seconds));
     }
-    clear_progress(job);
     if (job->settings.repeat) job->outcome.seconds = median(repeats);
     json_object_set_new(seconds, "solve", json_real(job->outcome.seconds));
     if (job->settings.repeat) json_object_set(seconds, "repeats", repeats);
@@ -61,15 +70,15 @@ static bool make_report(cli_job *job, json_t *seconds) {
     anyrank_get_placement(job->ctx, &own);
     const anyrank_layout *l = &job->layout;
     job->report = json_pack(
-        "{si ss ss si ss ss ss ss sI ss si si si ss so sO sO}", "schema", 1, "version",
+        "{si ss ss si ss ss ss ss sI ss si si si ss so sO sO sO}", "schema", 1, "version",
         anyrank_version(), "command", job->verb->name, "ranks", l->ranks, "backend",
         l->backend == ANYRANK_BACKEND_GPU ? "gpu" : "cpu", "precision", precision_name(job),
         "transport", l->transport, "stop", anyrank_stop_name(job->outcome.stop), "iterations",
         (json_int_t)job->outcome.iterations, "digest", digits, "nodes", l->nodes, "threads",
         own.threads, "gpus", l->gpus, "device", own.device, "shape", json_shape(&job->shape),
-        "seconds", seconds, "result", job->result);
+        "seconds", seconds, "result", job->result, "warnings", job->warnings);
     if (job->arguments.operand_count)
-        json_object_set_new(job->report, "input", json_string(job->arguments.operands[0]));
+        json_object_set_new(job->report, "input", json_text(job->arguments.operands[0]));
     if (job->settings.checkpoint)
         json_object_set_new(job->report, "resumed_from", json_integer(job->outcome.resumed_from));
     return true;
@@ -100,10 +109,14 @@ static bool compute_with(cli_job *job, json_t *seconds) {
     if (!job->verb->read(job)) return false;
     json_object_set_new(seconds, "read", json_real(slowest_since(start)));
     if (!solve(job, seconds)) return false;
+    job->solves = 0;
+    const anyrank_stop stop = job->outcome.stop;
+    if (stop == ANYRANK_STOP_MAX_ITERATIONS)
+        show_notice(job, ANYRANK_WARNING,
+                    "the tolerance was not met within the iteration limit; raise --max-iter");
     job->verb->describe(job);
     if (!make_report(job, seconds)) return false;
     start = MPI_Wtime();
-    const anyrank_stop stop = job->outcome.stop;
     if (stop == ANYRANK_STOP_INTERRUPTED) job->settings.output = NULL;
     if (job->settings.output && !store(job)) return false;
     json_object_set_new(seconds, "write",
@@ -113,13 +126,8 @@ static bool compute_with(cli_job *job, json_t *seconds) {
     json_object_set_new(seconds, "total", json_real(slowest_since(job->started)));
     if (job->settings.profile) json_object_set_new(job->report, "profile", list_phases(job));
 
-    job->status = stop == ANYRANK_STOP_INTERRUPTED      ? EXIT_INTERRUPTED
-                  : stop >= ANYRANK_STOP_MAX_ITERATIONS ? EXIT_NOT_MET
-                                                        : 0;
-    job->solves = 0;
-    if (stop == ANYRANK_STOP_MAX_ITERATIONS)
-        show_notice(job, ANYRANK_WARNING,
-                    "the tolerance was not met within the iteration limit; raise --max-iter");
+    job->status = EXIT_CODES[stop];
+    stop_progress(job);
     return true;
 }
 

@@ -4,7 +4,10 @@
 #include <math.h>
 #include <stdio.h>
 
-static const char *const METHODS[] = {"auto", "jacobi", "cg", "bicgstab"};
+static const char *const METHODS[] = {[ANYRANK_SOLVE_AUTO] = "auto",
+                                      [ANYRANK_SOLVE_JACOBI] = "jacobi",
+                                      [ANYRANK_SOLVE_CG] = "cg",
+                                      [ANYRANK_SOLVE_BICGSTAB] = "bicgstab"};
 
 typedef struct {
     anyrank_solve_options options;

@@ -58,6 +58,14 @@ static ar_extremes find_extremes(ar_device *device, const void *in, int64_t firs
     return all;
 }
 
+static ar_magnitudes find_magnitudes(ar_device *device, const void *in, int64_t count) {
+    int64_t most = 0, least = 0;
+#pragma omp parallel for reduction(max : most, least) num_threads(threads_for(device, count))
+    for (int64_t i = 0; i < count; i++)
+        ar_widen_magnitudes(&most, &least, ((const real *)in)[i]);
+    return (ar_magnitudes){most, least};
+}
+
 static uint64_t digest(ar_device *device, const void *in, int64_t first, int64_t count,
                        bool integers) {
     uint64_t sum = 0;
@@ -83,6 +91,7 @@ const ar_array_kernels AR_VARIANT(ar_array_kernels) = {
     .convert = convert,
     .scale = scale,
     .find_extremes = find_extremes,
+    .find_magnitudes = find_magnitudes,
     .digest = digest,
     .stream = stream,
 };

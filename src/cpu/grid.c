@@ -37,7 +37,7 @@ AR_INLINE void frequent_run(const ar_pass *given, row_run run, totals *t, ar_ste
         if (step == AR_RESIDUAL) peak = ar_larger(peak, ar_magnitude_key(values[i]));
     }
     t->peak = peak;
-    if (ar_step_sums(step)) lane_sum_add(&t->sum, terms, run.count);
+    if (ar_step_is(step, AR_SUMS)) lane_sum_add(&t->sum, terms, run.count);
 }
 
 static void rare_run(const ar_pass *p, row_run run, totals *t) {
@@ -89,7 +89,9 @@ static void pass(ar_device *device, const ar_pass *p, ar_pass_result *result) {
     {
         totals mine = {0};
         for (run_walk walk = begin_walk(p->box); next_run(&walk);)
-            (p->step < AR_START ? FREQUENT_RUNS[p->step] : rare_run)(p, walk.run, &mine);
+            (ar_step_is(p->step, AR_FREQUENT) ? FREQUENT_RUNS[p->step] : rare_run)(p, walk.run,
+                                                                                   &mine);
+        if (p->sum) lane_sum_merge(p->sum, &mine.sum);
         if (result) {
             lane_sum_merge(&result->sum, &mine.sum);
 #pragma omp critical(anyrank_merge)
@@ -108,17 +110,6 @@ static void repeat(ar_device *device, const ar_pass *first, int64_t count) {
     }
 }
 
-static void advance(ar_device *device, int64_t count, void *u, void *p, const float *z, double step,
-                    double keep) {
-#pragma omp parallel num_threads(threads_for(device, count))
-    {
-        const ar_range share = thread_share(count);
-#pragma GCC ivdep
-        for (int64_t i = share.begin; i < share.end; i++)
-            ar_advance_node(u, p, z, i, (real)step, (real)keep);
-    }
-}
-
 static void add(ar_device *device, int64_t count, void *values, double amount, const void *more) {
 #pragma omp parallel for num_threads(threads_for(device, count))
     for (int64_t i = 0; i < count; i++)
@@ -128,6 +119,5 @@ static void add(ar_device *device, int64_t count, void *values, double amount, c
 const ar_grid_kernels AR_VARIANT(ar_grid_kernels) = {
     .pass = pass,
     .repeat = repeat,
-    .advance = advance,
     .add = add,
 };

@@ -1,8 +1,6 @@
-/* Products with a matrix's rows, and the vector steps between them. */
-#include "cpu/kernels.h"
+/* Products with a matrix's rows. */
+#include "cpu/dots.h"
 #include "numerics/matrix_rows.h"
-
-enum { CHUNK = 256 };
 
 static ar_inspection inspect(ar_device *device, const ar_matrix *m) {
     ar_inspection all = {0};
@@ -66,57 +64,33 @@ static real segment_sum(const ar_matrix *given, ar_row_segment segment, const re
     return lanes[0];
 }
 
-/* Inside a parallel region. With `pass` NULL it combines. */
-AR_INLINE void for_rows(const ar_matrix *given, const ar_row_pass *pass,
-                        const ar_combination *combination, ar_dots *dots) {
-    const ar_matrix m = *given;
-    lane_sum sums[2];
-    if (dots) memset(sums, 0, sizeof sums);
-#pragma omp for nowait
-    for (int64_t first = 0; first < m.rows; first += CHUNK) {
-        const int count = (int)ar_min(CHUNK, m.rows - first);
-        double terms[2][CHUNK];
-        for (int i = 0; i < count; i++) {
-            if (pass)
-                ar_pass_row(&m, pass, first + i, &terms[0][i], &terms[1][i]);
-            else
-                ar_combine_item(&m, combination, first + i, &terms[0][i], &terms[1][i]);
-        }
-        for (int i = 0; dots && i < 2; i++)
-            lane_sum_add(&sums[i], terms[i], count);
-    }
-    for (int i = 0; dots && i < 2; i++)
-        lane_sum_merge(&dots->sums[i], &sums[i]);
+static void weigh_rows(ar_device *device, const ar_matrix *m, void *weights) {
+#pragma omp parallel for num_threads(threads_for(device, m->entries))
+    for (int64_t row = 0; row < m->rows; row++)
+        ((real *)weights)[row] =
+            ar_weight_of_row(ar_largest_entry(m, ar_row_start(m, row), ar_row_start(m, row + 1)));
 }
 
-static void multiply(ar_device *device, const ar_matrix *m, const ar_row_pass *given,
-                     ar_dots *dots) {
-#pragma omp parallel num_threads(threads_for(device, m->entries))
+static void multiply(ar_device *device, const ar_matrix *matrix, const ar_row_pass *given) {
+    if (is_halted(&given->request)) return;
+#pragma omp parallel num_threads(threads_for(device, matrix->entries))
     {
+        const ar_matrix m = *matrix;
         const ar_row_pass pass = *given;
 #pragma omp for
-        for (int64_t i = 0; i < (pass.rows == AR_INTERIOR_ROWS ? 0 : m->segment_count); i++)
-            ((real *)m->segment_sums)[i] = segment_sum(m, m->segments[i], pass.x);
+        for (int64_t i = 0; i < (pass.rows == AR_INTERIOR_ROWS ? 0 : m.segment_count); i++)
+            ((real *)m.segment_sums)[i] = segment_sum(matrix, m.segments[i], pass.x);
         /* Jacobi's usual sweep gets a loop of its own, from which the compiler drops the rest. */
-        if (pass.step == AR_RELAX && !pass.partner && !dots)
-            for_rows(m, &pass, NULL, NULL);
+        if (pass.step == AR_RELAX && !pass.request.partner)
+            FOR_ITEMS(row, m.rows, (ar_dot_request){0}, ar_pass_row(&m, &pass, row));
         else
-            for_rows(m, &pass, NULL, dots);
-    }
-}
-
-static void combine(ar_device *device, const ar_matrix *m, const ar_combination *given,
-                    ar_dots *dots) {
-#pragma omp parallel num_threads(threads_for(device, 2 * m->rows))
-    {
-        const ar_combination combination = *given;
-        for_rows(m, NULL, &combination, dots);
+            FOR_ITEMS(row, m.rows, pass.request, ar_pass_row(&m, &pass, row));
     }
 }
 
 static int64_t relax(ar_device *device, const ar_matrix *m, const ar_row_pass *pass, int64_t most) {
     (void)most;
-    multiply(device, m, pass, NULL);
+    multiply(device, m, pass);
     return 1;
 }
 
@@ -126,6 +100,6 @@ const ar_matrix_kernels AR_VARIANT(ar_matrix_kernels) = {
     .localise = localise,
     .pack = pack,
     .multiply = multiply,
-    .combine = combine,
+    .weigh_rows = weigh_rows,
     .relax = relax,
 };

@@ -2,6 +2,7 @@
 #include "cpu/blas.h"
 #include "cpu/kernels.h"
 #include "numerics/decoder.h"
+#include "numerics/probes.h"
 #include "numerics/signal_items.h"
 
 #include <fftw3.h>
@@ -34,39 +35,58 @@ static void decode(ar_device *device, const ar_decoder *decoder) {
 }
 #endif
 
-enum { PROBE_LANES = 16, PROBE_RUN = 128 * PROBE_LANES };
+enum { PROBE_LANES = 16, PROBE_RUN = AR_PROBE_STEPS * PROBE_LANES };
 
-/* Horner's rule down each lane, over a run short enough that the root's rounding does not grow. */
-AR_INLINE void probe_run(const ar_segment *s, const int64_t *bins, const ar_complex *advances,
+typedef struct {
+    ar_complex steps[AR_PROBE_STEPS], lanes[PROBE_LANES]; /* the chirp at each */
+    ar_complex lane_ratios[PROBE_LANES];                  /* over the first lane's */
+} probe_tables;
+
+/* Horner's rule down each lane, over a run short enough that the ratio's rounding does not grow;
+ * then across the lanes. */
+AR_INLINE void probe_run(const ar_segment *s, const ar_chirp *chirp, const probe_tables *t,
                          int64_t start, ar_probing *total, bool is_complex) {
     const int64_t steps = ar_ceil_div(ar_min(PROBE_RUN, s->count - start), PROBE_LANES),
-                  parts = 1 + is_complex;
+                  parts = 1 + is_complex, time = s->first + start;
+    double ratio_re[AR_PROBES][PROBE_LANES], ratio_im[AR_PROBES][PROBE_LANES];
+    for (int p = 0; p < AR_PROBES; p++) {
+        const ar_complex first = ar_probe_ratio(chirp, p, time, PROBE_LANES, s->length);
+        for (int lane = 0; lane < PROBE_LANES; lane++) {
+            const ar_complex ratio = ar_product(first, t->lane_ratios[lane]);
+            ratio_re[p][lane] = ratio.re, ratio_im[p][lane] = ratio.im;
+        }
+    }
     double re[AR_PROBES][PROBE_LANES] = {{0}}, im[AR_PROBES][PROBE_LANES] = {{0}},
            energy[PROBE_LANES] = {0};
-    for (int64_t at = start + (steps - 1) * PROBE_LANES; at >= start; at -= PROBE_LANES) {
+    for (int64_t step = steps - 1; step >= 0; step--) {
+        const int64_t at = start + step * PROBE_LANES;
         const real *x = (const real *)s->data + at * parts;
+        const ar_complex factor = t->steps[step];
         real padded[2 * PROBE_LANES];
         if (at + PROBE_LANES > s->count)
             x = memcpy(memset(padded, 0, sizeof padded), x, (s->count - at) * parts * sizeof *x);
 #pragma omp simd
         for (int64_t lane = 0; lane < PROBE_LANES; lane++) {
             const double x_re = x[lane * parts], x_im = is_complex ? x[2 * lane + 1] : 0;
+            const double y_re = fma(x_re, factor.re, -x_im * factor.im);
+            const double y_im = fma(x_re, factor.im, x_im * factor.re);
             energy[lane] = fma(x_re, x_re, fma(x_im, x_im, energy[lane]));
             AR_UNROLL
             for (int p = 0; p < AR_PROBES; p++) {
-                const double old = re[p][lane];
-                re[p][lane] = fma(old, advances[p].re, fma(-im[p][lane], advances[p].im, x_re));
-                im[p][lane] = fma(old, advances[p].im, fma(im[p][lane], advances[p].re, x_im));
+                const double old = re[p][lane], w_re = ratio_re[p][lane], w_im = ratio_im[p][lane];
+                re[p][lane] = fma(old, w_re, fma(-im[p][lane], w_im, y_re));
+                im[p][lane] = fma(old, w_im, fma(im[p][lane], w_re, y_im));
             }
         }
     }
     for (int p = 0; p < AR_PROBES; p++) {
+        const ar_complex across = ar_probe_ratio(chirp, p, time, 1, s->length);
         ar_complex sum = {0, 0};
         for (int lane = PROBE_LANES - 1; lane >= 0; lane--)
-            sum = ar_add_product((ar_complex){re[p][lane], im[p][lane]}, sum,
-                                 advances[AR_PROBES + p]);
-        total->sums[p] = ar_add_product(
-            total->sums[p], sum, ar_conjugate(ar_root(bins[p], s->first + start, s->length)));
+            sum = ar_add_product(ar_product((ar_complex){re[p][lane], im[p][lane]}, t->lanes[lane]),
+                                 sum, across);
+        total->sums[p] =
+            ar_add_product(total->sums[p], sum, ar_probe_factor(chirp, p, time, s->length));
     }
     double run_energy = 0;
     for (int lane = 0; lane < PROBE_LANES; lane++)
@@ -76,31 +96,32 @@ AR_INLINE void probe_run(const ar_segment *s, const int64_t *bins, const ar_comp
     total->energy_rest += sum.low;
 }
 
-static ar_probing probe(ar_device *device, const ar_segment *s, const int64_t bins[AR_PROBES]) {
-    ar_complex advances[2 * AR_PROBES]; /* by a step down a lane, then by one lane */
-    for (int p = 0; p < AR_PROBES; p++) {
-        advances[p] = ar_conjugate(ar_root(bins[p], PROBE_LANES % s->length, s->length));
-        advances[AR_PROBES + p] = ar_conjugate(ar_root(bins[p], 1 % s->length, s->length));
+static void probe(ar_device *device, const ar_segment *s, const ar_chirp *chirp, ar_probing *all) {
+    const int64_t n = s->length;
+    probe_tables tables;
+    for (int64_t step = 0; step < AR_PROBE_STEPS; step++)
+        tables.steps[step] = ar_chirp_at(chirp, step * PROBE_LANES % n, n);
+    for (int64_t lane = 0; lane < PROBE_LANES; lane++) {
+        tables.lanes[lane] = ar_chirp_at(chirp, lane % n, n);
+        tables.lane_ratios[lane] = ar_conjugate(ar_root(chirp->rate, lane * PROBE_LANES, n));
     }
-    ar_probing all = {0};
 #pragma omp parallel num_threads(threads_for(device, s->count))
     {
         ar_probing mine = {0};
         const ar_range runs = thread_share(ar_ceil_div(s->count, PROBE_RUN));
         for (int64_t run = runs.end - 1; run >= runs.begin; run--) {
             if (s->is_complex)
-                probe_run(s, bins, advances, run * PROBE_RUN, &mine, true);
+                probe_run(s, chirp, &tables, run * PROBE_RUN, &mine, true);
             else
-                probe_run(s, bins, advances, run * PROBE_RUN, &mine, false);
+                probe_run(s, chirp, &tables, run * PROBE_RUN, &mine, false);
         }
 #pragma omp critical(anyrank_merge)
         {
-            all.energy += mine.energy + mine.energy_rest;
+            all->energy += mine.energy + mine.energy_rest;
             for (int p = 0; p < AR_PROBES; p++)
-                ar_accumulate(&all.sums[p], mine.sums[p]);
+                ar_accumulate(&all->sums[p], mine.sums[p]);
         }
     }
-    return all;
 }
 
 static void add_direct_sums(ar_device *device, const ar_segment *s, const int64_t *bins, int count,

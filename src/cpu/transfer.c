@@ -1,8 +1,13 @@
 /* Multigrid's transfers and coarse operators. */
+#include "cpu/fused_legs.h"
 #include "cpu/grid.h"
 #include "numerics/coarsening.h"
 
 typedef enum { FIND_WEIGHTS, COARSEN, RESTRICT, PROLONG, PROLONG_AND_ADD } job_kind;
+
+AR_INLINE bool moves_values(job_kind kind) {
+    return kind != FIND_WEIGHTS && kind != COARSEN;
+}
 
 typedef struct {
     job_kind kind;
@@ -20,7 +25,7 @@ AR_INLINE void do_run(const job *given, const ar_subdomain *subdomain, row_run r
     const ar_site first = ar_site_at(subdomain, run.i, run.j, run.plane);
 #pragma GCC ivdep
     for (int64_t i = 0; i < run.count; i++) {
-        const ar_site site = kind >= RESTRICT && axis != 0
+        const ar_site site = moves_values(kind) && axis != 0
                                  ? along(first, i)
                                  : ar_site_at(subdomain, run.i + i, run.j, run.plane);
         if (kind == FIND_WEIGHTS) ar_find_weights(&t, j.fine, &site, axis);
@@ -35,14 +40,15 @@ AR_INLINE void do_run(const job *given, const ar_subdomain *subdomain, row_run r
 AR_INLINE void do_kind(const job *j, const ar_subdomain *subdomain, row_run run, job_kind kind) {
     AR_UNROLL
     for (int axis = 0; axis < 3; axis++) {
-        if (axis == j->t->axis && j->t->separable && kind >= RESTRICT)
+        if (axis == j->t->axis && j->t->separable && moves_values(kind))
             do_run(j, subdomain, run, kind, axis, true);
         if (axis == j->t->axis && !j->t->separable) do_run(j, subdomain, run, kind, axis, false);
     }
 }
 
 static void do_job(ar_device *device, job j) {
-    const ar_subdomain subdomain = j.kind >= PROLONG ? j.t->fine : j.t->coarse;
+    const ar_subdomain subdomain =
+        j.kind == PROLONG || j.kind == PROLONG_AND_ADD ? j.t->fine : j.t->coarse;
     const ar_range box[3] = {{0, subdomain.n[0]}, {0, subdomain.n[1]}, {0, subdomain.planes}};
 #pragma omp parallel num_threads(threads_for(device, 2 * box_nodes(box)))
     for (run_walk walk = begin_walk(box); next_run(&walk);) {
@@ -75,4 +81,6 @@ const ar_transfer_kernels AR_VARIANT(ar_transfer_kernels) = {
     .coarsen = coarsen,
     .restrict_to = restrict_to,
     .prolong = prolong,
+    .fused_down_leg = AR_VARIANT(ar_fused_down_leg),
+    .fused_up_leg = AR_VARIANT(ar_fused_up_leg),
 };

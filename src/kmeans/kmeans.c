@@ -98,7 +98,8 @@ static void measure_distances(const ar_kmeans *p, const ar_kmeans_run *run, anyr
 static void report(const ar_kmeans *p, const ar_kmeans_run *run, anyrank_kmeans_result *result) {
     ar_device *device = &p->ctx->device;
     const int64_t d = p->columns;
-    result->inertia = run->inertia * p->weight_unit * p->unit * p->unit;
+    const long double unit = (long double)p->weight_unit * p->unit * p->unit;
+    result->inertia = ar_in_units(p->ctx, "the inertia", run->inertia, unit, ANYRANK_F64);
     result->history = run->monitor.history;
     result->labels = for_each_point(p, ANYRANK_I32, run->labels);
     result->counts = ar_host_array(device, ANYRANK_I64, p->clusters, 0);
@@ -137,6 +138,11 @@ static void run(ar_kmeans *p, const anyrank_array *points, anyrank_kmeans_result
     result->outcome = best.monitor.outcome;
     result->outcome.seconds = ar_clock_stop(p->ctx, start);
     if (ar_present(p->options->model)) result->outcome.stop = ANYRANK_STOP_DONE;
+    if (p->options->distances && p->unit > 1 &&
+        !(ar_agree(&p->ctx->comm) &&
+          ar_require_values(p->ctx, &result->distances, "the distances", AR_FINITE,
+                            "within the precision's range", NULL)))
+        return;
     report(p, &best, result);
 }
 

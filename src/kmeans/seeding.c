@@ -169,6 +169,7 @@ static bool sample_in_rounds(const ar_kmeans *p, uint64_t seed, sample *s) {
     for (uint32_t round = 0;
          round < MOST_ROUNDS && w.potential > 0 && 2 * s->count < (2 * ROUNDS - 1) * draws;
          round++) {
+        ar_show_share(device, (double)s->count, (double)(ROUNDS + 1) * (double)draws);
         const int64_t count =
             draw_candidates(p, &w, (ar_sampling){seed, round, (double)draws / w.potential});
         if (count > 0 && !add_candidates(p, &w, count, s)) return false;

@@ -92,6 +92,10 @@ static ar_norm_tally pass(const norm_pass *s) {
     return combine(s);
 }
 
+static double unscaled(anyrank_context *ctx, const char *name, double value, double scale) {
+    return ar_in_units(ctx, name, value, 1 / (long double)scale, ANYRANK_F64);
+}
+
 static bool measure(anyrank_context *ctx, const anyrank_array *matrix, const anyrank_array *minus,
                     anyrank_norms *norms) {
     if (matrix->shape[0] == 0 || ar_row_items(matrix) == 0) return true;
@@ -109,10 +113,12 @@ static bool measure(anyrank_context *ctx, const anyrank_array *matrix, const any
         s.panel.scale = scale;
         tally = pass(&s);
     }
-    *norms = (anyrank_norms){.inf = ar_from_bits(tally.row) / scale,
-                             .one = ar_from_bits(tally.column) / scale,
-                             .fro = sqrt(ar_total_value(tally.squares)) / scale,
-                             .max = tally.modulus ? ar_from_bits(tally.modulus) / scale : part};
+    *norms = (anyrank_norms){
+        .inf = unscaled(ctx, "the norm inf", ar_from_bits(tally.row), scale),
+        .one = unscaled(ctx, "the norm one", ar_from_bits(tally.column), scale),
+        .fro = unscaled(ctx, "the norm fro", sqrt(ar_total_value(tally.squares)), scale),
+        .max = tally.modulus ? unscaled(ctx, "the norm max", ar_from_bits(tally.modulus), scale)
+                             : part};
     return true;
 }
 

@@ -91,6 +91,13 @@ AR_INLINE void ar_widen_extremes(ar_extremes *extremes, double x, int64_t index,
         ar_larger(extremes->negated_violation, passes ? INT64_MIN : -index);
 }
 
+AR_INLINE void ar_widen_magnitudes(int64_t *most, int64_t *least_from_top, double x) {
+    const int64_t key = ar_magnitude_key(x);
+    const bool counts = (key > 0) & (key <= ar_bits(DBL_MAX));
+    *most = ar_larger(*most, counts ? key : 0);
+    *least_from_top = ar_larger(*least_from_top, counts ? INT64_MAX - key : 0);
+}
+
 /* The finaliser of SplitMix64. */
 AR_INLINE uint64_t ar_mix(uint64_t x) {
     x = (x ^ (x >> 30)) * UINT64_C(0xbf58476d1ce4e5b9);

@@ -13,9 +13,30 @@ typedef struct {
     float presmoothed;
 } ar_node_result;
 
-AR_INLINE bool ar_step_sums(ar_step step) {
-    return step != AR_JACOBI && step != AR_SMOOTH_FROM_ZERO && step != AR_SMOOTH &&
-           step != AR_DEFECT;
+enum {
+    AR_FREQUENT = 1,     /* its kernels are specialised for speed */
+    AR_OF_CYCLE = 2,     /* in f32 only, with `other` for b */
+    AR_READS_SOURCE = 4, /* for b */
+    AR_SUMS = 8,
+    AR_MAKES_RESIDUAL = 16
+};
+
+AR_CONSTANT int ar_step_traits(ar_step step) {
+    switch (step) {
+    case AR_JACOBI: return AR_FREQUENT | AR_READS_SOURCE;
+    case AR_RESIDUAL: return AR_FREQUENT | AR_READS_SOURCE | AR_SUMS | AR_MAKES_RESIDUAL;
+    case AR_PAP: return AR_FREQUENT | AR_SUMS;
+    case AR_UPDATE_RESIDUAL: return AR_FREQUENT | AR_SUMS | AR_MAKES_RESIDUAL;
+    case AR_SMOOTH_FROM_ZERO:
+    case AR_SMOOTH:
+    case AR_DEFECT: return AR_FREQUENT | AR_OF_CYCLE;
+    case AR_POST_SMOOTH: return AR_FREQUENT | AR_OF_CYCLE | AR_SUMS;
+    default: return 0;
+    }
+}
+
+AR_CONSTANT bool ar_step_is(ar_step step, int trait) {
+    return (ar_step_traits(step) & trait) != 0;
 }
 
 /* x or 0. With a plain choice, the compiler would branch around the loads behind x. */
@@ -29,7 +50,7 @@ AR_INLINE real ar_masked(real x, bool keep) {
 
 /* All that a frequent step reads at a node. */
 typedef struct {
-    real u, inflow, defect, diagonal, old;
+    real u, inflow, defect, diagonal, old, weight;
 } ar_node_terms;
 
 AR_INLINE ar_node_terms ar_terms_at(const ar_pass *p, const ar_site *site, ar_step step,
@@ -37,36 +58,39 @@ AR_INLINE ar_node_terms ar_terms_at(const ar_pass *p, const ar_site *site, ar_st
     const ar_couplings c = ar_couplings_at(&p->a, site, form, flat);
     const real outflow =
         step == AR_SMOOTH_FROM_ZERO ? 0 : ar_outflow(&c, site, (const real *)p->in, flat);
-    const real inflow = step <= AR_RESIDUAL           ? ar_inflow(&p->a, &p->source, &c, site, flat)
-                        : step >= AR_SMOOTH_FROM_ZERO ? ((const real *)p->other)[site->at]
-                                                      : 0;
-    const ar_node_terms balance = {
-        step == AR_SMOOTH_FROM_ZERO ? 0 : ((const real *)p->in)[site->at], inflow,
-        ar_masked(inflow - outflow, c.free), ar_diagonal(&c, flat),
-        step == AR_UPDATE_RESIDUAL ? ((const real *)p->out)[site->at] : 0};
-    return balance;
+    const real inflow = ar_step_is(step, AR_READS_SOURCE)
+                            ? ar_inflow(&p->a, &p->source, &c, site, flat)
+                        : ar_step_is(step, AR_OF_CYCLE) ? ((const real *)p->other)[site->at]
+                                                        : 0;
+    const ar_node_terms terms = {step == AR_SMOOTH_FROM_ZERO ? 0 : ((const real *)p->in)[site->at],
+                                 inflow,
+                                 ar_masked(inflow - outflow, c.free),
+                                 ar_diagonal(&c, flat),
+                                 step == AR_UPDATE_RESIDUAL ? ((const real *)p->out)[site->at] : 0,
+                                 (real)(step == AR_UPDATE_RESIDUAL ? *p->alpha : p->weight)};
+    return terms;
+}
+
+AR_INLINE real ar_sweep_weight(const ar_pass *p, ar_step step) {
+    return (real)(ar_step_is(step, AR_MAKES_RESIDUAL) ? p->presmooth_weight : p->weight);
 }
 
 /* What a sweep moves a node by for each unit of defect. A node that is tied to nothing stays. */
-AR_INLINE real ar_relaxation(const ar_pass *p, real diagonal, ar_step step) {
-    const real weight =
-        (real)(step == AR_RESIDUAL || step == AR_UPDATE_RESIDUAL ? p->presmooth_weight : p->weight);
+AR_INLINE real ar_relaxation(real weight, real diagonal) {
     return diagonal > 0 ? weight / (diagonal > 0 ? diagonal : 1) : 0;
 }
 
 /* Apart from the reading, because no GPU load can be moved ahead of a division. */
-AR_INLINE ar_node_result ar_finish_step(const ar_pass *p, ar_node_terms b, real relaxation,
-                                        ar_step step) {
-    const real weight = (real)p->weight;
+AR_INLINE ar_node_result ar_finish_step(ar_node_terms b, real relaxation, ar_step step) {
     ar_node_result result = {0, 0, 0};
     switch (step) {
-    case AR_RESIDUAL: result.value = weight * b.defect; break;
+    case AR_RESIDUAL: result.value = b.weight * b.defect; break;
     case AR_PAP: break;
-    case AR_UPDATE_RESIDUAL: result.value = ar_fma(weight, b.defect, b.old); break;
+    case AR_UPDATE_RESIDUAL: result.value = ar_fma(b.weight, b.defect, b.old); break;
     case AR_DEFECT: result.value = b.defect; break;
     default: result.value = ar_fma(relaxation, b.defect, b.u);
     }
-    if (step == AR_RESIDUAL || step == AR_UPDATE_RESIDUAL)
+    if (ar_step_is(step, AR_MAKES_RESIDUAL))
         result.presmoothed = (float)(relaxation * result.value);
     result.term = step == AR_PAP           ? -(double)b.u * b.defect
                   : step == AR_POST_SMOOTH ? (double)result.value * b.inflow
@@ -76,15 +100,14 @@ AR_INLINE ar_node_result ar_finish_step(const ar_pass *p, ar_node_terms b, real 
 
 AR_INLINE ar_node_result ar_frequent_step(const ar_pass *p, const ar_site *site, ar_step step,
                                           ar_operator_form form, bool flat) {
-    const ar_node_terms balance = ar_terms_at(p, site, step, form, flat);
-    return ar_finish_step(p, balance, ar_relaxation(p, balance.diagonal, step), step);
+    const ar_node_terms terms = ar_terms_at(p, site, step, form, flat);
+    return ar_finish_step(terms, ar_relaxation(ar_sweep_weight(p, step), terms.diagonal), step);
 }
 
 AR_INLINE void ar_store_step(const ar_pass *p, int64_t at, ar_step step, real value,
                              float presmoothed) {
-    if (step == AR_PAP || (step == AR_RESIDUAL && !p->out)) return;
-    ((real *)p->out)[at] = value;
-    if (step == AR_RESIDUAL || step == AR_UPDATE_RESIDUAL)
+    if (step != AR_PAP && (step != AR_RESIDUAL || p->out)) ((real *)p->out)[at] = value;
+    if (step == AR_UPDATE_RESIDUAL || (step == AR_RESIDUAL && p->narrow))
         p->narrow[at] = (float)value, p->presmoothed[at] = presmoothed;
 }
 
@@ -102,13 +125,13 @@ AR_INLINE int ar_fixed_by(const ar_pass *p, const ar_site *site) {
 
 AR_INLINE real ar_starting_value(const ar_pass *p, const ar_site *site) {
     const int face = ar_fixed_by(p, site);
-    real value = face == AR_BY_MASK ? ((const real *)p->other)[site->at]
-                 : p->in            ? ((const real *)p->in)[site->at]
-                                    : 0;
+    double value = face == AR_BY_MASK ? ((const real *)p->other)[site->at]
+                   : p->in            ? ((const real *)p->in)[site->at]
+                                      : 0;
     AR_UNROLL
     for (int i = 0; i < 6; i++)
-        if (face == i) value = (real)p->face_values[i];
-    return value;
+        if (face == i) value = p->face_values[i];
+    return (real)(value - (face == AR_FREE ? p->free_shift : p->fixed_shift));
 }
 
 /* In the stored form an edge to a fixed node becomes a reaction term. */
@@ -176,6 +199,10 @@ AR_INLINE double ar_node_difference(const ar_pass *p, const ar_site *site) {
 AR_INLINE ar_node_result ar_rare_step(const ar_pass *p, const ar_site *site, ar_step step) {
     const real *in = (const real *)p->in;
     ar_node_result result = {0, 0, 0};
+    if (step == AR_APPLY) {
+        const ar_couplings c = ar_couplings_at(&p->a, site, p->a.form, false);
+        ((real *)p->out)[site->at] = c.free ? ar_outflow(&c, site, in, false) : 0;
+    }
     if (step == AR_START) ((real *)p->out)[site->at] = ar_starting_value(p, site);
     if (step == AR_MARK) ((uint8_t *)p->out)[site->at] = ar_fixed_by(p, site) != AR_FREE;
     if (step == AR_EXPORT) ar_export_node(p, site);
@@ -187,18 +214,13 @@ AR_INLINE ar_node_result ar_rare_step(const ar_pass *p, const ar_site *site, ar_
     }
     if (step == AR_INTEGRAL) {
         const double value = in ? in[site->at] : ar_source_value(&p->source, site->at);
-        result.term = ar_cell_volume(&p->a, site) * (p->part ? fabs(value) : value);
+        result.term = ar_cell_volume(&p->a, site) * value;
     }
     if (step == AR_FLUX) result.term = ar_node_flux(p, site);
     if (step == AR_GRADIENT)
         ((real *)p->out)[site->at * p->stride] = (real)(p->weight * ar_node_difference(p, site));
+    if (p->magnitudes) result.term = fabs(result.term);
     return result;
-}
-
-AR_INLINE void ar_advance_node(real *u, real *p, const float *z, int64_t at, real step, real keep) {
-    const real old = step != 0 ? p[at] : 0, preconditioned = z ? z[at] : 0;
-    if (step != 0) u[at] = ar_fma(step, old, u[at]);
-    if (z) p[at] = ar_fma(keep, old, preconditioned);
 }
 
 #endif

@@ -4,6 +4,7 @@
 
 #include "base/matrix_kernels.h"
 #include "numerics/array_items.h"
+#include "numerics/krylov_steps.h"
 
 /* Preparation goes by runs of entries rather than by rows, so that a long row holds nothing up. */
 enum { AR_ENTRY_RUN = 16 };
@@ -142,38 +143,32 @@ AR_INLINE real ar_relaxed(real x, real b, real sum, real weight, real inverse_di
     return ar_fma(weight * inverse_diagonal, b - sum, x);
 }
 
-/* Stores the row's result, and gives its terms of the two dot products. */
-AR_INLINE void ar_pass_row(const ar_matrix *m, const ar_row_pass *p, int64_t row, double *square,
-                           double *product) {
-    *square = *product = 0;
-    if (p->rows != AR_ALL_ROWS && m->is_boundary[row] != (p->rows == AR_BOUNDARY_ROWS)) return;
+/* Stores the row's result. A row that the pass leaves out adds nothing to a dot product. */
+AR_INLINE ar_dot_item ar_pass_row(const ar_matrix *m, const ar_row_pass *p, int64_t row) {
+    ar_dot_item item = {0, 0};
+    if (p->rows != AR_ALL_ROWS && m->is_boundary[row] != (p->rows == AR_BOUNDARY_ROWS)) return item;
     const real *x = (const real *)p->x, b = p->step == AR_MULTIPLY ? 0 : ((const real *)p->b)[row];
     const real inverse = p->step == AR_RELAX ? ((const real *)m->inverse_diagonal)[row] : 0;
-    const real partner = p->partner ? ((const real *)p->partner)[row] : 0,
-               sum = ar_row_sum(m, row, x);
-    const real out = p->step == AR_MULTIPLY ? sum
-                     : p->step == AR_SUBTRACT
-                         ? (real)p->weight * (b - sum)
-                         : ar_relaxed(x[row], b, sum, (real)p->weight, inverse);
-    ((real *)p->out)[row] = out;
-    *square = (double)out * out;
-    *product = (double)out * partner;
+    item.partner = ar_item_or_zero(p->request.partner, row);
+    const real sum = ar_row_sum(m, row, x);
+    ((real *)p->out)[row] = item.value = p->step == AR_MULTIPLY ? sum
+                                         : p->step == AR_SUBTRACT
+                                             ? (real)p->weight * (b - sum)
+                                             : ar_relaxed(x[row], b, sum, (real)p->weight, inverse);
+    return item;
 }
 
-AR_INLINE void ar_combine_item(const ar_matrix *m, const ar_combination *c, int64_t i,
-                               double *square, double *product) {
-    real out = c->terms[0] ? 0 : (real)c->factors[0];
-    AR_UNROLL
-    for (int t = 0; t < 3; t++)
-        if (c->terms[t]) out = ar_fma((real)c->factors[t], ((const real *)c->terms[t])[i], out);
-    const real scaled = c->scaled ? out * ((const real *)m->inverse_diagonal)[i] : 0;
-    const real partner = c->partner == c->scaled ? scaled
-                         : c->partner            ? ((const real *)c->partner)[i]
-                                                 : 0;
-    ((real *)c->out)[i] = out;
-    if (c->scaled) ((real *)c->scaled)[i] = scaled;
-    *square = (double)out * out;
-    *product = (double)out * partner;
+AR_INLINE real ar_largest_entry(const ar_matrix *m, int64_t begin, int64_t end) {
+    real largest = 0;
+    for (int64_t entry = begin; entry < end; entry++) {
+        const real size = (real)fabs(((const real *)m->values)[entry]);
+        largest = size > largest ? size : largest;
+    }
+    return largest;
+}
+
+AR_INLINE real ar_weight_of_row(real largest) {
+    return largest > 0 ? 1 / largest : 1;
 }
 
 #endif

@@ -37,8 +37,8 @@ AR_INLINE double ar_power(ar_complex z) {
     return fma(z.re, z.re, z.im * z.im);
 }
 
-/* a b mod n, for a and b in [0, n) and n below 2^50. The quotient in double is off by at most
- * one, and the remainder is exact in wrapping arithmetic. */
+/* a b mod n, for a, b and n from 0 to 2^50, with a b / n below that too. The quotient in double is
+ * off by at most one, and the remainder is exact in wrapping arithmetic. */
 AR_INLINE int64_t ar_multiply_mod(int64_t a, int64_t b, int64_t n) {
     const int64_t quotient = (int64_t)((double)a * (double)b * (1 / (double)n));
     const int64_t rest = (int64_t)((uint64_t)a * (uint64_t)b - (uint64_t)quotient * (uint64_t)n);

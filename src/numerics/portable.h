@@ -11,12 +11,18 @@
 #include <stdint.h>
 #include <string.h>
 
+#if defined(__FAST_MATH__) || (FLT_EVAL_METHOD != 0 && FLT_EVAL_METHOD != 16)
+#error "anyrank needs IEEE arithmetic in the declared precision: no fast-math, and no x87"
+#endif
+
 #ifdef __CUDACC__
 #define AR_INLINE static __device__ __forceinline__
+#define AR_CONSTANT static constexpr __host__ __device__
 #define AR_OUTLINE [[maybe_unused]] static __device__ __noinline__
 #define AR_UNROLL _Pragma("unroll")
 #else
 #define AR_INLINE static inline __attribute__((always_inline))
+#define AR_CONSTANT AR_INLINE
 #define AR_OUTLINE static __attribute__((noinline, unused))
 #define AR_UNROLL _Pragma("GCC unroll 16")
 #endif

@@ -51,10 +51,9 @@ ar_pass ar_pass_over(const ar_operator *a, ar_step step) {
         .step = step, .a = *a, .box = {{0, sub->n[0]}, {0, sub->n[1]}, {0, sub->planes}}};
 }
 
-bool ar_total_pass(const ar_poisson *p, const ar_grid_kernels *kernels, const ar_pass *pass,
-                   double *sum, double *peak) {
+bool ar_total_pass(const ar_poisson *p, const ar_pass *pass, double *sum, double *peak) {
     ar_pass_result result = {0};
-    kernels->pass(&p->ctx->device, pass, &result);
+    p->kernels->pass(&p->ctx->device, pass, &result);
     if (peak) *peak = ar_largest(&p->ctx->comm, ar_from_bits(result.peak));
     return ar_total(&p->ctx->comm, &result.sum, 1, sum);
 }

@@ -9,6 +9,13 @@
 #include <math.h>
 
 const char *const AR_FACE_NAMES[6] = {"left", "right", "bottom", "top", "front", "back"};
+static const struct {
+    bool paired, has_transfer;
+} FACE_KINDS[] = {[ANYRANK_FACE_FIXED] = {0},
+                  [ANYRANK_FACE_NEUMANN] = {0},
+                  [ANYRANK_FACE_FLUX] = {0},
+                  [ANYRANK_FACE_ROBIN] = {.has_transfer = true},
+                  [ANYRANK_FACE_PERIODIC] = {.paired = true}};
 static const int64_t MOST_NODES = INT64_C(1) << 36, MOST_IN_A_PLANE = INT32_MAX;
 
 static bool check_method(ar_device *device, anyrank_poisson_options *o) {
@@ -102,13 +109,14 @@ static bool check_faces(const ar_poisson *p) {
         const anyrank_face *face = &p->options.faces[i], *opposite = &p->options.faces[i ^ 1];
         if (i / 2 >= p->axes && (face->kind != ANYRANK_FACE_FIXED || face->value != 0))
             return ar_refuse(device, "a %d-D grid has no %s face", p->axes, AR_FACE_NAMES[i]);
-        if (face->kind > ANYRANK_FACE_PERIODIC || !isfinite(face->value))
-            return ar_refuse(device, "the %s face needs a known kind and a finite value",
+        if (!AR_HAS_ROW(FACE_KINDS, face->kind) || !isfinite(face->value))
+            return ar_refuse(device, "`faces`: the %s face needs a known kind and a finite value",
                              AR_FACE_NAMES[i]);
-        if (face->kind == ANYRANK_FACE_ROBIN && !(face->transfer >= 0 && isfinite(face->transfer)))
+        if (FACE_KINDS[face->kind].has_transfer &&
+            !(face->transfer >= 0 && isfinite(face->transfer)))
             return ar_refuse(device, "the %s face's transfer coefficient cannot be %g",
                              AR_FACE_NAMES[i], face->transfer);
-        if (face->kind == ANYRANK_FACE_PERIODIC && opposite->kind != ANYRANK_FACE_PERIODIC)
+        if (FACE_KINDS[face->kind].paired && opposite->kind != face->kind)
             return ar_refuse(device, "the %s face is periodic, so the %s face must be too",
                              AR_FACE_NAMES[i], AR_FACE_NAMES[i ^ 1]);
     }

@@ -262,8 +262,7 @@ static bool suits_fusing(const builder *b, const ar_level *level) {
     const bool halves_both = level->sweeps == 2 && !level[1].sweeps;
     const bool fills_tiles = ar_min(sub->n[0], sub->n[2]) >= NARROWEST_FUSED ||
                              sub->n[0] * sub->n[2] <= REPLICATED_NODES;
-    return b->m->transfer->fused_down_leg && b->p->options.block != 1 && b->p->axes == 2 && plain &&
-           halves_both && fills_tiles;
+    return b->p->options.block != 1 && b->p->axes == 2 && plain && halves_both && fills_tiles;
 }
 
 static void make_fields(builder *b) {
@@ -280,6 +279,12 @@ static void make_fields(builder *b) {
             level->deep_ghosts = ar_plan_ghosts(b->p->ctx, &level->a.subdomain, level->starts,
                                                 b->depth, sizeof(float));
     }
+}
+
+double ar_multigrid_bytes(const ar_poisson *p) {
+    const bool nodal = ar_present(p->options.coefficients) || ar_present(p->options.fixed);
+    const ar_subdomain *own = &p->a.subdomain;
+    return (nodal ? 52 : 20) * (double)ar_plane_size(own) * (double)(own->planes + 4);
 }
 
 bool ar_build_multigrid(ar_poisson *p) {

@@ -111,7 +111,7 @@ static bool sweep_and_measure(jacobi *j, int64_t count, double *measure) {
     const bool by_update = run->p->options.max_update > 0;
     sweep(j, count - by_update);
     if (!by_update) {
-        const bool measured = ar_measure_residual(run, NULL);
+        const bool measured = ar_measure_residual(run);
         *measure = run->residual;
         return measured;
     }
@@ -120,7 +120,7 @@ static bool sweep_and_measure(jacobi *j, int64_t count, double *measure) {
     ar_pass pass = ar_run_pass(run, AR_CHANGE);
     pass.other = j->spare;
     double unused;
-    return ar_total_pass(run->p, run->p->kernels, &pass, &unused, measure);
+    return ar_total_pass(run->p, &pass, &unused, measure);
 }
 
 static bool test_for_stop(jacobi *j, double measure) {
@@ -135,7 +135,7 @@ static bool test_for_stop(jacobi *j, double measure) {
                   "Jacobi diverges; take `omega` at most 1, or `method` multigrid");
     } else if (verdict == ANYRANK_STOP_STAGNATED) {
         bool at_floor;
-        if (!ar_measure_residual(run, NULL) || !ar_at_rounding_floor(run, &at_floor)) return false;
+        if (!ar_measure_residual(run) || !ar_at_rounding_floor(run, &at_floor)) return false;
         if (at_floor) ar_monitor_stop_at_floor(&run->monitor, rule->best, run->p->type);
         rule->best_at = run->monitor.outcome.iterations;
     }
@@ -191,5 +191,6 @@ bool ar_solve_by_jacobi(ar_poisson_run *run) {
     ar_free(&p->ctx->device, j.spare);
     const bool measured =
         !monitor->fixed && !by_update && monitor->outcome.stop != ANYRANK_STOP_INTERRUPTED;
-    return measured || ar_measure_residual(run, NULL);
+    return (measured || ar_measure_residual(run)) &&
+           (monitor->outcome.stop != ANYRANK_STOP_CONVERGED || ar_check_jacobi_result(run));
 }

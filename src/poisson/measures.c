@@ -1,5 +1,5 @@
 /* What is measured on a solution: its residual, its mean and its fluxes. */
-#include "poisson/multigrid.h"
+#include "poisson/problem.h"
 
 #include "mpi/collective.h"
 #include "numerics/exact_sum.h"
@@ -19,7 +19,7 @@ bool ar_cell_mean(const ar_poisson_run *run, const void *field, bool of_magnitud
     const ar_poisson *p = run->p;
     ar_pass pass = ar_run_pass(run, AR_INTEGRAL);
     pass.in = field;
-    pass.part = of_magnitudes;
+    pass.magnitudes = of_magnitudes;
     ar_pass_result result = {0};
     p->kernels->pass(&p->ctx->device, &pass, &result);
     /* Dividing before rounding gives a constant field its own value as its mean. */
@@ -31,7 +31,7 @@ bool ar_cell_mean(const ar_poisson_run *run, const void *field, bool of_magnitud
     return ar_agree(&p->ctx->comm);
 }
 
-bool ar_measure_residual(ar_poisson_run *run, void *out) {
+bool ar_residual_pass(ar_poisson_run *run, ar_pass *pass) {
     const ar_poisson *p = run->p;
     ar_begin_phase(&p->ctx->device, AR_PHASE_TEST);
     if (p->singular) {
@@ -41,11 +41,15 @@ bool ar_measure_residual(ar_poisson_run *run, void *out) {
                         run->u, -mean, NULL);
     }
     ar_exchange_run(&p->ctx->comm, &run->ghosts, run->u, run->u);
-    ar_pass pass = ar_run_pass(run, AR_RESIDUAL);
-    pass.out = out;
-    if (out) ar_fuse_presmoothing(p, &pass);
+    *pass = ar_run_pass(run, AR_RESIDUAL);
+    return true;
+}
+
+bool ar_measure_residual(ar_poisson_run *run) {
+    ar_pass pass;
     double squares;
-    if (!ar_total_pass(p, p->kernels, &pass, &squares, NULL)) return false;
+    if (!ar_residual_pass(run, &pass) || !ar_total_pass(run->p, &pass, &squares, NULL))
+        return false;
     run->residual = sqrt(squares) / run->reference;
     return true;
 }
@@ -54,33 +58,38 @@ bool ar_at_rounding_floor(const ar_poisson_run *run, bool *at_floor) {
     const ar_poisson *p = run->p;
     const ar_pass pass = ar_run_pass(run, AR_ROUNDING_FLOOR);
     double squares;
-    if (!ar_total_pass(p, p->kernels, &pass, &squares, NULL)) return false;
+    if (!ar_total_pass(p, &pass, &squares, NULL)) return false;
     *at_floor =
         run->residual * run->reference <= FLOOR_IN_ULPS * ar_epsilon(p->type) * sqrt(squares);
     return true;
 }
 
-static bool measure_flux(const ar_poisson_run *run, int part, double *flux) {
+static bool measure_flux(const ar_poisson_run *run, int part, bool of_magnitudes, double *flux) {
     const ar_poisson *p = run->p;
     const ar_subdomain *subdomain = &p->a.subdomain;
     ar_pass pass = ar_run_pass(run, AR_FLUX);
     pass.other = p->fixed_values;
     pass.part = part;
+    pass.magnitudes = of_magnitudes;
     if (part < 6) {
         const int axis = part / 2;
         const int64_t index =
             (part % 2 ? subdomain->n[axis] - 1 : 0) - (axis == 2 ? subdomain->first : 0);
         pass.box[axis] = (ar_range){ar_max(index, 0), ar_min(index + 1, pass.box[axis].end)};
     }
-    const bool measured = ar_total_pass(p, p->kernels, &pass, flux, NULL);
-    *flux *= p->conductance;
-    return measured;
+    return ar_total_pass(p, &pass, flux, NULL);
 }
 
-bool ar_measure_fluxes(const ar_poisson_run *run, double flux[7]) {
+bool ar_measure_flows(const ar_poisson_run *run, bool of_magnitudes, ar_flows *flows) {
     const ar_poisson *p = run->p;
+    *flows = (ar_flows){0};
     for (int face = 0; face < 2 * p->axes; face++)
-        if (!measure_flux(run, 2 * ar_internal_axis(p, face / 2) + face % 2, &flux[face]))
+        if (!measure_flux(run, 2 * ar_internal_axis(p, face / 2) + face % 2, of_magnitudes,
+                          &flows->flux[face]))
             return false;
-    return !p->fixed_values || measure_flux(run, 6, &flux[6]);
+    const bool has_source =
+        run->source.values.own || run->source.constant != 0 || run->source.shift != 0;
+    if (has_source && !ar_cell_mean(run, NULL, of_magnitudes, &flows->source)) return false;
+    flows->source *= p->cells * p->source_factor;
+    return !p->fixed_values || measure_flux(run, 6, of_magnitudes, &flows->flux[6]);
 }

@@ -32,6 +32,8 @@ typedef struct ar_multigrid {
 
 /* hierarchy.c. Collective. */
 bool ar_build_multigrid(ar_poisson *);
+/* hierarchy.c. What this rank's levels will take. */
+double ar_multigrid_bytes(const ar_poisson *);
 /* hierarchy.c. Where a level's transfer finds its coarse side within a field of the next level. */
 float *ar_coarse_part(const ar_level *, float *field);
 /* hierarchy.c. Collective. Joins the ranks' parts of a replicated field that is zero elsewhere. */
@@ -39,7 +41,8 @@ void ar_gather_level(anyrank_context *, const ar_subdomain *, float *field);
 
 /* v_cycle.c. Has a pass that makes a residual also leave it in levels[0].b, after one sweep. */
 void ar_fuse_presmoothing(const ar_poisson *, ar_pass *);
-/* v_cycle.c. Collective. From levels[0].b makes levels[0].x, and gives their dot product. */
-bool ar_v_cycle(const ar_poisson *, double *product);
+/* v_cycle.c. Collective. Gives z = M^-1 levels[0].b, and adds z . b to `product` unless that is
+ * NULL. */
+const float *ar_v_cycle(const ar_poisson *, bool presmoothed, ar_sum *product);
 
 #endif

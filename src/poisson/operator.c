@@ -34,18 +34,19 @@ const void *ar_upload_table(ar_device *device, const double *table, int64_t leng
 /* `column` is the face's entry in the first row. `unit` turns a flow for unit area into the
  * operator's units, and `largest` is the coefficient that those units take as 1. */
 static void apply_face(const anyrank_face *face, double *column, int64_t n, double unit,
-                       double largest) {
+                       double largest, double offset) {
     column[AR_CELL * n] = 0.5;
     column[AR_WIDTH * n] = face->kind == ANYRANK_FACE_FIXED ? 0 : 0.5;
     if (face->kind == ANYRANK_FACE_NEUMANN) column[AR_SLOPE * n] = face->value * unit * largest;
     if (face->kind == ANYRANK_FACE_FLUX) column[AR_INFLOW * n] = face->value * unit;
     if (face->kind == ANYRANK_FACE_ROBIN) {
         column[AR_REACTION * n] = face->transfer * unit;
-        column[AR_INFLOW * n] = face->transfer * unit * face->value;
+        column[AR_INFLOW * n] = face->transfer * unit * (face->value - offset);
     }
 }
 
-static void make_tables(ar_poisson *p, double largest) {
+static void make_tables(ar_poisson *p) {
+    const double largest = p->largest_coefficient;
     ar_device *device = &p->ctx->device;
     const ar_subdomain *subdomain = &p->a.subdomain;
     double finest = INFINITY, volume = 1;
@@ -70,16 +71,16 @@ static void make_tables(ar_poisson *p, double largest) {
         }
         for (int upper = 0; walled && upper < 2; upper++)
             apply_face(&p->faces[2 * axis + upper], table + upper * (n - 1), n,
-                       p->source_factor / p->spacing[axis], largest);
+                       p->source_factor / p->spacing[axis], largest, p->offset);
         p->cells *= (double)(n - walled);
         p->a.tables[axis] = ar_upload_table(device, table, n, p->type);
     }
 }
 
-static bool take_coefficients(ar_poisson *p, double *largest) {
+static bool take_coefficients(ar_poisson *p) {
     anyrank_array array;
     ar_extent extent;
-    const double least = p->type == ANYRANK_F32 ? FLT_MIN : DBL_MIN;
+    const double least = ar_least_normal(p->type);
     if (!ar_poisson_redistribute(p, p->options.coefficients, "coefficients", &array) ||
         !ar_require_values(p->ctx, &array, ar_name(&p->ctx->device, "coefficients"),
                            (ar_interval){least, DBL_MAX, false}, "positive and finite", &extent))
@@ -89,21 +90,21 @@ static bool take_coefficients(ar_poisson *p, double *largest) {
                          "`coefficients` runs from %g to %g, beyond the limit of "
                          "1e15 on its contrast",
                          extent.least, extent.most);
-    *largest = ldexp(1, ilogb(extent.most));
-    p->a.coefficient_scale = 1 / *largest;
+    p->contrast = extent.most / extent.least;
+    p->largest_coefficient = ldexp(1, ilogb(extent.most));
+    p->a.coefficient_scale = 1 / p->largest_coefficient;
     return ar_add_ghosts(p, array.data, 1, &p->a.coefficient);
 }
 
-static bool take_fixed_values(ar_poisson *p) {
+static bool take_fixed_values(ar_poisson *p, ar_extent *extent) {
     anyrank_array array;
-    ar_extent extent;
     if (!ar_poisson_redistribute(p, p->options.fixed, "fixed", &array) ||
         !ar_require_values(p->ctx, &array, ar_name(&p->ctx->device, "fixed"),
                            (ar_interval){-DBL_MAX, DBL_MAX, true}, "finite, or NaN where free",
-                           &extent))
+                           extent))
         return false;
     p->fixed_values = array.data;
-    if (extent.least <= extent.most) p->singular = false;
+    if (extent->least <= extent->most) p->largest_fixed = fmax(extent->most, -extent->least);
     return true;
 }
 
@@ -121,23 +122,39 @@ static bool make_mask(ar_poisson *p) {
     return true;
 }
 
+static void widen(ar_extent *extent, double value) {
+    *extent = (ar_extent){fmin(extent->least, value), fmax(extent->most, value)};
+}
+
+/* The values that tie u down: the fixed ones or, without any, those beyond the Robin faces. */
+static ar_extent anchoring_values(const ar_poisson *p, ar_extent fixed) {
+    ar_extent ambient = {INFINITY, -INFINITY};
+    for (const anyrank_face *face = p->faces; face < p->faces + 6; face++) {
+        if (face->kind == ANYRANK_FACE_FIXED) widen(&fixed, face->value);
+        if (face->kind == ANYRANK_FACE_ROBIN && face->transfer > 0) widen(&ambient, face->value);
+    }
+    return fixed.least <= fixed.most ? fixed : ambient;
+}
+
+/* Jacobi's bits are fixed by its definition, so it gets none. */
+static double choose_offset(const ar_poisson *p, ar_extent values) {
+    const double nearest = values.least > 0 ? values.least : values.most < 0 ? values.most : 0;
+    if (p->singular || p->options.method == ANYRANK_POISSON_JACOBI ||
+        values.most - values.least >= fabs(nearest))
+        return 0;
+    return p->type == ANYRANK_F32 ? (float)nearest : nearest;
+}
+
 bool ar_poisson_build_operator(ar_poisson *p) {
     const bool varying = ar_present(p->options.coefficients), masked = ar_present(p->options.fixed);
-    p->singular = true;
-    for (int i = 0; i < 6; i++)
-        if (p->faces[i].kind == ANYRANK_FACE_FIXED ||
-            (p->faces[i].kind == ANYRANK_FACE_ROBIN && p->faces[i].transfer > 0))
-            p->singular = false;
-
-    double largest = p->options.coefficient;
-    if ((varying && !take_coefficients(p, &largest)) || (masked && !take_fixed_values(p)))
+    ar_extent fixed = {INFINITY, -INFINITY};
+    p->largest_coefficient = p->options.coefficient;
+    p->contrast = 1;
+    if ((varying && !take_coefficients(p)) || (masked && !take_fixed_values(p, &fixed)))
         return false;
-    make_tables(p, largest);
-    const double factor = p->type == ANYRANK_F32 ? (float)p->source_factor : p->source_factor;
-    if (!isnormal(factor) || (p->type == ANYRANK_F32 && factor < FLT_MIN))
-        ar_refuse(&p->ctx->device,
-                  "spacing squared over the coefficient is %g, beyond the range of "
-                  "the precision; use other units",
-                  p->source_factor);
+    const ar_extent values = anchoring_values(p, fixed);
+    p->singular = !(values.least <= values.most);
+    p->offset = choose_offset(p, values);
+    if (ar_check_units(p)) make_tables(p);
     return ar_agree(&p->ctx->comm) && (!(varying || masked) || make_mask(p));
 }

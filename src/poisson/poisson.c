@@ -5,7 +5,6 @@
 #include "runtime/arrays.h"
 #include "runtime/call.h"
 
-#include <float.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -17,90 +16,15 @@ static bool by_jacobi(const ar_poisson *p) {
 static bool reserve(const ar_poisson *p) {
     const double size = (double)ar_type_bytes(p->type);
     const bool nodal = ar_present(p->options.coefficients) || ar_present(p->options.fixed);
-    const double solving = by_jacobi(p) ? 2 * size : 3 * size + (nodal ? 52 : 20);
-    const double reporting =
-        p->options.gradient ? (1 + p->axes) * size + (by_jacobi(p) ? 0 : solving - 3 * size) : 0;
+    const int grids = (int)ar_max(by_jacobi(p) ? 2 : 3, p->options.gradient ? 1 + p->axes : 0);
     const double nodes =
         (double)ar_plane_size(&p->a.subdomain) * (double)(p->a.subdomain.planes + 4);
-    return ar_reserve(p->ctx, AR_BACKEND, nodes * (fmax(solving, reporting) + nodal), "the grid");
+    const double levels = by_jacobi(p) ? 0 : ar_multigrid_bytes(p);
+    return ar_reserve(p->ctx, AR_BACKEND, nodes * (grids * size + nodal) + levels, "the grid");
 }
 
 static bool build(ar_poisson *p) {
     return ar_poisson_build_operator(p) && (by_jacobi(p) || ar_build_multigrid(p));
-}
-
-static void fill_start(const ar_poisson_run *run, const void *initial) {
-    const ar_poisson *p = run->p;
-    ar_pass pass = ar_run_pass(run, AR_START);
-    pass.in = initial;
-    pass.other = p->fixed_values;
-    pass.out = run->u;
-    for (int face = 0; face < 6; face++)
-        pass.face_values[face] = p->faces[face].value;
-    p->kernels->pass(&p->ctx->device, &pass, NULL);
-}
-
-/* With nothing fixed, what flows in must total zero. A remainder within rounding is taken from the
- * source unasked. */
-static bool balance(ar_poisson_run *run) {
-    const ar_poisson *p = run->p;
-    double mean, size, flux[7] = {0}, inflow = 0, traffic = 0;
-    fill_start(run, NULL);
-    ar_exchange_run(&p->ctx->comm, &run->ghosts, run->u, run->u);
-    if (!ar_cell_mean(run, NULL, false, &mean) || !ar_cell_mean(run, NULL, true, &size) ||
-        !ar_measure_fluxes(run, flux))
-        return false;
-    for (int face = 0; face < 6; face++)
-        inflow += flux[face], traffic += fabs(flux[face]);
-    const double volume = p->cells * p->conductance * p->source_factor;
-    run->source.shift = mean + inflow / volume;
-    const double slack = p->type == ANYRANK_F32 ? 1e-5 : 1e-7;
-    if (p->options.remove_mean || fabs(run->source.shift) <= slack * (size + traffic / volume))
-        return true;
-    return ar_refuse(
-        &p->ctx->device,
-        "nothing is fixed, so the source and the inflow through the faces must total 0, but the "
-        "imbalance is %g; fix a face, or remove the mean (%g) from the source with `remove_mean`",
-        run->source.shift * volume, run->source.shift);
-}
-
-/* The 2-norm of u's residual. Sets the scale, so that squares neither overflow nor vanish. */
-static bool first_residual(ar_poisson_run *run, double *norm) {
-    const ar_poisson *p = run->p;
-    ar_exchange_run(&p->ctx->comm, &run->ghosts, run->u, run->u);
-    ar_pass pass = ar_run_pass(run, AR_RESIDUAL);
-    pass.weight = 1;
-    double squares, peak;
-    if (!ar_total_pass(p, p->kernels, &pass, &squares, &peak)) return false;
-    if (!isfinite(peak))
-        return ar_refuse(&p->ctx->device,
-                         "the problem's values overflow the precision; use other units");
-    const int most = p->type == ANYRANK_F32 ? FLT_MAX_EXP - 1 : DBL_MAX_EXP - 1;
-    const double scale = peak > 0 ? ldexp(1, (int)ar_min(-ilogb(peak), most)) : 1;
-    if (peak > 0 && (run->scale == 0 || scale < run->scale)) run->scale = scale;
-    if (peak > 0 && (peak < 0x1p-300 || peak > 0x1p300)) {
-        pass.weight = scale;
-        if (!ar_total_pass(p, p->kernels, &pass, &squares, NULL)) return false;
-    }
-    *norm = sqrt(squares) / pass.weight;
-    return true;
-}
-
-/* If a zero start solves the problem, residuals are measured against the given start's. */
-static bool begin(ar_poisson_run *run, const anyrank_array *initial) {
-    double of_zero = 0, of_start;
-    fill_start(run, NULL);
-    if (!first_residual(run, &of_zero)) return false;
-    of_start = of_zero;
-    if (ar_present(initial)) {
-        fill_start(run, initial->data);
-        if (!first_residual(run, &of_start)) return false;
-    }
-    if (run->scale == 0) run->scale = 1;
-    const double reference = of_zero > 0 ? of_zero : of_start > 0 ? of_start : 1;
-    run->reference = reference * run->scale;
-    run->residual = of_start / reference;
-    return true;
 }
 
 static void find_gradient(const ar_poisson_run *run, anyrank_array *gradient) {
@@ -118,23 +42,50 @@ static void find_gradient(const ar_poisson_run *run, anyrank_array *gradient) {
     }
 }
 
+static bool report_flows(const ar_poisson_run *run, anyrank_poisson_result *result) {
+    const ar_poisson *p = run->p;
+    ar_flows flows;
+    if (!ar_measure_flows(run, false, &flows)) return false;
+    for (int i = 0; i < AR_COUNT(flows.flux); i++)
+        result->flux[i] = ar_in_units(p->ctx, "a flux", flows.flux[i], p->conductance, ANYRANK_F64);
+    result->source =
+        ar_in_units(p->ctx, "the source's integral", flows.source, p->conductance, ANYRANK_F64);
+    return true;
+}
+
+/* The flows come first, while the field has all its digits. The residual is that of u as stored. */
+static bool restore_offset(ar_poisson_run *run, anyrank_poisson_result *result) {
+    const ar_poisson *p = run->p;
+    if (!report_flows(run, result)) return false;
+    ar_add_offset(run);
+    ar_fill_start(run, run->u, p->offset);
+    if (!ar_measure_residual(run)) return false;
+    ar_add_offset(run);
+    if (run->monitor.outcome.stop == ANYRANK_STOP_CONVERGED && run->residual > p->options.tolerance)
+        ar_monitor_stop_at_floor(&run->monitor, run->residual, p->type);
+    return true;
+}
+
 static void report(const ar_poisson_run *run, anyrank_poisson_result *result) {
     const ar_poisson *p = run->p;
     result->residual = run->residual;
+    result->error_estimate = run->accuracy.error;
     result->history = run->monitor.history;
     memcpy(result->spacing, p->options.spacing, sizeof result->spacing);
     result->u = ar_field_array(p, p->type, run->u);
 
     ar_extent extent;
-    if (!ar_require_values(p->ctx, &result->u, "u", (ar_interval){-INFINITY, INFINITY, true},
-                           "anything", &extent) ||
-        !ar_cell_mean(run, run->u, false, &result->mean) ||
-        !ar_cell_mean(run, NULL, false, &result->source))
+    const bool sound = isfinite(run->residual);
+    if (!ar_require_values(p->ctx, &result->u, "u", sound ? AR_FINITE : AR_ANYTHING,
+                           "within the precision's range", &extent) ||
+        (sound && ar_present(&result->gradient) &&
+         !ar_require_values(p->ctx, &result->gradient, "the gradient", AR_FINITE,
+                            "within the precision's range", NULL)) ||
+        !ar_cell_mean(run, run->u, false, &result->mean))
         return;
     result->min = extent.least;
     result->max = extent.most;
-    result->source *= p->cells * p->conductance * p->source_factor;
-    ar_measure_fluxes(run, result->flux);
+    if (p->offset == 0) report_flows(run, result);
 }
 
 typedef struct {
@@ -148,9 +99,17 @@ static bool take_inputs(const ar_poisson *p, const anyrank_array *sources,
            (!ar_present(initial) || ar_poisson_redistribute(p, initial, "initial", &in->initial));
 }
 
-static bool require_finite(const ar_poisson *p, const anyrank_array *array, const char *name) {
-    return !ar_present(array) || ar_require_values(p->ctx, array, ar_name(&p->ctx->device, name),
-                                                   AR_FINITE, "finite", NULL);
+static bool require_finite(const ar_poisson *p, const anyrank_array *array, const char *field,
+                           ar_extent *extent) {
+    return !ar_present(array) || ar_require_values(p->ctx, array, ar_name(&p->ctx->device, field),
+                                                   AR_FINITE, "finite", extent);
+}
+
+static bool check_inputs(const ar_poisson *p, const inputs *in) {
+    ar_extent source = {p->options.source, p->options.source};
+    return require_finite(p, &in->sources, "sources", &source) &&
+           require_finite(p, &in->initial, "initial", NULL) &&
+           ar_check_drive(p, fmax(source.most, -source.least));
 }
 
 /* Faces come by internal axis, each with that axis's size and spacing. */
@@ -193,11 +152,10 @@ static bool name_problem(const ar_poisson *p, const inputs *in) {
 static void solve(const ar_poisson *p, const inputs *in, double start,
                   anyrank_poisson_result *result) {
     anyrank_context *ctx = p->ctx;
-    if (!require_finite(p, &in->sources, "sources") ||
-        !require_finite(p, &in->initial, "initial") || !name_problem(p, in))
-        return;
+    if (!check_inputs(p, in) || !name_problem(p, in)) return;
     ar_poisson_run run = {.p = p,
-                          .source = {.constant = p->options.source, .factor = p->source_factor}};
+                          .source = {.constant = p->options.source, .factor = p->source_factor},
+                          .accuracy = {.error = NAN}};
     run.source.values.own = in->sources.data;
     const int sweeps = by_jacobi(p) ? ar_jacobi_depth(&run) : 1;
     run.depth = (int)ar_max(sweeps, p->options.gradient ? 2 : 1);
@@ -208,11 +166,12 @@ static void solve(const ar_poisson *p, const inputs *in, double start,
         !ar_add_ghosts(p, run.source.values.own, sweeps, &run.source.values))
         return;
 
-    if ((p->singular && !balance(&run)) || !begin(&run, &in->initial) ||
+    if (!ar_begin_run(&run, in->initial.data) ||
         !(by_jacobi(p) ? ar_solve_by_jacobi(&run) : ar_solve_by_multigrid(&run)))
         return;
     ar_begin_phase(&ctx->device, AR_PHASE_FINISH);
     if (p->options.gradient) find_gradient(&run, &result->gradient);
+    if (p->offset != 0 && !restore_offset(&run, result)) return;
     result->outcome = run.monitor.outcome;
     result->outcome.seconds = ar_clock_stop(ctx, start);
     if (!isfinite(run.residual)) result->outcome.stop = ANYRANK_STOP_DIVERGED;

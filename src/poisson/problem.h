@@ -4,8 +4,8 @@
 #define AR_POISSON_PROBLEM_H
 
 #include "base/grid_kernels.h"
+#include "krylov/krylov.h"
 #include "mpi/exchange.h"
-#include "runtime/checkpoint.h"
 
 /* Each cell's balance is divided by `conductance`: that of the strongest edge, were the coefficient
  * at its largest. So couplings are at most about 1, and residuals have the units of u. */
@@ -25,6 +25,10 @@ typedef struct {
     double cells; /* the domain's volume, in whole cells */
     ar_operator a;
     const void *fixed_values;
+    double largest_fixed;                 /* magnitude among them */
+    double largest_coefficient, contrast; /* the first within a factor of 2 */
+    /* Multigrid solves for u less this constant, so that a large one takes no digits from it. */
+    double offset;
     bool singular;
     struct ar_multigrid *multigrid;
 } ar_poisson;
@@ -58,6 +62,10 @@ bool ar_poisson_build_operator(ar_poisson *);
 /* operator.c: a host table in the back end's memory and precision. Local. */
 const void *ar_upload_table(ar_device *, const double *table, int64_t length, anyrank_type);
 
+/* range.c. Both are local, and alike on all ranks. */
+bool ar_check_units(const ar_poisson *);
+bool ar_check_drive(const ar_poisson *, double largest_source);
+
 /* fields.c. All are local but the last two. */
 void *ar_new_field(ar_device *, const ar_subdomain *, int depth, int64_t item_bytes);
 /* An exchange that fills a field's ghosts; it is empty if the subdomain is not split. */
@@ -69,8 +77,13 @@ anyrank_array ar_field_array(const ar_poisson *, anyrank_type, const void *field
 ar_pass ar_pass_over(const ar_operator *, ar_step);
 bool ar_add_ghosts(const ar_poisson *, const void *own, int depth, ar_ghosted_array *);
 /* Makes the pass and totals it over the ranks. `peak` may be NULL. */
-bool ar_total_pass(const ar_poisson *, const ar_grid_kernels *, const ar_pass *, double *sum,
-                   double *peak);
+bool ar_total_pass(const ar_poisson *, const ar_pass *, double *sum, double *peak);
+
+/* Of u's values, and of the sum of the flows in the operator's units. */
+typedef struct {
+    double error, allowed_error;
+    double imbalance, allowed_imbalance;
+} ar_accuracy;
 
 /* One solve. */
 typedef struct {
@@ -83,26 +96,49 @@ typedef struct {
     double scale;     /* a power of two that brings residuals near 1 */
     double reference; /* the scaled residual that counts as 1 */
     double residual;  /* the latest true one, relative */
+    ar_accuracy accuracy;
 } ar_poisson_run;
+
+/* start.c: sets u, the source's shift, the scale and the reference. `initial` may be NULL. */
+bool ar_begin_run(ar_poisson_run *, const void *initial);
+/* start.c. Local. Fixed nodes get their values less the offset; the others `in`, or 0, less `less`.
+ */
+void ar_fill_start(const ar_poisson_run *, const void *in, double less);
+/* start.c. Local. Turns the field into the caller's u. */
+void ar_add_offset(const ar_poisson_run *);
 
 /* measures.c */
 ar_pass ar_run_pass(const ar_poisson_run *, ar_step);
-/* Takes away the mean if the problem is singular, fills u's ghosts and sets run->residual. Unless
- * `out` is NULL, stores the scaled residual there and feeds it to the V-cycle. */
-bool ar_measure_residual(ar_poisson_run *, void *out);
+/* Takes away the mean if the problem is singular, fills u's ghosts, and gives the pass to make. */
+bool ar_residual_pass(ar_poisson_run *, ar_pass *);
+/* Makes it, and sets run->residual. */
+bool ar_measure_residual(ar_poisson_run *);
 /* Whether the residual is as small as rounding u to the working precision would leave it. */
 bool ar_at_rounding_floor(const ar_poisson_run *, bool *at_floor);
 
 /* The mean by cell volume of a field, or of the source if that is NULL. */
 bool ar_cell_mean(const ar_poisson_run *, const void *field, bool of_magnitudes, double *mean);
-/* In the caller's order and units. */
-bool ar_measure_fluxes(const ar_poisson_run *, double flux[7]);
+
+/* In the caller's order, and the operator's units. */
+typedef struct {
+    double flux[7], source;
+} ar_flows;
+
+bool ar_measure_flows(const ar_poisson_run *, bool of_magnitudes, ar_flows *);
+
+/* accuracy.c: sets run->accuracy. */
+bool ar_assess_accuracy(ar_poisson_run *, const ar_error_evidence *);
+/* accuracy.c. Both are local. The second says nothing if there is no shortfall. */
+ar_shortfall ar_accuracy_shortfall(const ar_poisson_run *);
+void ar_warn_of_inaccuracy(const ar_poisson_run *, const char *preface, const char *advice);
+/* accuracy.c: Jacobi stops on a test of its own, so it warns where multigrid would have gone on. */
+bool ar_check_jacobi_result(ar_poisson_run *);
 
 /* jacobi.c */
 int ar_jacobi_depth(const ar_poisson_run *);
 bool ar_solve_by_jacobi(ar_poisson_run *);
 
-/* conjugate_gradients.c */
+/* krylov.c */
 bool ar_solve_by_multigrid(ar_poisson_run *);
 
 #endif

@@ -1,4 +1,5 @@
-/* One V-cycle. It smooths alike on the way down and up, so it is symmetric, as CG needs. */
+/* One V-cycle. It smooths alike on the way down and up, so it is symmetric, as CG needs.
+ * A level is crossed either in separate passes or, to the same bits, in two fused legs. */
 #include "poisson/multigrid.h"
 
 #include "mpi/collective.h"
@@ -10,35 +11,31 @@ static float *swap(ar_level *level) {
     return level->x = next;
 }
 
-static ar_pass smoothing_pass(anyrank_context *ctx, ar_level *level, ar_step step, float weight) {
+static void smooth(const ar_poisson *p, ar_level *level, ar_step step, float weight,
+                   ar_sum *product) {
     if (step != AR_SMOOTH_FROM_ZERO)
-        ar_exchange_run(&ctx->comm, &level->ghosts, level->x, level->x);
+        ar_exchange_run(&p->ctx->comm, &level->ghosts, level->x, level->x);
     ar_pass pass = ar_pass_over(&level->a, step);
     pass.in = level->x;
     pass.other = level->b;
     pass.out = step == AR_DEFECT ? level->spare : swap(level);
     pass.weight = weight;
-    return pass;
-}
-
-static void smooth(const ar_poisson *p, ar_level *level, ar_step step, float weight) {
-    const ar_pass pass = smoothing_pass(p->ctx, level, step, weight);
+    pass.sum = product;
     p->multigrid->kernels->pass(&p->ctx->device, &pass, NULL);
 }
 
 /* A `presmoothed` level comes with its first sweep made. */
-static void pass_down(const ar_poisson *p, ar_level *level, bool presmoothed) {
+static void separate_down_leg(const ar_poisson *p, ar_level *level, bool presmoothed) {
     for (int i = presmoothed; i < level->sweeps; i++)
-        smooth(p, level, i ? AR_SMOOTH : AR_SMOOTH_FROM_ZERO, level->weights[i]);
-    if (level->sweeps) smooth(p, level, AR_DEFECT, 0);
+        smooth(p, level, i ? AR_SMOOTH : AR_SMOOTH_FROM_ZERO, level->weights[i], NULL);
+    if (level->sweeps) smooth(p, level, AR_DEFECT, 0, NULL);
     float *defect = level->sweeps ? level->spare : level->b;
     if (level->down.axis == 2) ar_exchange_run(&p->ctx->comm, &level->ghosts, defect, defect);
     p->multigrid->transfer->restrict_to(&p->ctx->device, &level->down, defect,
                                         ar_coarse_part(level, level[1].b));
 }
 
-/* `product` is NULL on all levels but the finest. */
-static bool pass_up(const ar_poisson *p, ar_level *level, double *product) {
+static void separate_up_leg(const ar_poisson *p, ar_level *level, ar_sum *product) {
     ar_level *next = level + 1;
     float *correction = next->sweeps ? next->x : next->b;
     if (level->down.axis == 2)
@@ -52,14 +49,11 @@ static bool pass_up(const ar_poisson *p, ar_level *level, double *product) {
     p->multigrid->transfer->prolong(&p->ctx->device, &level->down,
                                     ar_coarse_part(level, correction),
                                     level->sweeps ? level->x : level->b, level->sweeps > 0);
-    for (int i = level->sweeps - 1; i >= (product != NULL); i--)
-        smooth(p, level, AR_SMOOTH, level->weights[i]);
-    if (!product) return true;
-    const ar_pass last = smoothing_pass(p->ctx, level, AR_POST_SMOOTH, level->weights[0]);
-    return ar_total_pass(p, p->multigrid->kernels, &last, product, NULL);
+    for (int i = level->sweeps - 1; i >= 0; i--)
+        smooth(p, level, product && i == 0 ? AR_POST_SMOOTH : AR_SMOOTH, level->weights[i],
+               i == 0 ? product : NULL);
 }
 
-/* The fused legs do the same as the passes, across two levels. */
 static ar_fused_leg begin_leg(anyrank_context *ctx, ar_level *level, bool presmoothed,
                               float *coarse) {
     if (presmoothed) ar_exchange_run(&ctx->comm, &level->deep_ghosts, level->x, level->x);
@@ -79,12 +73,10 @@ static void fused_down_leg(const ar_poisson *p, ar_level *level, bool presmoothe
     p->multigrid->transfer->fused_down_leg(&p->ctx->device, &leg);
 }
 
-static bool fused_up_leg(const ar_poisson *p, ar_level *level, double *product) {
+static void fused_up_leg(const ar_poisson *p, ar_level *level, ar_sum *product) {
     ar_exchange_run(&p->ctx->comm, &level[2].deep_ghosts, level[2].x, level[2].x);
     const ar_fused_leg leg = begin_leg(p->ctx, level, true, level[2].x);
-    ar_sum sum = {0};
-    p->multigrid->transfer->fused_up_leg(&p->ctx->device, &leg, product ? &sum : NULL);
-    return !product || ar_total(&p->ctx->comm, &sum, 1, product);
+    p->multigrid->transfer->fused_up_leg(&p->ctx->device, &leg, product);
 }
 
 /* Gives the level that the residual has reached. */
@@ -95,7 +87,7 @@ static ar_level *go_down(const ar_poisson *p, ar_level *level, bool presmoothed)
     if (gathers)
         ar_fill(&p->ctx->device, next->b, 0,
                 (ar_plane_size(coarse) * coarse->n[2] + 1) * (int64_t)sizeof(float));
-    (level->fused ? fused_down_leg : pass_down)(p, level, presmoothed);
+    (level->fused ? fused_down_leg : separate_down_leg)(p, level, presmoothed);
     if (gathers) ar_gather_level(p->ctx, coarse, next->b);
     return next;
 }
@@ -107,15 +99,15 @@ void ar_fuse_presmoothing(const ar_poisson *p, ar_pass *pass) {
     pass->presmooth_weight = finest->weights[0];
 }
 
-bool ar_v_cycle(const ar_poisson *p, double *product) {
+const float *ar_v_cycle(const ar_poisson *p, bool presmoothed, ar_sum *product) {
+    ar_begin_phase(&p->ctx->device, AR_PHASE_CYCLE);
     ar_level *finest = p->multigrid->levels, *level = finest;
     while (level < finest + p->multigrid->count - 1)
-        level = go_down(p, level, level == finest);
-    smooth(p, level, AR_SMOOTH_FROM_ZERO, 1); /* one node, so this solves it */
+        level = go_down(p, level, presmoothed && level == finest);
+    smooth(p, level, AR_SMOOTH_FROM_ZERO, 1, NULL); /* one node, so this solves it */
     while (level > finest) {
         level -= level - finest > 1 && level[-2].fused ? 2 : 1;
-        if (!(level->fused ? fused_up_leg : pass_up)(p, level, level == finest ? product : NULL))
-            return false;
+        (level->fused ? fused_up_leg : separate_up_leg)(p, level, level == finest ? product : NULL);
     }
-    return true;
+    return finest->x;
 }

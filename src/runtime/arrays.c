@@ -23,7 +23,7 @@ anyrank_array ar_new_array(anyrank_context *ctx, const anyrank_array *like, anyr
 /* A copy of `count` items in the back end's memory, with reals of the other precision if
  * `converting`. From the host they go to a device in pieces, through two pinned buffers in turn. */
 static void *copy_to_device(ar_device *device, const anyrank_array *array, const void *items,
-                            int64_t count, int64_t size, bool converting) {
+                            int64_t count, int64_t size, bool converting, ar_magnitudes *narrowed) {
     const anyrank_type other = size == sizeof(float) ? ANYRANK_F64 : ANYRANK_F32;
     const int64_t new_size = converting ? ar_type_bytes(other) : size;
     const bool crossing = array->memory != device->backend->memory;
@@ -40,6 +40,10 @@ static void *copy_to_device(ar_device *device, const anyrank_array *array, const
         device->backend->wait(device);
         if (landing || !converting)
             ar_copy(device, landing ? landing : copy + done * size, from, now * size);
+        if (converting && other == ANYRANK_F32)
+            ar_join_magnitudes(narrowed,
+                               ar_kernels_for(device, ANYRANK_F64)
+                                   ->array->find_magnitudes(device, landing ? landing : from, now));
         if (converting)
             ar_kernels_for(device, other)
                 ->array->convert(device, landing ? landing : from, now, copy + done * new_size);
@@ -52,20 +56,25 @@ static void *copy_to_device(ar_device *device, const anyrank_array *array, const
 
 /* Kernels read 16 bytes at a time, so a misaligned array is copied too. An empty one gets an
  * address, so that NULL always means an absent array. */
-static void make_resident(ar_device *device, anyrank_array *array, anyrank_type precision) {
+static bool make_resident(anyrank_context *ctx, anyrank_array *array, const char *name,
+                          anyrank_type precision) {
+    ar_device *device = &ctx->device;
+    ar_magnitudes narrowed = {0};
     const int64_t items = ar_local_items(device, array), parts = ar_is_complex(array->type) ? 2 : 1;
     const bool converting = precision != ANYRANK_NO_TYPE && precision != ar_precision(array->type);
     const bool crossing = array->memory != device->backend->memory;
     if (converting || crossing || (uintptr_t)array->data % 16 || !array->data)
         array->data = copy_to_device(device, array, array->data, items * parts,
-                                     ar_type_bytes(array->type) / parts, converting);
+                                     ar_type_bytes(array->type) / parts, converting, &narrowed);
     if (array->row_starts && (crossing || !array->columns)) {
         array->row_starts =
-            copy_to_device(device, array, array->row_starts, array->rows + 1, 8, false);
-        array->columns = copy_to_device(device, array, array->columns, items, 8, false);
+            copy_to_device(device, array, array->row_starts, array->rows + 1, 8, false, NULL);
+        array->columns = copy_to_device(device, array, array->columns, items, 8, false, NULL);
     }
     if (converting) array->type = parts == 2 ? ar_complex_of(precision) : precision;
     array->memory = device->backend->memory;
+    return converting && precision == ANYRANK_F32 ? ar_check_narrowing(ctx, name, narrowed)
+                                                  : ar_agree(&ctx->comm);
 }
 
 bool ar_redistribute(anyrank_context *ctx, const anyrank_array *array, const char *name,
@@ -82,9 +91,9 @@ bool ar_redistribute(anyrank_context *ctx, const anyrank_array *array, const cha
         !was_replicated && memcmp(held, starts, (ctx->comm.ranks + 1) * sizeof *held) != 0;
     if (moving && !ar_move_rows(&ctx->comm, distributed, held, starts)) return false;
     const void *moved = distributed->data;
-    make_resident(&ctx->device, distributed, precision);
+    if (!make_resident(ctx, distributed, name, precision)) return false;
     if (moving && distributed->data != moved) ar_free(&ctx->device, moved);
-    return ar_agree(&ctx->comm);
+    return true;
 }
 
 bool ar_replicate(anyrank_context *ctx, const anyrank_array *array, const char *name,
@@ -94,7 +103,6 @@ bool ar_replicate(anyrank_context *ctx, const anyrank_array *array, const char *
     *whole = *array;
     if (!whole->replicated && ctx->comm.ranks > 1 && !ar_move_rows(&ctx->comm, whole, held, NULL))
         return false;
-    make_resident(&ctx->device, whole, precision);
     whole->replicated = true;
-    return ar_agree(&ctx->comm);
+    return make_resident(ctx, whole, name, precision);
 }

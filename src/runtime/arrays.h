@@ -25,6 +25,15 @@ bool ar_replicate(anyrank_context *, const anyrank_array *array, const char *nam
 
 /* require.c */
 
+static inline void ar_join_magnitudes(ar_magnitudes *all, ar_magnitudes more) {
+    *all = (ar_magnitudes){ar_max(all->most, more.most),
+                           ar_max(all->least_from_top, more.least_from_top)};
+}
+
+/* After f64 values of these magnitudes were rounded to f32: refuses them if the largest does not
+ * fit, and warns if small ones have become 0. */
+bool ar_check_narrowing(anyrank_context *, const char *name, ar_magnitudes);
+
 /* Refuses an absent, sparse, complex or integer array. Local. */
 bool ar_require_dense_real(anyrank_context *, const anyrank_array *, const char *name);
 
@@ -32,7 +41,7 @@ typedef struct {
     double least, most;
 } ar_extent;
 
-extern const ar_interval AR_FINITE;
+extern const ar_interval AR_FINITE, AR_ANYTHING;
 
 /* Refuses the first value of a distributed dense array that is not `allowed`, by its position,
  * with the words "<name> must be <rule>". `extent` may be NULL. */

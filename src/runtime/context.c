@@ -5,6 +5,7 @@
 #include "mpi/partition.h"
 #include "mpi/placement.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #define FIELD(...) AR_FIELD(anyrank_options, __VA_ARGS__)
@@ -176,6 +177,16 @@ void ar_warn_of_input(anyrank_context *ctx, const char *format, ...) {
     va_start(values, format);
     notify(ctx, ANYRANK_WARNING, ctx->options.strict, format, values);
     va_end(values);
+}
+
+double ar_in_units(anyrank_context *ctx, const char *name, double value, long double unit,
+                   anyrank_type precision) {
+    const long double product = value * unit, size = fabsl(product);
+    const double least = ar_least_normal(precision) * ar_epsilon(precision);
+    if (isfinite(value) && value != 0 && !(size >= least && size <= ar_most_finite(precision)))
+        ar_warn_of_input(ctx, "%s is %Lg, beyond the range of %s; use other units", name, product,
+                         ar_precision_name(precision));
+    return (double)product;
 }
 
 bool ar_check_or_abort(anyrank_context *ctx) {

@@ -47,6 +47,10 @@ void ar_notify(anyrank_context *, anyrank_level, const char *format, ...)
 void ar_warn_of_input(anyrank_context *, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
+/* Gives value x unit, and warns of the input if that is beyond the precision's range. */
+double ar_in_units(anyrank_context *, const char *name, double value, long double unit,
+                   anyrank_type);
+
 /* For a rank about to choose its next collective by what its GPU computed. Had the GPU failed, it
  * could choose differently from the others and hang them, so a failure here ends the job. */
 bool ar_check_or_abort(anyrank_context *);

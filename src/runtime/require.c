@@ -5,6 +5,7 @@
 #include "numerics/portable.h"
 
 const ar_interval AR_FINITE = {-DBL_MAX, DBL_MAX, false};
+const ar_interval AR_ANYTHING = {-INFINITY, INFINITY, true};
 
 bool ar_require_dense_real(anyrank_context *ctx, const anyrank_array *array, const char *name) {
     if (!ar_present(array)) return ar_refuse(&ctx->device, "%s: no array was given", name);
@@ -39,5 +40,20 @@ bool ar_require_values(anyrank_context *ctx, const anyrank_array *array, const c
     int64_t keys[2] = {extremes.most, extremes.negated_least};
     ar_max_words(&ctx->comm, keys, 2);
     if (extent) *extent = (ar_extent){-ar_from_order_key(keys[1]), ar_from_order_key(keys[0])};
+    return ar_agree(&ctx->comm);
+}
+
+bool ar_check_narrowing(anyrank_context *ctx, const char *name, ar_magnitudes seen) {
+    ar_max_words(&ctx->comm, (int64_t *)&seen, 2);
+    const double most = ar_from_bits(seen.most),
+                 least = ar_from_bits(INT64_MAX - seen.least_from_top);
+    if (most > 0 && !isnormal((float)most))
+        ar_refuse(&ctx->device,
+                  "%s: the largest value, %g, is beyond the range of f32; use other units, or f64",
+                  name, most);
+    else if (most > 0 && (float)least == 0)
+        ar_warn_of_input(ctx,
+                         "%s: values as small as %g become 0 in f32, beside others of up to %g",
+                         name, least, most);
     return ar_agree(&ctx->comm);
 }

@@ -8,8 +8,8 @@
 
 #include <stdlib.h>
 
-/* Euclid's. 0 if there is none. */
-static int64_t inverse_mod(int64_t value, int64_t n) {
+/* Euclid's algorithm. */
+int64_t ar_inverse_mod(int64_t value, int64_t n) {
     int64_t a = n, b = value, x = 0, y = 1;
     while (b) {
         const int64_t quotient = a / b, rest = a - quotient * b, next = x - quotient * y;
@@ -35,7 +35,7 @@ ar_hashes ar_draw_hashes(const ar_sfft *p, int buckets, int attempt) {
     for (int hash = 0; hash < AR_HASHES; hash++) {
         while (n > 1 && h.inverses[hash] == 0) {
             h.multipliers[hash] = ar_below(NEXT_DRAW, n);
-            h.inverses[hash] = inverse_mod(h.multipliers[hash], n);
+            h.inverses[hash] = ar_inverse_mod(h.multipliers[hash], n);
         }
         const int64_t origin = ar_below(NEXT_DRAW, n);
         for (int i = 0; i < h.shifts; i++)

@@ -100,6 +100,12 @@ void ar_report_lines(const ar_sfft *p, const ar_sfft_solution *f, anyrank_sfft_r
     if (framed) ar_add_doubles(&p->ctx->comm, energies, 2);
     result->found = framed ? ar_count(&p->ctx->comm, found) : found;
     result->unexplained = energies[1] > 0 ? fmax(1 - energies[0] / energies[1], 0) : 0;
+    double largest = 0;
+    for (int64_t i = 0; i < f->spectra * p->wanted; i++)
+        largest = fmax(largest, sqrt(ar_power(f->lines[i].value)));
+    if (p->factor != 1)
+        ar_in_units(p->ctx, "the largest coefficient", ar_largest(&p->ctx->comm, largest),
+                    1 / p->factor, ANYRANK_F64);
     result->verified = f->verified;
     result->samples = f->samples;
     result->standard_error = f->standard_error / p->factor;

@@ -76,5 +76,17 @@ ar_hashes ar_draw_hashes(const ar_sfft *, int buckets, int attempt);
 bool ar_measure_and_decode(const ar_sfft *, const ar_segment *, const ar_hashes *, ar_model *,
                            double *measured);
 void ar_sort_tones(ar_model *);
+/* hashing.c. 0 if there is none. */
+int64_t ar_inverse_mod(int64_t value, int64_t n);
+
+/* verify.c. The first three are local. */
+bool ar_in_band(const ar_sfft *, int64_t bin);
+/* The size of the in-band tone at this place, from 0, or 0 if there are fewer. */
+double ar_size_at(const ar_sfft *, const ar_model *, int64_t place);
+/* Whether, to judge by the samples, no tone that the model lacks could be among the largest. */
+bool ar_holds_the_largest(const ar_sfft *, const ar_model *);
+/* Decides `certain` and `verified`, and makes the values exact. */
+bool ar_verify(const ar_sfft *, const ar_segment *, bool may_give_up, ar_model *,
+               ar_sfft_solution *);
 
 #endif

@@ -5,41 +5,17 @@
  * So a few hashes at a few offsets give the tones (numerics/decoder.h) from O(k log n) samples. An
  * attempt that leaves too much unexplained is repeated with four times the buckets.
  *
- * Samples cannot see an event that none of them hit, nor order near-ties. One pass over the whole
- * signal therefore checks the energy and a few bins, and where there is noise, direct sums give the
- * exact values. */
+ * verify.c then holds the tones against the whole signal. */
 #include "sfft/problem.h"
 
 #include "mpi/collective.h"
 #include "numerics/phase.h"
-#include "numerics/random.h"
 
-enum { LEAST_BUCKETS = 256, MOST_BUCKETS = 1 << 20, SUMMED_TOGETHER = 128 };
+enum { LEAST_BUCKETS = 256, MOST_BUCKETS = 1 << 20 };
 /* Beyond these a dense transform is cheaper: the share of the signal that attempts may read, with
- * an attempt's fixed cost counted in samples; on a GPU, the length; and the number of direct sums.
+ * an attempt's fixed cost counted in samples; and on a GPU, the length.
  */
-enum {
-    SHARE_WORTH_READING = 28,
-    ATTEMPT_SAMPLES = 1 << 14,
-    LEAST_GPU_LENGTH = 1 << 22,
-    SUMS_WORTH_MAKING = 64
-};
-
-static bool in_band(const ar_sfft *p, int64_t bin) {
-    return ar_signed_bin(p, bin) >= p->lowest && ar_signed_bin(p, bin) <= p->highest;
-}
-
-/* The size of the in-band tone at this place, from 0, or 0 if there are fewer. */
-static double size_at(const ar_sfft *p, const ar_model *model, int64_t place) {
-    for (int64_t i = 0; i < model->count; i++)
-        if (in_band(p, model->tones[i].bin) && place-- == 0)
-            return sqrt(ar_power(model->tones[i].value));
-    return 0;
-}
-
-static bool holds_the_largest(const ar_sfft *p, const ar_model *model) {
-    return model->exact || model->bound < 0.8 * size_at(p, model, p->wanted - 1);
-}
+enum { SHARE_WORTH_READING = 28, ATTEMPT_SAMPLES = 1 << 14, LEAST_GPU_LENGTH = 1 << 22 };
 
 /* A copy with the mean removed, the window applied and the scale set, if any is asked for. */
 static bool condition(const ar_sfft *p, ar_segment *segment, double *removed) {
@@ -82,93 +58,9 @@ static bool search(const ar_sfft *p, const ar_segment *segment, bool may_give_up
         solution->samples += samples;
         solution->out_of_range = !ar_in_range(p, measured);
         if (solution->out_of_range) break;
-        solution->certain = holds_the_largest(p, model);
+        solution->certain = ar_holds_the_largest(p, model);
     }
     return true;
-}
-
-/* The signal's mean power, and whether a few random bins are as the model has them. */
-static bool probe(const ar_sfft *p, const ar_segment *segment, const ar_model *model,
-                  double *power) {
-    const double n = (double)p->length;
-    int64_t bins[AR_PROBES];
-    for (int i = 0; i < AR_PROBES; i++)
-        bins[i] = ar_below(ar_draw(p->options.seed, AR_DRAW_PROBE, 0, i),
-                           p->is_complex ? p->length : p->length / 2 + 1);
-    ar_probing probing = p->kernels->probe(&p->ctx->device, segment, bins);
-    ar_add_doubles(&p->ctx->comm, (double *)&probing, sizeof probing / sizeof(double));
-    *power = (probing.energy + probing.energy_rest) / n;
-
-    bool agrees = true;
-    for (int i = 0; i < AR_PROBES; i++) {
-        ar_complex error = ar_scaled(probing.sums[i], 1 / n);
-        for (int64_t j = 0; j < model->count; j++)
-            if (model->tones[j].bin == bins[i])
-                error = ar_add_scaled(error, -1, model->tones[j].value);
-        agrees &= ar_power(error) <=
-                  (model->exact ? p->rounding * p->rounding * *power : model->bound * model->bound);
-    }
-    return agrees;
-}
-
-/* The tones that could be among the largest get their exact values; the others keep their
- * estimates. */
-static int64_t count_candidates(const ar_sfft *p, const ar_model *model) {
-    const double threshold = size_at(p, model, p->wanted - 1) - 8 * model->standard_error;
-    int64_t count = 0;
-    while (count < model->count && sqrt(ar_power(model->tones[count].value)) >= threshold)
-        count++;
-    return count;
-}
-
-static bool sum_directly(const ar_sfft *p, const ar_segment *segment, ar_model *model,
-                         int64_t count) {
-    ar_device *device = &p->ctx->device;
-    for (int64_t done = 0; done < count; done += SUMMED_TOGETHER) {
-        const int together = (int)ar_min(SUMMED_TOGETHER, count - done);
-        const ar_scope scope = ar_scope_begin(device);
-        int64_t bins[SUMMED_TOGETHER];
-        ar_complex values[SUMMED_TOGETHER] = {{0}};
-        for (int i = 0; i < together; i++)
-            bins[i] = model->tones[done + i].bin;
-        const int64_t *uploaded = ar_upload(device, bins, together, sizeof *bins);
-        ar_complex *sums = ar_zeroed(device, AR_BACKEND, together, sizeof *sums);
-        if (sums) p->kernels->add_direct_sums(device, segment, uploaded, together, sums);
-        if (sums) ar_fetch(device, values, sums, together * (int64_t)sizeof *sums);
-        ar_scope_end(device, scope);
-        if (!ar_agree(&p->ctx->comm)) return false;
-        ar_add_doubles(&p->ctx->comm, (double *)values, 2 * together);
-        for (int i = 0; i < together; i++) {
-            ar_tone *tone = &model->tones[done + i];
-            const ar_complex exact = ar_scaled(values[i], 1 / (double)p->length);
-            model->explained +=
-                (ar_power(exact) - ar_power(tone->value)) * ar_multiplicity(p, tone->bin);
-            tone->value = exact;
-        }
-    }
-    model->count = count;
-    ar_sort_tones(model);
-    return true;
-}
-
-static bool verify(const ar_sfft *p, const ar_segment *segment, bool may_give_up, ar_model *model,
-                   ar_sfft_solution *solution) {
-    const int64_t candidates = model->exact ? 0 : count_candidates(p, model);
-    solution->certain = !may_give_up || candidates <= SUMS_WORTH_MAKING;
-    if (!solution->certain) return true;
-    ar_begin_phase(&p->ctx->device, AR_PHASE_VERIFY);
-    double power;
-    solution->certain = probe(p, segment, model, &power);
-    solution->out_of_range = !ar_in_range(p, power);
-    solution->energy = power * (double)p->length * (double)p->length;
-    if (solution->certain && candidates && !sum_directly(p, segment, model, candidates))
-        return false;
-    solution->certain &=
-        power - model->explained <= 1.5 * model->unexplained + p->rounding * power &&
-        holds_the_largest(p, model);
-    solution->verified = solution->certain;
-    if (solution->verified) model->standard_error = 0;
-    return ar_agree(&p->ctx->comm);
 }
 
 static void list_lines(const ar_sfft *p, const ar_model *model, double removed,
@@ -179,7 +71,7 @@ static void list_lines(const ar_sfft *p, const ar_model *model, double removed,
     if (!solution->lines) return;
     int64_t count = 0;
     for (int64_t i = 0; i < model->count; i++)
-        if (in_band(p, model->tones[i].bin))
+        if (ar_in_band(p, model->tones[i].bin))
             sorted[count++] =
                 (ar_line){.value = ar_scaled(model->tones[i].value, n), .bin = model->tones[i].bin};
     if (solution->energy == 0) solution->energy = (model->explained + model->unexplained) * n * n;
@@ -198,10 +90,10 @@ bool ar_transform_sparsely(const ar_sfft *p, bool may_give_up, ar_sfft_solution 
     if (!condition(p, &segment, &removed) || !search(p, &segment, may_give_up, &model, solution))
         return false;
     if (solution->certain && !p->options.skip_verify &&
-        !verify(p, &segment, may_give_up, &model, solution))
+        !ar_verify(p, &segment, may_give_up, &model, solution))
         return false;
     if (solution->certain && !solution->verified && !model.exact &&
-        size_at(p, &model, p->wanted - 1) - size_at(p, &model, p->wanted) <
+        ar_size_at(p, &model, p->wanted - 1) - ar_size_at(p, &model, p->wanted) <
             4 * model.standard_error)
         ar_notify(p->ctx, ANYRANK_WARNING,
                   "the last coefficient is within noise of the next, so without "

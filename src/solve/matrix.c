@@ -111,7 +111,7 @@ bool ar_prepare_matrix(ar_system *s, const anyrank_array *matrix) {
     a->is_boundary = ar_allocate(device, AR_BACKEND, a->rows, sizeof *a->is_boundary);
     a->local_columns =
         a->columns ? ar_allocate(device, AR_BACKEND, a->entries, sizeof *a->local_columns) : NULL;
-    s->dots = ar_allocate(device, AR_BACKEND, 1, sizeof *s->dots);
+    s->dots = ar_new_dots(s->ctx);
     int64_t *foreign = ar_allocate(device, AR_BACKEND, mine.foreign, sizeof *foreign);
     if (!ar_agree(&s->ctx->comm)) return false;
     s->kernels->list(device, a, foreign);
@@ -142,38 +142,32 @@ anyrank_array ar_vector_array(const ar_system *s, const void *vector) {
                            .data = (void *)vector};
 }
 
-static ar_dots *begin_dots(const ar_system *s, const double *dots) {
-    if (dots) ar_fill(&s->ctx->device, s->dots, 0, sizeof *s->dots);
-    return dots ? s->dots : NULL;
-}
-
-static bool end_dots(const ar_system *s, double *dots) {
-    if (!dots) return true;
-    ar_dots mine;
-    memset(&mine, 0, sizeof mine);
-    ar_fetch(&s->ctx->device, &mine, s->dots, sizeof mine);
-    return ar_total(&s->ctx->comm, mine.sums, 2, dots);
-}
-
-/* Rows that need no ghost are done while the ghosts travel. */
-bool ar_multiply(ar_system *s, ar_row_pass pass, double dots[2]) {
+/* Interior rows, which need no ghost, are done while the ghosts travel. */
+void ar_multiply(ar_system *s, ar_row_pass pass) {
     ar_device *device = &s->ctx->device;
-    ar_dots *sums = begin_dots(s, dots);
     if (s->ghosts.count) {
         if (s->send_indices)
             s->kernels->pack(device, pass.x, s->send_indices, s->send_count, s->send_buffer);
         ar_exchange_begin(&s->ctx->comm, &s->ghosts, s->send_indices ? s->send_buffer : pass.x,
                           (void *)pass.x);
         pass.rows = AR_INTERIOR_ROWS;
-        s->kernels->multiply(device, &s->a, &pass, sums);
+        s->kernels->multiply(device, &s->a, &pass);
         ar_exchange_end(&s->ctx->comm, &s->ghosts);
         pass.rows = AR_BOUNDARY_ROWS;
     }
-    s->kernels->multiply(device, &s->a, &pass, sums);
-    return end_dots(s, dots);
+    s->kernels->multiply(device, &s->a, &pass);
 }
 
-bool ar_combine(const ar_system *s, ar_combination combination, double dots[2]) {
-    s->kernels->combine(&s->ctx->device, &s->a, &combination, begin_dots(s, dots));
-    return end_dots(s, dots);
+void ar_find_residual(ar_system *s, const void *x, void *r, ar_dot_request request) {
+    ar_multiply(s, (ar_row_pass){.step = AR_SUBTRACT,
+                                 .x = x,
+                                 .b = s->b,
+                                 .out = r,
+                                 .weight = s->scale,
+                                 .request = request});
+}
+
+void ar_combine(const ar_system *s, ar_combination combination, ar_dot_request request) {
+    ar_device *device = &s->ctx->device;
+    ar_kernels_for(device, s->type)->krylov->combine(device, s->a.rows, &combination, &request);
 }

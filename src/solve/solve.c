@@ -5,11 +5,27 @@
 #include "runtime/arrays.h"
 #include "runtime/call.h"
 
-#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 
-enum { USUAL_LIMIT = 100000 };
+enum { USUAL_LIMIT = 100000, LEAST_PATIENCE = 1000 };
+static const double DIVERGED = 1e10, LEAST_GAIN = 1e-9;
+
+static const struct {
+    bool (*solve)(ar_system *);
+    int vectors;
+    double patience;    /* the iterations, for each unknown, that its residual may rest */
+    const char *advice; /* a format for the kind of failure */
+} METHODS[] = {[ANYRANK_SOLVE_AUTO] = {.vectors = 12},
+               [ANYRANK_SOLVE_JACOBI] =
+                   {ar_solve_matrix_by_jacobi, 6, 1.0 / 16,
+                    "the iteration %s; try `method` cg or bicgstab, which auto chooses between"},
+               [ANYRANK_SOLVE_CG] = {ar_solve_matrix_by_krylov, 9, 2,
+                                     "the iteration %s; the matrix may be singular or not positive "
+                                     "definite; try `method` bicgstab"},
+               [ANYRANK_SOLVE_BICGSTAB] = {ar_solve_matrix_by_krylov, 12, 2,
+                                           "the iteration %s; the matrix may be singular, or need "
+                                           "a stronger preconditioner than its diagonal"}};
 
 typedef struct {
     anyrank_array matrix, rhs, solution, initial;
@@ -20,7 +36,7 @@ static bool check(ar_device *device, const anyrank_array *matrix, const anyrank_
         return ar_refuse(device, "the matrix must be an array of real numbers");
     if (matrix->axes != 2 || matrix->shape[0] != matrix->shape[1] || matrix->shape[0] < 1)
         return ar_refuse(device, "the matrix must be square, not %s", ar_shape_text(matrix).text);
-    return ar_require_choice(device, "method", o->method, ANYRANK_SOLVE_BICGSTAB + 1) &&
+    return ar_require_choice(device, "method", o->method, AR_COUNT(METHODS)) &&
            ar_require_not_negative(device, "tolerance", o->tolerance) &&
            ar_require_not_negative(device, "max_iterations", (double)o->max_iterations) &&
            ar_require_not_negative(device, "check_every", (double)o->check_every) &&
@@ -59,7 +75,8 @@ static bool take_inputs(ar_system *s, const anyrank_array *matrix, inputs *in) {
            take_vector(s, o->solution, "solution", &in->solution) &&
            take_vector(s, o->initial, "initial", &in->initial) &&
            ar_reserve(ctx, AR_BACKEND,
-                      local_columns + 10.0 * (double)(in->matrix.rows * ar_type_bytes(s->type)),
+                      local_columns + METHODS[o->method].vectors *
+                                          (double)(in->matrix.rows * ar_type_bytes(s->type)),
                       "the solve");
 }
 
@@ -80,46 +97,58 @@ static bool choose_method(ar_system *s) {
                      INT64_MAX - properties->zero_diagonal);
 }
 
-/* The vector's 2-norm times `scale`, which is the power of two that brings its entries near 1.
- * Overwrites r. */
-static bool scaled_norm(const ar_system *s, const void *data, const char *name, double *scale,
-                        double *norm) {
-    const anyrank_array vector = ar_vector_array(s, data);
-    ar_extent extent;
-    double dots[2];
-    if (!ar_require_values(s->ctx, &vector, name, AR_FINITE, "finite", &extent)) return false;
-    const double largest = fmax(extent.most, -extent.least);
-    *scale = largest > 0
-                 ? ldexp(1, -ilogb(fmax(largest, s->type == ANYRANK_F32 ? FLT_MIN : DBL_MIN)))
-                 : 1;
-    const bool summed =
-        ar_combine(s, (ar_combination){s->r, .terms = {data}, .factors = {*scale}}, dots);
-    *norm = sqrt(dots[0]);
-    return summed;
+/* A copy of a vector or, if that is absent, `otherwise` everywhere. */
+static void fill(const ar_system *s, void *out, const anyrank_array *given, double otherwise) {
+    const ar_combination copy = {
+        out, {given->data}, .factors = {ar_present(given) ? 1 : otherwise}};
+    ar_combine(s, copy, (ar_dot_request){0});
 }
 
-/* If b is 0, residuals are measured against the start's. */
 static bool begin(ar_system *s, const inputs *in) {
     void *b = ar_present(&in->rhs) ? in->rhs.data : ar_new_vector(s);
     s->x = ar_new_vector(s);
-    s->r = ar_new_vector(s);
+    s->work = ar_new_vector(s);
     s->b = b;
     if (!ar_agree(&s->ctx->comm)) return false;
     if (!ar_present(&in->rhs)) {
-        ar_combine(s, (ar_combination){s->x, .terms = {in->solution.data}, .factors = {1}}, NULL);
-        ar_multiply(s, (ar_row_pass){.x = s->x, .out = b}, NULL);
+        fill(s, s->x, &in->solution, 1);
+        ar_multiply(s, (ar_row_pass){.x = s->x, .out = b});
     }
-    ar_combine(
-        s,
-        (ar_combination){s->x, .terms = {in->initial.data}, .factors = {ar_present(&in->initial)}},
-        NULL);
-    if (!scaled_norm(s, b, "the right-hand side", &s->scale, &s->reference)) return false;
-    if (s->reference == 0) {
-        ar_multiply(s, (ar_row_pass){.x = s->x, .out = s->r}, NULL);
-        if (!scaled_norm(s, s->r, "the initial residual", &s->scale, &s->reference)) return false;
-    }
-    if (s->reference == 0) s->reference = 1;
-    return ar_update_residual(s);
+    fill(s, s->x, &in->initial, 0);
+    return ar_find_reference(s);
+}
+
+static void explain_failure(ar_system *s) {
+    static const char *const failures[] = {[ANYRANK_STOP_STAGNATED] = "makes no progress",
+                                           [ANYRANK_STOP_DIVERGED] = "diverges",
+                                           [ANYRANK_STOP_BREAKDOWN] = "broke down"};
+    const anyrank_stop stop = s->monitor.outcome.stop;
+    const bool missed =
+        stop == ANYRANK_STOP_MAX_ITERATIONS || (AR_HAS_ROW(failures, stop) && failures[stop]);
+    if (missed && s->residual <= s->options.tolerance)
+        ar_notify(s->ctx, ANYRANK_WARNING,
+                  "the residual is small enough, but with each row divided by its largest entry it "
+                  "is %.2g",
+                  s->measure);
+    if (!missed || stop == ANYRANK_STOP_MAX_ITERATIONS) return;
+    if (stop == ANYRANK_STOP_STAGNATED && s->measure < sqrt(ar_epsilon(s->type)) * 10)
+        ar_monitor_stop_at_floor(&s->monitor, s->measure, s->type);
+    else
+        ar_notify(s->ctx, ANYRANK_WARNING, METHODS[s->options.method].advice, failures[stop]);
+}
+
+static bool iterate(ar_system *s) {
+    const anyrank_solve_options *o = &s->options;
+    s->monitor = ar_monitor_begin(s->ctx, (ar_monitor_settings){o->iterations, o->max_iterations,
+                                                                USUAL_LIMIT, "residual",
+                                                                .target = o->tolerance});
+    s->monitor.rule.ceiling = DIVERGED;
+    s->monitor.rule.gain = LEAST_GAIN;
+    s->monitor.rule.patience =
+        ar_max(LEAST_PATIENCE, (int64_t)(METHODS[o->method].patience * (double)s->a.order));
+    if (!METHODS[o->method].solve(s)) return false;
+    explain_failure(s);
+    return true;
 }
 
 static void report(ar_system *s, const inputs *in, anyrank_solve_result *result) {
@@ -134,9 +163,9 @@ static void report(ar_system *s, const inputs *in, anyrank_solve_result *result)
     if (ar_present(&in->rhs) && !ar_present(&in->solution)) return;
 
     double scale = 1, norm = INFINITY;
-    ar_combine(s, (ar_combination){s->r, .terms = {in->solution.data}, .factors = {1}}, NULL);
-    ar_combine(s, (ar_combination){s->r, .terms = {s->r, s->x}, .factors = {1, -1}}, NULL);
-    if (isfinite(s->residual)) scaled_norm(s, s->r, "the error", &scale, &norm);
+    ar_combine(s, (ar_combination){s->work, {in->solution.data, s->x}, .factors = {1, -1}},
+               (ar_dot_request){0});
+    if (isfinite(s->residual)) ar_scaled_norm(s, s->work, "the error", &scale, &norm);
     result->rms_error = norm / root / scale;
 }
 
@@ -159,11 +188,7 @@ static void run(ar_system *s, const anyrank_array *matrix, anyrank_solve_result 
     inputs in = {0};
     if (!take_inputs(s, matrix, &in) || !name_problem(s, &in)) return;
     const double start = ar_clock_start(s->ctx);
-
-    s->monitor = ar_monitor_begin(
-        s->ctx, (ar_monitor_settings){s->options.iterations, s->options.max_iterations, USUAL_LIMIT,
-                                      "residual", .target = s->options.tolerance});
-    if (!ar_prepare_matrix(s, &in.matrix) || !choose_method(s) || !begin(s, &in) || !ar_iterate(s))
+    if (!ar_prepare_matrix(s, &in.matrix) || !choose_method(s) || !begin(s, &in) || !iterate(s))
         return;
     result->outcome = s->monitor.outcome;
     result->outcome.seconds = ar_clock_stop(s->ctx, start);

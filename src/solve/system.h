@@ -4,8 +4,8 @@
 #define AR_SOLVE_SYSTEM_H
 
 #include "base/matrix_kernels.h"
+#include "krylov/krylov.h"
 #include "mpi/exchange.h"
-#include "runtime/checkpoint.h"
 
 typedef struct {
     anyrank_context *ctx;
@@ -23,13 +23,14 @@ typedef struct {
     void *send_buffer;
     ar_dots *dots;
 
-    const void *b;
-    void *x, *r;      /* r is the residual times `scale` */
-    double scale;     /* a power of two that brings residuals near 1 */
+    const void *b, *reference_vector; /* b or, if that is 0, the start's residual */
+    void *x, *work;
+    double scale;     /* a power of two that keeps residuals within range */
     double reference; /* the scaled norm that counts as 1 */
-    double residual;  /* the latest true one, relative */
-    double best, first;
-    int64_t best_at;
+    /* 1 over each row's largest entry; NULL until they are needed, and if they are all equal. */
+    const void *weights;
+    double weight_scale, weighted_reference;
+    double residual, measure; /* the latest true one, relative; and with the weights */
     ar_monitor monitor;
 } ar_system;
 
@@ -39,13 +40,26 @@ bool ar_prepare_matrix(ar_system *, const anyrank_array *distributed);
 void *ar_new_vector(const ar_system *);
 /* matrix.c. Local. This rank's entries of a vector, as an array. */
 anyrank_array ar_vector_array(const ar_system *, const void *vector);
-/* matrix.c. Both give out . out and out . partner, unless `dots` is NULL. */
-bool ar_multiply(ar_system *, ar_row_pass, double dots[2]);
-bool ar_combine(const ar_system *, ar_combination, double dots[2]);
+/* matrix.c. Both are collective. */
+void ar_multiply(ar_system *, ar_row_pass);
+void ar_find_residual(ar_system *, const void *x, void *r, ar_dot_request);
+/* matrix.c. Local. */
+void ar_combine(const ar_system *, ar_combination, ar_dot_request);
 
-/* iterations.c */
-/* Sets r and the residual from x. */
-bool ar_update_residual(ar_system *);
-bool ar_iterate(ar_system *);
+static inline ar_dot_request ar_squares_of(const ar_system *s) {
+    return (ar_dot_request){s->dots, .squares = true, .weights = s->weights,
+                            .weight_scale = s->weight_scale};
+}
+
+/* scaling.c: a vector's 2-norm times `scale`, the power of two that brings its entries near 1. */
+bool ar_scaled_norm(const ar_system *, const void *vector, const char *name, double *scale,
+                    double *norm);
+/* scaling.c: sets `scale` and `reference`; the second then sets the weights, and may move both. */
+bool ar_find_reference(ar_system *);
+bool ar_weigh_rows(ar_system *);
+
+/* jacobi.c and krylov.c. Both leave `residual` and `measure` true for x. */
+bool ar_solve_matrix_by_jacobi(ar_system *);
+bool ar_solve_matrix_by_krylov(ar_system *);
 
 #endif

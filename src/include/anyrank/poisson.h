@@ -38,7 +38,7 @@ typedef struct {
 
     anyrank_poisson_method method;
     double tolerance;       /* on the residual over that of a zero start; 0: 1e-8, in f32 1e-4 */
-    int64_t max_iterations; /* 0: 200, for Jacobi 1e6 */
+    int64_t max_iterations; /* 0: 1000, for Jacobi 1e6 */
     int64_t iterations;     /* if not negative, exactly this many, with no stop test */
 
     /* Jacobi only. */
@@ -67,6 +67,9 @@ typedef struct {
     /* Split by rows, in the back end's memory. The gradient has a last axis for x, y, z. */
     anyrank_array u, gradient;
     anyrank_array history; /* replicated, on the host: iteration, residual or largest change */
+    /* How far a value of u may be from the exact discrete solution; NaN if Jacobi has not
+     * converged. */
+    double error_estimate;
 } anyrank_poisson_result;
 
 #define ANYRANK_POISSON_RESULT                                                                     \

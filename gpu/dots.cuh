@@ -1,0 +1,48 @@
+/* A kernel that makes a vector's items, and adds up the dot products that are asked for. */
+#pragma once
+
+#include "gpu/kernels.cuh"
+#include "numerics/krylov_steps.h"
+
+namespace {
+
+/* A thread calls prepare() once, and then what it returned for each of its items. Whole warps go
+ * past the end together, so that function must test its index. */
+template <bool SUMS, typename Prepare>
+__global__ __launch_bounds__(BLOCK) void items_kernel(int64_t count, const ar_dot_request request,
+                                                      const __grid_constant__ Prepare prepare) {
+    if (request.halted && *request.halted) return;
+    const auto make = prepare();
+    const int64_t end = (count + WARP - 1) / WARP * WARP;
+    if constexpr (SUMS) {
+        __shared__ ar_sum limbs[AR_DOTS];
+        BlockSum sums[] = {BlockSum(&limbs[0]), BlockSum(&limbs[1]), BlockSum(&limbs[2])};
+        for (int64_t i = thread_index(); i < end; i += thread_count()) {
+            const double weight = ar_row_weight(&request, min(i, count - 1));
+            const ar_dot_item item = make(i);
+#pragma unroll
+            for (int dot = 0; dot < AR_DOTS; dot++)
+                if (ar_wants_dot(&request, dot))
+                    sums[dot].add(ar_dot_term(&request, dot, item, weight));
+        }
+#pragma unroll
+        for (int dot = 0; dot < AR_DOTS; dot++)
+            if (ar_wants_dot(&request, dot)) sums[dot].finish(&request.dots->sums[dot]);
+    } else {
+        for (int64_t i = thread_index(); i < end; i += thread_count())
+            make(i);
+    }
+}
+
+template <typename Prepare>
+void for_items(ar_device *device, int64_t count, const ar_dot_request &request, Prepare prepare) {
+    const int64_t blocks = ar_ceil_div(count, BLOCK);
+    if (request.dots)
+        launch_strided(device, items_kernel<true, Prepare>, blocks, BLOCK, 0, count, request,
+                       prepare);
+    else
+        launch(device, items_kernel<false, Prepare>,
+               {unsigned(std::min<int64_t>(blocks, 1 << 16)), BLOCK}, count, request, prepare);
+}
+
+} // namespace

@@ -1,0 +1,54 @@
+/* A loop that makes a vector's items, and adds up the dot products that are asked for. */
+#ifndef AR_CPU_DOTS_H
+#define AR_CPU_DOTS_H
+
+#include "cpu/kernels.h"
+#include "numerics/krylov_steps.h"
+
+enum { CHUNK = 256 };
+
+/* A thread's sums, and the chunk of items that it has just made. */
+typedef struct {
+    ar_dot_request request;
+    lane_sum sums[AR_DOTS];
+    real values[CHUNK], partners[CHUNK];
+} dot_sums;
+
+static inline bool is_halted(const ar_dot_request *request) {
+    return request->halted && *request->halted;
+}
+
+AR_INLINE void add_chunk(dot_sums *d, int64_t first, int count) {
+    const ar_dot_request request = d->request;
+    AR_UNROLL
+    for (int dot = 0; dot < AR_DOTS; dot++) {
+        if (!ar_wants_dot(&request, dot)) continue;
+        double terms[CHUNK];
+        for (int i = 0; i < count; i++)
+            terms[i] = ar_dot_term(&request, dot, (ar_dot_item){d->values[i], d->partners[i]},
+                                   ar_row_weight(&request, first + i));
+        lane_sum_add(&d->sums[dot], terms, count);
+    }
+}
+
+/* Inside a parallel region: evaluates `formula`, an ar_dot_item, for each `i` below `length`. */
+#define FOR_ITEMS(i, length, wanted, formula)                                                      \
+    do {                                                                                           \
+        dot_sums own;                                                                              \
+        own.request = (wanted);                                                                    \
+        if (own.request.dots) memset(own.sums, 0, sizeof own.sums);                                \
+        _Pragma("omp for nowait") for (int64_t first = 0; first < (length); first += CHUNK) {      \
+            const int made = (int)ar_min(CHUNK, (length)-first);                                   \
+            _Pragma("GCC ivdep") for (int at = 0; at < made; at++) {                               \
+                const int64_t(i) = first + at;                                                     \
+                const ar_dot_item item = (formula);                                                \
+                own.values[at] = item.value, own.partners[at] = item.partner;                      \
+            }                                                                                      \
+            if (own.request.dots) add_chunk(&own, first, made);                                    \
+        }                                                                                          \
+        for (int dot = 0; own.request.dots && dot < AR_DOTS; dot++)                                \
+            if (ar_wants_dot(&own.request, dot))                                                   \
+                lane_sum_merge(&own.request.dots->sums[dot], &own.sums[dot]);                      \
+    } while (0)
+
+#endif

@@ -1,0 +1,44 @@
+/* BiCGSTAB, preconditioned from the right. Its inner products carry the rows' weights, so that it
+ * works as hard on small rows as on large ones. */
+#include "krylov/solver.h"
+
+#include "base/array_kernels.h"
+
+/* The shadow residual is the residual itself, unless that has just led nowhere. */
+static bool begin(ar_krylov_solver *k) {
+    ar_device *device = &k->ctx->device;
+    const ar_krylov_vectors *v = &k->vectors;
+    const anyrank_array *x = &k->system->x;
+    if (k->idle_restarts) {
+        const ar_generator noise = {.pattern = AR_UNIFORM, .seed = k->monitor->outcome.iterations};
+        ar_kernels_for(device, x->type)
+            ->array->generate(device, &noise, x->first_row * ar_row_items(x), v->count, v->shadow);
+    }
+    const ar_combination copy = {v->shadow, {k->idle_restarts ? v->shadow : v->r}, .factors = {1}};
+    const ar_dot_request rho = ar_request_dots(k, AR_WEIGHTED_PRODUCT, v->r);
+    k->kernels->combine(device, v->count, &copy, &rho);
+    return ar_queue_scalar_step(k, AR_FIRST_RHO);
+}
+
+static bool iterate(ar_krylov_solver *k) {
+    const ar_krylov_system *s = k->system;
+    const ar_krylov_vectors *v = &k->vectors;
+
+    /* p = r + beta (p - omega v);  y = M^-1 p;  v = A y;  alpha = rho / shadow . v */
+    ar_queue_vector_step(k, AR_BICGSTAB_DIRECTION, 0);
+    if (s->m.apply) s->m.apply(s->self, v->p, v->y);
+    s->a.apply(s->self, v->y, v->v, ar_request_dots(k, AR_WEIGHTED_PRODUCT, v->shadow));
+    if (!ar_queue_scalar_step(k, AR_BICGSTAB_ALPHA)) return false;
+
+    /* r -= alpha v;  z = M^-1 r;  t = A z;  omega = t . r / t . t */
+    ar_queue_vector_step(k, AR_UPDATE_R, 0);
+    if (s->m.apply) s->m.apply(s->self, v->r, v->z);
+    s->a.apply(s->self, v->z, v->t, ar_request_dots(k, AR_SQUARES | AR_WEIGHTED_PRODUCT, v->r));
+    if (!ar_queue_scalar_step(k, AR_BICGSTAB_OMEGA)) return false;
+
+    /* r -= omega t;  beta = (shadow . r / rho) (alpha / omega) */
+    ar_queue_vector_step(k, AR_BICGSTAB_STABILISE, AR_SQUARES | AR_WEIGHTED_PRODUCT);
+    return ar_queue_scalar_step(k, AR_BICGSTAB_BETA);
+}
+
+const ar_recurrences AR_BICGSTAB_RECURRENCES = {begin, iterate};

@@ -1,0 +1,311 @@
+/* What drives every Krylov method: when to look, when to believe it, when to restart or give up.
+ *
+ * The recurrences run on the device until the stop rule halts them. That only proposes a stop: the
+ * true residual and the problem's own conditions decide. If they say no, the method goes on to a
+ * lower target or, where rounding has parted the recurrence from the truth, restarts from it. */
+#include "krylov/solver.h"
+
+#include "mpi/collective.h"
+
+#define AR_REAL_BITS 64
+#include "numerics/krylov_steps.h"
+
+/* A restart is idle unless it leaves at most this share of what was missing. */
+static const double WORTHWHILE = 0.7;
+/* A shortfall tells little about how far the residual must fall, so it is tested again by then. */
+static const double LONGEST_FALL = 1e-4;
+
+static const ar_recurrences *const METHODS[] = {
+    [AR_CG] = &AR_CG_RECURRENCES, [AR_BICGSTAB] = &AR_BICGSTAB_RECURRENCES};
+
+static anyrank_array as_array(const ar_krylov_solver *k, const void *vector) {
+    anyrank_array array = k->system->x;
+    array.data = (void *)vector;
+    if (!vector) array.type = ANYRANK_NO_TYPE;
+    return array;
+}
+
+static anyrank_array z_array(const ar_krylov_solver *k) {
+    if (!k->vectors.narrow_z) return as_array(k, k->vectors.z);
+    anyrank_array z = as_array(k, k->vectors.narrow_z);
+    z.type = ANYRANK_F32;
+    return z;
+}
+
+/* Makes the vectors that the method needs and does not have yet. */
+static bool allocate(ar_krylov_solver *k) {
+    const ar_krylov_system *s = k->system;
+    ar_krylov_vectors *v = &k->vectors;
+    const bool by_cg = s->method == AR_CG;
+    void **const vectors[] = {&v->r, &v->p, &v->best, &v->v, &v->z, &v->y, &v->t, &v->shadow};
+    const bool needed[] = {true,
+                           true,
+                           s->keep_best,
+                           !by_cg || !s->a.update_residual,
+                           !by_cg || !s->m.apply_and_dot,
+                           !by_cg,
+                           !by_cg,
+                           !by_cg};
+    for (int i = 0; i < AR_COUNT(vectors); i++)
+        if (needed[i] && !*vectors[i]) *vectors[i] = s->a.new_vector(s->self);
+    v->narrow_z = NULL;
+    return ar_agree(&k->ctx->comm);
+}
+
+static void upload_scalars(const ar_krylov_solver *k) {
+    ar_copy(&k->ctx->device, k->vectors.scalars, &k->scalars, sizeof k->scalars);
+}
+
+static bool fetch_scalars(ar_krylov_solver *k) {
+    ar_fetch(&k->ctx->device, &k->scalars, k->vectors.scalars, sizeof k->scalars);
+    return ar_agree(&k->ctx->comm);
+}
+
+/* It changes no bit, since x would take the same steps later. */
+static void take_deferred_steps(ar_krylov_solver *k) {
+    ar_queue_vector_step(k, AR_UPDATE_X, 0);
+    k->scalars.deferred_alpha = k->scalars.deferred_omega = 0;
+    k->scalars.save_x = false;
+    upload_scalars(k);
+}
+
+static void copy_vector(const ar_krylov_solver *k, void *to, const void *from) {
+    ar_copy(&k->ctx->device, to, from, k->vectors.count * ar_type_bytes(k->system->x.type));
+}
+
+/* With `r` NULL it uses a vector that no later iteration reads, if the operator needs one. */
+static bool measure(const ar_krylov_solver *k, void *x, void *r, double *residual, double *larger) {
+    const ar_krylov_system *s = k->system;
+    ar_dot_request request = ar_request_dots(k, AR_SQUARES, NULL);
+    request.halted = NULL;
+    double dots[AR_DOTS];
+    ar_begin_phase(&k->ctx->device, AR_PHASE_TEST);
+    if (!r) r = k->vectors.t ? k->vectors.t : k->vectors.v;
+    if (!s->a.residual(s->self, x, r, request) || !ar_total_dots(k->ctx, k->dots, dots))
+        return false;
+    ar_measure_squares(&k->scalars, dots, residual, larger);
+    return true;
+}
+
+static bool measure_x(const ar_krylov_solver *k, void *r) {
+    return measure(k, k->vectors.x, r, &k->system->residual, &k->system->measure);
+}
+
+/* The recurrence runs on below what rounding lets it know, so it is not followed there. */
+static double least_trusted(const ar_krylov_solver *k) {
+    return k->starting_measure * ar_epsilon(k->system->x.type);
+}
+
+static bool assess(ar_krylov_solver *k) {
+    const ar_krylov_system *s = k->system;
+    if (!s->assess) return true;
+    if (s->method != AR_CG) ar_precondition(k, k->vectors.r, k->vectors.z, (ar_dot_request){0});
+    const bool trusted = k->scalars.measure >= least_trusted(k);
+    const ar_error_evidence evidence = {z_array(k), k->scalars.inverse_trace,
+                                        trusted ? 1 : least_trusted(k) / k->scalars.measure};
+    return s->assess(s->self, &evidence, &k->shortfall);
+}
+
+static bool residual_is_small(const ar_krylov_solver *k) {
+    return !k->monitor->fixed && k->system->measure <= k->monitor->rule.target;
+}
+
+/* Infinite for a NaN. */
+static double worst_shortfall(const ar_krylov_solver *k) {
+    const ar_shortfall *s = &k->shortfall;
+    return isnan(s->of_recurrence + s->of_iterate) ? INFINITY
+                                                   : fmax(s->of_recurrence, s->of_iterate);
+}
+
+static bool test_for_convergence(ar_krylov_solver *k) {
+    k->shortfall = (ar_shortfall){0};
+    if (!residual_is_small(k)) return true;
+    if (!assess(k)) return false;
+    if (worst_shortfall(k) <= 1) ar_monitor_stop(k->monitor, ANYRANK_STOP_CONVERGED);
+    return true;
+}
+
+/* Sets the measure at which the recurrence next halts, and lets it go on. */
+static void aim(ar_krylov_solver *k) {
+    const double now = k->scalars.measure, tolerance = k->monitor->rule.target;
+    const double target = k->monitor->fixed ? 0
+                          : residual_is_small(k)
+                              ? now * fmax(0.5 / worst_shortfall(k), LONGEST_FALL)
+                              : fmin(tolerance, now / 2);
+    k->scalars.rule.target = fmax(target, least_trusted(k));
+    k->scalars.halted = 0;
+    upload_scalars(k);
+}
+
+/* The recurrence may have taken an iterate for better than it is. */
+static bool confirm_best(ar_krylov_solver *k) {
+    double saved = INFINITY, unused;
+    if (k->vectors.best && !measure(k, k->vectors.best, NULL, &saved, &unused)) return false;
+    k->scalars.x_is_best = k->system->residual <= saved || isnan(saved);
+    k->scalars.least_residual = k->scalars.x_is_best ? k->system->residual : saved;
+    return true;
+}
+
+static bool start_from_true_residual(ar_krylov_solver *k) {
+    ar_krylov_scalars *s = &k->scalars;
+    if (!measure_x(k, k->vectors.r)) return false;
+    s->residual = k->system->residual;
+    s->measure = k->starting_measure = k->system->measure;
+    s->beta = s->omega = 0;
+    s->halted = 0;
+    upload_scalars(k);
+    return METHODS[k->system->method]->begin(k) && fetch_scalars(k) && test_for_convergence(k);
+}
+
+static bool switch_to_bicgstab(ar_krylov_solver *k) {
+    ar_notify(k->ctx, ANYRANK_NOTE, "CG broke down, so BiCGSTAB takes over");
+    k->system->method = AR_BICGSTAB;
+    k->idle_restarts = 0;
+    return allocate(k);
+}
+
+static bool restart(ar_krylov_solver *k, bool broke_down) {
+    const ar_krylov_system *s = k->system;
+    const bool gained = residual_is_small(k) ? worst_shortfall(k) < WORTHWHILE * k->least_shortfall
+                                             : s->measure < WORTHWHILE * k->starting_measure;
+    if (residual_is_small(k)) k->least_shortfall = fmin(k->least_shortfall, worst_shortfall(k));
+    k->idle_restarts = gained ? 0 : k->idle_restarts + 1;
+    const bool cg_broke_down = broke_down && s->method == AR_CG;
+    const bool hopeless =
+        k->idle_restarts > s->most_idle_restarts || (cg_broke_down && !s->definite);
+    if (hopeless && !k->monitor->fixed) {
+        if (!cg_broke_down || !s->may_switch) {
+            ar_monitor_stop(k->monitor,
+                            broke_down ? ANYRANK_STOP_BREAKDOWN : ANYRANK_STOP_STAGNATED);
+            return true;
+        }
+        if (!switch_to_bicgstab(k)) return false;
+    }
+    if (!confirm_best(k) || !start_from_true_residual(k)) return false;
+    aim(k);
+    return true;
+}
+
+/* After a halt, or the last iteration. */
+static bool review(ar_krylov_solver *k) {
+    const anyrank_stop halt = (anyrank_stop)k->scalars.halted;
+    take_deferred_steps(k);
+    if (!measure_x(k, NULL) || !test_for_convergence(k)) return false;
+    if (!ar_monitor_continues(k->monitor)) return true;
+    if (halt == ANYRANK_STOP_DIVERGED || halt == ANYRANK_STOP_STAGNATED) {
+        ar_monitor_stop(k->monitor, halt);
+        return true;
+    }
+    const bool tracks_truth = k->system->measure <= 2 * k->scalars.measure;
+    const bool x_will_do = residual_is_small(k) && k->shortfall.of_iterate <= 1;
+    if (halt == ANYRANK_STOP_BREAKDOWN || k->scalars.measure <= least_trusted(k) ||
+        !(tracks_truth || x_will_do))
+        return restart(k, halt == ANYRANK_STOP_BREAKDOWN);
+    aim(k);
+    return true;
+}
+
+static bool iterate_and_look(ar_krylov_solver *k) {
+    ar_monitor *monitor = k->monitor;
+    int64_t *made = &monitor->outcome.iterations;
+    const int64_t queued = k->system->m.apply ? 1 : ar_min(k->system->queued, AR_MOST_QUEUED);
+    for (int64_t i = 0; i < ar_min(queued, monitor->limit - *made); i++) {
+        ar_begin_phase(&k->ctx->device, AR_PHASE_STEP);
+        if (!METHODS[k->system->method]->iterate(k)) return false;
+    }
+    if (!fetch_scalars(k)) return false;
+    while (++*made < k->scalars.iteration)
+        ar_monitor_record(monitor, &k->scalars.history[*made % AR_MOST_QUEUED]);
+    const bool reviewing = k->scalars.halted || *made == monitor->limit;
+    if (reviewing && !review(k)) return false;
+    ar_monitor_record(monitor, reviewing ? &k->system->residual : &k->scalars.residual);
+    return true;
+}
+
+static ar_state state_of(ar_krylov_solver *k) {
+    const ar_krylov_vectors *v = &k->vectors;
+    ar_krylov_scalars *s = &k->scalars;
+    return (ar_state){{{"x", as_array(k, v->x)},
+                       {"best_x", as_array(k, v->best)},
+                       {"r", as_array(k, v->r)},
+                       {"p", as_array(k, v->p)},
+                       {"z", v->shadow ? (anyrank_array){0} : z_array(k)},
+                       {"v", as_array(k, v->shadow ? v->v : NULL)},
+                       {"shadow", as_array(k, v->shadow)},
+                       ar_real_part("rho", &s->rho),
+                       ar_real_part("beta", &s->beta),
+                       ar_real_part("omega", &s->omega),
+                       ar_real_part("inverse_trace", &s->inverse_trace),
+                       ar_real_part("direction_growth", &s->direction_growth),
+                       ar_real_part("residual", &s->residual),
+                       ar_real_part("measure", &s->measure),
+                       ar_real_part("target", &s->rule.target),
+                       ar_real_part("ceiling", &s->rule.ceiling),
+                       ar_real_part("best", &s->rule.best),
+                       ar_count_part("best_at", &s->rule.best_at),
+                       ar_real_part("least_residual", &s->least_residual),
+                       ar_count_part("x_is_best", &s->x_is_best),
+                       ar_real_part("starting_measure", &k->starting_measure),
+                       ar_real_part("least_shortfall", &k->least_shortfall),
+                       ar_count_part("idle_restarts", &k->idle_restarts)}};
+}
+
+/* Starting from x also shows where the preconditioner keeps z, which a checkpoint then fills. */
+static bool start(ar_krylov_solver *k) {
+    ar_monitor *monitor = k->monitor;
+    if (k->vectors.best) copy_vector(k, k->vectors.best, k->vectors.x);
+    if (!start_from_true_residual(k)) return false;
+    k->scalars.least_residual = k->system->residual;
+    k->scalars.x_is_best = true;
+    k->scalars.rule.ceiling *= fmax(k->system->measure, 1);
+    k->scalars.rule.best = k->system->measure;
+    k->scalars.rule.best_at = monitor->outcome.iterations;
+    aim(k);
+    ar_state state = state_of(k);
+    if (!ar_resume(monitor, &state)) return false;
+    if (!monitor->outcome.resumed_from) ar_monitor_record(monitor, &k->system->residual);
+    k->scalars.iteration = monitor->outcome.iterations;
+    upload_scalars(k);
+    return true;
+}
+
+static bool finish(ar_krylov_solver *k) {
+    const anyrank_stop stop = k->monitor->outcome.stop;
+    if (stop == ANYRANK_STOP_CONVERGED) return true;
+    if (stop == ANYRANK_STOP_INTERRUPTED) return measure_x(k, NULL) && assess(k);
+    if (k->monitor->fixed || !k->vectors.best) return assess(k);
+    if (!confirm_best(k)) return false;
+    if (!k->scalars.x_is_best) copy_vector(k, k->vectors.x, k->vectors.best);
+    return measure_x(k, NULL) && assess(k);
+}
+
+bool ar_krylov_solve(ar_krylov_system *s, ar_monitor *monitor) {
+    anyrank_context *ctx = monitor->ctx;
+    ar_krylov_solver k = {
+        .ctx = ctx,
+        .system = s,
+        .monitor = monitor,
+        .kernels = ar_kernels_for(&ctx->device, s->x.type)->krylov,
+        .vectors = {.count = s->x.rows * ar_row_items(&s->x),
+                    .x = s->x.data,
+                    .inverse_diagonal = s->m.inverse_diagonal,
+                    .scalars = ar_allocate(&ctx->device, AR_BACKEND, 1, sizeof k.scalars)},
+        .dots = ar_new_dots(ctx),
+        .scalars = {s->scale, s->reference, s->weighted_reference, .rule = monitor->rule},
+        .least_shortfall = INFINITY};
+    if (monitor->fixed) k.scalars.rule.ceiling = INFINITY, k.scalars.rule.patience = INT64_MAX;
+    if (ar_checkpoint_lists(ctx, "shadow")) s->method = AR_BICGSTAB;
+    if (!allocate(&k) || !start(&k)) return false;
+    while (ar_monitor_continues(monitor)) {
+        if (!iterate_and_look(&k)) return false;
+        if (!ar_checkpoint_due(monitor)) continue;
+        take_deferred_steps(&k);
+        if (!ar_save(monitor, state_of(&k))) return false;
+    }
+    if (!finish(&k)) return false;
+    const ar_krylov_vectors *v = &k.vectors;
+    const void *const spent[] = {v->best, v->r, v->p, v->v, v->z, v->y, v->t, v->shadow};
+    for (int i = 0; i < AR_COUNT(spent); i++)
+        ar_free(&ctx->device, spent[i]);
+    return true;
+}

@@ -1,0 +1,81 @@
+/* Krylov methods for A x = b. They see a grid or a matrix only as an operator and a preconditioner.
+ * Functions that return bool are collective, and false when the ranks have agreed on an error. */
+#ifndef AR_KRYLOV_KRYLOV_H
+#define AR_KRYLOV_KRYLOV_H
+
+#include "base/krylov_kernels.h"
+#include "runtime/checkpoint.h"
+
+typedef enum { AR_CG, AR_BICGSTAB } ar_krylov_method;
+
+/* Every callback gets the system's `self`, and all but `new_vector` are collective. */
+typedef struct {
+    /* Has room for whatever ghosts the operator needs. */
+    void *(*new_vector)(void *self);
+    /* out = A in */
+    void (*apply)(void *self, const void *in, void *out, ar_dot_request);
+    /* r = scale (b - A x). It may also take from x a part that A does not see. */
+    bool (*residual)(void *self, void *x, void *r, ar_dot_request);
+    /* Optional: r -= alpha A p, which adds up AR_SQUARE. Where A is cheaper to apply twice than A p
+     * is to store, CG uses this, and passes NULL for `out` and for an `r` that it does not need. */
+    void (*update_residual)(void *self, void *r, const void *p, const double *alpha, ar_dots *);
+} ar_linear_operator;
+
+/* Either a diagonal, which the vector steps apply in passing, or both functions. */
+typedef struct {
+    const void *inverse_diagonal;
+    /* out = M^-1 in */
+    void (*apply)(void *self, const void *in, void *out);
+    /* The same in f32 and in its own memory, for the residual that the operator has just stored.
+     * Adds up r . z as AR_PRODUCT. */
+    const float *(*apply_and_dot)(void *self, ar_dots *);
+} ar_preconditioner;
+
+/* What the method knows of the error, which is about z / (the least eigenvalue of M^-1 A). */
+typedef struct {
+    anyrank_array z;      /* M^-1 r, times the scale */
+    double inverse_trace; /* at least the inverse of the least eigenvalue that CG has met */
+    double drift;         /* rounding may have made r too small by this factor */
+} ar_error_evidence;
+
+/* A problem's own conditions for convergence, each as a share of what is allowed. */
+typedef struct {
+    double of_recurrence; /* falls with the recurrence's residual, even below the rounding of x */
+    double of_iterate;
+} ar_shortfall;
+
+typedef struct {
+    void *self;
+    ar_linear_operator a;
+    ar_preconditioner m;
+    /* Optional. It is asked once the residual is small enough, and for the last iterate. */
+    bool (*assess)(void *self, const ar_error_evidence *, ar_shortfall *);
+
+    anyrank_array x;  /* the start, from `new_vector`; then the result */
+    double scale;     /* a power of two that keeps residuals within range */
+    double reference; /* the scaled norm of a residual that counts as 1 */
+    /* Optional. The tolerance must also hold with each row times its weight and `weight_scale`. */
+    const void *weights;
+    double weight_scale, weighted_reference;
+
+    ar_krylov_method method; /* afterwards, the one that finished */
+    bool may_switch;         /* BiCGSTAB takes over if CG breaks down */
+    bool definite;           /* A is known to be, so that CG restarts after a breakdown */
+    bool keep_best;          /* a run that fails gives the iterate with the least residual */
+    int most_idle_restarts;  /* in a row, that gain nothing */
+    int64_t queued;          /* iterations between two looks at the scalars; changes no result */
+
+    /* Results: the true relative residual of x, and the larger of that and the weighted one. */
+    double residual, measure;
+} ar_krylov_system;
+
+/* Iterates until the monitor's rule and the problem's conditions hold, or it must give up. It
+ * resumes and saves checkpoints. The caller explains a failure. */
+bool ar_krylov_solve(ar_krylov_system *, ar_monitor *);
+
+/* dots.c. Local. Zeroed sums in the back end's memory. */
+ar_dots *ar_new_dots(anyrank_context *);
+/* dots.c. Totals the sums over the ranks, on the host, and clears them. */
+bool ar_total_dots(anyrank_context *, ar_dots *, double totals[AR_DOTS]);
+
+#endif

@@ -1,0 +1,41 @@
+/* A Krylov solve under way, shared by the files of this folder. */
+#ifndef AR_KRYLOV_SOLVER_H
+#define AR_KRYLOV_SOLVER_H
+
+#include "krylov/krylov.h"
+
+typedef struct {
+    anyrank_context *ctx;
+    ar_krylov_system *system;
+    ar_monitor *monitor;
+    const ar_krylov_kernels *kernels;
+    ar_krylov_vectors vectors;
+    ar_dots *dots;
+    ar_krylov_scalars scalars; /* the host's copy, as of its last look */
+
+    double starting_measure; /* at the last restart */
+    double least_shortfall;  /* at any restart */
+    int64_t idle_restarts;
+    ar_shortfall shortfall; /* at the last test */
+} ar_krylov_solver;
+
+/* A method is its recurrences alone. Both functions only queue work. */
+typedef struct {
+    /* From the residual in r: the first direction's ingredients, and rho. */
+    bool (*begin)(ar_krylov_solver *);
+    bool (*iterate)(ar_krylov_solver *);
+} ar_recurrences;
+
+extern const ar_recurrences AR_CG_RECURRENCES, AR_BICGSTAB_RECURRENCES;
+
+/* steps.c */
+/* Asks for the squares, and for the product with `partner`, as the flags say. */
+enum { AR_SQUARES = 1, AR_PLAIN_PRODUCT = 2, AR_WEIGHTED_PRODUCT = 4 };
+ar_dot_request ar_request_dots(const ar_krylov_solver *, int wanted, const void *partner);
+void ar_queue_vector_step(const ar_krylov_solver *, ar_vector_step, int wanted_dots);
+/* Totals the dot products over the ranks first. */
+bool ar_queue_scalar_step(const ar_krylov_solver *, ar_scalar_step);
+/* out = M^-1 in, with these dot products of it. */
+void ar_precondition(const ar_krylov_solver *, const void *in, void *out, ar_dot_request);
+
+#endif

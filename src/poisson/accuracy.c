@@ -1,0 +1,119 @@
+/* Whether u is right, which a small residual alone does not show.
+ *
+ * The error e solves A e = r, and one V-cycle on r gives an approximation z of it. The cycle can
+ * fall short in two ways. Modes that it reduces slowly show in CG's coefficients. And it can miss
+ * an island of high coefficient altogether, when no coarse node lies on it: the island then seems
+ * stiffer than it is by at most the contrast. So the estimate is |z| times the larger factor. */
+#include "poisson/multigrid.h"
+
+#include "mpi/collective.h"
+#include "runtime/arrays.h"
+
+#include <math.h>
+#include <stdio.h>
+
+/* Before CG has met a slow mode, and for a cycle that errs in a node's value more than in norm. */
+static const double LEAST_FACTOR = 4;
+static const double LEAST_IMBALANCE_ALLOWED = 1e-3;
+
+/* The error allowed, as a share of u's range. */
+static double error_share(const ar_poisson *p) {
+    return (p->type == ANYRANK_F32 ? 100 : 1000) * p->options.tolerance;
+}
+
+static bool find_extent(const ar_poisson *p, const anyrank_array *array, ar_extent *extent) {
+    /* The extremes ignore NaN, but a field with one has a NaN residual too. */
+    return ar_require_values(p->ctx, array, "a field", AR_ANYTHING, "anything", extent);
+}
+
+static double magnitude(ar_extent extent) {
+    return extent.least <= extent.most ? fmax(extent.most, -extent.least) : NAN;
+}
+
+static bool estimate_error(ar_poisson_run *run, const ar_error_evidence *evidence) {
+    const ar_poisson *p = run->p;
+    const anyrank_array field = ar_field_array(p, p->type, run->u);
+    ar_extent z, u;
+    if (!find_extent(p, &evidence->z, &z) || !find_extent(p, &field, &u)) return false;
+    const double factor = fmax(LEAST_FACTOR * p->contrast, evidence->inverse_trace);
+    /* Where nothing is fixed, a constant in z is no error, but its removal adds to the others. */
+    const double size = p->singular ? z.most - z.least : magnitude(z);
+    const double rounding = ar_epsilon(p->type) * (magnitude(u) + fabs(p->offset));
+    run->accuracy.error = factor * evidence->drift * size / run->scale + rounding;
+    run->accuracy.allowed_error = error_share(p) * (u.most - u.least) + 2 * rounding;
+    return true;
+}
+
+/* Where inflows and outflows cancel within each flux, the fluxes are no yardstick, and the
+ * imbalance need only be a trace of the flows' sizes. */
+static bool check_balance(ar_poisson_run *run) {
+    const ar_poisson *p = run->p;
+    ar_accuracy *a = &run->accuracy;
+    ar_flows net, gross;
+    a->imbalance = a->allowed_imbalance = 0;
+    if (p->singular) return true; /* the source was made to balance the given inflows */
+    if (!ar_measure_flows(run, false, &net)) return false;
+    double total = net.source, largest = fabs(net.source);
+    for (int i = 0; i < AR_COUNT(net.flux); i++)
+        total += net.flux[i], largest = fmax(largest, fabs(net.flux[i]));
+    a->imbalance = fabs(total);
+    a->allowed_imbalance = fmax(LEAST_IMBALANCE_ALLOWED, 1000 * p->options.tolerance) * largest;
+    if (a->imbalance <= a->allowed_imbalance) return true;
+    if (!ar_measure_flows(run, true, &gross)) return false;
+    for (int i = 0; i < AR_COUNT(gross.flux); i++)
+        gross.source += gross.flux[i];
+    a->allowed_imbalance = fmax(a->allowed_imbalance, sqrt(ar_epsilon(p->type)) * gross.source);
+    return true;
+}
+
+bool ar_assess_accuracy(ar_poisson_run *run, const ar_error_evidence *evidence) {
+    ar_begin_phase(&run->p->ctx->device, AR_PHASE_TEST);
+    return estimate_error(run, evidence) && (run->monitor.fixed || check_balance(run));
+}
+
+static double share_of(double value, double allowed) {
+    return value == 0 ? 0 : value / allowed;
+}
+
+ar_shortfall ar_accuracy_shortfall(const ar_poisson_run *run) {
+    const ar_accuracy *a = &run->accuracy;
+    return (ar_shortfall){share_of(a->error, a->allowed_error),
+                          share_of(a->imbalance, a->allowed_imbalance)};
+}
+
+void ar_warn_of_inaccuracy(const ar_poisson_run *run, const char *preface, const char *advice) {
+    const ar_accuracy *a = &run->accuracy;
+    const ar_shortfall shortfall = ar_accuracy_shortfall(run);
+    const double unit = run->p->conductance;
+    if (!(shortfall.of_recurrence <= 1))
+        ar_notify(run->p->ctx, ANYRANK_WARNING,
+                  "%s, but u may be off by %.2g where `tolerance` allows %.2g; %s", preface,
+                  a->error, a->allowed_error, advice);
+    if (!(shortfall.of_iterate <= 1))
+        ar_notify(run->p->ctx, ANYRANK_WARNING,
+                  "%s, but the fluxes and the source miss their balance by %.2g where %.2g is "
+                  "allowed; %s",
+                  preface, a->imbalance * unit, a->allowed_imbalance * unit, advice);
+}
+
+bool ar_check_jacobi_result(ar_poisson_run *run) {
+    anyrank_context *ctx = run->p->ctx;
+    if (!ar_fits(ctx, AR_BACKEND, ar_multigrid_bytes(run->p))) {
+        ar_notify(ctx, ANYRANK_WARNING,
+                  "Jacobi has met its test, but there is no room to estimate the error of u");
+        return true;
+    }
+    const ar_scope scope = ar_scope_begin(&ctx->device);
+    ar_poisson with_levels = *run->p;
+    if (!ar_build_multigrid(&with_levels)) return false;
+    ar_pass pass = ar_run_pass(run, AR_RESIDUAL);
+    ar_fuse_presmoothing(&with_levels, &pass);
+    double unused;
+    if (!ar_total_pass(run->p, &pass, &unused, NULL)) return false;
+    const float *z = ar_v_cycle(&with_levels, true, NULL);
+    const ar_error_evidence evidence = {ar_field_array(run->p, ANYRANK_F32, z), .drift = 1};
+    if (!ar_assess_accuracy(run, &evidence)) return false;
+    ar_scope_end(&ctx->device, scope);
+    ar_warn_of_inaccuracy(run, "Jacobi has met its test", "multigrid would go on");
+    return true;
+}

@@ -1,0 +1,148 @@
+/* The grid as the Krylov methods see it, with a V-cycle for a preconditioner.
+ *
+ * A p is cheap to apply twice and dear to store, so CG does not store it. Each pass that makes a
+ * residual also hands it to the cycle in f32, with the cycle's first sweep made. */
+#include "poisson/multigrid.h"
+
+#include "base/array_kernels.h"
+#include "mpi/collective.h"
+
+enum { USUAL_LIMIT = 1000 };
+
+typedef struct {
+    ar_poisson_run *run;
+    const ar_poisson *p;
+    ar_exchange ghosts; /* of any vector but u */
+    int64_t nodes;
+} grid;
+
+static void *new_vector(void *self) {
+    const ar_poisson *p = ((grid *)self)->p;
+    return ar_new_field(&p->ctx->device, &p->a.subdomain, 1, ar_type_bytes(p->type));
+}
+
+static void update_residual(void *self, void *r, const void *direction, const double *alpha,
+                            ar_dots *dots) {
+    const ar_poisson *p = ((grid *)self)->p;
+    ar_pass pass = ar_pass_over(&p->a, AR_UPDATE_RESIDUAL);
+    pass.in = direction;
+    pass.out = r;
+    pass.alpha = alpha;
+    pass.sum = &dots->sums[AR_SQUARE];
+    ar_fuse_presmoothing(p, &pass);
+    p->kernels->pass(&p->ctx->device, &pass, NULL);
+}
+
+static void apply(void *self, const void *in, void *out, ar_dot_request request) {
+    grid *g = self;
+    ar_device *device = &g->p->ctx->device;
+    ar_exchange_run(&g->p->ctx->comm, &g->ghosts, in, (void *)in);
+    ar_pass pass = ar_pass_over(&g->p->a, out ? AR_APPLY : AR_PAP);
+    pass.in = in;
+    pass.out = out;
+    pass.sum = out ? NULL : &request.dots->sums[AR_PRODUCT];
+    g->p->kernels->pass(device, &pass, NULL);
+    if (out)
+        ar_kernels_for(device, g->p->type)
+            ->krylov->combine(device, g->nodes, &(ar_combination){.terms = {out}, .factors = {1}},
+                              &request);
+}
+
+static bool residual(void *self, void *u, void *r, ar_dot_request request) {
+    (void)u; /* it is the run's own */
+    const grid *g = self;
+    ar_pass pass;
+    if (!ar_residual_pass(g->run, &pass)) return false;
+    pass.out = r;
+    pass.sum = &request.dots->sums[AR_SQUARE];
+    if (r) ar_fuse_presmoothing(g->p, &pass);
+    g->p->kernels->pass(&g->p->ctx->device, &pass, NULL);
+    return true;
+}
+
+static const float *cycle_and_dot(void *self, ar_dots *dots) {
+    return ar_v_cycle(((grid *)self)->p, true, &dots->sums[AR_PRODUCT]);
+}
+
+static void copy_as(const grid *g, anyrank_type type, void *to, const void *from) {
+    ar_device *device = &g->p->ctx->device;
+    if (g->p->type == ANYRANK_F32)
+        ar_copy(device, to, from, g->nodes * (int64_t)sizeof(float));
+    else
+        ar_kernels_for(device, type)->array->convert(device, from, g->nodes, to);
+}
+
+static void cycle(void *self, const void *in, void *out) {
+    const grid *g = self;
+    copy_as(g, ANYRANK_F32, g->p->multigrid->levels->b, in);
+    copy_as(g, g->p->type, out, ar_v_cycle(g->p, false, NULL));
+}
+
+static bool assess(void *self, const ar_error_evidence *evidence, ar_shortfall *shortfall) {
+    ar_poisson_run *run = ((grid *)self)->run;
+    const bool assessed = ar_assess_accuracy(run, evidence);
+    *shortfall = ar_accuracy_shortfall(run);
+    return assessed;
+}
+
+/* Release 0.2.0 solved for u itself. */
+static bool resume_old_checkpoint(ar_poisson_run *run) {
+    const ar_part u = {"u", ar_field_array(run->p, run->p->type, run->u)};
+    if (!ar_resume_old_iterate(&run->monitor,
+                               " u r p cycle_source cycle_start product owed residual", u))
+        return false;
+    if (run->monitor.outcome.resumed_from) ar_fill_start(run, run->u, run->p->offset);
+    return true;
+}
+
+static bool explain_failure(ar_poisson_run *run) {
+    const anyrank_stop stop = run->monitor.outcome.stop;
+    if (run->monitor.fixed || stop == ANYRANK_STOP_CONVERGED || stop == ANYRANK_STOP_INTERRUPTED)
+        return true;
+    if (run->residual <= run->p->options.tolerance) {
+        ar_warn_of_inaccuracy(run, "the residual is small enough",
+                              stop == ANYRANK_STOP_MAX_ITERATIONS ? "more iterations may help"
+                              : run->p->type == ANYRANK_F32 ? "rounding allows no better in f32"
+                                                            : "rounding allows no better");
+        return true;
+    }
+    if (stop == ANYRANK_STOP_MAX_ITERATIONS) return true;
+    bool at_floor;
+    if (!ar_at_rounding_floor(run, &at_floor)) return false;
+    if (at_floor) {
+        ar_monitor_stop_at_floor(&run->monitor, run->residual, run->p->type);
+        return true;
+    }
+    ar_monitor_stop(&run->monitor, ANYRANK_STOP_BREAKDOWN);
+    ar_notify(run->p->ctx, ANYRANK_WARNING,
+              "the iteration broke down; the coefficient's contrast, the spacings or a transfer "
+              "coefficient may be too extreme for multigrid");
+    return true;
+}
+
+bool ar_solve_by_multigrid(ar_poisson_run *run) {
+    const ar_poisson *p = run->p;
+    const anyrank_poisson_options *o = &p->options;
+    const ar_subdomain *own = &p->a.subdomain;
+    run->monitor = ar_monitor_begin(p->ctx, (ar_monitor_settings){o->iterations, o->max_iterations,
+                                                                  USUAL_LIMIT, "residual",
+                                                                  .target = o->tolerance});
+    grid g = {run, p, ar_plan_ghosts(p->ctx, own, p->starts, 1, ar_type_bytes(p->type)),
+              own->planes * ar_plane_size(own)};
+    ar_krylov_system system = {.self = &g,
+                               .a = {new_vector, apply, residual, update_residual},
+                               .m = {.apply = cycle, .apply_and_dot = cycle_and_dot},
+                               .assess = assess,
+                               .x = ar_field_array(p, p->type, run->u),
+                               .scale = run->scale,
+                               .reference = run->reference,
+                               .method = AR_CG,
+                               .may_switch = true,
+                               .definite = true,
+                               .most_idle_restarts = 1};
+    if (!ar_agree(&p->ctx->comm) || !resume_old_checkpoint(run) ||
+        !ar_krylov_solve(&system, &run->monitor))
+        return false;
+    run->residual = system.residual;
+    return explain_failure(run);
+}

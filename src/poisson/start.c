@@ -1,0 +1,106 @@
+/* The start of a solve: the first iterate, a source that balances, and the residual's yardstick. */
+#include "poisson/problem.h"
+
+#include "mpi/collective.h"
+
+#include <math.h>
+
+/* A start may be this much better than zero before the reference would leave the range. */
+static const double MOST_HEAD_START = 0x1p200;
+
+static void fill(const ar_poisson_run *run, const void *in, double free_shift, double fixed_shift) {
+    const ar_poisson *p = run->p;
+    ar_pass pass = ar_run_pass(run, AR_START);
+    pass.in = in;
+    pass.other = p->fixed_values;
+    pass.out = run->u;
+    pass.free_shift = free_shift;
+    pass.fixed_shift = fixed_shift;
+    for (int face = 0; face < 6; face++)
+        pass.face_values[face] = p->faces[face].value;
+    p->kernels->pass(&p->ctx->device, &pass, NULL);
+}
+
+void ar_fill_start(const ar_poisson_run *run, const void *in, double less) {
+    fill(run, in, less, run->p->offset);
+}
+
+void ar_add_offset(const ar_poisson_run *run) {
+    fill(run, run->u, -run->p->offset, 0);
+}
+
+/* With nothing fixed, what flows in must total zero. A remainder within rounding is taken from the
+ * source unasked. */
+static bool balance(ar_poisson_run *run) {
+    const ar_poisson *p = run->p;
+    double mean, size, inflow = 0, traffic = 0;
+    ar_flows flows;
+    ar_fill_start(run, NULL, 0);
+    ar_exchange_run(&p->ctx->comm, &run->ghosts, run->u, run->u);
+    if (!ar_cell_mean(run, NULL, false, &mean) || !ar_cell_mean(run, NULL, true, &size) ||
+        !ar_measure_flows(run, false, &flows))
+        return false;
+    for (int face = 0; face < 6; face++) {
+        inflow += flows.flux[face] * p->conductance;
+        traffic += fabs(flows.flux[face] * p->conductance);
+    }
+    const double volume = p->cells * p->conductance * p->source_factor;
+    run->source.shift = mean + inflow / volume;
+    const double slack = p->type == ANYRANK_F32 ? 1e-5 : 1e-7;
+    if (p->options.remove_mean || fabs(run->source.shift) <= slack * (size + traffic / volume))
+        return true;
+    return ar_refuse(
+        &p->ctx->device,
+        "nothing is fixed, so the source and the inflow through the faces must total 0, but the "
+        "imbalance is %g; fix a face, or remove the mean (%g) from the source with `remove_mean`",
+        run->source.shift * volume, run->source.shift);
+}
+
+/* A residual's 2-norm times `scale`, the power of two that brings its peak near 1. */
+typedef struct {
+    double norm, scale;
+} scaled_norm;
+
+static bool first_residual(ar_poisson_run *run, const void *in, double less, scaled_norm *out) {
+    const ar_poisson *p = run->p;
+    ar_fill_start(run, in, less);
+    ar_exchange_run(&p->ctx->comm, &run->ghosts, run->u, run->u);
+    ar_pass pass = ar_run_pass(run, AR_RESIDUAL);
+    pass.weight = 1;
+    double squares, peak;
+    if (!ar_total_pass(p, &pass, &squares, &peak)) return false;
+    if (!isfinite(peak))
+        return ar_refuse(&p->ctx->device,
+                         "the flows that the source, the faces or `initial` drive overflow %s; use "
+                         "other units",
+                         ar_precision_name(p->type));
+    const int most = ilogb(ar_most_finite(p->type));
+    out->scale = peak > 0 ? ldexp(1, (int)ar_min(-ilogb(peak), most)) : 1;
+    if (peak > 0 && (peak < 0x1p-300 || peak > 0x1p300)) {
+        pass.weight = out->scale;
+        if (!ar_total_pass(p, &pass, &squares, NULL)) return false;
+    }
+    out->norm = sqrt(squares) * (out->scale / pass.weight);
+    return true;
+}
+
+/* Residuals are measured against that of u = 0 or, if that solves the problem, the start's. */
+bool ar_begin_run(ar_poisson_run *run, const void *initial) {
+    const ar_poisson *p = run->p;
+    scaled_norm of_zero = {0, 1}, of_start;
+    if ((p->singular && !balance(run)) || !first_residual(run, NULL, p->offset, &of_zero))
+        return false;
+    of_start = of_zero;
+    if (p->offset != 0 && !first_residual(run, NULL, 0, &of_start)) return false;
+    /* A constant solution has no range, so only an exact start could meet the error's bound. */
+    const bool constant = of_start.norm == 0 && p->multigrid && p->options.iterations < 0;
+    if (initial && !constant && !first_residual(run, initial, p->offset, &of_start)) return false;
+
+    const scaled_norm reference = of_zero.norm > 0 ? of_zero : of_start;
+    run->scale = of_start.norm > 0 ? fmin(of_start.scale, MOST_HEAD_START * reference.scale)
+                                   : reference.scale;
+    if (!p->multigrid) run->scale = fmin(run->scale, reference.scale);
+    run->reference = reference.norm > 0 ? reference.norm * (run->scale / reference.scale) : 1;
+    run->residual = of_start.norm * (run->scale / of_start.scale) / run->reference;
+    return true;
+}
