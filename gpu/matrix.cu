@@ -189,7 +189,7 @@ const ar_matrix_kernels AR_VARIANT(ar_matrix_kernels) = {
     .list = list,
     .localise = localise,
     .pack = pack,
-    .multiply = multiply,
     .weigh_rows = weigh_rows,
+    .multiply = multiply,
     .relax = relax,
 };

@@ -37,41 +37,42 @@ void decode(ar_device *device, const ar_decoder *decoder) {
 }
 #endif
 
-constexpr int IN_FLIGHT = 8;
+constexpr int IN_FLIGHT = 64 / sizeof(real);
 
 /* Horner's rule down each lane, over a run short enough that the ratio's rounding does not grow. */
 template <bool COMPLEX>
 __global__ __launch_bounds__(BLOCK) void probe_kernel(const ar_segment s, const ar_chirp chirp,
                                                       ar_probing *all) {
+    using Sample = Pack<real, 1 + COMPLEX>;
     constexpr int RUN = AR_PROBE_STEPS * WARP;
-    __shared__ alignas(16) ar_complex table[AR_PROBE_STEPS];
-    if (threadIdx.x < AR_PROBE_STEPS)
-        table[threadIdx.x] = ar_chirp_at(&chirp, threadIdx.x * WARP % s.length, s.length);
+    __shared__ alignas(16) ar_real_pair table[AR_PROBE_STEPS];
+    for (int step = threadIdx.x; step < AR_PROBE_STEPS; step += BLOCK)
+        table[step] = ar_rounded_chirp(&chirp, step * WARP, s.length);
     __syncthreads();
     ar_probing mine = {};
     for (int64_t run = thread_index() / WARP * RUN; run < s.count;
          run += thread_count() * AR_PROBE_STEPS) {
         const int64_t start = run + threadIdx.x % WARP, time = min(s.first + start, s.length - 1);
         const int left = int(min(s.count - start, int64_t(RUN)));
+        const Sample *samples = static_cast<const Sample *>(s.data) + start;
         ar_complex sums[AR_PROBES] = {}, ratios[AR_PROBES];
 #pragma unroll
         for (int p = 0; p < AR_PROBES; p++)
             ratios[p] = ar_probe_ratio(&chirp, p, time, WARP, s.length);
         double energy = 0;
         for (int batch = AR_PROBE_STEPS - IN_FLIGHT; batch >= 0; batch -= IN_FLIGHT) {
-            ar_complex x[IN_FLIGHT] = {};
+            Sample x[IN_FLIGHT] = {};
 #pragma unroll
-            for (int i = 0; i < IN_FLIGHT; i++)
-                if ((batch + i) * WARP < left)
-                    x[i] = ar_item(s.data, start + (batch + i) * WARP, COMPLEX);
+            for (int i = IN_FLIGHT - 1; i >= 0; i--)
+                if ((batch + i) * WARP < left) x[i] = samples[(batch + i) * WARP];
 #pragma unroll
             for (int i = IN_FLIGHT - 1; i >= 0; i--) {
-                energy = fma(x[i].re, x[i].re, fma(x[i].im, x[i].im, energy));
-                const ar_complex chirped = COMPLEX ? ar_product(x[i], table[batch + i])
-                                                   : ar_scaled(table[batch + i], x[i].re);
+                const ar_complex y =
+                    ar_chirped(x[i].item[0], x[i].item[COMPLEX], table[batch + i], COMPLEX);
+                energy = fma(y.re, y.re, fma(y.im, y.im, energy));
 #pragma unroll
                 for (int p = 0; p < AR_PROBES; p++)
-                    sums[p] = ar_add_product(chirped, sums[p], ratios[p]);
+                    sums[p] = ar_add_product(y, sums[p], ratios[p]);
             }
         }
         mine.energy += energy;

@@ -27,9 +27,9 @@ static int64_t inflate_bytes(const ar_source *source, gzFile stream, char *out, 
     return done;
 }
 
-/* A gzip stream cannot be split, so the first rank inflates it and deals it out in pieces. */
-static void deal_inflated(const ar_source *source, gzFile stream, const int64_t *starts, char *own,
-                          char *scratch) {
+/* A gzip stream cannot be split, so the first rank inflates it and sends each rank its share. */
+static void scatter_inflated(const ar_source *source, gzFile stream, const int64_t *starts,
+                             char *own, char *scratch) {
     anyrank_context *ctx = source->ctx;
     if (ctx->comm.rank == 0) gzrewind(stream), inflate_bytes(source, stream, own, NULL, starts[1]);
     for (int rank = 1; rank < ctx->comm.ranks; rank++) {
@@ -62,7 +62,7 @@ static char *read_share(const ar_source *source, int64_t **starts) {
                     : NULL;
     if (ar_agree(&ctx->comm) && own) {
         if (packed)
-            deal_inflated(source, stream, *starts, own, scratch);
+            scatter_inflated(source, stream, *starts, own, scratch);
         else
             ar_read_bytes(source, own, share.begin, share.end - share.begin);
     }

@@ -1,4 +1,4 @@
-/* A text file, plain or gzipped, dealt out to the ranks in whole lines. */
+/* A text file, plain or gzipped, split among the ranks in whole lines. */
 #ifndef AR_IO_LINES_H
 #define AR_IO_LINES_H
 

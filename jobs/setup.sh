@@ -13,7 +13,7 @@ requirements=()
 for extra in "$@"; do
     case $extra in
     plot) packages+=(python3-venv) requirements+=(h5py matplotlib) ;;
-    tests | python) packages+=(python3-venv git file procps) requirements+=(-r tests/requirements.txt) ;;
+    tests | python) packages+=(python3-venv git file procps locales) requirements+=(-r tests/requirements.txt) ;;
     slurm) packages+=(slurmctld slurmd slurm-client munge libpmix-dev) ;;
     lint) packages+=(python3-venv clang-tidy libomp-dev shellcheck) requirements+=(-r .ci/requirements.txt) ;;
     *) echo "usage: $0 [plot] [tests] [slurm] [lint]" >&2 && exit 2 ;;

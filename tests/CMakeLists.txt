@@ -15,6 +15,11 @@ add_library(fault_shim MODULE fault_shim.c)
 target_compile_definitions(fault_shim PRIVATE _GNU_SOURCE)
 target_link_libraries(fault_shim PRIVATE ${CMAKE_DL_LIBS})
 
+add_library(wrong_results MODULE wrong_results.c)
+target_compile_definitions(wrong_results PRIVATE _GNU_SOURCE)
+target_include_directories(wrong_results PRIVATE ../src/include)
+target_link_libraries(wrong_results PRIVATE MPI::MPI_C ${CMAKE_DL_LIBS})
+
 add_executable(failing_gpu failing_gpu.c)
 target_link_libraries(failing_gpu PRIVATE anyrank internals)
 
@@ -44,3 +49,7 @@ endfunction()
 
 anyrank_add_mpi_test(library 3)
 anyrank_add_mpi_test(allocations 2)
+anyrank_add_mpi_test(misuse 3)
+target_link_libraries(test_misuse PRIVATE OpenMP::OpenMP_C)
+anyrank_add_mpi_test(old_program 2)
+target_include_directories(test_old_program BEFORE PRIVATE release_0_2)

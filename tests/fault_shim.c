@@ -3,11 +3,14 @@
  *     FAULT="ACTION NUMBER RANK"
  *
  * "fail" and "kill" strike that rank's call of that number, from 1. "signal" raises SIGUSR1 when
- * the rank has synced that many files. A line on standard error says that the fault happened. */
+ * the rank has synced that many files. A line on standard error says that the fault happened.
+ * "stall" makes that sync take three seconds. "locale" takes the environment's locale, which must
+ * have a decimal comma. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <locale.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdbool.h>
@@ -29,18 +32,25 @@ __attribute__((constructor)) static void arm(void) {
     char *rest;
     const size_t length = strcspn(fault, " ");
     snprintf(action, sizeof action, "%.*s", (int)length, fault);
+    if (strcmp(action, "locale") == 0 &&
+        !(setlocale(LC_ALL, "") && *localeconv()->decimal_point == ','))
+        abort();
     countdown = strtol(fault + length, &rest, 10);
     if (strtol(rest, NULL, 10) != (rank ? strtol(rank, NULL, 10) : 0)) countdown = 0;
 }
 
 static bool strikes(const char *call, const char *path) {
-    const bool signalling = strcmp(action, "signal") == 0;
+    const bool stalling = strcmp(action, "stall") == 0;
+    const bool signalling = stalling || strcmp(action, "signal") == 0;
     const bool ours =
         path[0] == '/' ? strncmp(path, folder, strlen(folder)) == 0 : !strchr(path, ':');
     if (countdown <= 0 || !ours || (signalling && strcmp(call, "fsync") != 0) || --countdown)
         return false;
     fprintf(stderr, "fault: %s %s\n", call, path);
-    if (strcmp(action, "fail") != 0) raise(signalling ? SIGUSR1 : SIGKILL);
+    if (stalling)
+        sleep(3);
+    else if (strcmp(action, "fail") != 0)
+        raise(signalling ? SIGUSR1 : SIGKILL);
     errno = EIO;
     return !signalling;
 }

@@ -37,6 +37,10 @@ PROBLEMS = {
         " --top neumann --bottom neumann --front periodic --back periodic --iterations 12",
         (4, 5),
     ),
+    "multigrid offset": (
+        "poisson --grid 60x50 --rhs 1 --left 9e4 --right 9e4 --top 9e4 --bottom 9e4",
+        (1, 1),
+    ),
     "solve jacobi": ("solve gen:laplace,grid=20x21 --method jacobi --check-every 100", (2, 5)),
     "cg": ("solve gen:laplace,grid=30x31 --rtol 1e-14", (1, 40)),
     "bicgstab": ("solve gen:laplace,grid=9x10x11 --method bicgstab --precision f32", (3, 5)),
@@ -113,6 +117,13 @@ def test_a_checkpoint_of_another_problem_is_refused_and_kept(cpu, problem, chang
         assert "another problem" in cpu.refuse(other, SAVING)
     assert "already" in cpu.refuse(problem, SAVING, "--max-iter 1", ranks=2)
     assert (cpu.folder / "state.h5").read_bytes() == before
+
+
+def test_the_setting_that_differs_is_named(cpu):
+    problem = "poisson --rhs gen:uniform,shape=40x41"
+    interrupt(cpu, problem)
+    for change, name in [(",seed=1", "--rhs"), (" --top 1", "--top"), (" --rtol 1e-9", "--rtol")]:
+        assert f"in which {name} differs" in cpu.refuse(problem + change, SAVING)
 
 
 def test_equal_entries_in_other_places_are_another_problem(cpu):

@@ -115,19 +115,20 @@ def test_info_lists_every_rank(cpu):
         "kmeans gen:blobs,n=2000,d=70,k=60 -k 60",
         "poisson --coefficient gen:uniform,shape=50x60 --left 1",
         "poisson --rhs gen:uniform,shape=20x21x22 --method jacobi --iterations 10",
+        "poisson --rhs gen:uniform,shape=70x300",
+        "solve gen:laplace,grid=20x21 --method bicgstab",
         "norm gen:uniform,shape=300x700",
     ],
 )
 def test_every_vector_unit_gives_the_same_bits(cpu, problem):
-    assert (
-        len(
-            {
-                cpu.run(problem, env={"ANYRANK_CPU_UNIT": unit}).bits
-                for unit in ("baseline", "avx2", "avx512")
-            }
-        )
-        == 1
-    )
+    units = ["baseline", "avx2", "avx512"]
+    widest = cpu.run(problem)
+    usable = units[: units.index(widest.report["device"][len("CPU (") : -1])]
+    if not usable:
+        pytest.skip("this build or this processor has one vector unit")
+    for unit in usable:
+        out = cpu.run(problem, env={"ANYRANK_CPU_UNIT": unit})
+        assert (out.report["device"], out.bits) == (f"CPU ({unit})", widest.bits)
 
 
 @pytest.mark.parametrize("source", ["blobs,n=999,d=3,k=4", "discs,n=1001", "uniform,shape=7x5x3"])

@@ -5,7 +5,7 @@ import shutil
 import h5py
 import numpy as np
 import pytest
-from harness import ROOT
+from harness import ROOT, assert_close
 
 FILES = ROOT / "tests" / "format1"
 CHECKPOINTS = {
@@ -15,6 +15,8 @@ CHECKPOINTS = {
     "solve_jacobi": "solve gen:tridiag,n=9 --method jacobi --check-every 20",
     "solve_krylov": "solve gen:tridiag,n=30",
 }
+# The Krylov methods go on from the stored iterate alone.
+RESTARTED = {"poisson_multigrid": "u", "solve_krylov": "x"}
 
 
 def test_a_result_serves_as_a_model_and_as_an_input(cpu):
@@ -32,4 +34,21 @@ def test_a_checkpoint_resumes(anyrank, name):
     shutil.copy(FILES / f"{name}.h5", anyrank.folder / "state.h5")
     resumed = anyrank.run(CHECKPOINTS[name], "--checkpoint state.h5")
     assert resumed.report["resumed_from"] > 0
-    assert resumed.bits == anyrank.run(CHECKPOINTS[name]).bits
+    unbroken = anyrank.run(CHECKPOINTS[name])
+    stored = h5py.File(FILES / f"{name}.h5")["history"]
+    assert np.array_equal(resumed["history"][: len(stored)], stored)
+    if name in RESTARTED:
+        assert_close(resumed[RESTARTED[name]], unbroken[RESTARTED[name]], atol=1e-7)
+    else:
+        assert resumed.bits == unbroken.bits
+
+
+@pytest.mark.parametrize("name", CHECKPOINTS)
+def test_an_old_checkpoint_is_still_checked(cpu, name):
+    shutil.copyfile(FILES / f"{name}.h5", cpu.folder / "state.h5")
+    assert "another problem" in cpu.refuse(
+        CHECKPOINTS[name], "--precision f32 --checkpoint state.h5"
+    )
+    with h5py.File(cpu.folder / "state.h5", "r+") as file:
+        file["history"][0, 1] += 1
+    assert "damaged" in cpu.refuse(CHECKPOINTS[name], "--checkpoint state.h5")

@@ -1,5 +1,6 @@
 """Binary formats, as the libraries that users have write them; picking; and convert."""
 
+import subprocess
 import wave
 
 import h5py
@@ -149,15 +150,24 @@ def test_convert_round_trips(anyrank, dtype):
     values = np.random.default_rng(0).integers(0, 256, 24000, "u1").view(dtype).reshape(-1, 3)
     values = values[np.isfinite(values).all(axis=1)]
     for name in "out.csv", "out.npy":
-        anyrank.run(
-            "convert", values, "-o", name, output=None, ranks=3, env={"LC_ALL": "de_DE.UTF-8"}
-        )
+        anyrank.run("convert", values, "-o", name, output=None, ranks=3)
     assert np.array_equal(np.load(anyrank.folder / "out.npy"), values)
     assert np.array_equal(np.loadtxt(anyrank.folder / "out.csv", dtype, delimiter=","), values)
     if dtype != "i8":
         assert np.array_equal(
             anyrank.read("out.csv --precision", "f32" if dtype == "f4" else "f64", ranks=2), values
         )
+
+
+def test_a_callers_locale_changes_no_number(cpu):
+    """The command never sets a locale, so the shim does, as a program around the library might."""
+    words = ["localedef", "-i", "de_DE", "-f", "ISO-8859-1", cpu.folder / "comma"]
+    if subprocess.run(words, capture_output=True).returncode != 0:
+        pytest.skip("the package locales is not installed")
+    german = fault("locale", 0) | {"LOCPATH": str(cpu.folder), "LC_ALL": "comma"}
+    cpu.run("convert", [[1.5, 1e-30]], "-o a.csv", output=None, env=german)
+    assert (cpu.folder / "a.csv").read_text().startswith("1.5,1")
+    assert cpu.read("a.csv", env=german).tolist() == [[1.5, 1e-30]]
 
 
 def test_the_datasets_are_listed(cpu):

@@ -108,17 +108,6 @@ static void one_ranks_mistake_reaches_all_and_spoils_nothing(void **state) {
     assert_true(result.norms.max == 3);
 }
 
-static void a_shorter_struct_from_an_older_header_works(void **state) {
-    (void)state;
-    const anyrank_array matrix = rows_of(SPLITS[0]);
-    const anyrank_norm_options options = {.size = offsetof(anyrank_norm_options, minus),
-                                          .minus = &matrix};
-    anyrank_norm_result result = {.size = offsetof(anyrank_norm_result, relative),
-                                  .relative.max = -1};
-    assert_int_equal(anyrank_norm(context, &matrix, &options, &result), ANYRANK_OK);
-    assert_true(result.norms.max == 3 && result.relative.max == -1);
-}
-
 int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
@@ -129,8 +118,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(any_split_gives_the_same_clusters),
         cmocka_unit_test(a_plan_serves_arrays_in_other_splits),
         cmocka_unit_test(rows_in_the_back_ends_memory_serve_in_any_split),
-        cmocka_unit_test(one_ranks_mistake_reaches_all_and_spoils_nothing),
-        cmocka_unit_test(a_shorter_struct_from_an_older_header_works)};
+        cmocka_unit_test(one_ranks_mistake_reaches_all_and_spoils_nothing)};
     const int failures = anyrank_create(MPI_COMM_WORLD, NULL, &context)
                              ? 1
                              : cmocka_run_group_tests(tests, NULL, NULL);

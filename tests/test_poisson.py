@@ -323,8 +323,8 @@ def test_same_bits_everywhere(anyrank, problem):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_a_cycle_in_strokes_equals_one_in_passes(gpu, cpu, seed):
-    """Sizes lie around the tiles' edges, and some leave a rank fewer slices than its ghosts."""
+def test_fused_legs_equal_separate_passes(anyrank, seed):
+    """Sizes lie around the tiles' edges, and some leave a rank fewer planes than its ghosts."""
     rng = np.random.default_rng(seed)
     rows = [3, 7, 58, 61, 257, 700][seed % 6]
     columns = rng.choice([4, 59, 120, 333, 1026]) if seed < 6 else rng.integers(400, 900)
@@ -333,10 +333,11 @@ def test_a_cycle_in_strokes_equals_one_in_passes(gpu, cpu, seed):
         f"poisson --rhs gen:uniform,shape={rows}x{columns} {faces} --remove-mean --iterations 3"
         f" --spacing 1,{rng.choice([1, 1.3, 4])} --precision {rng.choice(['f32', 'f64'])}"
     )
-    expected = cpu.run(problem).bits
-    assert gpu.run(problem, "--block 1").bits == expected
+    expected = anyrank.run(problem, "--backend cpu --block 1").bits
+    if anyrank.backend == "gpu":
+        assert anyrank.run(problem, "--block 1").bits == expected
     for ranks in 1, 2 + seed % 4:
-        assert gpu.run(problem, ranks=ranks).bits == expected
+        assert anyrank.run(problem, ranks=ranks).bits == expected
 
 
 @pytest.mark.parametrize("precision", ["f32", "f64"])

@@ -5,7 +5,7 @@ import re
 import shlex
 
 import pytest
-from harness import BINARY, MPIRUN, ROOT, assert_close
+from harness import BINARY, BUILD, MPIRUN, ROOT, assert_close
 
 LAUNCHER = {"ANYRANK_LAUNCHER": shlex.join(MPIRUN)}
 
@@ -52,7 +52,7 @@ def test_the_phases_add_up_and_change_no_bit(anyrank):
     problem = "poisson --rhs gen:uniform,shape=600x600"
     phases, report = profile(anyrank, problem, ranks=2)
     assert report["digest"] == anyrank.run(problem).report["digest"]
-    assert phases["cycle"]["calls"] == report["iterations"]
+    assert phases["cycle"]["calls"] == report["iterations"] + 1  # one estimates the error
     assert (
         sum(p["seconds"] for p in phases.values() if p["solving"])
         >= 0.99 * report["seconds"]["solve"]
@@ -65,9 +65,16 @@ def test_the_phases_add_up_and_change_no_bit(anyrank):
 
 
 @pytest.mark.slow
-def test_the_benchmark_checks_its_rows(cpu):
-    report = cpu.run("bench sfft", output=None).report
-    assert [row["check"] for row in report["rows"]] == ["ok", "ok"]
+def test_the_benchmark_checks_its_rows(anyrank):
+    report = anyrank.run("bench --quick", output=None, ranks=3).report
+    assert [row["check"] for row in report["rows"]] == ["ok"] * 11
+
+
+@pytest.mark.slow
+def test_the_benchmark_sees_wrong_results(cpu):
+    spoiling = {"LD_PRELOAD": str(BUILD / "tests" / "libwrong_results.so")}
+    report = cpu.run("bench --quick", output=None, status=1, env=spoiling).report
+    assert [row["check"] for row in report["rows"]] == ["WRONG"] * 11
 
 
 @pytest.mark.slow

@@ -21,7 +21,7 @@ enum {
     AR_MOST_ROUNDS = 24,
     AR_MOST_STEPS = 40,
     AR_PROBES = 3,
-    AR_PROBE_STEPS = 128
+    AR_PROBE_STEPS = 256
 };
 
 /* A measurement is one hash at one shift. Buckets are stored [bucket][hash][shift]. */

@@ -1,5 +1,5 @@
 /* anyrank bench: runs the verbs themselves, times them against the memory's rates, and checks each
- * result against another path to it. */
+ * result by other kernels or by plain loops. */
 #include "bench_rows.h"
 #include "job.h"
 
@@ -10,15 +10,18 @@
 enum { REPEATS = 3, MOST_WORDS = 32 };
 
 typedef struct {
-    bool skip_checks;
+    bool skip_checks, quick;
 } state;
 
 static const option_spec OPTIONS[] = {{"no-check", parse_flag, offsetof(state, skip_checks), NULL,
                                        "skip the slower runs that check each result", 0},
+                                      {"quick", parse_flag, offsetof(state, quick), NULL,
+                                       "small sizes, to see that an installation works", 0},
                                       {0}};
 
 /* A row runs in a context of its own, so that it finds the memory as a user's command would. */
-static cli_job run_command(const cli_job *bench, const char *command, const char *more) {
+static cli_job run_command(const cli_job *bench, const char *command, const char *more,
+                           bool (*inspect)(const cli_job *)) {
     static const char *const switches[] = {"auto", "on", "off"};
     char line[512], threads[32] = "", *words[MOST_WORDS + 1] = {0};
     if (bench->settings.threads)
@@ -26,7 +29,7 @@ static cli_job run_command(const cli_job *bench, const char *command, const char
     snprintf(line, sizeof line, "%s --backend %s --gpu-aware %s %s %s", command,
              bench->layout.backend == ANYRANK_BACKEND_GPU ? "gpu" : "cpu",
              switches[bench->settings.gpu_aware], threads, more);
-    cli_job run = {.argv = words, .rank = bench->rank};
+    cli_job run = {.argv = words, .rank = bench->rank, .inspect = inspect};
     for (char *word = strtok(line, " "); word && run.argc < MOST_WORDS; word = strtok(NULL, " "))
         words[run.argc++] = word;
     run_job(&run, true);
@@ -37,9 +40,10 @@ static cli_job run_command(const cli_job *bench, const char *command, const char
 static const char *check_result(const cli_job *bench, const bench_row *row, const char *command,
                                 const cli_job *timed) {
     if (timed->status != 0) return "FAILED";
-    if (!row->reference) return "ok";
     if (((const state *)bench->state)->skip_checks) return "unchecked";
-    const cli_job reference = run_command(bench, command, row->reference);
+    if (timed->failed_inspection) return "WRONG";
+    if (!row->reference) return "ok";
+    const cli_job reference = run_command(bench, command, row->reference, NULL);
     const bool same = json_equal(json_object_get(timed->report, "digest"),
                                  json_object_get(reference.report, "digest"));
     json_decref(reference.report);
@@ -51,7 +55,8 @@ static json_t *run_row(cli_job *bench, const bench_row *row, const char *size,
     char command[256], repeat[32];
     snprintf(command, sizeof command, row->command, size);
     snprintf(repeat, sizeof repeat, "--repeat %d", REPEATS);
-    const cli_job timed = run_command(bench, command, repeat);
+    const bool checking = !((const state *)bench->state)->skip_checks;
+    const cli_job timed = run_command(bench, command, repeat, checking ? row->plain_check : NULL);
     const char *verdict = check_result(bench, row, command, &timed);
     if (!strcmp(verdict, "FAILED") || !strcmp(verdict, "WRONG"))
         bench->status = ANYRANK_ERROR_MACHINE;
@@ -93,14 +98,15 @@ static bool run(cli_job *job) {
     anyrank_destroy(job->ctx);
     job->ctx = NULL;
     if (job->rank == 0 && !job->settings.json && !only_machine)
-        printf("\n%10s %-5s %-18s %7s  %-9s  %s\n", "time", "", "  rate a second", "of roof",
+        printf("\n%10s %-5s %-18s %7s  %-9s  %s\n", "time", "", "  rate a second", "of peak",
                "check", "command");
 
     const bool on_gpu = job->layout.backend == ANYRANK_BACKEND_GPU;
+    const int size = ((const state *)job->state)->quick ? QUICK_SIZE : on_gpu ? GPU_SIZE : CPU_SIZE;
     json_t *rows = json_array();
     for (const bench_row *row = BENCH_ROWS; row < BENCH_ROWS + COUNT(BENCH_ROWS); row++)
-        if (row->sizes[on_gpu] && (!group || strcmp(group, row->group) == 0))
-            json_array_append_new(rows, run_row(job, row, row->sizes[on_gpu], &peak));
+        if (row->sizes[size] && (!group || strcmp(group, row->group) == 0))
+            json_array_append_new(rows, run_row(job, row, row->sizes[size], &peak));
     job->report = json_pack("{si ss ss si ss sf sf so so}", "schema", 1, "version",
                             anyrank_version(), "command", "bench", "ranks", job->layout.ranks,
                             "backend", on_gpu ? "gpu" : "cpu", "copy_rate", peak.copy_rate,

@@ -2,83 +2,82 @@
 #ifndef ANYRANK_CLI_BENCH_ROWS_H
 #define ANYRANK_CLI_BENCH_ROWS_H
 
-#include <stddef.h>
+#include "bench_checks.h"
+
+enum { QUICK_SIZE, CPU_SIZE, GPU_SIZE };
 
 typedef struct {
     const char *group, *command; /* a command line with one %s for the size */
-    const char *sizes[2];        /* on a CPU and on a GPU; NULL to leave the row out */
-    /* Added to the command, these options reach the same digest by another path. Without them the
-     * run checks itself, by its true residual. */
-    const char *reference;
+    const char *sizes[3];        /* NULL to leave the row out */
     /* The limit is the time to move this many bytes for each item of the problem and iteration, at
      * the rate of a copy or, if it is negative, of a read. */
     double bytes;
+    /* A row has either check, or both. Added to the command, the `reference` options reach the same
+     * digest through other kernels. */
+    const char *reference;
+    bool (*plain_check)(const cli_job *);
 } bench_row;
 
-#define LLOYD "kmeans gen:blobs,%s --precision f32 --init first --iterations 20"
-#define SWEEPS "poisson --method jacobi --iterations 960 --initial gen:uniform,shape="
+#define LLOYD "kmeans", "kmeans gen:blobs,%s --precision f32 --init first --iterations 20"
+#define SWEEPS "jacobi", "poisson --method jacobi --iterations 960 --initial gen:uniform,shape=%s"
+#define BY_SINGLE_SWEEPS "--block 1", check_next_sweep
+#define WITH_SOURCE(shape) shape " --rhs gen:uniform,shape=" shape ",seed=1"
+#define MULTIGRID "poisson", "poisson --rhs gen:uniform,shape=%s"
+#define NORMS "norm", "norm gen:uniform,shape=%s"
+#define TONES "sfft", "sfft gen:tones,%s"
+#define BY_DENSE_FFT -16, "--method dense", NULL
 
 static const bench_row BENCH_ROWS[] = {
-    {"kmeans", LLOYD, {"n=2e6,d=4,k=4 -k 4", "n=5e7,d=4,k=4 -k 4"}, "--filter on", -4},
-    {"kmeans", LLOYD, {"n=2e5,d=32,k=256 -k 256", "n=1e7,d=32,k=256 -k 256"}, "--filter off", -4},
-    {"kmeans",
-     LLOYD,
-     {"n=2e4,d=128,k=256 -k 256", "n=4e6,d=128,k=1024 -k 1024"},
+    {LLOYD,
+     {"n=2e4,d=4,k=4 -k 4", "n=2e6,d=4,k=4 -k 4", "n=5e7,d=4,k=4 -k 4"},
+     -4,
+     "--filter on",
+     NULL},
+    {LLOYD,
+     {"n=2e3,d=32,k=256 -k 256", "n=2e5,d=32,k=256 -k 256", "n=1e7,d=32,k=256 -k 256"},
+     -4,
      "--filter off",
-     -4},
-    {"kmeans", LLOYD, {NULL, "n=1e6,d=768,k=4096 -k 4096"}, "--filter off", -4},
-    {"jacobi", SWEEPS "%s --precision f32", {"4096x4096", "16384x16384"}, "--block 1", 8},
-    {"jacobi", SWEEPS "%s", {"4096x4096", "16384x16384"}, "--block 1", 16},
-    {"jacobi",
-     SWEEPS "%s",
-     {"2048x2048 --rhs gen:uniform,shape=2048x2048,seed=1",
-      "16384x16384 --rhs gen:uniform,shape=16384x16384,seed=1"},
-     "--block 1",
-     24},
-    {"jacobi", SWEEPS "%s", {"160x160x160", "768x768x768"}, "--block 1", 16},
-    {"poisson", "poisson --rhs gen:uniform,shape=%s", {"2049x2049", "8193x8193"}, NULL, 16},
-    {"poisson", "poisson --rhs gen:uniform,shape=%s", {"129x129x129", "513x513x513"}, NULL, 16},
+     NULL},
+    {LLOYD,
+     {NULL, "n=2e4,d=128,k=256 -k 256", "n=4e6,d=128,k=1024 -k 1024"},
+     -4,
+     "--filter off",
+     NULL},
+    {LLOYD, {NULL, NULL, "n=1e6,d=768,k=4096 -k 4096"}, -4, "--filter off", NULL},
+    {SWEEPS " --precision f32", {"128x128", "4096x4096", "16384x16384"}, 8, BY_SINGLE_SWEEPS},
+    {SWEEPS, {NULL, "4096x4096", "16384x16384"}, 16, BY_SINGLE_SWEEPS},
+    {SWEEPS,
+     {WITH_SOURCE("96x96"), WITH_SOURCE("2048x2048"), WITH_SOURCE("16384x16384")},
+     24,
+     BY_SINGLE_SWEEPS},
+    {SWEEPS, {"32x32x32", "160x160x160", "768x768x768"}, 16, BY_SINGLE_SWEEPS},
+    {MULTIGRID, {"129x129", "2049x2049", "8193x8193"}, 16, NULL, check_residual},
+    {MULTIGRID, {"33x33x33", "129x129x129", "513x513x513"}, 16, NULL, check_residual},
     {"solve",
      "solve gen:laplace,grid=%s --method jacobi --iterations 200",
-     {"128x128x128", "256x256x256"},
-     "--backend cpu",
-     124},
+     {"16x16x16", "128x128x128", "256x256x256"},
+     124,
+     NULL,
+     check_matrix_sweeps},
     {"solve",
      "solve gen:tridiag,n=1e4 --method jacobi --precision f32 --iterations %s",
-     {"20000", "200000"},
+     {"200", "20000", "200000"},
+     48,
      "--block 1",
-     48},
-    {"norm", "norm gen:uniform,shape=%s", {"8192x8192", "32768x32768"}, "--backend cpu", -8},
-    {"norm", "norm gen:uniform,shape=%s", {"4194304x16", "67108864x16"}, "--backend cpu", -8},
-    {"norm", "norm gen:uniform,shape=%s", {"16x4194304", "16x67108864"}, "--backend cpu", -8},
-    {"sfft",
-     "sfft gen:tones,%s",
-     {"n=16777216,k=50 -k 50", "n=134217728,k=50 -k 50"},
-     "--method dense",
-     -16},
-    {"sfft",
-     "sfft gen:tones,%s --no-verify",
-     {"n=16777216,k=50 -k 50", "n=134217728,k=50 -k 50"},
-     "--method dense",
-     -16},
-    {"sfft", "sfft gen:tones,%s", {NULL, "n=134217728,k=1000 -k 1000"}, "--method dense", -16},
-    {"sfft",
-     "sfft gen:tones,%s --no-verify",
-     {NULL, "n=134217728,k=1000 -k 1000"},
-     "--method dense",
-     -16},
-    {"sfft", "sfft gen:tones,%s", {NULL, "n=100000007,k=1000 -k 1000"}, "--method dense", -16},
-    {"sfft",
-     "sfft gen:tones,%s --no-verify",
-     {NULL, "n=100000007,k=1000 -k 1000"},
-     "--method dense",
-     -16},
-    {"sfft", "sfft gen:tones,%s", {NULL, "n=1073741824,k=1000 -k 1000"}, "--method dense", -16},
-    {"sfft",
-     "sfft gen:tones,%s --no-verify",
-     {NULL, "n=1073741824,k=1000 -k 1000"},
-     "--method dense",
-     -16},
+     check_matrix_sweeps},
+    {NORMS, {"512x512", "8192x8192", "32768x32768"}, -8, NULL, check_norms},
+    {NORMS, {NULL, "4194304x16", "67108864x16"}, -8, NULL, check_norms},
+    {NORMS, {NULL, "16x4194304", "16x67108864"}, -8, NULL, check_norms},
+    {TONES,
+     {"n=65536,k=5 -k 5 --method sparse", "n=16777216,k=50 -k 50", "n=134217728,k=50 -k 50"},
+     BY_DENSE_FFT},
+    {TONES " --no-verify", {NULL, "n=16777216,k=50 -k 50", "n=134217728,k=50 -k 50"}, BY_DENSE_FFT},
+    {TONES, {NULL, NULL, "n=134217728,k=1000 -k 1000"}, BY_DENSE_FFT},
+    {TONES " --no-verify", {NULL, NULL, "n=134217728,k=1000 -k 1000"}, BY_DENSE_FFT},
+    {TONES, {NULL, NULL, "n=100000007,k=1000 -k 1000"}, BY_DENSE_FFT},
+    {TONES " --no-verify", {NULL, NULL, "n=100000007,k=1000 -k 1000"}, BY_DENSE_FFT},
+    {TONES, {NULL, NULL, "n=1073741824,k=1000 -k 1000"}, BY_DENSE_FFT},
+    {TONES " --no-verify", {NULL, NULL, "n=1073741824,k=1000 -k 1000"}, BY_DENSE_FFT},
 };
 
 #endif

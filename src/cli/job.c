@@ -95,6 +95,7 @@ void run_job(cli_job *job, bool silent) {
             verb->run(job);
         else if (compute(job) && !silent && job->rank == 0)
             job->settings.json ? print_json(job->report) : print_summary(job);
+        if (job->inspect && job->status == 0) job->failed_inspection = !job->inspect(job);
     }
     stop_progress(job);
     json_decref(job->warnings);

@@ -78,6 +78,9 @@ struct cli_job {
     const char *work_unit;
 
     json_t *report;
+    /* Optional: looks at the result of a silent job while its context still lives. */
+    bool (*inspect)(const cli_job *);
+    bool failed_inspection;
 };
 
 /* job.c */

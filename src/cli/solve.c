@@ -29,7 +29,7 @@ static const option_spec OPTIONS[] = {
      "residual over b, in the 2-norm (default 1e-8; f32 1e-4)", 0},
     {"omega", parse_size, AT(options.omega), "W", "Jacobi's damping (default 1)", 0},
     {"check-every", parse_positive, AT(options.check_every), "N",
-     "Jacobi sweeps between stop tests (default 240)", 0},
+     "Jacobi: sweeps between stop tests (240); others: iterations queued at once", 0},
     {"block", parse_positive, AT(options.block), "N",
      "most Jacobi sweeps in one GPU kernel; same bits for any", 0},
     {0}};

@@ -38,8 +38,9 @@ static void decode(ar_device *device, const ar_decoder *decoder) {
 enum { PROBE_LANES = 16, PROBE_RUN = AR_PROBE_STEPS * PROBE_LANES };
 
 typedef struct {
-    ar_complex steps[AR_PROBE_STEPS], lanes[PROBE_LANES]; /* the chirp at each */
-    ar_complex lane_ratios[PROBE_LANES];                  /* over the first lane's */
+    ar_real_pair steps[AR_PROBE_STEPS];  /* the chirp at each */
+    ar_complex lanes[PROBE_LANES];       /* likewise */
+    ar_complex lane_ratios[PROBE_LANES]; /* over the first lane's */
 } probe_tables;
 
 /* Horner's rule down each lane, over a run short enough that the ratio's rounding does not grow;
@@ -61,16 +62,17 @@ AR_INLINE void probe_run(const ar_segment *s, const ar_chirp *chirp, const probe
     for (int64_t step = steps - 1; step >= 0; step--) {
         const int64_t at = start + step * PROBE_LANES;
         const real *x = (const real *)s->data + at * parts;
-        const ar_complex factor = t->steps[step];
+        const ar_real_pair factor = t->steps[step];
         real padded[2 * PROBE_LANES];
         if (at + PROBE_LANES > s->count)
             x = memcpy(memset(padded, 0, sizeof padded), x, (s->count - at) * parts * sizeof *x);
 #pragma omp simd
         for (int64_t lane = 0; lane < PROBE_LANES; lane++) {
-            const double x_re = x[lane * parts], x_im = is_complex ? x[2 * lane + 1] : 0;
-            const double y_re = fma(x_re, factor.re, -x_im * factor.im);
-            const double y_im = fma(x_re, factor.im, x_im * factor.re);
-            energy[lane] = fma(x_re, x_re, fma(x_im, x_im, energy[lane]));
+            const double y_re =
+                ar_chirped(x[lane * parts], x[lane * parts + is_complex], factor, is_complex).re;
+            const double y_im =
+                ar_chirped(x[lane * parts], x[lane * parts + is_complex], factor, is_complex).im;
+            energy[lane] = fma(y_re, y_re, fma(y_im, y_im, energy[lane]));
             AR_UNROLL
             for (int p = 0; p < AR_PROBES; p++) {
                 const double old = re[p][lane], w_re = ratio_re[p][lane], w_im = ratio_im[p][lane];
@@ -100,7 +102,7 @@ static void probe(ar_device *device, const ar_segment *s, const ar_chirp *chirp,
     const int64_t n = s->length;
     probe_tables tables;
     for (int64_t step = 0; step < AR_PROBE_STEPS; step++)
-        tables.steps[step] = ar_chirp_at(chirp, step * PROBE_LANES % n, n);
+        tables.steps[step] = ar_rounded_chirp(chirp, step * PROBE_LANES, n);
     for (int64_t lane = 0; lane < PROBE_LANES; lane++) {
         tables.lanes[lane] = ar_chirp_at(chirp, lane % n, n);
         tables.lane_ratios[lane] = ar_conjugate(ar_root(chirp->rate, lane * PROBE_LANES, n));

@@ -192,6 +192,11 @@ static bool review(ar_krylov_solver *k) {
     take_deferred_steps(k);
     if (!measure_x(k, NULL) || !test_for_convergence(k)) return false;
     if (!ar_monitor_continues(k->monitor)) return true;
+    /* Rounding can hide a breakdown of BiCGSTAB, which another shadow residual would avoid. */
+    if (halt == ANYRANK_STOP_STAGNATED && k->system->method == AR_BICGSTAB && !k->idle_restarts) {
+        k->scalars.rule.best_at = k->scalars.iteration;
+        return restart(k, false);
+    }
     if (halt == ANYRANK_STOP_DIVERGED || halt == ANYRANK_STOP_STAGNATED) {
         ar_monitor_stop(k->monitor, halt);
         return true;

@@ -7,7 +7,7 @@
 #define AR_NUMERICS_PROBES_H
 
 #include "base/sfft_kernels.h"
-#include "numerics/phase.h"
+#include "numerics/signal_items.h"
 
 AR_INLINE int64_t ar_add_mod(int64_t a, int64_t b, int64_t n) {
     return a + b < n ? a + b : a + b - n;
@@ -16,6 +16,19 @@ AR_INLINE int64_t ar_add_mod(int64_t a, int64_t b, int64_t n) {
 /* exp(-pi i rate t^2 / n), which has period n; t is in [0, n). */
 AR_INLINE ar_complex ar_chirp_at(const ar_chirp *c, int64_t t, int64_t n) {
     return ar_conjugate(ar_root(c->rate, ar_multiply_mod(t, t, 2 * n), 2 * n));
+}
+
+/* The same in the samples' precision, in which its rounding is no worse than theirs. */
+AR_INLINE ar_real_pair ar_rounded_chirp(const ar_chirp *c, int64_t t, int64_t n) {
+    const ar_complex value = ar_chirp_at(c, t % n, n);
+    const ar_real_pair rounded = {(real)value.re, (real)value.im};
+    return rounded;
+}
+
+AR_INLINE ar_complex ar_chirped(real re, real im, ar_real_pair chirp, bool is_complex) {
+    if (!is_complex) return ar_complex_from(re * chirp.re, re * chirp.im);
+    return ar_complex_from(ar_fma(re, chirp.re, -im * chirp.im),
+                           ar_fma(re, chirp.im, im * chirp.re));
 }
 
 /* A lane takes the samples start + j stride. Their factors are the chirp at j stride, which is the

@@ -1,0 +1,94 @@
+/* The context: a set of ranks, each with its back end. Include anyrank.h, not this file. */
+#ifndef ANYRANK_CONTEXT_H
+#define ANYRANK_CONTEXT_H
+
+#include "anyrank/types.h"
+
+#include <mpi.h>
+
+#define ANYRANK_VERSION "0.2.0"
+
+typedef struct anyrank_context anyrank_context;
+
+typedef enum { ANYRANK_BACKEND_AUTO = 0, ANYRANK_BACKEND_GPU, ANYRANK_BACKEND_CPU } anyrank_backend;
+
+typedef enum {
+    ANYRANK_NOTE,
+    ANYRANK_WARNING,
+    /* On one rank only: its GPU failed where the others cannot be told. MPI_Abort follows. */
+    ANYRANK_FATAL
+} anyrank_level;
+
+typedef struct {
+    size_t size;
+    int64_t iteration, limit;
+    const char *measure; /* what `value` is, or NULL when nothing was measured */
+    double value, target;
+} anyrank_progress;
+
+typedef struct {
+    size_t size;
+    anyrank_backend backend;  /* AUTO takes the GPU if every rank has one */
+    anyrank_switch gpu_aware; /* give MPI device pointers, or stage through pinned memory */
+    int gpu;                  /* -1: take turns with the node's ranks that see the same cards */
+    int threads;              /* 0: OMP_NUM_THREADS, or else this rank's share of its cores */
+
+    /* Callbacks run on every rank, and must not call the library. */
+    void *user;
+    void (*on_notice)(void *user, anyrank_level level, const char *text);
+    void (*on_progress)(void *user, const anyrank_progress *progress);
+
+    bool profile; /* time the phases for anyrank_get_phase, which makes each wait for its kernels */
+} anyrank_options;
+
+#define ANYRANK_OPTIONS                                                                            \
+    { .size = sizeof(anyrank_options), .gpu = -1 }
+
+/* The same on all ranks. */
+typedef struct {
+    size_t size;
+    anyrank_backend backend;
+    const char *transport;  /* "gpu-aware", "staged" or "host" */
+    int ranks, nodes, gpus; /* gpus counts distinct cards */
+    bool built_with_cuda, mpi_is_gpu_aware;
+    char why_no_gpu[256]; /* set when AUTO chose the CPU */
+} anyrank_layout;
+
+/* One rank's own. */
+typedef struct {
+    size_t size;
+    int rank, threads;
+    char host[64], device[96], uuid[40];
+} anyrank_placement;
+
+/* Local. The ANYRANK_VERSION of the library that is loaded. */
+const char *anyrank_version(void);
+/* Local. "converged", "max_iterations" and so on. */
+const char *anyrank_stop_name(anyrank_stop stop);
+
+/* Collective over `comm`, which it duplicates. `options` may be NULL. Even after a failure, pass
+ * *context to anyrank_message and then to anyrank_destroy. */
+anyrank_status anyrank_create(MPI_Comm comm, const anyrank_options *options,
+                              anyrank_context **context);
+/* Collective. Also frees every array and plan that the context made. */
+void anyrank_destroy(anyrank_context *context);
+
+/* Local. Why the last call failed. */
+const char *anyrank_message(const anyrank_context *context);
+/* Local. Describes all ranks together. Set the struct's `size` first. */
+void anyrank_get_layout(const anyrank_context *context, anyrank_layout *layout);
+/* Local. Describes this rank. Set the struct's `size` first. */
+void anyrank_get_placement(const anyrank_context *context, anyrank_placement *placement);
+
+/* Local. Frees and clears an array that the library made; a cleared one is fine. */
+void anyrank_free(anyrank_context *context, anyrank_array *array);
+/* Collective. The bytes that the whole array takes; 0 for an absent one. */
+int64_t anyrank_bytes(anyrank_context *context, const anyrank_array *array);
+/* Collective. Copies this rank's values to `out`, in host or GPU memory. */
+anyrank_status anyrank_copy_rows(anyrank_context *context, const anyrank_array *array, void *out);
+/* Collective. Folds the array's bits into *digest, which starts at 0. The result does not depend on
+ * the split, and all NaNs count as one value. */
+anyrank_status anyrank_digest(anyrank_context *context, const anyrank_array *array,
+                              uint64_t *digest);
+
+#endif

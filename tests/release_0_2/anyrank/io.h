@@ -1,0 +1,76 @@
+/* Reading and writing in parallel. Include anyrank.h, not this file. */
+#ifndef ANYRANK_IO_H
+#define ANYRANK_IO_H
+
+#include "anyrank/context.h"
+
+/* Stored in every HDF5 output as the root attribute `format_version`. */
+#define ANYRANK_FORMAT_VERSION 1
+
+typedef struct {
+    size_t size;
+    anyrank_type precision; /* ANYRANK_F32, ANYRANK_F64, or ANYRANK_NO_TYPE for the input's own */
+    bool keep_integers;     /* give integer data as ANYRANK_I64 rather than as reals */
+    bool keep_sparse;       /* give a sparse matrix in CSR form rather than as a dense array */
+    bool vector;            /* give a single row or column one axis */
+    const char *usual_dataset; /* taken if the file has it and no dataset is named */
+    const char *rows;          /* "A:B[:STEP]", as in Python */
+    const char *columns;       /* "1-4,7,name", from 1 */
+    const char *exclude;
+    anyrank_switch header; /* whether a table's first line holds names */
+    int64_t channel;       /* of an audio file, from 1; 0 is the first too */
+} anyrank_read_options;
+
+#define ANYRANK_READ_OPTIONS                                                                       \
+    { .size = sizeof(anyrank_read_options) }
+
+typedef struct {
+    size_t size;
+    double sample_rate; /* 0 where the file has none */
+} anyrank_source_info;
+
+typedef struct {
+    const char *name;
+    const anyrank_array *array; /* an absent one is skipped */
+} anyrank_dataset;
+
+typedef struct {
+    const char *name, *text;
+} anyrank_attribute;
+
+typedef struct {
+    size_t size;
+    const anyrank_dataset *datasets;
+    int dataset_count;
+    const anyrank_attribute *attributes; /* of the root; each text is cut at 60,000 bytes */
+    int attribute_count;
+    int compression; /* deflate level; 0 for none */
+    /* If set, the first dataset is a grid with these spacings (x, y, z), and ParaView can open the
+     * file, showing every dataset that starts with the grid's shape. */
+    const double *spacing;
+} anyrank_contents;
+
+/* Collective. Reads "FILE", "FILE:DATASET" or "gen:..." into the back end's memory, split evenly
+ * by rows. `options` and `info` may be NULL. Release the array with anyrank_free. */
+anyrank_status anyrank_read(anyrank_context *context, const char *source,
+                            const anyrank_read_options *options, anyrank_array *array,
+                            anyrank_source_info *info);
+
+/* Collective. Reads a text attribute of an HDF5 file's root. */
+anyrank_status anyrank_read_attribute(anyrank_context *context, const char *path, const char *name,
+                                      char *text, size_t capacity);
+
+/* Collective. Refuses a path that cannot be written or that is one of the `sources`. */
+anyrank_status anyrank_check_output(anyrank_context *context, const char *path,
+                                    const char *const *sources, int source_count);
+
+/* Collective. Writes beside `path` and renames when whole, so an earlier file survives any
+ * failure. The format is HDF5 unless the path ends in .npy or .csv, which hold one dataset.
+ * After the disk has failed it, HDF5 1.10 may crash as it shuts down. */
+anyrank_status anyrank_write(anyrank_context *context, const char *path,
+                             const anyrank_contents *contents);
+
+/* Local. "1.14.6" or the like. */
+const char *anyrank_hdf5_version(void);
+
+#endif

@@ -1,0 +1,64 @@
+/* Lloyd's k-means. Include anyrank.h, not this file. */
+#ifndef ANYRANK_KMEANS_H
+#define ANYRANK_KMEANS_H
+
+#include "anyrank/context.h"
+
+typedef enum { ANYRANK_INIT_PLUS_PLUS = 0, ANYRANK_INIT_RANDOM, ANYRANK_INIT_FIRST } anyrank_init;
+
+typedef enum { ANYRANK_EUCLIDEAN = 0, ANYRANK_COSINE } anyrank_metric;
+
+typedef struct {
+    size_t size;
+    int64_t clusters; /* may be 0 when `centroids` or `model` is given */
+    anyrank_init init;
+    const anyrank_array *centroids; /* start from these instead, in the input's units */
+    const anyrank_array *model;     /* only label, with an earlier result's `model` */
+    int64_t restarts;               /* the start with the lowest inertia wins */
+    uint64_t seed;
+
+    const anyrank_array *weights; /* one for each point, none negative */
+    bool standardize;             /* give each column mean 0 and deviation 1 */
+    anyrank_metric metric;
+
+    double tolerance;       /* on the squared centroid shift, over the mean column variance */
+    double label_tolerance; /* if not negative, stop on the share of changed labels instead */
+    int64_t max_iterations; /* 0: 300 */
+    int64_t iterations;     /* if not negative, exactly this many, with no stop test */
+
+    bool distances;        /* also return each point's distance to its centroid */
+    anyrank_switch filter; /* narrow the candidates by a matrix product; never changes a label */
+    bool overwrite_points; /* scaling may work in place, which saves a copy of the points */
+} anyrank_kmeans_options;
+
+#define ANYRANK_KMEANS_OPTIONS                                                                     \
+    {                                                                                              \
+        .size = sizeof(anyrank_kmeans_options), .restarts = 1, .tolerance = 1e-4,                  \
+        .label_tolerance = -1, .iterations = -1                                                    \
+    }
+
+typedef struct {
+    size_t size;
+    anyrank_outcome outcome;
+    double inertia;
+    /* Split like the points, in the back end's memory. */
+    anyrank_array labels, distances;
+    /* Replicated, in host memory. */
+    anyrank_array centroids; /* in the input's units */
+    anyrank_array counts;
+    anyrank_array history; /* iteration, changed labels, squared centroid shift */
+    /* In f64: the column means and scales that were applied (0 and 1 unless standardised), then
+     * the centroids in those units. */
+    anyrank_array model;
+} anyrank_kmeans_result;
+
+#define ANYRANK_KMEANS_RESULT                                                                      \
+    { .size = sizeof(anyrank_kmeans_result) }
+
+/* Collective. Clusters the rows of `points`, in their precision. */
+anyrank_status anyrank_kmeans(anyrank_context *context, const anyrank_array *points,
+                              const anyrank_kmeans_options *options, anyrank_kmeans_result *result);
+/* Local. Frees and clears the result's arrays. */
+void anyrank_kmeans_free(anyrank_context *context, anyrank_kmeans_result *result);
+
+#endif

@@ -1,0 +1,94 @@
+/* -div(a grad u) = f on a node-centred grid. Include anyrank.h, not this file. */
+#ifndef ANYRANK_POISSON_H
+#define ANYRANK_POISSON_H
+
+#include "anyrank/context.h"
+
+typedef enum {
+    ANYRANK_FACE_FIXED = 0, /* u = value */
+    ANYRANK_FACE_NEUMANN,   /* outward du/dn = value */
+    ANYRANK_FACE_FLUX,      /* a du/dn = value, an inflow */
+    ANYRANK_FACE_ROBIN,     /* -a du/dn = transfer (u - value) */
+    ANYRANK_FACE_PERIODIC   /* both faces of a pair; all nodes are distinct */
+} anyrank_face_kind;
+
+typedef struct {
+    anyrank_face_kind kind;
+    double value, transfer;
+} anyrank_face;
+
+enum { ANYRANK_LEFT, ANYRANK_RIGHT, ANYRANK_BOTTOM, ANYRANK_TOP, ANYRANK_FRONT, ANYRANK_BACK };
+
+typedef enum { ANYRANK_POISSON_MULTIGRID = 0, ANYRANK_POISSON_JACOBI } anyrank_poisson_method;
+
+/* Arrays are stored [z][y][x], boundary nodes included. */
+typedef struct {
+    size_t size;
+    int64_t nodes[3];  /* x, y, z; 0 for an axis that is absent; all 0 to take an array's */
+    double spacing[3]; /* all 0: 1 / (largest size - 1) */
+    anyrank_face faces[6];
+    anyrank_type precision;
+
+    double coefficient, source; /* each serves where its array is NULL */
+    const anyrank_array *coefficients, *sources;
+    const anyrank_array *fixed; /* holds nodes at its values; NaN where they are free */
+    const anyrank_array *initial;
+    bool remove_mean; /* balance the source of a problem in which nothing is fixed */
+    bool gradient;
+
+    anyrank_poisson_method method;
+    double tolerance;       /* on the residual over that of a zero start; 0: 1e-8, in f32 1e-4 */
+    int64_t max_iterations; /* 0: 200, for Jacobi 1e6 */
+    int64_t iterations;     /* if not negative, exactly this many, with no stop test */
+
+    /* Jacobi only. */
+    double omega;
+    double max_update;   /* if positive, stop on the largest change of a sweep instead */
+    int64_t check_every; /* sweeps between stop tests; 0: 240 */
+    int64_t block;       /* most sweeps for each trip to memory; 0: the fastest. Changes no bit */
+} anyrank_poisson_options;
+
+#define ANYRANK_POISSON_OPTIONS                                                                    \
+    {                                                                                              \
+        .size = sizeof(anyrank_poisson_options), .precision = ANYRANK_F64, .coefficient = 1,       \
+        .iterations = -1, .omega = 1                                                               \
+    }
+
+typedef struct {
+    size_t size;
+    anyrank_outcome outcome;
+    double residual; /* the true one, over that of a zero start */
+    double min, max, mean;
+    double flux[7];    /* inflow through each face, then from the `fixed` nodes */
+    double source;     /* its integral over the domain, which the fluxes balance */
+    double spacing[3]; /* as used */
+    /* Split by rows, in the back end's memory. The gradient has a last axis for x, y, z. */
+    anyrank_array u, gradient;
+    anyrank_array history; /* replicated, on the host: iteration, residual or largest change */
+} anyrank_poisson_result;
+
+#define ANYRANK_POISSON_RESULT                                                                     \
+    { .size = sizeof(anyrank_poisson_result) }
+
+/* Collective. Solves one problem. */
+anyrank_status anyrank_poisson(anyrank_context *context, const anyrank_poisson_options *options,
+                               anyrank_poisson_result *result);
+/* Local. Frees and clears the result's arrays. */
+void anyrank_poisson_free(anyrank_context *context, anyrank_poisson_result *result);
+
+/* A plan keeps the operator and its multigrid levels for many sources. */
+typedef struct anyrank_poisson_plan anyrank_poisson_plan;
+
+/* Collective. `coefficients` and `fixed` must stay as they are while the plan lives. `sources`
+ * and `initial` only suggest the grid and its split. */
+anyrank_status anyrank_poisson_plan_create(anyrank_context *context,
+                                           const anyrank_poisson_options *options,
+                                           anyrank_poisson_plan **plan);
+/* Collective. Either array may be NULL: for the options' `source`, and for a zero start. */
+anyrank_status anyrank_poisson_plan_solve(anyrank_poisson_plan *plan, const anyrank_array *sources,
+                                          const anyrank_array *initial,
+                                          anyrank_poisson_result *result);
+/* Local. NULL is fine. Results outlive their plan. */
+void anyrank_poisson_plan_destroy(anyrank_poisson_plan *plan);
+
+#endif

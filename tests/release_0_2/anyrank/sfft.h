@@ -1,0 +1,57 @@
+/* The largest coefficients of a discrete Fourier transform. Include anyrank.h, not this file. */
+#ifndef ANYRANK_SFFT_H
+#define ANYRANK_SFFT_H
+
+#include "anyrank/context.h"
+
+typedef enum { ANYRANK_SFFT_AUTO = 0, ANYRANK_SFFT_SPARSE, ANYRANK_SFFT_DENSE } anyrank_sfft_method;
+
+typedef enum { ANYRANK_WINDOW_NONE = 0, ANYRANK_WINDOW_HANN } anyrank_window;
+
+typedef struct {
+    size_t size;
+    int64_t count; /* k; for real input only bins 0 to n/2 count */
+    anyrank_sfft_method method;
+    bool skip_verify; /* read only a sample of the signal */
+    uint64_t seed;
+
+    double rate; /* samples a unit of time */
+    bool remove_mean;
+    anyrank_window window;
+    double band[2]; /* keep only frequencies from band[0] to band[1] */
+
+    bool peaks; /* interpolated local maxima, under a Hann window with the mean removed */
+    double min_separation;
+
+    int64_t frame, hop; /* if `frame` is positive, one result row for each whole frame */
+} anyrank_sfft_options;
+
+#define ANYRANK_SFFT_OPTIONS                                                                       \
+    { .size = sizeof(anyrank_sfft_options), .rate = 1, .band = {-1e308, 1e308}, }
+
+typedef struct {
+    size_t size;
+    anyrank_outcome outcome;
+    anyrank_sfft_method method; /* the one used */
+    int64_t found;              /* over all frames */
+    bool verified;
+    double unexplained;    /* the share of the energy that lies outside the returned bins */
+    int64_t samples;       /* read before verifying */
+    double standard_error; /* of a value; 0 once verified */
+    /* In host memory, largest first. Replicated; with frames, split by frames instead, with a row
+     * for each, padded with bin -1. Values have numpy's sign and scale. */
+    anyrank_array bins, values, frequencies, amplitudes, phases;
+    anyrank_array bin_set; /* `bins` in rising order, which near-ties cannot change */
+    anyrank_array times;   /* of the frames' centres */
+} anyrank_sfft_result;
+
+#define ANYRANK_SFFT_RESULT                                                                        \
+    { .size = sizeof(anyrank_sfft_result) }
+
+/* Collective. `signal` is one column of real or complex samples, of any length up to 2^34. */
+anyrank_status anyrank_sfft(anyrank_context *context, const anyrank_array *signal,
+                            const anyrank_sfft_options *options, anyrank_sfft_result *result);
+/* Local. Frees and clears the result's arrays. */
+void anyrank_sfft_free(anyrank_context *context, anyrank_sfft_result *result);
+
+#endif
