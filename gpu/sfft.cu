@@ -37,17 +37,15 @@ void decode(ar_device *device, const ar_decoder *decoder) {
 }
 #endif
 
-constexpr int IN_FLIGHT = 64 / sizeof(real);
-
 /* Horner's rule down each lane, over a run short enough that the ratio's rounding does not grow. */
 template <bool COMPLEX>
-__global__ __launch_bounds__(BLOCK) void probe_kernel(const ar_segment s, const ar_chirp chirp,
-                                                      ar_probing *all) {
+__global__ __launch_bounds__(BLOCK, 2) void probe_kernel(const ar_segment s, const ar_chirp chirp,
+                                                         ar_probing *all) {
     using Sample = Pack<real, 1 + COMPLEX>;
-    constexpr int RUN = AR_PROBE_STEPS * WARP;
+    constexpr int RUN = AR_PROBE_STEPS * WARP, BATCH = AR_PROBE_BATCH;
     __shared__ alignas(16) ar_real_pair table[AR_PROBE_STEPS];
     for (int step = threadIdx.x; step < AR_PROBE_STEPS; step += BLOCK)
-        table[step] = ar_rounded_chirp(&chirp, step * WARP, s.length);
+        table[step] = ar_rounded(ar_chirp_at(&chirp, step * WARP % s.length, s.length));
     __syncthreads();
     ar_probing mine = {};
     for (int64_t run = thread_index() / WARP * RUN; run < s.count;
@@ -55,25 +53,36 @@ __global__ __launch_bounds__(BLOCK) void probe_kernel(const ar_segment s, const 
         const int64_t start = run + threadIdx.x % WARP, time = min(s.first + start, s.length - 1);
         const int left = int(min(s.count - start, int64_t(RUN)));
         const Sample *samples = static_cast<const Sample *>(s.data) + start;
-        ar_complex sums[AR_PROBES] = {}, ratios[AR_PROBES];
+        ar_complex sums[AR_PROBES] = {}, batch_ratios[AR_PROBES];
+        ar_real_pair ratios[AR_PROBES];
 #pragma unroll
-        for (int p = 0; p < AR_PROBES; p++)
-            ratios[p] = ar_probe_ratio(&chirp, p, time, WARP, s.length);
+        for (int p = 0; p < AR_PROBES; p++) {
+            const ar_complex ratio = ar_probe_ratio(&chirp, p, time, WARP, s.length);
+            ratios[p] = ar_rounded(ratio), batch_ratios[p] = ar_batch_ratio(ratio);
+        }
         double energy = 0;
-        for (int batch = AR_PROBE_STEPS - IN_FLIGHT; batch >= 0; batch -= IN_FLIGHT) {
-            Sample x[IN_FLIGHT] = {};
+#pragma unroll 1
+        for (int batch = AR_PROBE_STEPS - BATCH; batch >= 0; batch -= BATCH) {
+            Sample x[BATCH] = {};
 #pragma unroll
-            for (int i = IN_FLIGHT - 1; i >= 0; i--)
+            for (int i = BATCH - 1; i >= 0; i--)
                 if ((batch + i) * WARP < left) x[i] = samples[(batch + i) * WARP];
+            __syncwarp(); /* keeps all the loads ahead of the arithmetic */
+            ar_real_pair parts[AR_PROBES] = {};
+            real squares = 0;
 #pragma unroll
-            for (int i = IN_FLIGHT - 1; i >= 0; i--) {
-                const ar_complex y =
-                    ar_chirped(x[i].item[0], x[i].item[COMPLEX], table[batch + i], COMPLEX);
-                energy = fma(y.re, y.re, fma(y.im, y.im, energy));
+            for (int i = BATCH - 1; i >= 0; i--) {
+                const ar_real_pair sample = {x[i].item[0], COMPLEX ? x[i].item[COMPLEX] : 0};
+                const ar_real_pair chirped = ar_add_real_product({}, sample, table[batch + i]);
+                squares = ar_fma(sample.re, sample.re, ar_fma(sample.im, sample.im, squares));
 #pragma unroll
                 for (int p = 0; p < AR_PROBES; p++)
-                    sums[p] = ar_add_product(y, sums[p], ratios[p]);
+                    parts[p] = ar_add_real_product(chirped, parts[p], ratios[p]);
             }
+            energy += squares;
+#pragma unroll
+            for (int p = 0; p < AR_PROBES; p++)
+                sums[p] = ar_add_product({parts[p].re, parts[p].im}, sums[p], batch_ratios[p]);
         }
         mine.energy += energy;
 #pragma unroll

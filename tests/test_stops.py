@@ -44,7 +44,7 @@ def test_a_stiff_robin_face(anyrank, ranks):
 
 def test_a_constant_solution_needs_no_range(anyrank):
     for start in "", "--initial gen:uniform,shape=20x30":
-        out = anyrank.run("poisson --grid 30x20 --right neumann", CHANNEL, start, ranks=2)
+        out = anyrank.run("poisson --grid 30x20 --right neumann", CHANNEL, start)
         assert ((out["u"] == 1).all(), out.report["warnings"]) == (True, [])
 
 

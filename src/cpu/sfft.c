@@ -43,50 +43,86 @@ typedef struct {
     ar_complex lane_ratios[PROBE_LANES]; /* over the first lane's */
 } probe_tables;
 
+typedef struct {
+    real re[AR_PROBES][PROBE_LANES], im[AR_PROBES][PROBE_LANES];
+} real_lanes;
+
+typedef struct {
+    double re[AR_PROBES][PROBE_LANES], im[AR_PROBES][PROBE_LANES];
+} double_lanes;
+
+AR_INLINE real_lanes probe_batch(const real *x, const ar_real_pair *chirp, const real_lanes *ratios,
+                                 double *energy, bool is_complex) {
+    real_lanes sums = {0};
+    real squares[PROBE_LANES] = {0};
+    for (int64_t step = AR_PROBE_BATCH - 1; step >= 0; step--) {
+        const real *row = x + step * PROBE_LANES * (1 + is_complex);
+        const real c_re = chirp[step].re, c_im = chirp[step].im;
+#pragma omp simd
+        for (int64_t lane = 0; lane < PROBE_LANES; lane++) {
+            const real x_re = row[lane * (1 + is_complex)],
+                       x_im = is_complex ? row[2 * lane + 1] : 0;
+            const real y_re = ar_fma(x_re, c_re, -x_im * c_im),
+                       y_im = ar_fma(x_re, c_im, x_im * c_re);
+            squares[lane] = ar_fma(x_re, x_re, ar_fma(x_im, x_im, squares[lane]));
+            AR_UNROLL
+            for (int p = 0; p < AR_PROBES; p++) {
+                const real re = sums.re[p][lane], im = sums.im[p][lane];
+                sums.re[p][lane] =
+                    ar_fma(re, ratios->re[p][lane], ar_fma(-im, ratios->im[p][lane], y_re));
+                sums.im[p][lane] =
+                    ar_fma(re, ratios->im[p][lane], ar_fma(im, ratios->re[p][lane], y_im));
+            }
+        }
+    }
+    for (int lane = 0; lane < PROBE_LANES; lane++)
+        energy[lane] += squares[lane];
+    return sums;
+}
+
 /* Horner's rule down each lane, over a run short enough that the ratio's rounding does not grow;
  * then across the lanes. */
 AR_INLINE void probe_run(const ar_segment *s, const ar_chirp *chirp, const probe_tables *t,
                          int64_t start, ar_probing *total, bool is_complex) {
-    const int64_t steps = ar_ceil_div(ar_min(PROBE_RUN, s->count - start), PROBE_LANES),
-                  parts = 1 + is_complex, time = s->first + start;
-    double ratio_re[AR_PROBES][PROBE_LANES], ratio_im[AR_PROBES][PROBE_LANES];
+    enum { SAMPLES = AR_PROBE_BATCH * PROBE_LANES };
+    const int64_t parts = 1 + is_complex, time = s->first + start;
+    real_lanes ratios;
+    double_lanes batch_ratios, sums = {0};
     for (int p = 0; p < AR_PROBES; p++) {
         const ar_complex first = ar_probe_ratio(chirp, p, time, PROBE_LANES, s->length);
         for (int lane = 0; lane < PROBE_LANES; lane++) {
-            const ar_complex ratio = ar_product(first, t->lane_ratios[lane]);
-            ratio_re[p][lane] = ratio.re, ratio_im[p][lane] = ratio.im;
+            const ar_complex ratio = ar_product(first, t->lane_ratios[lane]),
+                             power = ar_batch_ratio(ratio);
+            ratios.re[p][lane] = (real)ratio.re, ratios.im[p][lane] = (real)ratio.im;
+            batch_ratios.re[p][lane] = power.re, batch_ratios.im[p][lane] = power.im;
         }
     }
-    double re[AR_PROBES][PROBE_LANES] = {{0}}, im[AR_PROBES][PROBE_LANES] = {{0}},
-           energy[PROBE_LANES] = {0};
-    for (int64_t step = steps - 1; step >= 0; step--) {
-        const int64_t at = start + step * PROBE_LANES;
+    double energy[PROBE_LANES] = {0};
+    for (int64_t batch = ar_ceil_div(ar_min(PROBE_RUN, s->count - start), SAMPLES) - 1; batch >= 0;
+         batch--) {
+        const int64_t at = start + batch * SAMPLES;
         const real *x = (const real *)s->data + at * parts;
-        const ar_real_pair factor = t->steps[step];
-        real padded[2 * PROBE_LANES];
-        if (at + PROBE_LANES > s->count)
+        real padded[2 * SAMPLES];
+        if (at + SAMPLES > s->count)
             x = memcpy(memset(padded, 0, sizeof padded), x, (s->count - at) * parts * sizeof *x);
+        const real_lanes part =
+            probe_batch(x, t->steps + batch * AR_PROBE_BATCH, &ratios, energy, is_complex);
+        for (int p = 0; p < AR_PROBES; p++)
 #pragma omp simd
-        for (int64_t lane = 0; lane < PROBE_LANES; lane++) {
-            const double y_re =
-                ar_chirped(x[lane * parts], x[lane * parts + is_complex], factor, is_complex).re;
-            const double y_im =
-                ar_chirped(x[lane * parts], x[lane * parts + is_complex], factor, is_complex).im;
-            energy[lane] = fma(y_re, y_re, fma(y_im, y_im, energy[lane]));
-            AR_UNROLL
-            for (int p = 0; p < AR_PROBES; p++) {
-                const double old = re[p][lane], w_re = ratio_re[p][lane], w_im = ratio_im[p][lane];
-                re[p][lane] = fma(old, w_re, fma(-im[p][lane], w_im, y_re));
-                im[p][lane] = fma(old, w_im, fma(im[p][lane], w_re, y_im));
+            for (int lane = 0; lane < PROBE_LANES; lane++) {
+                const double re = sums.re[p][lane], im = sums.im[p][lane];
+                const double w_re = batch_ratios.re[p][lane], w_im = batch_ratios.im[p][lane];
+                sums.re[p][lane] = fma(re, w_re, fma(-im, w_im, part.re[p][lane]));
+                sums.im[p][lane] = fma(re, w_im, fma(im, w_re, part.im[p][lane]));
             }
-        }
     }
     for (int p = 0; p < AR_PROBES; p++) {
         const ar_complex across = ar_probe_ratio(chirp, p, time, 1, s->length);
         ar_complex sum = {0, 0};
         for (int lane = PROBE_LANES - 1; lane >= 0; lane--)
-            sum = ar_add_product(ar_product((ar_complex){re[p][lane], im[p][lane]}, t->lanes[lane]),
-                                 sum, across);
+            sum = ar_add_product(
+                ar_product((ar_complex){sums.re[p][lane], sums.im[p][lane]}, t->lanes[lane]), sum,
+                across);
         total->sums[p] =
             ar_add_product(total->sums[p], sum, ar_probe_factor(chirp, p, time, s->length));
     }
@@ -102,7 +138,7 @@ static void probe(ar_device *device, const ar_segment *s, const ar_chirp *chirp,
     const int64_t n = s->length;
     probe_tables tables;
     for (int64_t step = 0; step < AR_PROBE_STEPS; step++)
-        tables.steps[step] = ar_rounded_chirp(chirp, step * PROBE_LANES, n);
+        tables.steps[step] = ar_rounded(ar_chirp_at(chirp, step * PROBE_LANES % n, n));
     for (int64_t lane = 0; lane < PROBE_LANES; lane++) {
         tables.lanes[lane] = ar_chirp_at(chirp, lane % n, n);
         tables.lane_ratios[lane] = ar_conjugate(ar_root(chirp->rate, lane * PROBE_LANES, n));

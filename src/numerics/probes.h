@@ -18,17 +18,26 @@ AR_INLINE ar_complex ar_chirp_at(const ar_chirp *c, int64_t t, int64_t n) {
     return ar_conjugate(ar_root(c->rate, ar_multiply_mod(t, t, 2 * n), 2 * n));
 }
 
-/* The same in the samples' precision, in which its rounding is no worse than theirs. */
-AR_INLINE ar_real_pair ar_rounded_chirp(const ar_chirp *c, int64_t t, int64_t n) {
-    const ar_complex value = ar_chirp_at(c, t % n, n);
-    const ar_real_pair rounded = {(real)value.re, (real)value.im};
+/* A few steps at a time are summed in the samples' precision, where rounding is little worse than
+ * theirs. Those sums are joined in double. */
+enum { AR_PROBE_BATCH = 64 / sizeof(real) };
+
+AR_INLINE ar_real_pair ar_rounded(ar_complex z) {
+    const ar_real_pair rounded = {(real)z.re, (real)z.im};
     return rounded;
 }
 
-AR_INLINE ar_complex ar_chirped(real re, real im, ar_real_pair chirp, bool is_complex) {
-    if (!is_complex) return ar_complex_from(re * chirp.re, re * chirp.im);
-    return ar_complex_from(ar_fma(re, chirp.re, -im * chirp.im),
-                           ar_fma(re, chirp.im, im * chirp.re));
+/* sum + a b */
+AR_INLINE ar_real_pair ar_add_real_product(ar_real_pair sum, ar_real_pair a, ar_real_pair b) {
+    const ar_real_pair total = {ar_fma(a.re, b.re, ar_fma(-a.im, b.im, sum.re)),
+                                ar_fma(a.re, b.im, ar_fma(a.im, b.re, sum.im))};
+    return total;
+}
+
+AR_INLINE ar_complex ar_batch_ratio(ar_complex ratio) {
+    for (int steps = 1; steps < AR_PROBE_BATCH; steps *= 2)
+        ratio = ar_product(ratio, ratio);
+    return ratio;
 }
 
 /* A lane takes the samples start + j stride. Their factors are the chirp at j stride, which is the

@@ -15,7 +15,8 @@ int ar_multiplicity(const ar_sfft *p, int64_t bin) {
 }
 
 bool ar_in_range(const ar_sfft *p, double mean_square) {
-    const double limit = ar_precision(p->signal.type) == ANYRANK_F32 ? 1e40 : 1e200;
+    /* The verifying pass adds up a few squares in the samples' own precision. */
+    const double limit = ar_precision(p->signal.type) == ANYRANK_F32 ? 1e30 : 1e200;
     return p->range_checked || (mean_square < limit && mean_square > 1 / limit);
 }
 
