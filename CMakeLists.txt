@@ -40,25 +40,27 @@ function(anyrank_sources variable)
   set(${variable} ${found} PARENT_SCOPE)
 endfunction()
 
-anyrank_sources(library_sources src/base/*.c mpi/*.c src/runtime/*.c io/*.c src/krylov/*.c src/kmeans/*.c src/poisson/*.c
-                src/solve/*.c src/norm/*.c src/sfft/*.c)
+anyrank_sources(library_sources src/base/*.c mpi/*.c src/runtime/*.c io/*.c io/*/*.c src/krylov/*.c
+                src/kmeans/*.c src/poisson/*.c src/solve/*.c src/norm/*.c src/sfft/*.c)
 list(FILTER library_sources EXCLUDE REGEX "kernel_table.c$")
 add_library(anyrank SHARED ${library_sources} src/cpu/backend.c)
 target_include_directories(anyrank PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src/include>
                                           $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_libraries(anyrank PUBLIC MPI::MPI_C
                       PRIVATE $<BUILD_INTERFACE:internals> HDF5::HDF5 ZLIB::ZLIB OpenMP::OpenMP_C
-                              ${FFTW_THREAD_LIBRARIES} PkgConfig::FFTW ${BLAS_LIBRARIES} m)
+                              ${FFTW_THREAD_LIBRARIES} PkgConfig::FFTW PkgConfig::JANSSON ${BLAS_LIBRARIES} rt m)
 target_link_options(anyrank PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
 set_target_properties(anyrank PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 target_link_options(anyrank INTERFACE ${sanitizers})
 if(HAVE_MPIX_QUERY)
   target_compile_definitions(anyrank PRIVATE AR_HAVE_MPIX_QUERY)
 endif()
-if(SNDFILE_FOUND)
-  target_compile_definitions(anyrank PRIVATE AR_HAVE_SNDFILE)
-  target_link_libraries(anyrank PRIVATE PkgConfig::SNDFILE)
-endif()
+foreach(optional SNDFILE TIFF ZIP)
+  if(${optional}_FOUND)
+    target_compile_definitions(anyrank PRIVATE AR_HAVE_${optional})
+    target_link_libraries(anyrank PRIVATE PkgConfig::${optional})
+  endif()
+endforeach()
 include(cmake/Kernels.cmake)
 
 add_library(anyrank::anyrank ALIAS anyrank)

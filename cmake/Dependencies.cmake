@@ -9,9 +9,11 @@ find_package(ZLIB REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 pkg_check_modules(SNDFILE IMPORTED_TARGET sndfile)
+pkg_check_modules(TIFF IMPORTED_TARGET libtiff-4>=4.5)
+pkg_check_modules(ZIP IMPORTED_TARGET libzip)
 find_path(RANDOM123_INCLUDE_DIR Random123/philox.h REQUIRED)
 
-# A serial HDF5 serves as well. A parallel one must have been built with this MPI.
+# A serial HDF5 serves too, without --io mpiio. A parallel one must have been built with this MPI.
 option(HDF5_PREFER_PARALLEL "Take a parallel HDF5 where there are both" ON)
 find_package(HDF5 1.10.7 REQUIRED COMPONENTS C)
 

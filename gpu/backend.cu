@@ -127,6 +127,14 @@ void side_wait(ar_device *device) {
     check(device, cudaStreamSynchronize(gpu_of(device).side));
 }
 
+void thread_copy(ar_device *device, void *to, const void *from, int64_t bytes) {
+    check(device, cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, cudaStreamPerThread));
+}
+
+void thread_wait(ar_device *device) {
+    check(device, cudaStreamSynchronize(cudaStreamPerThread));
+}
+
 void mark(const char *name) {
     name ? nvtxRangePushA(name) : nvtxRangePop();
 }
@@ -147,6 +155,8 @@ const ar_backend gpu = {
     .fork = fork_side,
     .side_copy = side_copy,
     .side_wait = side_wait,
+    .thread_copy = thread_copy,
+    .thread_wait = thread_wait,
     .mark = mark,
     .kernels = {&ar_kernels_f32_gpu, &ar_kernels_f64_gpu},
 };

@@ -1,6 +1,6 @@
 /* A checkpoint is an HDF5 file with a dataset for each part, and its label in the root. */
-#include "io/output.h"
-#include "io/source.h"
+#include "io/read.h"
+#include "io/write/output.h"
 #include "mpi/collective.h"
 #include "runtime/call.h"
 #include "runtime/checkpoint.h"
@@ -77,9 +77,9 @@ static bool find(anyrank_context *ctx, ar_checkpoint_label *label, bool *found) 
 }
 
 static bool load(anyrank_context *ctx, const char *name, anyrank_array *array) {
-    ar_source source = {.ctx = ctx, .options = {.keep_integers = true}, .detail = name};
-    snprintf(source.path, sizeof source.path, "%s", ctx->checkpoints.path);
-    return ar_load_file(&source, array);
+    const char *path = ctx->checkpoints.path;
+    ar_reading reading = {ctx, {.keep_integers = true}, {1, false, &path, &name}, .array = array};
+    return ar_read_names(&reading);
 }
 
 static const ar_checkpoint_store FILES = {save, find, load};

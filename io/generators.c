@@ -17,7 +17,7 @@ typedef struct {
 static bool make_room(const parameters *r, anyrank_array like, anyrank_type natural,
                       anyrank_array *array) {
     anyrank_context *ctx = r->source->ctx;
-    like.type = ar_delivered_type(r->source, natural);
+    like.type = ar_delivered_type(&r->source->options, natural);
     const double rows = (double)ar_ceil_div(like.shape[0], ctx->comm.ranks);
     const int64_t *starts = ar_even_partition(&ctx->comm, like.shape[0]);
     if (!ar_reserve(ctx, AR_BACKEND, rows * (double)ar_row_bytes(&like), r->source->path))
@@ -88,7 +88,7 @@ static bool make_laplacian(const parameters *r, anyrank_array *array) {
     const ar_range rows = ar_share(order, ctx->comm.rank, ctx->comm.ranks);
     const int64_t entries =
         ar_laplacian_entries_before(&l, rows.end) - ar_laplacian_entries_before(&l, rows.begin);
-    *array = (anyrank_array){.type = ar_delivered_type(r->source, ANYRANK_F64),
+    *array = (anyrank_array){.type = ar_delivered_type(&r->source->options, ANYRANK_F64),
                              .memory = ctx->device.backend->memory,
                              .axes = 2,
                              .shape = {order, order},

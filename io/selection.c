@@ -38,6 +38,23 @@ bool ar_pick_rows(const ar_source *source, int64_t rows, ar_row_picks *picks) {
     return true;
 }
 
+ar_row_picks ar_rising_picks(ar_row_picks picks) {
+    if (picks.step > 0) return picks;
+    return (ar_row_picks){picks.first + ar_max(picks.count - 1, 0) * picks.step, -picks.step,
+                          picks.count};
+}
+
+static int64_t picked_below(ar_row_picks rising, int64_t row) {
+    return ar_min(ar_ceil_div(ar_max(row - rising.first, 0), rising.step), rising.count);
+}
+
+ar_row_picks ar_picks_within(ar_row_picks picks, ar_range rows, int64_t *before) {
+    const ar_row_picks rising = ar_rising_picks(picks);
+    const int64_t low = picked_below(rising, rows.begin), high = picked_below(rising, rows.end);
+    *before = picks.step > 0 ? low : picks.count - high;
+    return (ar_row_picks){picks.first + *before * picks.step - rows.begin, picks.step, high - low};
+}
+
 static bool refuse_name(const ar_source *source, const char *item, int length, int64_t columns,
                         char *const *names) {
     char list[1024] = "";
@@ -121,4 +138,80 @@ void ar_note_columns(const ar_source *source, int64_t columns, char *const *name
     }
     ar_notify(source->ctx, ANYRANK_NOTE, "%s: using column%s %s of %" PRId64, source->path,
               picks.count > 1 ? "s" : "", list, columns);
+}
+
+int64_t *ar_column_slots(const ar_source *source, int64_t columns, ar_column_picks picks) {
+    int64_t *slots = ar_allocate(&source->ctx->device, AR_HOST, columns, sizeof *slots);
+    if (slots) memset(slots, 0xff, columns * sizeof *slots);
+    for (int64_t slot = 0; slots && slot < picks.count; slot++)
+        slots[picks.columns ? picks.columns[slot] : slot] = slot;
+    return slots;
+}
+
+char **ar_picked_names(const ar_source *source, char *const *names, ar_column_picks picks) {
+    char **picked =
+        names ? ar_allocate(&source->ctx->device, AR_HOST, picks.count, sizeof *picked) : NULL;
+    for (int64_t i = 0; picked && i < picks.count; i++)
+        picked[i] = names[picks.columns ? picks.columns[i] : i];
+    return picked;
+}
+
+ar_view ar_whole_view(ar_stored *stored) {
+    const int last = stored->axes - 1;
+    ar_view view = {stored,
+                    {.type = ar_natural_type(stored), .axes = stored->axes},
+                    stored->reversed ? last : 0,
+                    NULL,
+                    stored->names};
+    for (int axis = 0; axis <= last; axis++)
+        view.array.shape[axis] = stored->shape[stored->reversed ? last - axis : axis];
+    return view;
+}
+
+/* As in a text table, a field without numbers is left out unless it was asked for. */
+static bool drop_other_fields(const ar_stored *stored, int64_t columns, ar_column_picks *picks) {
+    const ar_source *source = stored->source;
+    const ar_column_picks asked = *picks;
+    *picks =
+        (ar_column_picks){ar_allocate(&source->ctx->device, AR_HOST, columns, sizeof(int64_t)), 0};
+    for (int64_t i = 0; picks->columns && i < asked.count; i++) {
+        const int64_t column = asked.columns ? asked.columns[i] : i;
+        if (!stored->not_numbers[column])
+            picks->columns[picks->count++] = column;
+        else if (source->options.columns)
+            return ar_refuse_source(source, "field '%s' does not hold numbers",
+                                    stored->names[column]);
+    }
+    return picks->count > 0 || ar_refuse_source(source, "no field holds numbers");
+}
+
+bool ar_view_stored(ar_stored *stored, ar_view *view) {
+    const ar_source *source = stored->source;
+    *view = ar_whole_view(stored);
+    anyrank_array *array = &view->array;
+    const int64_t columns = ar_row_items(array);
+    if (!source->options.columns && !source->options.exclude && !stored->not_numbers) {
+        if (!source->options.vector || source->one_of_many || array->axes != 2 ||
+            array->shape[0] != 1)
+            return true;
+        *view = (ar_view){stored,
+                          {.type = array->type, .axes = 1, .shape = {columns}},
+                          !view->row_axis,
+                          NULL,
+                          NULL};
+        return true;
+    }
+    if (array->axes > 2 || columns > 1 << 24)
+        return ar_refuse_source(source,
+                                "columns are picked from tables of up to 2^24 columns, not from %s",
+                                ar_shape_text(array).text);
+    ar_column_picks picks;
+    if (!ar_pick_columns(source, columns, stored->names, &picks) ||
+        (stored->not_numbers && !drop_other_fields(stored, columns, &picks)))
+        return false;
+    ar_note_columns(source, columns, stored->names, picks);
+    if (array->axes < 2) return true;
+    array->shape[1] = picks.count;
+    view->names = ar_picked_names(source, stored->names, picks);
+    return (view->slots = ar_column_slots(source, columns, picks)) != NULL;
 }

@@ -1,29 +1,20 @@
-/* From a source's name to the reader for it. */
+/* From a file to the reader for it, and what all readers need. */
 #include "io/source.h"
-
-#include "mpi/collective.h"
-#include "runtime/arrays.h"
-#include "runtime/call.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 /* The first that claims a file reads it; the last claims all. */
-static const ar_reader *const READERS[] = {&ar_hdf5_reader,  &ar_npy_reader,     &ar_raw_reader,
-                                           &ar_audio_reader, &ar_foreign_reader, &ar_text_reader};
-
-void ar_split_source(const char *text, char path[PATH_MAX], const char **detail) {
-    snprintf(path, PATH_MAX, "%s", text);
-    *detail = NULL;
-    for (char *colon; access(path, F_OK) != 0 && (colon = strrchr(path, ':'));) {
-        *colon = '\0';
-        *detail = text + (colon - path) + 1;
-    }
-}
+static const ar_reader *const READERS[] = {
+    &ar_hdf5_reader,  &ar_npz_reader,     &ar_safetensors_reader, &ar_raw_reader,
+    &ar_npy_reader,   &ar_sigmf_reader,   &ar_vectors_reader,     &ar_tiff_reader,
+    &ar_audio_reader, &ar_foreign_reader, &ar_text_reader};
 
 bool ar_refuse_source(const ar_source *source, const char *format, ...) {
     char text[sizeof source->ctx->device.error.message];
@@ -34,16 +25,33 @@ bool ar_refuse_source(const ar_source *source, const char *format, ...) {
     return ar_refuse(&source->ctx->device, "%s: %s", source->path, text);
 }
 
+void ar_warn_of_source(const ar_source *source, const char *format, ...) {
+    char text[sizeof source->ctx->device.error.message];
+    va_list values;
+    va_start(values, format);
+    ar_format_message(&source->ctx->device, text, sizeof text, format, values);
+    va_end(values);
+    ar_warn_of_input(source->ctx, "%s: %s", source->path, text);
+}
+
+bool ar_fail_source(const ar_source *source) {
+    return ar_fail(&source->ctx->device, "%s: cannot read: %s", source->path, strerror(errno));
+}
+
 bool ar_read_bytes(const ar_source *source, void *out, int64_t offset, int64_t count) {
     for (int64_t done = 0; done < count;) {
         const ssize_t got = pread(source->file, ar_offset(out, done), count - done, offset + done);
         if (got == 0) return ar_refuse_source(source, "the file is truncated");
-        if (got < 0 && errno != EINTR)
-            return ar_fail(&source->ctx->device, "%s: cannot read: %s", source->path,
-                           strerror(errno));
+        if (got < 0 && errno != EINTR) return ar_fail_source(source);
         done += ar_max(got, 0);
     }
     return true;
+}
+
+void *ar_scratch(const ar_source *source, int64_t bytes) {
+    void *scratch = malloc(ar_max(bytes, 1));
+    if (!scratch) ar_fail(&source->ctx->device, "%s: out of host memory", source->path);
+    return scratch;
 }
 
 bool ar_has_suffix(const char *path, const char *suffix) {
@@ -51,120 +59,83 @@ bool ar_has_suffix(const char *path, const char *suffix) {
     return length >= ending && strcasecmp(path + length - ending, suffix) == 0;
 }
 
+bool ar_same_file(const char *first, const char *second) {
+    struct stat a, b;
+    return stat(first, &a) == 0 && stat(second, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
 bool ar_selects(const ar_source *source) {
     return source->options.rows || source->options.columns || source->options.exclude;
 }
 
-anyrank_type ar_delivered_type(const ar_source *source, anyrank_type natural) {
-    if (natural == ANYRANK_I64 && source->options.keep_integers && !source->options.precision)
-        return natural;
-    const anyrank_type precision =
-        source->options.precision ? source->options.precision : ar_precision(natural);
+anyrank_type ar_delivered_type(const anyrank_read_options *options, anyrank_type natural) {
+    if (natural == ANYRANK_I64 && options->keep_integers && !options->precision) return natural;
+    const anyrank_type precision = options->precision ? options->precision : ar_precision(natural);
     return ar_is_complex(natural) ? ar_complex_of(precision) : precision;
 }
 
-bool ar_deliver(const ar_source *source, anyrank_array *parsed, anyrank_array *array) {
-    anyrank_context *ctx = source->ctx;
-    const bool as_vector = source->options.vector && !parsed->row_starts;
-    if (as_vector && parsed->shape[0] == 1) {
-        const int64_t length = parsed->shape[1];
-        *parsed = (anyrank_array){.type = parsed->type,
-                                  .axes = 1,
-                                  .shape = {length},
-                                  .first_row = parsed->first_row * length,
-                                  .rows = parsed->rows * length,
-                                  .data = parsed->data};
-    }
-    if (as_vector && parsed->shape[1] == 1) parsed->axes = 1;
-    const int64_t *starts = ar_even_partition(&ctx->comm, parsed->shape[0]);
-    const double bytes = (double)ar_local_items(&ctx->device, parsed) *
-                         (double)(ar_type_bytes(ar_delivered_type(source, parsed->type)) +
-                                  (parsed->row_starts ? 8 : 0));
-    const bool stays = ctx->comm.ranks == 1 && ctx->device.backend->memory == ANYRANK_HOST;
-    return ar_reserve(ctx, AR_BACKEND, stays ? 0 : bytes, source->path) &&
-           ar_redistribute(ctx, parsed, source->path, source->options.precision, starts, array);
+void ar_add_choice(ar_choices *choices, const char *name) {
+    const size_t used = strlen(choices->listing);
+    snprintf(choices->last, sizeof choices->last, "%s", name);
+    snprintf(choices->listing + used, sizeof choices->listing - used, "%s%s",
+             choices->count++ ? ", " : "", name);
 }
 
-static bool open_file(ar_source *source) {
+bool ar_refuse_choice(const ar_source *source, const ar_choices *choices, const char *noun) {
+    if (source->detail)
+        return ar_refuse_source(source, "there is no %s '%s'; the numeric ones are: %s", noun,
+                                source->detail, choices->count ? choices->listing : "none");
+    if (choices->count == 0) return ar_refuse_source(source, "the file has no numeric %s", noun);
+    return ar_refuse_source(source, "name one of its %" PRId64 " %ss, as FILE:NAME: %s",
+                            choices->count, noun, choices->listing);
+}
+
+bool ar_open_file(ar_source *source) {
     struct stat status;
+    if (source->file >= 0) close(source->file);
     /* Opening a pipe would wait for its writer. */
     source->file = open(source->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (source->file < 0 || fstat(source->file, &status) != 0)
         return (errno == EIO ? ar_fail : ar_refuse)(&source->ctx->device, "%s: cannot open: %s",
                                                     source->path, strerror(errno));
+    if (S_ISDIR(status.st_mode))
+        return ar_refuse_source(source, "this is a folder; to join the files in it, give a quoted "
+                                        "pattern such as 'FOLDER/*.npy'");
     if (!S_ISREG(status.st_mode))
-        return ar_refuse_source(
-            source, "%s",
-            S_ISDIR(status.st_mode)
-                ? "this is a folder, not a file"
-                : "ranks read their parts at once, so this must be a regular file");
+        return ar_refuse_source(source,
+                                "ranks read their parts at once, so this must be a regular file");
     source->file_bytes = status.st_size;
     if (status.st_size == 0) return ar_refuse_source(source, "the file is empty");
     return ar_read_bytes(source, source->head, 0, ar_min(AR_HEAD_BYTES, status.st_size));
 }
 
-static bool choose_and_load(ar_source *source, anyrank_array *array) {
-    anyrank_context *ctx = source->ctx;
-    open_file(source);
-    if (ar_largest(&ctx->comm, (double)source->file_bytes) != (double)source->file_bytes)
-        ar_refuse_source(source, "the ranks see different files under this name");
-    if (!ar_agree(&ctx->comm)) return false;
+static const ar_reader *reader_for(ar_source *source) {
+    source->file = -1;
+    if (ar_failed(&source->ctx->device) || !ar_open_file(source)) return NULL;
     const ar_reader *const *reader = READERS;
     while (!(*reader)->claims(source))
         reader++;
-    if (source->options.channel > 1 && *reader != &ar_audio_reader)
-        ar_refuse_source(source, "only sound has channels; pick a column with `columns`");
-    return ar_agree(&ctx->comm) && (*reader)->load(source, array);
+    return *reader;
 }
 
-bool ar_load_file(ar_source *source, anyrank_array *array) {
-    const bool loaded = choose_and_load(source, array);
+bool ar_open_source(ar_source *source) {
+    const ar_reader *reader = reader_for(source);
+    source->stored = (ar_stored){.source = source, .parts = 1};
+    if (reader && source->options.channel > 1 && reader != &ar_audio_reader)
+        return ar_refuse_source(source, "only sound has channels; pick a column with `columns`");
+    return reader && reader->open(source) && !ar_failed(&source->ctx->device);
+}
+
+void ar_close_source(ar_source *source) {
+    if (source->close) source->close(source);
     if (source->file >= 0) close(source->file);
-    return loaded;
 }
 
-static bool load(ar_source *source, const char *name, anyrank_array *array) {
-    if (source->options.precision && !ar_is_real(source->options.precision))
-        return ar_refuse(&source->ctx->device, "`precision` must be f32 or f64");
-    if (strncmp(name, "gen:", 4) == 0) {
-        snprintf(source->path, sizeof source->path, "%s", name);
-        return ar_generate(source, name + 4, array);
-    }
-    ar_split_source(name, source->path, &source->detail);
-    return ar_load_file(source, array);
-}
-
-#define FIELD(...) AR_FIELD(anyrank_read_options, __VA_ARGS__)
-
-static const ar_struct_type OPTIONS = {&(const anyrank_read_options)ANYRANK_READ_OPTIONS,
-                                       (const ar_field[]){FIELD(precision),
-                                                          FIELD(keep_integers),
-                                                          FIELD(keep_sparse),
-                                                          FIELD(vector),
-                                                          FIELD(usual_dataset, AR_FIELD_TEXT),
-                                                          FIELD(rows, AR_FIELD_TEXT),
-                                                          FIELD(columns, AR_FIELD_TEXT),
-                                                          FIELD(exclude, AR_FIELD_TEXT),
-                                                          FIELD(header),
-                                                          FIELD(channel),
-                                                          {0}}};
-
-void anyrank_read_options_init(anyrank_read_options *options, size_t size) {
-    ar_initialise(&OPTIONS, options, size);
-}
-
-/* Ranks may know one file by different names, so the name is not compared. */
-anyrank_status anyrank_read(anyrank_context *ctx, const char *name,
-                            const anyrank_read_options *options, anyrank_array *array,
-                            anyrank_source_info *info) {
-    if (!ctx) return ANYRANK_ERROR_INPUT;
-    const ar_scope scope = ar_enter(ctx, AR_PHASE_READ);
-    ar_source source = {.ctx = ctx, .file = -1};
-    ar_require_pointer(ctx, name, "source");
-    if (ar_require_pointer(ctx, array, "array")) *array = (anyrank_array){0};
-    ar_require_same_text(ctx, name && strncmp(name, "gen:", 4) == 0 ? name : NULL, "source");
-    if (ar_take_options(ctx, &OPTIONS, options, &source.options) && name)
-        load(&source, name, array);
-    ar_copy_sized(info, &(anyrank_source_info){sizeof *info, source.sample_rate});
-    return ar_leave_with(ctx, scope, array);
+bool ar_source_draws_on(ar_source *source, const char *path) {
+    if (ar_same_file(source->path, path)) return true;
+    const ar_reader *reader = reader_for(source);
+    const bool draws = reader && reader->draws_on && reader->draws_on(source, path);
+    ar_close_source(source);
+    return draws;
 }

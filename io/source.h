@@ -1,8 +1,8 @@
-/* An input being read, and the table of readers.
- * Functions that return bool are collective, and false when the ranks have agreed on an error. */
+/* One file being read, and the table of readers. Functions are local unless they say otherwise. */
 #ifndef AR_IO_SOURCE_H
 #define AR_IO_SOURCE_H
 
+#include "io/stored.h"
 #include "runtime/context.h"
 
 #include <limits.h>
@@ -10,56 +10,95 @@
 
 enum { AR_HEAD_BYTES = 1024 };
 
-typedef struct {
+typedef struct ar_parsed ar_parsed;
+
+struct ar_source {
     anyrank_context *ctx;
     anyrank_read_options options;
     char path[PATH_MAX];
     const char *detail; /* what follows the path's colon, or NULL */
+    bool one_of_many;
     int file;
     int64_t file_bytes;
     unsigned char head[AR_HEAD_BYTES]; /* the file's first bytes, padded with zeros */
-    double sample_rate;
-} ar_source;
+
+    /* A reader's `open` describes a dense array in `stored`, or else sets `parse`. That one is
+     * collective, and false when the ranks have agreed on an error. */
+    ar_stored stored;
+    bool (*parse)(ar_source *, ar_parsed *);
+    void (*close)(ar_source *);
+    void *state;
+    double sample_rate, center_frequency;
+};
 
 typedef struct {
     bool (*claims)(const ar_source *);
-    bool (*load)(ar_source *, anyrank_array *);
+    bool (*open)(ar_source *);
+    /* For a format whose data may lie in other files: whether `path` is one of them. */
+    bool (*draws_on)(ar_source *, const char *path);
 } ar_reader;
 
-extern const ar_reader ar_hdf5_reader, ar_npy_reader, ar_raw_reader, ar_audio_reader,
+extern const ar_reader ar_hdf5_reader, ar_npz_reader, ar_safetensors_reader, ar_raw_reader,
+    ar_npy_reader, ar_sigmf_reader, ar_vectors_reader, ar_tiff_reader, ar_audio_reader,
     ar_foreign_reader, ar_text_reader;
 
-/* foreign.c. Refuses a file that starts with these bytes, with advice. Local. */
-bool ar_refuse_foreign(const ar_source *, const char *head);
+/* source.c */
+/* Opens the path, and has the right reader open it. Close it either way, the last opened first. */
+bool ar_open_source(ar_source *);
+void ar_close_source(ar_source *);
+/* Only opens the path, in place of any earlier one, and reads its head. */
+bool ar_open_file(ar_source *);
+/* Whether `path` is the source's file, or one that it takes data from. */
+bool ar_source_draws_on(ar_source *, const char *path);
 
-/* generators.c. `parameters` is what follows "gen:". */
-bool ar_generate(ar_source *, const char *parameters, anyrank_array *);
-
-/* hdf5_reader.c. A text attribute of a file's root. An absent one leaves `text` alone. */
-bool ar_read_attribute(anyrank_context *, const char *path, const char *name, bool required,
-                       char *text, size_t capacity);
-
-/* source.c. Opens the source's path, and has the right reader load it. */
-bool ar_load_file(ar_source *, anyrank_array *);
-
-/* source.c. Gives rows that were parsed on the host, in any split, the form that the caller asked
- * for. */
-bool ar_deliver(const ar_source *, anyrank_array *parsed, anyrank_array *);
-
-/* source.c. The rest are local. */
-/* Splits FILE:DETAIL at the last colon that leaves an existing file. */
-void ar_split_source(const char *text, char path[PATH_MAX], const char **detail);
-/* Refuses the input, with its path before the message. */
+/* Refuses the input, with its path before the message. Any thread may call the next four. */
 bool ar_refuse_source(const ar_source *, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
+/* Records that the system failed a read, for the reason in errno. */
+bool ar_fail_source(const ar_source *);
 bool ar_read_bytes(const ar_source *, void *out, int64_t offset, int64_t count);
+/* Memory for one fetch, since the pool serves one thread only. Release it with free. */
+void *ar_scratch(const ar_source *, int64_t bytes);
+void ar_warn_of_source(const ar_source *, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
 bool ar_has_suffix(const char *path, const char *suffix);
+bool ar_same_file(const char *first, const char *second);
 bool ar_selects(const ar_source *);
 /* The type in which numbers that are stored as `natural` are delivered. */
-anyrank_type ar_delivered_type(const ar_source *, anyrank_type natural);
+anyrank_type ar_delivered_type(const anyrank_read_options *, anyrank_type natural);
 
 static inline bool ar_head_starts(const ar_source *source, int offset, const char *signature) {
     return memcmp(source->head + offset, signature, strlen(signature)) == 0;
 }
+
+/* An unsigned number of 1 to 8 bytes. */
+static inline uint64_t ar_number_at(const unsigned char *bytes, int count, bool big_endian) {
+    uint64_t number = 0;
+    for (int i = 0; i < count; i++)
+        number = number << 8 | bytes[big_endian ? i : count - 1 - i];
+    return number;
+}
+
+/* The arrays that a file offers, for choosing one and for saying what the choices are. */
+typedef struct {
+    int64_t count;
+    char last[1024], listing[1024];
+} ar_choices;
+
+void ar_add_choice(ar_choices *, const char *name);
+/* The source's detail names none of them, or there is no detail and not exactly one. */
+bool ar_refuse_choice(const ar_source *, const ar_choices *, const char *noun);
+
+/* formats/foreign.c. Refuses a file that starts with these bytes, with advice. */
+bool ar_refuse_foreign(const ar_source *, const char *head, int64_t bytes);
+
+/* generators.c. Collective. `parameters` is what follows "gen:". */
+bool ar_generate(ar_source *, const char *parameters, anyrank_array *);
+
+/* hdf5/reader.c. Collective. A text attribute of a file's root. An absent one leaves `text` alone.
+ */
+bool ar_read_attribute(anyrank_context *, const char *path, const char *name, bool required,
+                       char *text, size_t capacity);
 
 #endif

@@ -84,16 +84,19 @@ def sample_points(file: Any, report: Report, step: int) -> Any:
     picks = [] if generated else [f"--rows={first}:{last}:{int(float(own_step or 1)) * step}"]
     picks += [
         f"{name}={value}"
-        for name in ("--columns", "--exclude", "--header")
+        for name in ("--columns", "--exclude", "--header", "--thousands")
         if (value := option(words, name))
     ]
     with tempfile.TemporaryDirectory() as scratch:
         copy = Path(scratch) / "points.npy"
         for folder in (Path(file.filename).parent, Path.cwd()):
+            listing = Path(scratch) / "files.txt"
+            names = [os.fsdecode(name) for name in file.get("files", [])]
+            listing.write_bytes(b"\n".join(os.fsencode(folder.resolve() / name) for name in names))
             convert = [
                 anyrank,
                 "convert",
-                source,
+                f"@{listing}{''.join(source.partition(':')[1:])}" if names else source,
                 *picks,
                 "--precision=f64",
                 "--backend=cpu",

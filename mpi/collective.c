@@ -33,6 +33,23 @@ bool ar_agree(ar_comm *comm) {
     return false;
 }
 
+ar_comm ar_split(ar_comm *comm, int colour) {
+    const ar_comm whole = *comm;
+    MPI_Comm_split(whole.all, colour, 0, &comm->all);
+    MPI_Comm_split(whole.node, colour, 0, &comm->node);
+    MPI_Comm_split(whole.peers, colour, 0, &comm->peers);
+    MPI_Comm_rank(comm->all, &comm->rank);
+    MPI_Comm_size(comm->all, &comm->ranks);
+    return whole;
+}
+
+void ar_rejoin(ar_comm *comm, ar_comm whole) {
+    MPI_Comm_free(&comm->peers);
+    MPI_Comm_free(&comm->node);
+    MPI_Comm_free(&comm->all);
+    *comm = whole;
+}
+
 void ar_abort(void) {
     /* A launcher drops the output that it has not yet forwarded when an abort arrives. */
     sleep(1);
@@ -56,6 +73,14 @@ void ar_add_words(ar_comm *comm, int64_t *words, int64_t count) {
 
 void ar_add_wrapping(ar_comm *comm, uint64_t *word) {
     reduce(comm, word, 1, MPI_UINT64_T, MPI_SUM);
+}
+
+void ar_or_words(ar_comm *comm, int64_t *words, int64_t count) {
+    reduce(comm, words, count, MPI_INT64_T, MPI_BOR);
+}
+
+void ar_xor_words(ar_comm *comm, int64_t *words, int64_t count) {
+    reduce(comm, words, count, MPI_INT64_T, MPI_BXOR);
 }
 
 void ar_max_words(ar_comm *comm, int64_t *words, int64_t count) {

@@ -15,12 +15,18 @@ void ar_count_collective(ar_comm *, int64_t bytes, int mpi_status);
 /* True if no rank has failed. Otherwise all ranks take the lowest failing rank's error. */
 bool ar_agree(ar_comm *);
 
+/* Narrows the communicator to the ranks of one colour, and returns what ar_rejoin restores. */
+ar_comm ar_split(ar_comm *, int colour);
+void ar_rejoin(ar_comm *, ar_comm whole);
+
 /* Local. Ends the job. */
 void ar_abort(void);
 
 /* Reductions of host values, in place. */
 void ar_add_words(ar_comm *, int64_t *words, int64_t count);
 void ar_add_wrapping(ar_comm *, uint64_t *word);
+void ar_or_words(ar_comm *, int64_t *words, int64_t count);
+void ar_xor_words(ar_comm *, int64_t *words, int64_t count);
 void ar_max_words(ar_comm *, int64_t *words, int64_t count);
 /* The last bits depend on the number of ranks, but every rank gets the same ones. */
 void ar_add_doubles(ar_comm *, double *values, int count);

@@ -5,7 +5,8 @@
  * "fail" and "kill" strike that rank's call of that number, from 1. "signal" raises SIGUSR1 when
  * the rank has synced that many files. A line on standard error says that the fault happened.
  * "stall" makes that sync take three seconds. "locale" takes the environment's locale, which must
- * have a decimal comma. */
+ * have a decimal comma. "mount" shows that rank a file system of the type NUMBER, which with
+ * FAULT_LOSES_WRITES set loses some bytes at a sync. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -18,10 +19,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/uio.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 static char action[16], folder[PATH_MAX];
-static long countdown;
+static long countdown, file_system;
 
 __attribute__((constructor)) static void arm(void) {
     const char *fault = getenv("FAULT"), *rank = getenv("PMIX_RANK");
@@ -37,6 +39,7 @@ __attribute__((constructor)) static void arm(void) {
         abort();
     countdown = strtol(fault + length, &rest, 10);
     if (strtol(rest, NULL, 10) != (rank ? strtol(rank, NULL, 10) : 0)) countdown = 0;
+    if (strcmp(action, "mount") == 0) file_system = countdown, countdown = 0;
 }
 
 static bool strikes(const char *call, const char *path) {
@@ -85,7 +88,22 @@ ON_FILE(ssize_t, pwritev, (int file, const struct iovec *runs, int count, off_t 
 ON_FILE(int, ftruncate, (int file, off_t length), file, length)
 ON_FILE(int, ftruncate64, (int file, off_t length), file, length)
 ON_FILE(int, fallocate, (int file, int mode, off_t at, off_t length), file, mode, at, length)
-ON_FILE(int, fsync, (int file), file)
+
+int fsync(int file) {
+    if (file_system && getenv("FAULT_LOSES_WRITES"))
+        fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, lseek(file, 0, SEEK_END) - 5000,
+                  100);
+    return strikes_file("fsync", file) ? -1 : NEXT(fsync)(file);
+}
+
+int statfs(const char *path, struct statfs *status) {
+    const int result = NEXT(statfs)(path, status);
+    Dl_info caller;
+    if (file_system && dladdr(__builtin_return_address(0), &caller) &&
+        strstr(caller.dli_fname, "libanyrank"))
+        status->f_type = file_system;
+    return result;
+}
 
 int close(int file) {
     const bool struck = strikes_file("close", file);
@@ -104,6 +122,7 @@ int rename(const char *from, const char *to) {
         va_start(rest, flags);                                                                     \
         const int mode = flags & (O_CREAT | O_TMPFILE) ? va_arg(rest, int) : 0;                    \
         va_end(rest);                                                                              \
+        if (file_system && (flags & O_DSYNC)) fputs("synchronous open\n", stderr);                 \
         return strikes(#name, path) ? -1 : NEXT(name)(path, flags, mode);                          \
     }
 

@@ -1,21 +1,25 @@
-/* A libFuzzer target for the parsers, built once for each: FUZZ_PREFIX starts every input, and so
- * chooses the reader. With FUZZ_NAMES the input is instead a generator's settings and a choice of
- * rows and columns. docs/architecture.md says how to run them. */
+/* A libFuzzer target for the parsers, built once for each. FUZZ_PREFIX starts every input and
+ * FUZZ_FILE names it, which together choose the reader. With FUZZ_NAMES the input is instead a
+ * source's name, a list of files, and a choice of rows and columns. It writes in the working
+ * folder. docs/testing.md says how to run them. */
 #include <anyrank.h>
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 static anyrank_context *context;
-static int file;
-static char path[64];
 
 static void close_context(void) {
     anyrank_destroy(context);
     MPI_Finalize();
+}
+
+static void fill_file(const char *name, const char *prefix, const uint8_t *bytes, size_t count) {
+    FILE *file = fopen(name, "wb");
+    if (!file || fputs(prefix, file) < 0 || fwrite(bytes, 1, count, file) != count ||
+        fclose(file) != 0)
+        abort();
 }
 
 static void open_context(void) {
@@ -23,16 +27,8 @@ static void open_context(void) {
     anyrank_options options = ANYRANK_OPTIONS;
     options.threads = 1;
     if (anyrank_create(MPI_COMM_WORLD, &options, &context) != ANYRANK_OK) abort();
-    file = memfd_create("input", 0);
-    snprintf(path, sizeof path, "/proc/self/fd/%d", file);
+    fill_file("a.sigmf-data", "", (const uint8_t[48]){1}, 48);
     atexit(close_context);
-}
-
-static void fill_file(const char *prefix, const uint8_t *bytes, size_t count) {
-    const off_t skip = (off_t)strlen(prefix);
-    if (ftruncate(file, 0) != 0 || pwrite(file, prefix, skip, 0) < 0 ||
-        pwrite(file, bytes, count, skip) < 0)
-        abort();
 }
 
 /* Whatever the input, there is an array or a message. */
@@ -51,17 +47,25 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count) {
 #ifdef FUZZ_NAMES
     char text[128], source[256];
     snprintf(text, sizeof text, "%.*s", (int)count, (const char *)bytes);
-    fill_file("a,b,c\n1,2,3\n4,5,6\n7,8,9\n", bytes, 0);
-    try_reading(path, (anyrank_read_options){.rows = text});
-    try_reading(path, (anyrank_read_options){.columns = text, .exclude = text + strlen(text) / 2});
-    snprintf(source, sizeof source, "%s:%s", path, text);
+    fill_file("a", "a,b,c\n1,2,3\n4,5,6\n7,8,9\n", bytes, 0);
+    try_reading("a", (anyrank_read_options){.rows = text});
+    try_reading("[a]", (anyrank_read_options){.rows = text, .thousands = count % 2 ? text : NULL});
+    try_reading("a", (anyrank_read_options){.columns = text, .exclude = text + strlen(text) / 2});
+    snprintf(source, sizeof source, "a:%s", text);
     try_reading(source, (anyrank_read_options){0});
-    snprintf(source, sizeof source, "%s:u8,cols=3", path);
-    try_reading(source, (anyrank_read_options){.rows = text});
+    try_reading("a:u8,cols=3", (anyrank_read_options){.rows = text});
+    fill_file("list", "", bytes, count);
+    /* The names stay within the working folder. */
+    if (!memchr(bytes, '/', count)) try_reading("@list", (anyrank_read_options){0});
 #else
-    fill_file(FUZZ_PREFIX, bytes, count);
-    try_reading(path, (anyrank_read_options){
-                          .keep_sparse = count % 2, .vector = count % 3, .header = count % 7 % 3});
+    static const char *const marks[] = {NULL, NULL, ".", ",", " "};
+    fill_file(FUZZ_FILE, FUZZ_PREFIX, bytes, count);
+    try_reading(FUZZ_FILE, (anyrank_read_options){.keep_sparse = count % 2,
+                                                  .vector = count % 3,
+                                                  .header = count % 7 % 3,
+                                                  .thousands = marks[count % 5],
+                                                  .keep_missing = count % 11 < 4,
+                                                  .rows = count % 13 ? NULL : "::-2"});
 #endif
     return 0;
 }

@@ -84,6 +84,12 @@ def assert_close(actual, expected, rtol=0.0, atol=0.0):
     np.testing.assert_allclose(actual, expected, rtol=rtol, atol=atol, equal_nan=False)
 
 
+def assert_equal(actual, expected):
+    """The same shape and values. A NaN passes only where one is expected."""
+    assert np.shape(actual) == np.shape(expected)
+    np.testing.assert_array_equal(actual, expected)
+
+
 @dataclass
 class Outcome:
     report: dict

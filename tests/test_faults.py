@@ -21,6 +21,8 @@ JOBS = {
     "resuming": "poisson --grid 9 --left 1 --method jacobi --iterations 500 --checkpoint state.h5 -o out.h5",
     "compressed": "convert a.csv.gz --compress 1 -o out.h5",
     "sound": "convert a.wav -o out.csv",
+    "shards": "convert a.npy a.npz -o out.npy",
+    "mpiio": "convert a.npy --io mpiio -o out.h5",
 }
 
 
@@ -29,6 +31,7 @@ def lay_out(command, job):
     with h5py.File(command.folder / "packed.h5", "w") as file:
         file.create_dataset("x", data=TABLE, chunks=(8, 3)).attrs["scale_factor"] = 3.0
     np.save(command.folder / "a.npy", TABLE)
+    np.savez(command.folder / "a.npz", TABLE)
     with gzip.open(command.folder / "a.csv.gz", "wt") as file:
         np.savetxt(file, TABLE)
     wavfile.write(command.folder / "a.wav", 8000, TABLE[:, 0].astype("f4"))
@@ -59,6 +62,7 @@ def restore(folder, files):
     ("job", "step"),
     [
         pytest.param("hdf5", 3, marks=pytest.mark.slow),
+        pytest.param("mpiio", 3, marks=pytest.mark.slow),
         *(pytest.param(job, 1, marks=pytest.mark.large) for job in JOBS),
     ],
 )
@@ -68,7 +72,8 @@ def test_each_call_on_a_file_fails_in_turn(cpu, job, step, rank):
     right, failures = contents(output), 0
     for number in itertools.count(1, step):
         restore(cpu.folder, before)
-        done = cpu.execute(JOBS[job], ranks=2, env=fault("fail", number, rank), timeout=30)
+        env = fault("fail", number, rank) | {"ANYRANK_IO_DEADLINE": "3"}
+        done = cpu.execute(JOBS[job], ranks=2, env=env, timeout=30)
         if "fault: " not in done.stderr:
             break
         messages = re.findall("anyrank: error: .*", done.stderr)
@@ -78,19 +83,21 @@ def test_each_call_on_a_file_fails_in_turn(cpu, job, step, rank):
             continue
         failures += 1
         assert (done.returncode, len(messages)) == (1, 1), done.stderr
-        assert "Input/output error" in messages[0], done.stderr
+        assert "Input/output error" in messages[0] or job == "mpiio", done.stderr
         assert contents(output) == b"earlier", done.stderr
         if (cpu.folder / "state.h5").exists():
             assert (cpu.execute(JOBS[job]).returncode, contents(output)) == (0, right)
     assert failures >= 3
 
 
-def test_a_kill_during_the_write_leaves_the_earlier_output(cpu):
-    output = cpu.folder / "out.h5"
+@pytest.mark.parametrize("mode", ["direct", "mpiio"])
+def test_a_kill_during_the_write_leaves_the_earlier_output(cpu, mode):
+    output, job = cpu.folder / "out.h5", f"convert gen:uniform,shape=99 -o out.h5 --io {mode}"
     output.write_text("earlier")
-    done = cpu.execute("convert gen:uniform,shape=99 -o out.h5", ranks=2, env=fault("kill", 4, 1))
-    assert "fault: pwrite" in done.stderr
+    done = cpu.execute(job, ranks=2, env=fault("kill", 4, 1))
+    assert "fault: " in done.stderr and list(cpu.folder.glob(".anyrank*"))
     assert (done.returncode != 0, output.read_text()) == (True, "earlier")
+    assert (cpu.execute(job).returncode, list(cpu.folder.iterdir())) == (0, [output])
 
 
 def test_a_card_that_fails_between_agreements_ends_the_job(cpu):

@@ -165,9 +165,9 @@ def test_a_callers_locale_changes_no_number(cpu):
     if subprocess.run(words, capture_output=True).returncode != 0:
         pytest.skip("the package locales is not installed")
     german = fault("locale", 0) | {"LOCPATH": str(cpu.folder), "LC_ALL": "comma"}
-    cpu.run("convert", [[1.5, 1e-30]], "-o a.csv", output=None, env=german)
+    cpu.run("convert", [[1.5, 1.5e-30]], "-o a.csv", output=None, env=german)
     assert (cpu.folder / "a.csv").read_text().startswith("1.5,1")
-    assert cpu.read("a.csv", env=german).tolist() == [[1.5, 1e-30]]
+    assert cpu.read("a.csv", env=german).tolist() == [[1.5, 1.5e-30]]
 
 
 def test_the_datasets_are_listed(cpu):
@@ -200,7 +200,10 @@ def test_truncated_files(cpu, ranks, name):
     [
         (b"", "empty"),
         ("1,2\n".encode("utf-16"), "UTF-8"),
-        (b"PK\x03\x04\x14\x00", "CSV"),
+        (b"PK\x03\x04\x14\x00", "zip archive is truncated"),
+        (b"PAR1\x15\x00", "anyrank-import"),
+        (b"version https://git-lfs.github.com/spec/v1\nsize 12\n", "git lfs pull"),
+        (b"\x28\xb5\x2f\xfd\x04", "zstd"),
         (b"CDF\x01\x00\x00", "nccopy"),
         (b"MATLAB 5.0 MAT-file\x00", "-v7.3"),
         (b"\x93NUMPY\x02\x00\xff\xff\xff\x7f", "limit"),

@@ -86,5 +86,5 @@ def test_every_function_is_marked_and_described():
 
 def test_the_library_neither_prints_nor_exits():
     for folder in RULES.keys() - {"src/cli"}:
-        for path in (ROOT / folder).glob("*.[ch]*"):
+        for path in (ROOT / folder).rglob("*.[ch]*"):
             assert not re.search(r"\b(f?printf|puts|perror|exit|abort)\(", path.read_text()), path

@@ -1,12 +1,14 @@
 """Tables as people and spreadsheets save them, and Matrix Market."""
 
 import gzip
+import os
 
 import numpy as np
 import pandas
 import pytest
 import scipy.io
 import scipy.sparse
+from harness import assert_equal
 
 CLEAN = [[1.5, -2], [3, 4000], [0.25, 6]]
 
@@ -33,8 +35,15 @@ def write(command, text, name="table.csv"):
         "x,y\nmm,kg\n1.5,-2\n3,4000\n0.25,6\n",
         b"Gr\xf6\xdfe;y\n1,5;-2\n3;4000\n0,25;6\n",
         gzip.compress(b"x,y\n1.5,-2\n3,4000\n0.25,6\n"),
+        "tag,x,y\nA,1.5,-2\n#7,3,4000\n# a, remark, here\nB,0.25,6\n",
+        "colour x y\n#f00 1.5 -2\n#0f0 3 4000\n#00f 0.25 6\n",
+        "x,y\n1.5,-2\n#9,9\n3,4000\n0.25,6\n",
+        ",x,y\n0,1.5,-2\n1,3,4000\n2,0.25,6\n",
+        ",0,1\n0,1.5,-2\n1,3,4000\n2,0.25,6\n",
+        '"x" "y"\n"1" 1.5 -2\n"2" 3 4000\n"3" 0.25 6\n',
+        'note,x,"y\n(mm)"\n"a\n7,8,9\n\n# ""b"",\n1,2,3\n4,5,6",1.5,-2\n5" pipe,3,4000\n"\n",0.25,6\n',
     ],
-    ids=range(14),
+    ids=range(21),
 )
 @pytest.mark.parametrize("ranks", [1, 4])
 def test_same_numbers_as_a_clean_file(cpu, text, ranks):
@@ -55,13 +64,138 @@ def test_same_numbers_as_a_clean_file(cpu, text, ranks):
         ('x,y\n1,"1,234"\n2,"5,678"\n', "thousands"),
         ("x;y\n1.234;2,5\n3;4\n", "one decimal mark"),
         ("x,y\n1,12%\n2,13%\n", "not a plain number"),
-        ('a,x\nb,1\n"c\nd",2\ne,3\nf,4\n', "quote open"),
-        ('a,x\n"b\nc",1\nd,2\ne,3\nf,4\n', "line 2 leaves a quote open"),
+        ('a,x\nb,1\n"c,2\nd,2\ne,3\nf,4\n', "line 3 leaves a quote open"),
+        ('a,x\nb,1\n"c,2\n"d",2\ne,3\nf,4\n', "leaves a quote open"),
+        ('v\n1\n""\n3\n', "line 3, column 1 (v): '' is empty: a missing value"),
         ("only,words\n", "no rows of numbers"),
     ],
 )
 def test_what_is_ambiguous_or_bad_is_named(cpu, text, cause):
     assert cause in cpu.refuse("norm", write(cpu, text), ranks=3)
+
+
+@pytest.mark.parametrize(
+    ("text", "warning", "option", "settled"),
+    [
+        (
+            "a;b\n1.200;3\n2.500;4\n950;5\n",
+            "may group thousands",
+            "--thousands .",
+            [[1200, 3], [2500, 4], [950, 5]],
+        ),
+        ("a;b\n1.200;3\n2.500;4\n", "may group thousands", "--thousands ,", [[1.2, 3], [2.5, 4]]),
+        (
+            "item,x,y\na,1,2\nb,3,4\nTotal,4,6\n",
+            "line 4, is the sum",
+            "--rows :-1",
+            [[1, 2], [3, 4]],
+        ),
+        (
+            "2019,2020,2021\n0.5,0.25,0.75\n1.5,1.25,1.75\n",
+            "--header",
+            "--header yes",
+            [[0.5, 0.25, 0.75], [1.5, 1.25, 1.75]],
+        ),
+        ("land,2019,2020\nA,5,6\nB,7,9\n", "--header", "--header yes", [[5, 6], [7, 9]]),
+        (
+            "w,x\n1.5 mm,2\n2.5 mm,3\n",
+            "(w), which has numbers with units",
+            "--exclude w",
+            [[2], [3]],
+        ),
+        ("id,x\n1,2\n1234567890123456789,3\n", "line 3 has an integer", "--exclude id", [[2], [3]]),
+        (
+            "x,y\n1,2\n,\n3,4\n,\n",
+            "line 3 has only separators",
+            "--missing nan",
+            [[1, 2], [np.nan] * 2, [3, 4]],
+        ),
+    ],
+)
+def test_a_guess_gets_a_warning_and_an_option_that_settles_it(cpu, text, warning, option, settled):
+    name = write(cpu, text)
+    (given,) = cpu.run("convert", name, ranks=3).report["warnings"]
+    assert warning in given
+    assert_equal(cpu.read(name, option, "--strict", ranks=2), settled)
+
+
+@pytest.mark.parametrize(
+    ("mark", "text"),
+    [
+        (",", 'a,b\n"1,200",-0.5\n"-1,234,567.5",950\n'),
+        (".", "a;b\n1.200;-0,5\n-1.234.567,5;950\n"),
+        ("' '", "a;b\n1 200;-0,5\n-1 234 567,5;950\n"),
+    ],
+)
+def test_grouped_digits(cpu, mark, text):
+    assert cpu.read(write(cpu, text), "--strict --thousands", mark).tolist() == [
+        [1200, -0.5],
+        [-1234567.5, 950],
+    ]
+
+
+def test_a_group_of_the_wrong_length_is_refused(cpu):
+    assert "line 3" in cpu.refuse("norm", write(cpu, "a;b\n1.200;3\n2.50;4\n"), "--thousands .")
+
+
+def test_missing_cells_are_kept_on_request(cpu):
+    name = write(cpu, 'a,b,c\n1,,3\nNA,"",null\nN/A,5,NaN\n7,8,9\n')
+    assert "--missing nan" in cpu.refuse("convert", name, "-o out.h5")
+    expected = [[1, np.nan, 3], [np.nan] * 3, [np.nan, 5, np.nan], [7, 8, 9]]
+    assert_equal(cpu.read(name, "--missing nan", ranks=3), expected)
+
+
+def test_an_empty_line_in_a_signal(cpu):
+    out = cpu.run("sfft", write(cpu, "v\n\n1\n1\n\n1\n\n1\n\n"), "-k 1", ranks=3)
+    assert (out["values"].tolist(), "line 5 is empty" in out.report["warnings"][0]) == ([4], True)
+
+
+def test_a_quote_within_a_name(cpu):
+    assert cpu.read(write(cpu, 'x,"a ""b"""\n1,2\n'), """--columns 'a "b"'""").tolist() == [[2]]
+
+
+@pytest.mark.parametrize("ranks", [2, 5])
+def test_cells_that_span_lines_and_ranks(cpu, ranks):
+    rng = np.random.default_rng(ranks)
+    notes = ["".join(rng.choice(list('a1,"\n#'), rng.integers(1, 99))) + "z" for _ in range(12)]
+    frame = pandas.DataFrame({"x": np.arange(12.5, 0, -1.1), "note": notes, "y": range(12)})
+    frame.to_csv(cpu.folder / "a.csv", index=False)
+    assert_equal(cpu.read("a.csv --columns x,y", ranks=ranks), frame[["x", "y"]])
+
+
+def test_threads_share_a_long_table(cpu):
+    values = np.random.default_rng(0).random((30000, 3))
+    np.savetxt(cpu.folder / "a.txt", values)
+    assert_equal(cpu.read("a.txt --threads 3 --rows 5::7", ranks=2), values[5::7])
+    with open(cpu.folder / "a.txt", "a") as file:
+        file.write("1 x 2\n")
+    assert "line 30001, column 2" in cpu.refuse("norm a.txt --threads 3")
+
+
+def test_names_and_cells_are_shown_escaped(cpu):
+    name = os.fsdecode(b"\x1b[31m\xff.csv")
+    write(cpu, "1,2\n3,4\n", name)
+    assert cpu.run("norm", cpu.folder / name).report["input"].endswith("\\x1b[31m\\xff.csv")
+    assert (
+        "\x1b"
+        not in cpu.execute("convert", cpu.folder / name, "-o", cpu.folder / f"{name}.h5").stdout
+    )
+    assert "'\\x1b[2J'" in cpu.refuse("norm", write(cpu, "1,2\n3,4\n5,\x1b[2J\n7,8\n9,1\n"))
+
+
+@pytest.mark.parametrize(
+    "body", ["array real general\n3\n1\n0\n3\n", "coordinate real general\n3 2\n3 3\n1 1\n"]
+)
+def test_a_matrix_market_vector(cpu, body):
+    assert cpu.read(write(cpu, "%%MatrixMarket vector " + body), ranks=2).tolist() == [1, 0, 3]
+
+
+def test_threads_share_a_shuffled_matrix(cpu):
+    lower = scipy.sparse.tril(scipy.sparse.random_array((400, 400), density=0.5, rng=0))
+    scipy.io.mmwrite(cpu.folder / "a.mtx", lower + lower.T, symmetry="symmetric")
+    lines = (cpu.folder / "a.mtx").read_text().splitlines(keepends=True)
+    write(cpu, "".join([*lines[:3], *np.random.default_rng(0).permutation(lines[3:])]), "a.mtx")
+    assert_equal(cpu.read("a.mtx --threads 3", ranks=2), (lower + lower.T).toarray())
 
 
 def test_a_doubtful_header_can_be_settled(cpu):

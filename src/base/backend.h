@@ -18,6 +18,7 @@ typedef enum {
 /* The operations of one precision; base/<name>_kernels.h describes each group. */
 typedef struct {
     const struct ar_array_kernels *array;
+    const struct ar_unpack_kernels *unpack;
     const struct ar_kmeans_kernels *kmeans;
     const struct ar_seeding_kernels *seeding;
     const struct ar_grid_kernels *grid;
@@ -59,6 +60,11 @@ typedef struct {
     void (*fork)(ar_device *);
     void (*side_copy)(ar_device *, void *to, const void *from, int64_t bytes);
     void (*side_wait)(ar_device *);
+
+    /* Each host thread has a queue too, by which several feed the device at once. A thread calls
+     * `activate` first, and its queue is not ordered with the others. */
+    void (*thread_copy)(ar_device *, void *to, const void *from, int64_t bytes);
+    void (*thread_wait)(ar_device *);
 
     /* Opens a named range for the vendor's profiler, or with NULL closes it. */
     void (*mark)(const char *name);

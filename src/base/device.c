@@ -23,9 +23,12 @@ void ar_format_message(const ar_device *device, char *out, size_t size, const ch
 }
 
 static void record(ar_device *device, anyrank_status status, const char *format, va_list values) {
-    if (ar_failed(device)) return;
-    device->error.status = status;
-    ar_format_message(device, device->error.message, sizeof device->error.message, format, values);
+#pragma omp critical(anyrank_error)
+    if (!ar_failed(device)) {
+        device->error.status = status;
+        ar_format_message(device, device->error.message, sizeof device->error.message, format,
+                          values);
+    }
 }
 
 bool ar_refuse(ar_device *device, const char *format, ...) {

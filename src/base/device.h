@@ -42,7 +42,8 @@ const char *ar_name(const ar_device *, const char *field);
 /* As vsnprintf, but a `field` in the format, with its backquotes, becomes its ar_name. */
 void ar_format_message(const ar_device *, char *out, size_t size, const char *format, va_list);
 
-/* Both record such a message as an error, unless one is recorded already, and return false. */
+/* Both record such a message as an error, unless one is recorded already, and return false.
+ * Any thread may call them. */
 bool ar_refuse(ar_device *device, const char *format, ...) __attribute__((format(printf, 2, 3)));
 bool ar_fail(ar_device *device, const char *format, ...) __attribute__((format(printf, 2, 3)));
 

@@ -3,6 +3,7 @@
 
 const ar_kernels AR_VARIANT(ar_kernels) = {
     .array = &AR_VARIANT(ar_array_kernels),
+    .unpack = &AR_VARIANT(ar_unpack_kernels),
     .kmeans = &AR_VARIANT(ar_kmeans_kernels),
     .seeding = &AR_VARIANT(ar_seeding_kernels),
     .grid = &AR_VARIANT(ar_grid_kernels),

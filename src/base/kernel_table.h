@@ -10,6 +10,7 @@
 #define AR_VARIANT(name) AR_EXPAND_AND_PASTE(name, AR_REAL_BITS, AR_UNIT)
 
 extern const struct ar_array_kernels AR_VARIANT(ar_array_kernels);
+extern const struct ar_unpack_kernels AR_VARIANT(ar_unpack_kernels);
 extern const struct ar_kmeans_kernels AR_VARIANT(ar_kmeans_kernels);
 extern const struct ar_seeding_kernels AR_VARIANT(ar_seeding_kernels);
 extern const struct ar_grid_kernels AR_VARIANT(ar_grid_kernels);

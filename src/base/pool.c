@@ -6,7 +6,7 @@
 #include <string.h>
 
 /* How much may wait unused while a request of another size is served. */
-static const int64_t IDLE_LIMIT = 128 << 20;
+static const int64_t IDLE_BYTES = 128 << 20, IDLE_BLOCKS = 1024;
 
 typedef struct ar_block {
     struct ar_block *next;
@@ -27,19 +27,22 @@ static void retire(ar_pool *pool, block *b) {
     b->serial = 0;
     b->owner = NULL;
     pool->idle_bytes += b->bytes;
+    pool->idle_blocks++;
 }
 
 static block *reuse(ar_pool *pool, ar_space space, int64_t bytes) {
     for (block *b = pool->blocks; b; b = b->next) {
         if (b->serial || b->space != space || b->bytes != bytes) continue;
         pool->idle_bytes -= bytes;
+        pool->idle_blocks--;
         return b;
     }
     return NULL;
 }
 
 static block *create(ar_device *device, ar_space space, int64_t bytes) {
-    if (device->pool.idle_bytes > IDLE_LIMIT) ar_pool_trim(device);
+    if (device->pool.idle_bytes > IDLE_BYTES || device->pool.idle_blocks > IDLE_BLOCKS)
+        ar_pool_trim(device);
     block *b = malloc(sizeof *b);
     char *start = b ? device->backend->allocate(device, space, bytes) : NULL;
     if (!start) {
@@ -136,7 +139,7 @@ void ar_pool_trim(ar_device *device) {
         device->backend->release(device, b->space, b->start);
         free(b);
     }
-    device->pool.idle_bytes = 0;
+    device->pool.idle_bytes = device->pool.idle_blocks = 0;
 }
 
 void ar_pool_close(ar_device *device) {

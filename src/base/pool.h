@@ -11,7 +11,7 @@
 typedef struct {
     struct ar_block *blocks;
     int64_t serial;
-    int64_t idle_bytes;
+    int64_t idle_bytes, idle_blocks;
 } ar_pool;
 
 typedef int64_t ar_scope;

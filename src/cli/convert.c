@@ -5,10 +5,14 @@
 
 typedef struct {
     int64_t compression;
+    enum { REFUSE, KEEP } missing;
 } state;
 
 static const option_spec OPTIONS[] = {{"compress", parse_count, offsetof(state, compression),
                                        "LEVEL", "deflate an HDF5 output, from 1 (fastest) to 9", 0},
+                                      {"missing", parse_choice, offsetof(state, missing),
+                                       "refuse|nan", "what to do with a table's empty and NA cells",
+                                       0},
                                       {0}};
 
 static bool run(cli_job *job) {
@@ -18,23 +22,24 @@ static bool run(cli_job *job) {
     if (s->compression > 9) return refuse(job, "--compress needs a level from 0 to 9");
     anyrank_array array;
     job->settings.read.keep_integers = true;
-    if (!read_main(job, job->arguments.operands[0], &array, NULL)) return false;
+    job->settings.read.keep_missing = s->missing == KEEP;
+    if (!read_main(job, NULL, &array)) return false;
     add_dataset(job, "data", &array);
     if (!write_output(job, (int)s->compression) || job->rank > 0) return false;
 
     static const char *const types[] = {
         [ANYRANK_F32] = "f32",   [ANYRANK_F64] = "f64", [ANYRANK_C64] = "c64",
         [ANYRANK_C128] = "c128", [ANYRANK_I32] = "i32", [ANYRANK_I64] = "i64"};
-    job->report =
-        json_pack("{si ss ss si ss so ss sO}", "schema", 1, "version", anyrank_version(), "command",
-                  "convert", "ranks", job->layout.ranks, "stop", "done", "shape",
-                  json_shape(&array), "type", types[array.type], "warnings", job->warnings);
+    job->report = json_pack("{si ss ss si ss so ss ss sO}", "schema", 1, "version",
+                            anyrank_version(), "command", "convert", "ranks", job->layout.ranks,
+                            "stop", "done", "shape", json_shape(&array), "type", types[array.type],
+                            "io", io_name(job), "warnings", job->warnings);
     stop_progress(job);
     if (job->settings.json)
         print_json(job->report);
     else
         printf("convert: wrote %s, %s, to %s\n", shape_text(&array).text, types[array.type],
-               output);
+               path_text(output).text);
     return true;
 }
 

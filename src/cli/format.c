@@ -33,6 +33,14 @@ json_t *json_text(const char *text) {
     return string;
 }
 
+long_text path_text(const char *path) {
+    char *safe = escaped(path);
+    long_text out;
+    snprintf(out.text, sizeof out.text, "%s", safe ? safe : "");
+    free(safe);
+    return out;
+}
+
 void print_message(const char *label, const char *text) {
     char *safe = escaped(text);
     fprintf(stderr, "anyrank: %s: %s\n", label, safe ? safe : "out of host memory");

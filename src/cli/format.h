@@ -21,6 +21,13 @@ typedef struct {
     char text[96];
 } short_text;
 
+typedef struct {
+    char text[4096];
+} long_text;
+
+/* Escaped as by json_text. */
+long_text path_text(const char *);
+
 /* As in 1.25 G, for a unit to follow. */
 short_text with_prefix(double value);
 short_text duration_text(double seconds);

@@ -3,6 +3,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 static bool stop(cli_job *job, int status, const char *message) {
@@ -25,21 +26,27 @@ bool refuse(cli_job *job, const char *format, ...) {
     return stop(job, ANYRANK_ERROR_INPUT, message);
 }
 
-bool read_main(cli_job *job, const char *source, anyrank_array *array, anyrank_source_info *info) {
-    return check(job, anyrank_read(job->ctx, source, &job->settings.read, array, info));
+bool read_main(cli_job *job, const char *option, anyrank_array *array) {
+    job->input.size = sizeof job->input;
+    return check(job, anyrank_read_files(job->ctx, option ? &option : job->arguments.operands,
+                                         option ? 1 : job->arguments.operand_count,
+                                         &job->settings.read, array, &job->input));
 }
 
 bool read_extra(cli_job *job, const char *source, anyrank_read_options options,
                 anyrank_array *array) {
     options.size = sizeof options;
     options.header = job->settings.read.header == ANYRANK_OFF ? ANYRANK_OFF : ANYRANK_AUTO;
+    options.thousands = job->settings.read.thousands;
     return !source || check(job, anyrank_read(job->ctx, source, &options, array, NULL));
 }
 
-/* An operand in brackets may be left out. */
+/* An operand in brackets may be left out. An input may be several files. */
 static bool check_operands(cli_job *job) {
     const char *operand = job->verb->operand;
-    const int given = job->arguments.operand_count, most = operand != NULL;
+    const int given = job->arguments.operand_count, most = !operand          ? 0
+                                                           : *operand == '[' ? 1
+                                                                             : given;
     if (given > most)
         return refuse(job, "%s did not expect '%s'", job->verb->name,
                       job->arguments.operands[most]);
@@ -71,6 +78,8 @@ static bool open_context(cli_job *job, bool silent) {
     options.threads = job->settings.threads < 4096 ? (int)job->settings.threads : 4096;
     options.profile = job->settings.profile;
     options.strict = job->settings.strict;
+    options.io = job->settings.io;
+    options.io_hints = job->settings.io_hints;
     options.user = job;
     options.option_name = name_option;
     options.on_notice = silent ? NULL : show_notice;
@@ -99,6 +108,7 @@ void run_job(cli_job *job, bool silent) {
     }
     stop_progress(job);
     json_decref(job->warnings);
+    free(job->arguments.operands);
     anyrank_destroy(job->ctx);
     job->ctx = job->state = NULL;
 }

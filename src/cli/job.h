@@ -6,7 +6,13 @@
 #include "format.h"
 #include "options.h"
 
-enum { EXIT_NOT_MET = 3, EXIT_INTERRUPTED = 4, MOST_DATASETS = 8, OPTION_GROUPS = 5 };
+enum {
+    EXIT_NOT_MET = 3,
+    EXIT_INTERRUPTED = 4,
+    MOST_DATASETS = 8,
+    OPTION_GROUPS = 5,
+    MOST_HINTS = 32
+};
 
 typedef struct cli_job cli_job;
 
@@ -15,6 +21,8 @@ typedef struct {
     double checkpoint_seconds; /* negative if not given */
     anyrank_backend backend;
     anyrank_switch gpu_aware;
+    anyrank_io io;
+    const char *io_hints[MOST_HINTS + 1];
     int64_t threads, repeat, iterations, max_iterations;
     uint64_t seed;
     bool json, quiet, profile, strict;
@@ -66,6 +74,8 @@ struct cli_job {
     struct progress *progress; /* NULL if none is shown */
     json_t *warnings;
 
+    anyrank_source_info input; /* the main one */
+
     /* The verb fills these. */
     anyrank_outcome outcome;
     anyrank_array shape; /* of the problem; only its type and shape count */
@@ -89,8 +99,9 @@ struct cli_job {
 void run_job(cli_job *, bool silent);
 bool check(cli_job *, anyrank_status);
 bool refuse(cli_job *, const char *format, ...) __attribute__((format(printf, 2, 3)));
-/* The main input, with the options that pick from it. */
-bool read_main(cli_job *, const char *source, anyrank_array *, anyrank_source_info *);
+/* The main input, with the options that pick from it: an option's value, or if NULL the operands.
+ */
+bool read_main(cli_job *, const char *option, anyrank_array *);
 /* Any other input; a NULL `source` leaves the array absent. */
 bool read_extra(cli_job *, const char *source, anyrank_read_options, anyrank_array *);
 
@@ -101,6 +112,8 @@ void list_option_groups(const cli_verb *, void *state, settings *,
 
 /* output.c */
 bool check_output(cli_job *);
+/* For the report: how the output or the checkpoint is written. */
+const char *io_name(const cli_job *);
 void add_dataset(cli_job *, const char *name, const anyrank_array *);
 bool write_output(cli_job *, int compression);
 

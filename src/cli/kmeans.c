@@ -69,9 +69,7 @@ static bool read_inputs(cli_job *job) {
     const char *start = s->init && parse_choice(&ways, s->init, &o->init) ? s->init : NULL;
     if (!o->clusters && !start && !s->model_source)
         return refuse(job, "kmeans needs -k, --init FILE or --model FILE");
-    if ((s->model_source && !read_model(job)) ||
-        !read_main(job, job->arguments.operands[0], &s->points, NULL))
-        return false;
+    if ((s->model_source && !read_model(job)) || !read_main(job, NULL, &s->points)) return false;
     o->centroids = &s->centroids;
     o->weights = &s->weights;
     o->model = &s->model;

@@ -19,8 +19,9 @@ static const option_spec OPTIONS[] = {{"minus", parse_source, offsetof(state, mi
 static bool read_inputs(cli_job *job) {
     state *s = job->state;
     job->settings.read.keep_sparse = true;
-    return read_main(job, job->arguments.operands[0], &s->matrix, NULL) &&
-           (!s->minus_source || read_main(job, s->minus_source, &s->minus, NULL));
+    return read_main(job, NULL, &s->matrix) &&
+           (!s->minus_source || check(job, anyrank_read(job->ctx, s->minus_source,
+                                                        &job->settings.read, &s->minus, NULL)));
 }
 
 static bool solve(cli_job *job) {

@@ -113,20 +113,17 @@ static bool is_abbreviated(const char *word, const option_spec *spec) {
     return strncmp(word, "--", 2) == 0 && strcspn(word + 2, "=") != strlen(spec->name);
 }
 
-static void add_operand(parsed_arguments *parsed, const char *operand) {
-    if (parsed->operand_count < COUNT(parsed->operands))
-        parsed->operands[parsed->operand_count++] = operand;
-}
-
 bool parse_arguments(int argc, char **argv, const option_group *groups, int group_count,
                      parsed_arguments *parsed) {
     getopt_tables t = {0};
     gather(groups, group_count, &t);
-    *parsed = (parsed_arguments){0};
+    *parsed =
+        (parsed_arguments){.operands = calloc(argc + 1, sizeof(char *)), .error = "out of memory"};
+    if (!parsed->operands) return false;
     optind = 0;
     for (int word = 1, code; (code = getopt_long(argc, argv, t.letters, t.longs, NULL)) != -1;
          word = optind) {
-        if (code == 1) add_operand(parsed, optarg);
+        if (code == 1) parsed->operands[parsed->operand_count++] = optarg;
         if (code == 'h') parsed->help = true;
         if (code == 1 || code == 'h') continue;
         int index = 0;
@@ -146,7 +143,7 @@ bool parse_arguments(int argc, char **argv, const option_group *groups, int grou
         return false;
     }
     while (optind < argc)
-        add_operand(parsed, argv[optind++]);
+        parsed->operands[parsed->operand_count++] = argv[optind++];
     return true;
 }
 

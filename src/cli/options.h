@@ -44,7 +44,7 @@ typedef struct {
 } option_group;
 
 typedef struct {
-    const char *operands[8];
+    const char **operands; /* up to a NULL; free the list */
     int operand_count;
     bool help;
     char error[512];

@@ -35,6 +35,10 @@ static bool has_suffix(const char *path, const char *suffix) {
     return dot && strcasecmp(dot, suffix) == 0;
 }
 
+static bool holds_one_array(const char *path) {
+    return has_suffix(path, ".csv") || has_suffix(path, ".npy");
+}
+
 /* Every rank must store the same texts, and host names or timings may differ among them. */
 bool write_output(cli_job *job, int compression) {
     static char texts[2][60000];
@@ -45,10 +49,23 @@ bool write_output(cli_job *job, int compression) {
     free(report);
     MPI_Bcast(texts, sizeof texts, MPI_CHAR, 0, MPI_COMM_WORLD);
     const anyrank_attribute attributes[] = {{"command_line", texts[0]}, {"report", texts[1]}};
+    const anyrank_source_info *input = &job->input;
+    const bool joined = input->file_count && !holds_one_array(job->settings.output);
+    const anyrank_array file_rows = {.type = ANYRANK_I64,
+                                     .axes = 1,
+                                     .replicated = true,
+                                     .shape = {input->file_count},
+                                     .rows = input->file_count,
+                                     .data = (void *)input->file_rows};
+    anyrank_dataset datasets[MOST_DATASETS + 1];
+    memcpy(datasets, job->datasets, sizeof job->datasets);
+    datasets[job->dataset_count] = (anyrank_dataset){"file_rows", &file_rows};
     const anyrank_contents contents = {
         .size = sizeof contents,
-        .datasets = job->datasets,
-        .dataset_count = job->dataset_count,
+        .datasets = datasets,
+        .dataset_count = job->dataset_count + joined,
+        .lists = &(anyrank_text_list){"files", input->files, input->file_count},
+        .list_count = joined,
         .attributes = attributes,
         .attribute_count = *texts[1] ? 2 : 1,
         .compression = compression,
@@ -57,19 +74,48 @@ bool write_output(cli_job *job, int compression) {
     return check(job, anyrank_write(job->ctx, job->settings.output, &contents));
 }
 
+const char *io_name(const cli_job *job) {
+    anyrank_layout layout = {.size = sizeof layout};
+    anyrank_get_layout(job->ctx, &layout);
+    return layout.io;
+}
+
+static void warn_of_ending(cli_job *job, const char *path) {
+    static const struct {
+        const char *endings, *advice;
+    } others[] = {
+        {".png .jpg .jpeg .svg .pdf .gif ", "anyrank-plot draws a picture from an HDF5 result"},
+        {".parquet .arrow .feather .xlsx .xls .tsv .txt .json .mtx .gz ",
+         "anyrank convert writes .csv, which pandas and spreadsheets read"},
+        {".npz .safetensors .pt .pkl .mat .tif .tiff .wav .fvecs ",
+         "anyrank convert writes .npy, which numpy reads"},
+        {".vtk .vti .vtu ", "ParaView opens a poisson result that is named .vtkhdf"}};
+    const char *dot = strrchr(path, '.');
+    char ending[16], message[4400];
+    snprintf(ending, sizeof ending, "%s ", dot ? dot : "none");
+    for (int i = 0; i < COUNT(others); i++) {
+        if (!strcasestr(others[i].endings, ending)) continue;
+        snprintf(message, sizeof message, "%s will be HDF5, whatever its ending; %s", path,
+                 others[i].advice);
+        show_notice(job, ANYRANK_WARNING, message);
+    }
+}
+
 bool check_output(cli_job *job) {
-    const char *path = job->settings.output, *sources[16];
+    const char *path = job->settings.output, *options[16];
     if (!path) return true;
-    if (job->verb->solve && (has_suffix(path, ".csv") || has_suffix(path, ".npy")))
+    if (job->verb->solve && holds_one_array(path))
         return refuse(
             job,
             "results are HDF5 files; write one, then use anyrank convert RESULT.h5:/DATASET -o %s",
             path);
+    warn_of_ending(job, path);
     int count = 0;
-    if (job->arguments.operand_count) sources[count++] = job->arguments.operands[0];
     for (const option_spec *spec = job->verb->options; spec && spec->name; spec++) {
         const char *const *source = (const char *const *)((char *)job->state + spec->offset);
-        if (spec->parse == parse_source && *source) sources[count++] = *source;
+        if (spec->parse == parse_source && *source) options[count++] = *source;
     }
-    return check(job, anyrank_check_output(job->ctx, path, sources, count));
+    return (!count || check(job, anyrank_check_output(job->ctx, path, options, count))) &&
+           check(job, anyrank_check_output(job->ctx, path, job->arguments.operands,
+                                           job->arguments.operand_count));
 }

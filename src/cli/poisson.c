@@ -127,7 +127,7 @@ static bool read_inputs(cli_job *job) {
     if (!rhs && (read->rows || read->columns || read->exclude))
         return refuse(job, "rows and columns are picked from --rhs FILE, which was not given");
     const anyrank_read_options extra = {.precision = o->precision, .vector = true};
-    return (!rhs || read_main(job, rhs, &s->sources, NULL)) &&
+    return (!rhs || read_main(job, rhs, &s->sources)) &&
            read_extra(job, file_or_value(s->coefficient, &o->coefficient), extra,
                       &s->coefficients) &&
            read_extra(job, s->fixed_source, extra, &s->fixed) &&

@@ -79,6 +79,9 @@ static bool make_report(cli_job *job, json_t *seconds) {
         "seconds", seconds, "result", job->result, "warnings", job->warnings);
     if (job->arguments.operand_count)
         json_object_set_new(job->report, "input", json_text(job->arguments.operands[0]));
+    if (job->input.file_count)
+        json_object_set_new(job->report, "files", json_integer(job->input.file_count));
+    json_object_set_new(job->report, "io", json_string(io_name(job)));
     if (job->settings.checkpoint)
         json_object_set_new(job->report, "resumed_from", json_integer(job->outcome.resumed_from));
     return true;

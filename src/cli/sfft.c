@@ -2,13 +2,14 @@
 #include "job.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 
 enum { MOST_SHOWN = 50 };
 
 typedef struct {
     anyrank_sfft_options options;
-    double rate;
+    double rate, center;
     anyrank_array signal;
     anyrank_sfft_result result;
 } state;
@@ -26,6 +27,8 @@ static const option_spec OPTIONS[] = {
      "sparse never falls back to a dense FFT", 0},
     {"no-verify", parse_flag, AT(options.skip_verify), NULL, "read only a sample of the signal", 0},
     {"rate", parse_size, AT(rate), "HZ", "sample rate (default: the file's, or 1)", 0},
+    {"center", parse_number, AT(center), "HZ",
+     "add this to the frequencies (default: the file's, or 0)", 0},
     {"remove-mean", parse_flag, AT(options.remove_mean), NULL, "subtract the mean first", 0},
     {"window", parse_choice, AT(options.window), "none|hann", "multiply by a window first", 0},
     {"band", parse_band, AT(options.band), "LO:HI", "keep these frequencies only", 0},
@@ -40,11 +43,13 @@ static const option_spec OPTIONS[] = {
 
 static bool read_inputs(cli_job *job) {
     state *s = job->state;
-    anyrank_source_info info = {.size = sizeof info};
     if (!s->options.count) return refuse(job, "sfft needs -k");
-    job->settings.read.vector = true;
-    if (!read_main(job, job->arguments.operands[0], &s->signal, &info)) return false;
-    s->options.rate = s->rate > 0 ? s->rate : info.sample_rate > 0 ? info.sample_rate : 1;
+    job->settings.read.vector = job->settings.read.complex_pairs = true;
+    if (!read_main(job, NULL, &s->signal)) return false;
+    s->options.rate = s->rate > 0                  ? s->rate
+                      : job->input.sample_rate > 0 ? job->input.sample_rate
+                                                   : 1;
+    s->options.center = isnan(s->center) ? job->input.center_frequency : s->center;
     s->options.seed = job->settings.seed;
     return true;
 }
@@ -76,11 +81,12 @@ static void describe(cli_job *job) {
     add_dataset(job, "phases", &r->phases);
     add_dataset(job, "times", &r->times);
     job->in_digest_only = r->bin_set;
-    job->result = json_pack(
-        "{ss sI sb so sI so so}", "method", r->method == ANYRANK_SFFT_SPARSE ? "sparse" : "dense",
-        "found", (json_int_t)r->found, "verified", r->verified, "unexplained",
-        json_number(r->unexplained), "samples", (json_int_t)r->samples, "standard_error",
-        json_number(r->standard_error), "rate", json_number(s->options.rate));
+    job->result = json_pack("{ss sI sb so sI so so so}", "method",
+                            r->method == ANYRANK_SFFT_SPARSE ? "sparse" : "dense", "found",
+                            (json_int_t)r->found, "verified", r->verified, "unexplained",
+                            json_number(r->unexplained), "samples", (json_int_t)r->samples,
+                            "standard_error", json_number(r->standard_error), "rate",
+                            json_number(s->options.rate), "center", json_number(s->options.center));
     for (int i = 0; i < job->dataset_count && !s->options.frame; i++)
         if (job->datasets[i].array->type == ANYRANK_I64 ||
             job->datasets[i].array->type == ANYRANK_F64)
@@ -141,7 +147,8 @@ const cli_verb sfft_verb = {
     .takes = TAKES_FILES | TAKES_SOLVING,
     .options = OPTIONS,
     .names = FIELD_NAMES,
-    .defaults = &(const state){.options = ANYRANK_SFFT_OPTIONS, .result = ANYRANK_SFFT_RESULT},
+    .defaults = &(
+        const state){.options = ANYRANK_SFFT_OPTIONS, .center = NAN, .result = ANYRANK_SFFT_RESULT},
     .state_size = sizeof(state),
     .read = read_inputs,
     .solve = solve,

@@ -7,6 +7,16 @@ static const char *parse_seconds(const option_spec *spec, const char *text, void
     return parse_number(spec, text, field) || *(double *)field < 0 ? "a number of seconds" : NULL;
 }
 
+static const char *parse_hint(const option_spec *spec, const char *text, void *field) {
+    const char **hints = field;
+    int count = 0;
+    while (hints[count])
+        count++;
+    if (count == MOST_HINTS) return "fewer uses";
+    hints[count] = text;
+    return strchr(text, '=') ? NULL : spec->value;
+}
+
 #define AT(field) offsetof(settings, field)
 
 static const option_spec FILE_OPTIONS[] = {
@@ -20,8 +30,13 @@ static const option_spec FILE_OPTIONS[] = {
     {"exclude", parse_text, AT(read.exclude), "LIST", "leave these columns out", 0},
     {"header", parse_switch, AT(read.header), "yes|no", "whether a table's first line holds names",
      0},
+    {"thousands", parse_text, AT(read.thousands), "MARK",
+     "the mark that groups a table's digits, as in 1,200", 0},
     {"strict", parse_flag, AT(strict), NULL, "treat a warning about the input as an error", 0},
     {"channel", parse_positive, AT(read.channel), "N", "channel of an audio file (default 1)", 0},
+    {"io", parse_choice, AT(io), "auto|mpiio|direct",
+     "write through MPI-IO, or by each rank's own writes", 0},
+    {"io-hint", parse_hint, AT(io_hints), "KEY=VALUE", "a hint for MPI-IO; may be repeated", 0},
     {0}};
 
 static const option_spec ITERATION_OPTIONS[] = {
@@ -70,6 +85,10 @@ static const field_name SHARED_NAMES[] = {{"method", "--method"},
                                           {"exclude", "--exclude"},
                                           {"header", "--header"},
                                           {"strict", "--strict"},
+                                          {"thousands", "--thousands"},
+                                          {"keep_missing", "convert --missing nan"},
+                                          {"io", "--io"},
+                                          {"io_hints", "--io-hint"},
                                           {"gpu_aware", "--gpu-aware"},
                                           {"path", "--checkpoint"},
                                           {0}};

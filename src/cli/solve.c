@@ -37,7 +37,7 @@ static const option_spec OPTIONS[] = {
 static bool read_inputs(cli_job *job) {
     state *s = job->state;
     job->settings.read.keep_sparse = true;
-    if (!read_main(job, job->arguments.operands[0], &s->matrix, NULL)) return false;
+    if (!read_main(job, NULL, &s->matrix)) return false;
     s->options.rhs = &s->rhs;
     s->options.solution = &s->solution;
     s->options.initial = &s->initial;

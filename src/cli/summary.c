@@ -41,9 +41,9 @@ void print_summary(const cli_job *job) {
            with_prefix(job->work * fmax(share_made, 0) / fmax(outcome->seconds, 1e-9)).text,
            job->work_unit, duration_text(number_at(seconds, "write")).text);
     printf("  %-11s%s\n", "digest", text_at(job->report, "digest"));
-    if (job->settings.output) printf("  %-11s%s\n", "wrote", job->settings.output);
+    if (job->settings.output) printf("  %-11s%s\n", "wrote", path_text(job->settings.output).text);
     if (outcome->stop == ANYRANK_STOP_INTERRUPTED)
         printf("  %-11s%s; run the same command to go on\n", "checkpoint",
-               job->settings.checkpoint);
+               path_text(job->settings.checkpoint).text);
     if (job->settings.profile) print_phases(json_object_get(job->report, "profile"));
 }

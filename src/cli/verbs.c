@@ -15,7 +15,8 @@ const cli_verb *find_verb(const char *name) {
 
 const char ABOUT_RANKS[] = "Each rank drives one GPU, or CPU threads where there is none.";
 const char ABOUT_INPUTS[] =
-    "An input is FILE, FILE:DATASET, or a generator such as gen:blobs,n=1e6,d=8,k=10.";
+    "An input is FILE, FILE:NAME, or a generator such as gen:blobs,n=1e6,d=8,k=10.\n"
+    "Several files, a quoted pattern such as 'part-*.npy', or @LIST are joined by rows.";
 const char ABOUT_EXITS[] =
     "0 done, 1 the machine failed, 2 bad usage or input, 3 tolerance not met,\n"
     "4 interrupted, with a checkpoint written.";

@@ -71,6 +71,8 @@ static void fill(ar_device *device, void *to, int byte, int64_t bytes) {
         .fork = nothing,                                                                           \
         .side_copy = copy,                                                                         \
         .side_wait = nothing,                                                                      \
+        .thread_copy = copy,                                                                       \
+        .thread_wait = nothing,                                                                    \
         .mark = no_mark,                                                                           \
         .kernels = {&ar_kernels_f32_##name, &ar_kernels_f64_##name},                               \
     }

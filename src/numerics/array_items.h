@@ -7,6 +7,7 @@
 #include "numerics/phase.h"
 #include "numerics/random.h"
 #include "numerics/real.h"
+#include "numerics/unpack.h"
 
 AR_INLINE real ar_uniform_item(const ar_generator *g, int64_t index) {
     const real value = (real)ar_uniform(ar_draw(g->seed, AR_DRAW_VALUE, 0, index), 0);
@@ -89,13 +90,6 @@ AR_INLINE void ar_widen_extremes(ar_extremes *extremes, double x, int64_t index,
         ar_larger(extremes->negated_least, is_nan ? INT64_MIN : ar_order_key(-x));
     extremes->negated_violation =
         ar_larger(extremes->negated_violation, passes ? INT64_MIN : -index);
-}
-
-AR_INLINE void ar_widen_magnitudes(int64_t *most, int64_t *least_from_top, double x) {
-    const int64_t key = ar_magnitude_key(x);
-    const bool counts = (key > 0) & (key <= ar_bits(DBL_MAX));
-    *most = ar_larger(*most, counts ? key : 0);
-    *least_from_top = ar_larger(*least_from_top, counts ? INT64_MAX - key : 0);
 }
 
 /* The finaliser of SplitMix64. */

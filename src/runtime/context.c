@@ -6,7 +6,9 @@
 #include "mpi/placement.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define FIELD(...) AR_FIELD(anyrank_options, __VA_ARGS__)
 
@@ -23,6 +25,8 @@ static const ar_struct_type OPTIONS = {
                        FIELD(on_phase, AR_FIELD_LOCAL, .added = true),
                        FIELD(option_name, AR_FIELD_LOCAL, .added = true),
                        FIELD(strict, .added = true),
+                       FIELD(io, .added = true),
+                       FIELD(io_hints, AR_FIELD_LOCAL, .added = true),
                        {0}}};
 
 void anyrank_options_init(anyrank_options *options, size_t size) {
@@ -52,6 +56,19 @@ static void check_arithmetic(ar_device *device) {
     }
 }
 
+static void take_io_hints(anyrank_context *ctx, const char *const *hints) {
+    if (hints && *hints) MPI_Info_create(&ctx->io_hints);
+    for (; hints && *hints; hints++) {
+        char key[MPI_MAX_INFO_KEY];
+        const size_t length = strcspn(*hints, "="), rest = strlen(*hints + length);
+        snprintf(key, sizeof key, "%.*s", (int)length, *hints);
+        if (length == 0 || length >= sizeof key || rest < 2 || rest > MPI_MAX_INFO_VAL)
+            ar_refuse(&ctx->device, "`io_hints` takes a short KEY=VALUE, not '%.200s'", *hints);
+        else
+            MPI_Info_set(ctx->io_hints, key, *hints + length + 1);
+    }
+}
+
 /* Whatever fails, it leaves a context that can be destroyed. */
 static void open_context(anyrank_context *ctx, const anyrank_options *given) {
     anyrank_options *o = &ctx->options;
@@ -59,9 +76,12 @@ static void open_context(anyrank_context *ctx, const anyrank_options *given) {
     if (ar_take_options(ctx, &OPTIONS, given, o) &&
         ar_require_choice(device, "backend", o->backend, ANYRANK_BACKEND_CPU + 1))
         ar_require_choice(device, "gpu_aware", o->gpu_aware, ANYRANK_OFF + 1);
-    if (ar_failed(device)) o->backend = ANYRANK_BACKEND_CPU;
     device->observer = (ar_observer){o->user, o->on_phase, o->option_name};
+    if (ar_require_choice(device, "io", o->io, ANYRANK_IO_DIRECT + 1))
+        take_io_hints(ctx, o->io_hints);
+    if (!ar_agree(&ctx->comm)) o->backend = ANYRANK_BACKEND_CPU;
     ar_place_ranks(&ctx->comm, o, &ctx->layout, &ctx->placement);
+    ctx->layout.io = "none";
     device->profile.timed = o->profile;
     if (ctx->comm.staged) ctx->comm.staging = ar_allocate(device, AR_PINNED, AR_STAGING_BYTES, 1);
     check_arithmetic(device);
@@ -89,6 +109,7 @@ anyrank_status anyrank_create(MPI_Comm comm, const anyrank_options *options,
     fegetenv(&ctx->environment);
     fesetenv(FE_DFL_ENV);
     ctx->comm.device = &ctx->device;
+    ctx->io_hints = MPI_INFO_NULL;
     MPI_Comm_dup(comm, &ctx->comm.all);
     MPI_Comm_set_errhandler(ctx->comm.all, MPI_ERRORS_ARE_FATAL);
     MPI_Comm_rank(ctx->comm.all, &ctx->comm.rank);
@@ -106,6 +127,7 @@ void anyrank_destroy(anyrank_context *ctx) {
     ctx->device.backend->activate(&ctx->device);
     ar_pool_close(&ctx->device);
     ctx->device.backend->close(&ctx->device);
+    if (ctx->io_hints != MPI_INFO_NULL) MPI_Info_free(&ctx->io_hints);
     MPI_Comm_free(&ctx->comm.peers);
     MPI_Comm_free(&ctx->comm.node);
     MPI_Comm_free(&ctx->comm.all);

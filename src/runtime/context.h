@@ -6,6 +6,7 @@
 
 #include <fenv.h>
 #include <limits.h>
+#include <time.h>
 
 enum { AR_LABEL_BYTES = 4096 };
 
@@ -26,6 +27,12 @@ typedef struct {
     bool found; /* the stored checkpoint is yet to be resumed */
 } ar_checkpoints;
 
+typedef struct {
+    bool armed;
+    timer_t timer;
+    char message[sizeof(ar_error)], litter[PATH_MAX + 64];
+} ar_deadline;
+
 struct anyrank_context {
     ar_device device;
     ar_comm comm;
@@ -33,6 +40,8 @@ struct anyrank_context {
     anyrank_layout layout;
     anyrank_placement placement;
     ar_checkpoints checkpoints;
+    MPI_Info io_hints;
+    ar_deadline deadline;
     anyrank_poisson_plan *destroyed_plans;
     /* The caller's floating-point environment during a call: its own thread's, and those of the
      * OpenMP threads that the call may use. */
@@ -50,6 +59,12 @@ void ar_warn_of_input(anyrank_context *, const char *format, ...)
 /* Gives value x unit, and warns of the input if that is beyond the precision's range. */
 double ar_in_units(anyrank_context *, const char *name, double value, long double unit,
                    anyrank_type);
+
+/* deadline.c. For calls into libraries that may wait for ever. Unless it is called again or
+ * cancelled within `seconds`, this rank reports `message`, removes the file `litter` (if not NULL)
+ * and exits, upon which the launcher ends the job. */
+void ar_set_deadline(anyrank_context *, double seconds, const char *message, const char *litter);
+void ar_cancel_deadline(anyrank_context *);
 
 /* For a rank about to choose its next collective by what its GPU computed. Had the GPU failed, it
  * could choose differently from the others and hang them, so a failure here ends the job. */

@@ -74,7 +74,8 @@ static void describe(const ar_sfft *p, const ar_line *line, int64_t at,
     ((int64_t *)result->bins.data)[at] = line->bin;
     ((ar_complex *)result->values.data)[at] =
         (ar_complex){line->value.re / p->factor, line->value.im / p->factor};
-    ((double *)result->frequencies.data)[at] = padding ? NAN : frequency_of(p, line);
+    ((double *)result->frequencies.data)[at] =
+        padding ? NAN : frequency_of(p, line) + p->options.center;
     ((double *)result->amplitudes.data)[at] = padding ? NAN : size / p->factor;
     ((double *)result->phases.data)[at] =
         padding ? NAN : remainder(atan2(line->value.im, line->value.re) - angle, 2 * M_PI);

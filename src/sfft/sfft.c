@@ -20,6 +20,7 @@ static bool check_options(ar_device *device, const anyrank_sfft_options *o) {
         !ar_require_not_negative(device, "frame", (double)o->frame) ||
         !ar_require_not_negative(device, "hop", (double)o->hop))
         return false;
+    if (!isfinite(o->center)) return ar_refuse(device, "`center` must be finite");
     if (!(o->rate > 0 && isfinite(o->rate)))
         return ar_refuse(device, "`rate` must be positive, not %g", o->rate);
     if (!(o->band[0] <= o->band[1]))
@@ -53,8 +54,10 @@ static bool check_signal(ar_device *device, const anyrank_array *signal, int64_t
 
 /* A bin that lies on the band's edge belongs to it, however the edge was rounded. */
 static int64_t band_edge(const ar_sfft *p, double frequency, bool upper) {
-    const double n = (double)p->length, bin = fmax(-n, fmin(frequency / p->options.rate * n, n));
-    const double slack = 4 * DBL_EPSILON * fabs(bin);
+    const double n = (double)p->length, center = p->options.center;
+    const double bin = fmax(-n, fmin((frequency - center) / p->options.rate * n, n));
+    const double slack =
+        fmin(4 * DBL_EPSILON * (fabs(bin) + fabs(center) / p->options.rate * n), 0.25);
     return (int64_t)(upper ? floor(bin + slack) : ceil(bin - slack));
 }
 
@@ -145,6 +148,7 @@ static const ar_struct_type OPTIONS = {&(const anyrank_sfft_options)ANYRANK_SFFT
                                                           FIELD(min_separation),
                                                           FIELD(frame),
                                                           FIELD(hop),
+                                                          FIELD(center, .added = true),
                                                           {0}}};
 static const ar_struct_type RESULT = {&(const anyrank_sfft_result)ANYRANK_SFFT_RESULT,
                                       (const ar_field[]){ARRAY(bins),

@@ -15,10 +15,14 @@ typedef struct anyrank_context anyrank_context;
 
 typedef enum { ANYRANK_BACKEND_AUTO = 0, ANYRANK_BACKEND_GPU, ANYRANK_BACKEND_CPU } anyrank_backend;
 
+/* How ranks write one file: through HDF5's collective MPI-IO driver, or each by its own writes. */
+typedef enum { ANYRANK_IO_AUTO = 0, ANYRANK_IO_MPIIO, ANYRANK_IO_DIRECT } anyrank_io;
+
 typedef enum {
     ANYRANK_NOTE,
     ANYRANK_WARNING,
-    /* On one rank only: its GPU failed where the others cannot be told. MPI_Abort follows. */
+    /* On one rank only, and perhaps on a thread of its own: something failed where the other ranks
+     * cannot be told. The job then ends. */
     ANYRANK_FATAL
 } anyrank_level;
 
@@ -48,6 +52,9 @@ typedef struct {
     /* What messages should call a field of an options struct. NULL keeps the field's own name. */
     const char *(*option_name)(void *user, const char *field);
     bool strict; /* a warning about the input becomes ANYRANK_ERROR_INPUT */
+
+    anyrank_io io;               /* AUTO goes by the output's file system */
+    const char *const *io_hints; /* "KEY=VALUE" for MPI-IO, up to a NULL; may be NULL */
 } anyrank_options;
 
 #define ANYRANK_OPTIONS                                                                            \
@@ -63,6 +70,7 @@ typedef struct {
     int ranks, nodes, gpus; /* gpus counts distinct cards */
     bool built_with_cuda, mpi_is_gpu_aware;
     char why_no_gpu[256]; /* set when AUTO chose the CPU */
+    const char *io;       /* of the last output checked or written: "mpiio", "direct" or "none" */
 } anyrank_layout;
 
 /* One rank's own. */

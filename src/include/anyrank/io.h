@@ -19,6 +19,10 @@ typedef struct {
     const char *exclude;
     anyrank_switch header; /* whether a table's first line holds names */
     int64_t channel;       /* of an audio file, from 1; 0 is the first too */
+
+    const char *thousands; /* the mark that groups a table's digits, as in 1,200 */
+    bool keep_missing;     /* give a table's empty, NA, N/A and null cells as NaN */
+    bool complex_pairs;    /* records of two numbers are complex, whatever their names */
 } anyrank_read_options;
 
 #define ANYRANK_READ_OPTIONS                                                                       \
@@ -29,6 +33,13 @@ void anyrank_read_options_init(anyrank_read_options *options, size_t size);
 typedef struct {
     size_t size;
     double sample_rate; /* 0 where the file has none */
+
+    double center_frequency; /* of a radio recording, or 0 */
+    /* The lists last until the next read that is given such a struct. */
+    int64_t file_count;              /* 0 for a single file that was named plainly */
+    const char *const *files;        /* in the order in which they were joined */
+    const int64_t *file_rows;        /* the rows taken from each */
+    const char *const *column_names; /* one for each column of the array, or NULL */
 } anyrank_source_info;
 
 typedef struct {
@@ -40,6 +51,13 @@ typedef struct {
     const char *name, *text;
 } anyrank_attribute;
 
+/* A dataset of texts. Only the first rank's count. */
+typedef struct {
+    const char *name;
+    const char *const *texts;
+    int64_t count;
+} anyrank_text_list;
+
 typedef struct {
     size_t size;
     const anyrank_dataset *datasets;
@@ -50,19 +68,28 @@ typedef struct {
     /* If set, the first dataset is a grid with these spacings (x, y, z), and ParaView can open the
      * file, showing every dataset that starts with the grid's shape. */
     const double *spacing;
+
+    const anyrank_text_list *lists; /* HDF5 only */
+    int list_count;
 } anyrank_contents;
 
-/* Collective. Reads "FILE", "FILE:DATASET" or "gen:..." into the back end's memory, split evenly
- * by rows. `options` and `info` may be NULL. Release the array with anyrank_free. */
+/* Collective. Reads "FILE", "FILE:DATASET", a pattern, "@LIST" or "gen:..." into the back end's
+ * memory, split evenly by rows. `options` and `info` may be NULL. Release the array with
+ * anyrank_free. */
 anyrank_status anyrank_read(anyrank_context *context, const char *source,
                             const anyrank_read_options *options, anyrank_array *array,
                             anyrank_source_info *info);
+
+/* Collective. As anyrank_read, joining the rows of several sources in order. */
+anyrank_status anyrank_read_files(anyrank_context *context, const char *const *sources,
+                                  int source_count, const anyrank_read_options *options,
+                                  anyrank_array *array, anyrank_source_info *info);
 
 /* Collective. Reads a text attribute of an HDF5 file's root. */
 anyrank_status anyrank_read_attribute(anyrank_context *context, const char *path, const char *name,
                                       char *text, size_t capacity);
 
-/* Collective. Refuses a path that cannot be written or that is one of the `sources`. */
+/* Collective. Refuses a path that cannot be written or that the `sources` draw on. */
 anyrank_status anyrank_check_output(anyrank_context *context, const char *path,
                                     const char *const *sources, int source_count);
 

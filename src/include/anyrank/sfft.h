@@ -24,6 +24,8 @@ typedef struct {
     double min_separation;
 
     int64_t frame, hop; /* if `frame` is positive, one result row for each whole frame */
+
+    double center; /* added to the frequencies that are given back; `band` counts it too */
 } anyrank_sfft_options;
 
 #define ANYRANK_SFFT_OPTIONS                                                                       \

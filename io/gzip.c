@@ -1,0 +1,27 @@
+#include "io/gzip.h"
+
+#include <unistd.h>
+
+gzFile ar_open_gzip(const ar_source *source) {
+    gzFile stream = gzdopen(dup(source->file), "rb");
+    if (stream)
+        gzbuffer(stream, 1 << 15);
+    else
+        ar_fail_source(source);
+    return stream;
+}
+
+int64_t ar_inflate(const ar_source *source, gzFile stream, char *out, int64_t count) {
+    char discarded[1 << 16];
+    int64_t done = 0;
+    for (int got = 1; done < count && got > 0; done += ar_max(got, 0))
+        got = gzread(stream, out ? out + done : discarded,
+                     (unsigned)ar_min(out ? 1 << 30 : sizeof discarded, count - done));
+    int status = Z_OK;
+    gzerror(stream, &status);
+    if (status == Z_ERRNO) ar_fail_source(source);
+    if (status != Z_OK)
+        ar_refuse_source(source, "the gzip data is %s",
+                         status == Z_BUF_ERROR ? "truncated" : "damaged");
+    return done;
+}

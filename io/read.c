@@ -1,0 +1,190 @@
+/* The public calls that read, and the reading of one file. */
+#include "io/read.h"
+
+#include "mpi/collective.h"
+#include "runtime/arrays.h"
+#include "runtime/call.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+bool ar_make_room(ar_reading *r, anyrank_array shape) {
+    anyrank_context *ctx = r->ctx;
+    shape.type = ar_delivered_type(&r->options, shape.type);
+    const ar_range own = ar_share(shape.shape[0], ctx->comm.rank, ctx->comm.ranks);
+    const int64_t *starts = ar_even_partition(&ctx->comm, shape.shape[0]);
+    if (!ar_reserve(ctx, AR_BACKEND, (double)(own.end - own.begin) * (double)ar_row_bytes(&shape),
+                    r->whole.path))
+        return false;
+    *r->array = ar_new_array(ctx, &shape, shape.type, starts);
+    r->checksums = ar_zeroed(&ctx->device, AR_HOST, r->names.count, sizeof *r->checksums);
+    return ar_agree(&ctx->comm);
+}
+
+void ar_note_checksum(ar_reading *r, int64_t file, const ar_stored *s, bool has_first_pick) {
+    r->checksums[file] = (ar_checksum){s->found.crc ^ (has_first_pick ? s->expected.crc : 0),
+                                       s->found.bytes - (has_first_pick ? s->expected.bytes : 0)};
+}
+
+/* A file of which only a part was wanted cannot be checked. */
+static bool check_sums(ar_reading *r) {
+    const int64_t files = r->names.count;
+    int64_t *crcs = ar_allocate(&r->ctx->device, AR_HOST, 2 * files, sizeof *crcs);
+    if (!ar_agree(&r->ctx->comm) || !crcs) return false;
+    int64_t *unread = crcs + files;
+    for (int64_t file = 0; file < files; file++)
+        crcs[file] = r->checksums[file].crc, unread[file] = r->checksums[file].bytes;
+    ar_xor_words(&r->ctx->comm, crcs, files);
+    ar_add_words(&r->ctx->comm, unread, files);
+    for (int64_t file = 0; file < files; file++)
+        if (crcs[file] && !unread[file])
+            return ar_refuse(&r->ctx->device, "%s: the zip archive is damaged: CRC error",
+                             r->names.paths[file]);
+    return true;
+}
+
+static bool read_stored(ar_reading *r, ar_source *source) {
+    ar_file_part part;
+    ar_row_picks rows = {0};
+    if (ar_view_stored(&source->stored, &part.view))
+        ar_pick_rows(source, part.view.array.shape[0], &rows);
+    anyrank_array shape = part.view.array;
+    shape.shape[0] = rows.count;
+    if (!ar_agree(&r->ctx->comm) || !ar_make_room(r, shape)) return false;
+    const anyrank_array *array = r->array;
+    part.rows = (ar_row_picks){rows.first + array->first_row * rows.step, rows.step, array->rows};
+    part.out = array->data;
+    ar_read_parts(r->ctx, &part, 1, array->type, AR_BACKEND, &r->losses);
+    ar_note_checksum(r, 0, &source->stored, r->ctx->comm.rank == 0);
+    r->column_names = part.view.names;
+    r->sample_rate = source->sample_rate / (double)llabs(rows.step);
+    r->center_frequency = source->center_frequency;
+    return true;
+}
+
+static bool read_parsed(ar_reading *r, ar_source *source) {
+    ar_parsed parsed = {0};
+    if (!source->parse(source, &parsed) || !ar_deliver(source, &parsed, r->array)) return false;
+    r->column_names = parsed.names;
+    return true;
+}
+
+static bool read_one(ar_reading *r) {
+    ar_source *source = &r->whole;
+    ar_open_source(source);
+    const bool same =
+        ar_largest(&r->ctx->comm, (double)source->file_bytes) == (double)source->file_bytes;
+    if (!same) ar_refuse_source(source, "the ranks see different files under this name");
+    const bool read =
+        ar_agree(&r->ctx->comm) && (source->parse ? read_parsed : read_stored)(r, source);
+    ar_close_source(source);
+    return ar_agree(&r->ctx->comm) && read;
+}
+
+bool ar_read_names(ar_reading *r) {
+    anyrank_context *ctx = r->ctx;
+    ar_name_source(&r->whole, ctx, &r->options, &r->names, 0);
+    if (r->names.count > 1)
+        snprintf(r->whole.path, sizeof r->whole.path, "%.2000s to %.2000s", r->names.paths[0],
+                 r->names.paths[r->names.count - 1]);
+    if (!(r->names.many ? ar_read_shards : read_one)(r) || (r->checksums && !check_sums(r)))
+        return false;
+    ar_max_words(&ctx->comm, &r->losses.rounded, 1);
+    if (r->losses.rounded && r->array->type == ANYRANK_I64) {
+        /* An unsigned integer of 2^63 or more needs a real. */
+        anyrank_free(ctx, r->array);
+        r->options.keep_integers = false;
+        return ar_read_names(r);
+    }
+    if (r->losses.rounded)
+        ar_warn_of_source(&r->whole, "it has integers beyond 2^53, which are rounded to f64");
+    if (r->options.vector && !r->array->row_starts && r->array->axes == 2 &&
+        r->array->shape[1] == 1)
+        r->array->axes = 1;
+    return ar_check_narrowing(ctx, r->whole.path, r->losses.magnitudes);
+}
+
+static const char *const *copy_texts(ar_device *device, const char *const *texts, int64_t count) {
+    int64_t bytes = count * (int64_t)sizeof(char *);
+    for (int64_t i = 0; texts && i < count; i++)
+        bytes += (int64_t)strlen(texts[i]) + 1;
+    char **copies = texts ? ar_allocate(device, AR_HOST, bytes, 1) : NULL;
+    char *at = copies ? (char *)(copies + count) : NULL;
+    for (int64_t i = 0; at && i < count; i++)
+        at = stpcpy(copies[i] = at, texts[i]) + 1;
+    return (const char *const *)copies;
+}
+
+static void give_info(const ar_reading *r, anyrank_source_info *out) {
+    ar_device *device = &r->ctx->device;
+    anyrank_source_info info = {.size = sizeof info, r->sample_rate, r->center_frequency};
+    if (ar_stated_size(out) > offsetof(anyrank_source_info, file_count) && !ar_failed(device)) {
+        const void *owner = &r->ctx->layout;
+        ar_free_owned(device, owner);
+        info.file_count = r->names.many ? r->names.count : 0;
+        info.files = copy_texts(device, r->names.many ? r->names.paths : NULL, info.file_count);
+        info.file_rows = r->file_rows;
+        info.column_names =
+            copy_texts(device, (const char *const *)r->column_names, ar_row_items(r->array));
+        ar_keep(device, info.files, owner), ar_keep(device, info.file_rows, owner),
+            ar_keep(device, info.column_names, owner);
+    }
+    ar_copy_sized(out, &info);
+}
+
+#define FIELD(...) AR_FIELD(anyrank_read_options, __VA_ARGS__)
+
+static const ar_struct_type OPTIONS = {
+    &(const anyrank_read_options)ANYRANK_READ_OPTIONS,
+    (const ar_field[]){FIELD(precision),
+                       FIELD(keep_integers),
+                       FIELD(keep_sparse),
+                       FIELD(vector),
+                       FIELD(usual_dataset, AR_FIELD_TEXT),
+                       FIELD(rows, AR_FIELD_TEXT),
+                       FIELD(columns, AR_FIELD_TEXT),
+                       FIELD(exclude, AR_FIELD_TEXT),
+                       FIELD(header),
+                       FIELD(channel),
+                       FIELD(thousands, AR_FIELD_TEXT, .added = true),
+                       FIELD(keep_missing, .added = true),
+                       FIELD(complex_pairs, .added = true),
+                       {0}}};
+
+void anyrank_read_options_init(anyrank_read_options *options, size_t size) {
+    ar_initialise(&OPTIONS, options, size);
+}
+
+static bool read_sources(ar_reading *r, const char *const *sources, int count, bool generated) {
+    if (r->options.precision && !ar_is_real(r->options.precision))
+        return ar_refuse(&r->ctx->device, "`precision` must be f32 or f64");
+    if (!generated) return ar_expand_names(r->ctx, sources, count, &r->names) && ar_read_names(r);
+    r->whole = (ar_source){.ctx = r->ctx, .options = r->options};
+    snprintf(r->whole.path, sizeof r->whole.path, "%s", sources[0]);
+    return ar_generate(&r->whole, sources[0] + 4, r->array);
+}
+
+/* Ranks may know one file by different names, so names are not compared. */
+anyrank_status anyrank_read_files(anyrank_context *ctx, const char *const *sources,
+                                  int source_count, const anyrank_read_options *options,
+                                  anyrank_array *array, anyrank_source_info *info) {
+    if (!ctx) return ANYRANK_ERROR_INPUT;
+    const ar_scope scope = ar_enter(ctx, AR_PHASE_READ);
+    ar_reading r = {.ctx = ctx, .array = array};
+    for (int i = 0; i < ar_max(source_count, 1); i++)
+        ar_require_pointer(ctx, sources && source_count > 0 ? sources[i] : NULL, "source");
+    if (ar_require_pointer(ctx, array, "array")) *array = (anyrank_array){0};
+    const bool generated = !ar_failed(&ctx->device) && sources && source_count == 1 &&
+                           strncmp(sources[0], "gen:", 4) == 0;
+    ar_require_same_text(ctx, generated ? sources[0] : NULL, "source");
+    if (ar_take_options(ctx, &OPTIONS, options, &r.options) && sources)
+        read_sources(&r, sources, source_count, generated);
+    give_info(&r, info);
+    return ar_leave_with(ctx, scope, array);
+}
+
+anyrank_status anyrank_read(anyrank_context *ctx, const char *source,
+                            const anyrank_read_options *options, anyrank_array *array,
+                            anyrank_source_info *info) {
+    return anyrank_read_files(ctx, &source, 1, options, array, info);
+}

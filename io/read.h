@@ -1,0 +1,34 @@
+/* From named files to one array. Functions are collective, and false when the ranks have agreed on
+ * an error. */
+#ifndef AR_IO_READ_H
+#define AR_IO_READ_H
+
+#include "io/names.h"
+#include "io/parsed.h"
+#include "io/tiles.h"
+
+typedef struct {
+    anyrank_context *ctx;
+    anyrank_read_options options;
+    ar_names names;
+    ar_source whole; /* stands for all files in messages; for one file, it is that file */
+
+    anyrank_array *array;
+    ar_losses losses;
+    ar_checksum *checksums; /* of each file: what this rank found, less what one rank expected */
+    double sample_rate, center_frequency;
+    int64_t *file_rows;
+    char **column_names;
+} ar_reading;
+
+/* read.c */
+bool ar_read_names(ar_reading *);
+/* Makes the array, split evenly, and the list of checksums. */
+bool ar_make_room(ar_reading *, anyrank_array shape);
+/* Local. Once a part of this file has been read. */
+void ar_note_checksum(ar_reading *, int64_t file, const ar_stored *, bool has_first_pick);
+
+/* shards.c */
+bool ar_read_shards(ar_reading *);
+
+#endif

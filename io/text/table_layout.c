@@ -1,0 +1,324 @@
+/* The separator and the numeric columns are those of the later lines of a sample. What stands above
+ * the first line that looks like those is titles and a header. A line that is half like them is
+ * never guessed at. */
+#include "io/text/table_layout.h"
+
+#include <inttypes.h>
+
+enum { SAMPLE = 200 };
+
+typedef struct {
+    const ar_source *source;
+    ar_span lines[SAMPLE];
+    int64_t numbers[SAMPLE];
+    int count, body; /* the body, from which the pattern is taken, is the later half */
+    ar_table_layout *layout;
+} sample;
+
+typedef struct {
+    int cells, filled, numbers, whole, malformed, commas;
+    int expected, as_expected; /* numeric columns, and numbers in them */
+    bool unclosed;
+    bool counts_up; /* 0, 1, 2, ...: what pandas calls unnamed columns */
+} cell_counts;
+
+static ar_number_form read_cell(const sample *s, ar_span cell, double *value) {
+    return ar_read_grouped_cell(cell, s->source->options.thousands, value);
+}
+
+static cell_counts count_cells(const sample *s, ar_span line, char separator, const bool *numeric,
+                               int columns) {
+    cell_counts c = {.counts_up = true};
+    ar_cells cells = ar_cells_of(line, separator);
+    for (ar_span cell; ar_next_cell(&cells, &cell); c.cells++) {
+        double value = 0;
+        const ar_number_form form = read_cell(s, cell, &value);
+        const bool expected = numeric && c.cells < columns && numeric[c.cells];
+        if (cell.begin < cell.end) c.counts_up &= form == AR_WHOLE && value == c.filled;
+        c.filled += cell.begin < cell.end;
+        c.numbers += form != AR_NOT_A_NUMBER;
+        c.whole += form == AR_WHOLE;
+        c.commas += form >= AR_WITH_COMMA && cell.end[-1] != ',' && *cell.begin != ',';
+        c.malformed += !form && expected && ar_is_malformed_number(cell);
+        c.as_expected += form && expected;
+    }
+    c.unclosed = cells.unclosed;
+    for (int i = 0; numeric && i < columns; i++)
+        c.expected += numeric[i];
+    return c;
+}
+
+static bool splits_the_body(const sample *s, char separator) {
+    int split = 0;
+    for (int i = s->body; i < s->count; i++) {
+        const cell_counts c = count_cells(s, s->lines[i], separator, NULL, 0);
+        split += c.cells > 1 && c.numbers > 0;
+    }
+    return 2 * split > s->count - s->body;
+}
+
+/* Whether the body also reads as numbers with decimal commas between blanks, and if so how many. */
+static int width_with_decimal_commas(const sample *s) {
+    int width = 0;
+    for (int i = s->body; i < s->count; i++) {
+        const cell_counts c = count_cells(s, s->lines[i], ' ', NULL, 0);
+        if (c.commas + c.whole != c.cells || (width && c.cells != width)) return 0;
+        width = c.cells;
+    }
+    return width;
+}
+
+/* 12,34 may be one number or two. A header, a line without a comma, 1,05 or -0,5 settles it. */
+static bool is_one_column(const sample *s) {
+    for (int i = 0; i < s->count; i++) {
+        const ar_span line = s->lines[i];
+        const char *comma = memchr(line.begin, ',', ar_span_length(line));
+        const cell_counts c = count_cells(s, line, ',', NULL, 0);
+        if (c.cells == 2 && c.numbers == 0) return false;
+        if (!comma ? c.numbers == 1 || count_cells(s, line, ' ', NULL, 0).cells == 1
+                   : c.numbers == 2 && ((comma[1] == '0' && comma + 2 < line.end) ||
+                                        strncmp(line.begin, "-0,", 3) == 0))
+            return true;
+    }
+    ar_warn_of_input(s->source->ctx,
+                     "%s: taking '%.*s' as two whole numbers; if the comma is a decimal "
+                     "mark, put the column's name on a line above",
+                     s->source->path, AR_EXCERPT(s->lines[s->count - 1]));
+    return false;
+}
+
+/* Tabs that only align the cells come in runs of varying length, or among spaces. An empty cell
+ * looks the same, so blanks must give every line of the body the same number of numbers. */
+static bool tabs_only_align(const sample *s) {
+    const int width = count_cells(s, s->lines[s->body], ' ', NULL, 0).cells;
+    bool uneven = false;
+    for (int i = s->body; i < s->count; i++) {
+        const cell_counts by_blanks = count_cells(s, s->lines[i], ' ', NULL, 0);
+        if (by_blanks.numbers != width || by_blanks.cells != width || by_blanks.commas)
+            return false;
+        uneven |= count_cells(s, s->lines[i], '\t', NULL, 0).cells !=
+                  count_cells(s, s->lines[s->body], '\t', NULL, 0).cells;
+    }
+    return uneven;
+}
+
+static bool is_one_grouped_column(const sample *s) {
+    for (int i = s->body; i < s->count; i++)
+        if (!s->source->options.thousands || !read_cell(s, s->lines[i], &(double){0})) return false;
+    return true;
+}
+
+static char find_separator(const sample *s) {
+    if (is_one_grouped_column(s)) return '\0';
+    if (splits_the_body(s, '\t')) return tabs_only_align(s) ? ' ' : '\t';
+    if (splits_the_body(s, ';')) return ';';
+    if (splits_the_body(s, '|')) return '|';
+    if (splits_the_body(s, ',')) {
+        const int width = width_with_decimal_commas(s);
+        return width > 1 || (width == 1 && is_one_column(s)) ? ' ' : ',';
+    }
+    return splits_the_body(s, ' ') ? ' ' : '\0';
+}
+
+/* The usual number of cells is found by Boyer and Moore's vote. */
+static bool find_pattern(sample *s) {
+    ar_table_layout *layout = s->layout;
+    for (int i = s->body, lead = 0; i < s->count; i++) {
+        const int cells = count_cells(s, s->lines[i], layout->separator, NULL, 0).cells;
+        if (lead == 0) layout->columns = cells;
+        lead += cells == layout->columns ? 1 : -1;
+    }
+    if (layout->columns > AR_MOST_COLUMNS)
+        return ar_refuse_source(s->source, "%d columns are beyond the limit of 2^20",
+                                layout->columns);
+    int *votes = ar_zeroed(&s->source->ctx->device, AR_HOST, layout->columns, sizeof *votes);
+    if (!(s->layout->numeric = ar_zeroed(&s->source->ctx->device, AR_HOST, layout->columns,
+                                         sizeof *s->layout->numeric)))
+        return false;
+    for (int i = s->body; i < s->count; i++) {
+        ar_cells cells = ar_cells_of(s->lines[i], layout->separator);
+        ar_span cell;
+        double value;
+        for (int c = 0; c < layout->columns && ar_next_cell(&cells, &cell); c++)
+            s->layout->numeric[c] =
+                2 * (votes[c] += read_cell(s, cell, &value) || ar_is_malformed_number(cell)) >=
+                s->count - s->body;
+    }
+    return true;
+}
+
+/* R leaves out the name of the first column, which holds the rows' names: text, or their numbers.
+ */
+static bool lacks_first_name(const sample *s, ar_span header) {
+    const ar_table_layout *layout = s->layout;
+    if (count_cells(s, header, layout->separator, NULL, 0).cells != layout->columns - 1)
+        return false;
+    if (!layout->numeric[0]) return true;
+    const ar_span last = s->lines[s->count - 1];
+    if (count_cells(s, last, layout->separator, NULL, 0).filled != layout->columns) return false;
+    ar_cells cells = ar_cells_of(last, layout->separator);
+    ar_span cell;
+    double number = 0;
+    return *last.begin == '"' || (layout->columns > 2 && ar_next_cell(&cells, &cell) &&
+                                  read_cell(s, cell, &number) && number == s->count - 1);
+}
+
+static bool take_names(const sample *s, ar_span line) {
+    ar_device *device = &s->source->ctx->device;
+    ar_table_layout *layout = s->layout;
+    char *text = ar_zeroed(device, AR_HOST, ar_span_length(line) + layout->columns + 1, 1);
+    if (!(layout->names = ar_allocate(device, AR_HOST, layout->columns, sizeof *layout->names)))
+        return false;
+    const bool shifted = lacks_first_name(s, line);
+    ar_cells cells = ar_cells_of(line, layout->separator);
+    for (int c = 0; c < layout->columns; c++, text++) {
+        ar_span cell = {line.begin, line.begin};
+        if (c || !shifted) ar_next_cell(&cells, &cell);
+        layout->names[c] = text;
+        for (const char *at = cell.begin; at < cell.end;
+             at += 1 + (*at == '"' && at + 1 < cell.end && at[1] == '"'))
+            *text++ = *at;
+    }
+    layout->has_index = layout->columns > 1 && *layout->names[1] &&
+                        (!*layout->names[0] || strcmp(layout->names[0], "Unnamed: 0") == 0);
+    return true;
+}
+
+/* Has words, and too few numbers in the numeric columns to be a damaged row. */
+static bool is_title(cell_counts c, bool fits) {
+    return c.numbers < c.filled &&
+           (fits ? !c.as_expected && !c.malformed : 2 * c.as_expected <= c.filled);
+}
+
+/* Whether a line that is no title could still be a header: it lacks numbers, has only names like
+ * "10m" above plain numbers, or counts 0, 1, 2 above fractions. */
+static bool is_doubtful(cell_counts c, cell_counts next) {
+    return c.as_expected + c.malformed < c.expected ||
+           (c.malformed && c.malformed == c.expected && !next.malformed && next.numbers) ||
+           (c.counts_up && c.filled > 1 && next.whole < next.numbers);
+}
+
+typedef struct {
+    int count;
+    bool even, years; /* whole numbers in equal steps; and such as are years */
+} progression;
+
+static progression progression_in(const sample *s, ar_span line) {
+    progression p = {0, true, true};
+    ar_cells cells = ar_cells_of(line, s->layout->separator);
+    double value = 0, last = 0, step = 0;
+    for (ar_span cell; ar_next_cell(&cells, &cell);) {
+        const ar_number_form form = read_cell(s, cell, &value);
+        if (!form) continue;
+        if (p.count == 1) step = value - last;
+        p.even &= form == AR_WHOLE && (p.count == 0 || (step != 0 && value - last == step));
+        p.years &= form == AR_WHOLE && value >= 1800 && value <= 2200;
+        p.count++, last = value;
+    }
+    return p;
+}
+
+/* Years above other numbers, or 400, 450, 500 above nothing but fractions. */
+static bool may_be_numeric_header(const sample *s) {
+    const progression first = progression_in(s, s->lines[0]);
+    bool above_fractions = first.even && first.count > 2;
+    for (int i = 1; above_fractions && i < s->count; i++) {
+        const cell_counts c = count_cells(s, s->lines[i], s->layout->separator, NULL, 0);
+        above_fractions = 2 * c.whole < c.numbers;
+    }
+    return s->count > 1 && (above_fractions || (first.years && first.count > 1 &&
+                                                !progression_in(s, s->lines[1]).years));
+}
+
+static bool lack_rows(const sample *s) {
+    *s->layout = (ar_table_layout){0};
+    if (s->source->one_of_many && s->count == 1) return true;
+    const char *start = s->count ? s->lines[0].begin : "";
+    return ar_refuse_source(s->source, "there are no rows of numbers in its first lines%s",
+                            *start == '{' || *start == '[' || *start == '<'
+                                ? "; it looks like JSON or XML, so save the table as CSV"
+                                : "");
+}
+
+static bool find_start(const sample *s) {
+    ar_table_layout *layout = s->layout;
+    anyrank_switch header = s->source->options.header;
+    int named = -1, most_filled = 0, i = 0;
+    for (; i < s->count; i++) {
+        const cell_counts c =
+            count_cells(s, s->lines[i], layout->separator, s->layout->numeric, layout->columns);
+        const cell_counts next =
+            count_cells(s, s->lines[ar_min(i + 1, s->count - 1)], layout->separator, NULL, 0);
+        const bool fits = c.cells == layout->columns;
+        const bool unnamed = i == 0 && header != ANYRANK_OFF && c.counts_up && c.filled > 1 &&
+                             c.filled == c.cells - 1 && *s->lines[i].begin == layout->separator;
+        const bool title = is_title(c, fits) || unnamed;
+        if (header == ANYRANK_OFF && (fits || !title)) break;
+        /* Below a header, a line with numbers is data, however damaged. */
+        if (c.unclosed || (named >= 0 && (!title || c.numbers) &&
+                           most_filled >= ar_max(c.expected, layout->columns - 1)))
+            break;
+        if (!title && header != ANYRANK_ON && fits && is_doubtful(c, next))
+            return ar_refuse_source(s->source,
+                                    "line %" PRId64
+                                    " ('%.*s') may be a header or data with a bad cell; "
+                                    "say which with `header` yes or `header` no",
+                                    s->numbers[i], AR_EXCERPT(s->lines[i]));
+        if (!title && header != ANYRANK_ON) break;
+        /* The header is the fullest line, and of equals the first, as units come second. */
+        if (c.cells >= layout->columns - 1 && c.cells <= layout->columns &&
+            (c.filled > most_filled || (layout->columns == 1 && named >= 0)))
+            named = i, most_filled = c.filled;
+        if (!title) header = ANYRANK_AUTO, most_filled = layout->columns, named = i;
+    }
+    if (i == s->count) return lack_rows(s);
+    layout->first_row_line = s->numbers[i];
+    layout->first_line = i ? s->numbers[i - 1] + 1 : s->numbers[i];
+    if (i == 0 && header == ANYRANK_AUTO && may_be_numeric_header(s))
+        ar_warn_of_source(s->source,
+                          "line %" PRId64 " ('%.*s') is taken as data, but looks like a header; "
+                          "say which with `header` yes or `header` no",
+                          s->numbers[0], AR_EXCERPT(s->lines[0]));
+    return named < 0 || take_names(s, s->lines[named]);
+}
+
+static bool has_digit(ar_span line) {
+    while (line.begin < line.end && (*line.begin < '0' || *line.begin > '9'))
+        line.begin++;
+    return line.begin < line.end;
+}
+
+bool ar_is_row_like_a_comment(const ar_source *source, const ar_table_layout *layout,
+                              ar_span line) {
+    if (ar_span_length(line) < 2 || *line.begin != '#' || layout->numeric[0]) return false;
+    if (layout->separator == ' ' && line.begin[1] == ' ') return false;
+    const cell_counts c = count_cells(&(const sample){.source = source}, line, layout->separator,
+                                      layout->numeric, layout->columns);
+    return c.cells == layout->columns && c.as_expected > 0 &&
+           c.as_expected + c.malformed + c.cells - c.filled >= c.expected;
+}
+
+static void take_sample(sample *s, ar_lines head, bool with_hashes) {
+    s->count = 0;
+    for (ar_span line; s->count < SAMPLE && ar_next_line(&head, &line);) {
+        const bool hashed = with_hashes && s->count && ar_span_length(line) > 1 &&
+                            *line.begin == '#' && line.begin[1] != ' ';
+        if (!ar_has_content(line) && !hashed) continue;
+        s->numbers[s->count] = head.number;
+        s->lines[s->count++] = line;
+    }
+}
+
+bool ar_find_layout(const ar_source *source, ar_lines head, ar_table_layout *layout) {
+    sample s = {.source = source, .layout = layout};
+    take_sample(&s, head, false);
+    /* Below a header, every row may start with #, as colours do. */
+    if (s.count == 1 && !has_digit(s.lines[0])) take_sample(&s, head, true);
+    if (s.count == 0) return lack_rows(&s);
+    /* In a short table the titles may outnumber the rows. */
+    s.body = s.count / 2;
+    while (s.body + 1 < s.count && !has_digit(s.lines[s.body]))
+        s.body++;
+    *layout = (ar_table_layout){.separator = find_separator(&s)};
+    return find_pattern(&s) && find_start(&s);
+}

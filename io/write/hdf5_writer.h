@@ -1,0 +1,17 @@
+/* An HDF5 output under way. Only the first rank has the file open through HDF5. */
+#ifndef AR_IO_HDF5_WRITER_H
+#define AR_IO_HDF5_WRITER_H
+
+#include "io/hdf5/file.h"
+#include "io/write/output.h"
+
+enum { AR_CHUNK_BYTES = 1 << 20 };
+
+/* Local. Records the failure of an HDF5 call that returned `status`. */
+bool ar_check_hdf5(const ar_output *, int64_t status);
+
+/* Collective. Fills a dataset whose chunks are the array's pieces of AR_CHUNK_BYTES, with the
+ * shuffle and deflate filters. `dataset` counts on the first rank only. */
+bool ar_write_chunks(ar_output *, const anyrank_array *, hid_t dataset);
+
+#endif

@@ -1,0 +1,141 @@
+/* A file is written beside its target, and takes its name only when whole. */
+#include "io/write/output.h"
+
+#include "mpi/collective.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+/* Where ranks see different kinds, as an NFS server and its clients do, the later one counts. */
+typedef enum { LOCAL, PARALLEL, UNKNOWN, NFS } file_system;
+
+/* An NFS client writes back whole pages, over what another client wrote to the same page, unless
+ * its writes are synchronous. */
+static const struct {
+    bool prefers_mpiio, synchronous, verified;
+} POLICIES[] = {[LOCAL] = {false, false, false},
+                [PARALLEL] = {true, false, true},
+                [UNKNOWN] = {true, true, true},
+                [NFS] = {false, true, true}};
+
+static file_system file_system_of(const char *path) {
+    enum { ZFS = 0x2fc12fc1, LUSTRE = 0x0bd00bd0, GPFS = 0x47504653 };
+    static const struct {
+        uint32_t magic;
+        file_system kind;
+    } known[] = {{EXT4_SUPER_MAGIC, LOCAL},
+                 {XFS_SUPER_MAGIC, LOCAL},
+                 {BTRFS_SUPER_MAGIC, LOCAL},
+                 {F2FS_SUPER_MAGIC, LOCAL},
+                 {ZFS, LOCAL},
+                 {TMPFS_MAGIC, LOCAL},
+                 {RAMFS_MAGIC, LOCAL},
+                 {OVERLAYFS_SUPER_MAGIC, LOCAL},
+                 {LUSTRE, PARALLEL},
+                 {GPFS, PARALLEL},
+                 {NFS_SUPER_MAGIC, NFS}};
+    struct statfs status;
+    if (statfs(path, &status) != 0) return UNKNOWN;
+    for (int i = 0; i < AR_COUNT(known); i++)
+        if ((uint32_t)status.f_type == known[i].magic) return known[i].kind;
+    return UNKNOWN;
+}
+
+/* Returns the flags with which to open the temporary. */
+static int choose_mode(ar_output *out, bool is_plain_hdf5) {
+    anyrank_context *ctx = out->ctx;
+    int64_t kind = ctx->comm.ranks == 1 ? LOCAL : file_system_of(out->temporary);
+    ar_max_words(&ctx->comm, &kind, 1);
+    const anyrank_io asked = ctx->options.io;
+    out->collective = AR_HAS_MPIIO && is_plain_hdf5 &&
+                      (asked ? asked == ANYRANK_IO_MPIIO : POLICIES[kind].prefers_mpiio);
+    out->verified = out->collective || POLICIES[kind].verified;
+    ctx->layout.io = out->collective ? "mpiio" : "direct";
+    if (asked == ANYRANK_IO_MPIIO && !AR_HAS_MPIIO)
+        ar_refuse(&ctx->device,
+                  "`io` mpiio needs a parallel HDF5, and this build has a serial one");
+    return O_RDWR | O_CLOEXEC | (POLICIES[kind].synchronous ? O_DSYNC : 0);
+}
+
+void ar_resolve_path(const char *path, char resolved[PATH_MAX]) {
+    if (realpath(path, resolved)) return;
+    const char *slash = strrchr(path, '/');
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof folder, "%.*s.", slash ? (int)(slash - path) + 1 : 0, path);
+    const size_t length = realpath(folder, resolved) ? strlen(resolved) : 0;
+    snprintf(resolved + length, PATH_MAX - length, "%s%s", length ? "/" : "",
+             length && slash ? slash + 1 : path);
+}
+
+static void fail_to_open(const ar_output *out) {
+    const bool machines_fault = errno == ENOSPC || errno == EDQUOT || errno == EIO;
+    (machines_fault ? ar_fail_output : ar_refuse_output)(
+        out, errno == ENOENT && out->ctx->comm.rank > 0 ? "its folder is not shared by all ranks"
+                                                        : strerror(errno));
+}
+
+/* Hints about stripes count only when a file is created. */
+static void create_with_hints(const ar_output *out) {
+    MPI_File file;
+    if (MPI_File_open(MPI_COMM_SELF, out->temporary, MPI_MODE_CREATE | MPI_MODE_WRONLY,
+                      out->ctx->io_hints, &file) == MPI_SUCCESS)
+        MPI_File_close(&file);
+}
+
+/* A link is followed, so that the file it names is replaced, and keeps its permissions. */
+static void create_temporary(ar_output *out) {
+    struct stat status;
+    const bool exists = stat(out->path, &status) == 0, hinted = out->ctx->io_hints != MPI_INFO_NULL;
+    if (exists && !S_ISREG(status.st_mode)) ar_refuse_output(out, "it is not a regular file");
+    if (exists && access(out->path, W_OK) != 0) ar_refuse_output(out, strerror(errno));
+    if (!*out->path) ar_refuse_output(out, "the name is empty");
+    if (ar_failed(&out->ctx->device)) return;
+    ar_resolve_path(out->path, out->target);
+    ar_name_temporary(out);
+    if (hinted) create_with_hints(out);
+    const int file =
+        open(out->temporary, O_RDWR | O_CREAT | O_CLOEXEC | (hinted ? O_NOFOLLOW : O_EXCL), 0666);
+    out->created = file >= 0 || hinted;
+    if (file >= 0 && exists) fchmod(file, status.st_mode & 0777);
+    if (file < 0 || close(file) != 0) fail_to_open(out);
+}
+
+bool ar_begin_output(ar_output *out, bool is_plain_hdf5) {
+    ar_comm *comm = &out->ctx->comm;
+    if (comm->rank == 0) create_temporary(out);
+    if (!ar_agree(comm)) return false;
+    ar_broadcast(comm, out->temporary, sizeof out->temporary, 0);
+    if ((out->file = open(out->temporary, choose_mode(out, is_plain_hdf5))) < 0) fail_to_open(out);
+    return ar_agree(comm);
+}
+
+static bool close_temporary(ar_output *out) {
+    if (out->file >= 0 && close(out->file) != 0) ar_fail_output(out, strerror(errno));
+    out->file = -1;
+    return ar_agree(&out->ctx->comm);
+}
+
+/* Opening it anew makes a network file system look at what the other nodes wrote. */
+static bool verify(ar_output *out) {
+    if ((out->file = open(out->temporary, O_RDONLY | O_CLOEXEC)) < 0)
+        ar_fail_output(out, strerror(errno));
+    else
+        ar_verify_bytes(out);
+    return close_temporary(out);
+}
+
+void ar_end_output(ar_output *out, bool keep) {
+    if (keep && fsync(out->file) != 0) ar_fail_output(out, strerror(errno));
+    keep = close_temporary(out) && keep && (!out->verified || verify(out));
+    if (!out->created) return;
+    if (keep && rename(out->temporary, out->target) != 0)
+        keep = ar_fail_output(out, strerror(errno));
+    if (!keep) unlink(out->temporary);
+}
