@@ -57,6 +57,21 @@ void ar_swap_bytes(void *numbers, int64_t count, int bytes) {
     if (bytes == 8) SWAP(64);
 }
 
+/* Runs of one number are common, in chunks that are a column wide, and must not cost a call each.
+ */
+static void copy_runs(char *out, int64_t out_pitch, const char *in, int64_t in_pitch, int64_t runs,
+                      int64_t bytes) {
+    if (bytes == 8)
+        for (int64_t i = 0; i < runs; i++)
+            memcpy(out + i * out_pitch, in + i * in_pitch, 8);
+    else if (bytes == 4)
+        for (int64_t i = 0; i < runs; i++)
+            memcpy(out + i * out_pitch, in + i * in_pitch, 4);
+    else
+        for (int64_t i = 0; i < runs; i++)
+            memcpy(out + i * out_pitch, in + i * in_pitch, bytes);
+}
+
 void ar_copy_overlap(int axes, int64_t item_bytes, const ar_box *from, const void *in,
                      const ar_box *to, void *out) {
     /* Axes that both boxes span alike make one run. */
@@ -71,15 +86,18 @@ void ar_copy_overlap(int axes, int64_t item_bytes, const ar_box *from, const voi
             ar_min(from->start[axis] + from->count[axis], to->start[axis] + to->count[axis]);
         shared.items *= shared.count[axis] = ar_max(end - shared.start[axis], 0);
     }
-    for (int64_t item = 0; item < shared.items; item += shared.count[axes - 1]) {
-        int64_t source = 0, target = 0, source_stride = 1, target_stride = 1, rest = item;
-        for (int axis = axes - 1; axis >= 0; rest /= shared.count[axis--]) {
+    const int last = axes - 1;
+    const int64_t runs = last ? shared.count[last - 1] : 1;
+    for (int64_t item = 0; item < shared.items; item += runs * shared.count[last]) {
+        int64_t source = 0, target = 0, source_stride = item_bytes, target_stride = item_bytes,
+                rest = item;
+        for (int axis = last; axis >= 0; rest /= shared.count[axis--]) {
             const int64_t index = shared.start[axis] + rest % shared.count[axis];
             source += (index - from->start[axis]) * source_stride;
             target += (index - to->start[axis]) * target_stride;
             source_stride *= from->count[axis], target_stride *= to->count[axis];
         }
-        memcpy(ar_offset(out, target * item_bytes), ar_offset(in, source * item_bytes),
-               shared.count[axes - 1] * item_bytes);
+        copy_runs(ar_offset(out, target), to->count[last] * item_bytes, ar_offset(in, source),
+                  from->count[last] * item_bytes, runs, shared.count[last] * item_bytes);
     }
 }

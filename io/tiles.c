@@ -10,7 +10,7 @@
 
 enum {
     TILE_BYTES = 1000000, /* a power of two would put a transposed row in one set of the cache */
-    TRANSPOSED_RUN = 128, /* items that a column-major tile adds to a row */
+    TRANSPOSED_RUN = 64,  /* items that a column-major tile adds to a row */
     SMALL_ROW_BYTES = 4096,
     MOST_PINNED_BYTES = 16 << 20, /* for one tile */
     MOST_BUFFER_BYTES = 1 << 30   /* for all threads' tiles, unless one is larger */
@@ -94,6 +94,14 @@ static void plan_conversion(const worker *w, tiling *t, ar_losses *losses) {
     t->resident_slots = resident(w, t->slots, s->shape[!t->row_axis]);
 }
 
+/* Transposed tiles span many pages, and threads that reach a new one together would each clear it.
+ */
+static void touch_pages(const worker *w, char *out, int64_t bytes) {
+#pragma omp parallel for num_threads(w->device->threads) if (bytes > 4L * TILE_BYTES)
+    for (int64_t at = 0; at < bytes; at += 4096)
+        out[at] = 0;
+}
+
 static tiling plan(const worker *w, const ar_file_part *part, ar_losses *losses) {
     const anyrank_array *array = &part->view.array;
     ar_stored *s = part->view.stored;
@@ -101,6 +109,8 @@ static tiling plan(const worker *w, const ar_file_part *part, ar_losses *losses)
                 .slots = part->view.slots};
     const int64_t row_bytes = ar_row_items(array) * ar_type_bytes(w->type);
     if (t.rows.count == 0 || row_bytes == 0) return t;
+    if (s->reversed && !w->to_device && ar_row_items(array) > TRANSPOSED_RUN)
+        touch_pages(w, t.out, t.rows.count * row_bytes);
     if (s->padded) /* all ones are a NaN */
         w->backend->fill(w->device, t.out, 0xff, t.rows.count * row_bytes);
     int64_t stride = 1;

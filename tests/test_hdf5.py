@@ -1,6 +1,5 @@
 """HDF5 and the conventions over it: absent values, linked files, filters and sparse groups."""
 
-import anndata
 import h5py
 import netCDF4
 import numpy as np
@@ -144,7 +143,7 @@ def test_a_user_block_before_chunks(cpu):
 @pytest.mark.parametrize("form", ["csr", "csc"])
 def test_anndata(anyrank, form):
     matrix = scipy.sparse.csr_matrix(SPARSE, dtype="f4").asformat(form)
-    data = anndata.AnnData(matrix, obsm={"pca": np.ones((23, 2))})
+    data = pytest.importorskip("anndata").AnnData(matrix, obsm={"pca": np.ones((23, 2))})
     data.write_h5ad(anyrank.folder / "a.h5ad", compression="gzip")
     assert_equal(anyrank.read("a.h5ad --rows 3:", ranks=3), matrix.toarray()[3:])
     assert anyrank.run("solve a.h5ad:X", ranks=2).report["precision"] == "f32"

@@ -3,56 +3,98 @@
 #include "numerics/unpack.h"
 #include "cpu/kernels.h"
 
-/* Columns of a transposed plane that are read together; their cache lines must all stay near. */
-enum { STRIP = 32 };
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
+enum { ROWS_AHEAD = 4, BLOCK_ROWS = 128, NARROW = 32, LINE = 64 / sizeof(real) };
 
 typedef struct {
-    int64_t from, to, count, step; /* in numbers; the step is that of the stored ones */
+    int64_t from, to, count, from_step, to_step; /* in numbers */
 } run;
+
+/* The rows of a transposed tile lie far apart, and fetching their lines only to overwrite them
+ * would take longer than all else. */
+AR_INLINE void gather_past_cache(ar_code code, const void *restrict in, run r, real *restrict out) {
+    int64_t i = 0;
+#ifdef __SSE2__
+    for (; (uintptr_t)(out + i) % 64; i++)
+        out[i] = (real)ar_stored_number(code, in, r.from + i * r.from_step);
+    for (; i + LINE <= r.count; i += LINE) {
+        _Alignas(64) real line[LINE];
+        AR_UNROLL
+        for (int j = 0; j < LINE; j++)
+            line[j] = (real)ar_stored_number(code, in, r.from + (i + j) * r.from_step);
+        for (int j = 0; j < 4; j++)
+            _mm_stream_si128((__m128i *)(out + i) + j, _mm_load_si128((const __m128i *)line + j));
+    }
+#endif
+    for (; i < r.count; i++)
+        out[i] = (real)ar_stored_number(code, in, r.from + i * r.from_step);
+}
 
 AR_INLINE void convert_run(const ar_unpacking *u, ar_code code, run r, ar_losses *seen) {
     const void *restrict in = u->in;
     real *restrict out = (real *)u->out + r.to;
     if (u->integers)
         for (int64_t i = 0; i < r.count; i++)
-            ((int64_t *)u->out)[r.to + i] = ar_stored_integer(code, in, r.from + i * r.step);
+            ((int64_t *)u->out)[r.to + i * r.to_step] =
+                ar_stored_integer(code, in, r.from + i * r.from_step);
     else if (u->packed)
         for (int64_t i = 0; i < r.count; i++)
-            out[i] =
-                (real)ar_unpacked(&u->packing, ar_stored_number(code, in, r.from + i * r.step));
-    else if (r.step == 1)
+            out[i * r.to_step] = (real)ar_unpacked(
+                &u->packing, ar_stored_number(code, in, r.from + i * r.from_step));
+    else if (r.from_step == 1 && r.to_step == 1)
         for (int64_t i = 0; i < r.count; i++)
             out[i] = (real)ar_stored_number(code, in, r.from + i);
+    else if (r.to_step == 1 && r.count >= 2 * LINE)
+        gather_past_cache(code, in, r, out);
     else
-        for (int64_t i = 0; i < r.count; i++)
-            out[i] = (real)ar_stored_number(code, in, r.from + i * r.step);
+        AR_UNROLL
+    for (int64_t i = 0; i < r.count; i++)
+        out[i * r.to_step] = (real)ar_stored_number(code, in, r.from + i * r.from_step);
     if (!u->losses) return;
     int64_t most = seen->magnitudes.most, least = seen->magnitudes.least_from_top, rounded = 0;
     for (int64_t i = 0; i < r.count; i++) {
-        const double x = ar_stored_number(code, in, r.from + i * r.step);
+        const double x = ar_stored_number(code, in, r.from + i * r.from_step);
         if (AR_REAL_BITS == 32)
             ar_widen_magnitudes(&most, &least, u->packed ? ar_unpacked(&u->packing, x) : x);
         else
-            rounded |= ar_is_rounded(code, u->integers, in, r.from + i * r.step);
+            rounded |= ar_is_rounded(code, u->integers, in, r.from + i * r.from_step);
     }
     *seen = (ar_losses){{most, least}, seen->rounded | rounded};
 }
 
+/* The runs of a block lie along its rows if those are wide, and otherwise down its columns. Rows
+ * that are far apart defeat the hardware's prefetcher, so the lines at the next ones' ends are
+ * asked for. */
 AR_INLINE void convert_plane(const ar_unpacking *u, ar_code code, int64_t from, int64_t to,
                              ar_losses *seen) {
-    const int last = u->axes - 1, parts = u->parts;
-    const int64_t width = u->count[last], step = u->from[last];
-    const bool by_items = u->slots || u->to[last] != 1 || (parts > 1 && step != 1);
-    const int64_t strip = by_items || step == 1 ? width : STRIP, stride = by_items ? 1 : strip;
-    for (int64_t left = 0; left < width; left += strip)
-        for (int64_t row = 0; row < u->count[last - 1]; row++)
-            for (int64_t i = left; i < ar_min(left + strip, width); i += stride) {
-                const int64_t slot = u->slots ? u->slots[i] : i;
-                const run r = {(from + row * u->from[last - 1] + i * step) * parts,
-                               (to + row * u->to[last - 1] + slot * u->to[last]) * parts,
-                               ar_min(stride, width - i) * parts, parts > 1 ? 1 : step};
-                if (slot >= 0) convert_run(u, code, r, seen);
+    const int last = u->axes - 1;
+    const int64_t parts = u->parts, height = u->count[last - 1], width = u->count[last];
+    const int64_t from_row = u->from[last - 1] * parts, to_row = u->to[last - 1] * parts;
+    const int64_t from_column = u->from[last] * parts, to_column = u->to[last] * parts;
+    const bool down = u->slots || (width < NARROW && height > width);
+    const bool contiguous = !down && from_column == parts && to_column == parts;
+    const int64_t block = down ? BLOCK_ROWS : 1;
+    for (int64_t top = 0; top < height; top += block) {
+        const int64_t from_top = from * parts + top * from_row, to_top = to * parts + top * to_row;
+        for (int end = 0; end < 2 && !down && !contiguous && top + ROWS_AHEAD < height; end++)
+            __builtin_prefetch(
+                (real *)u->out + to_top + ROWS_AHEAD * to_row + end * (width * parts - 1), 1);
+        for (int64_t i = 0; i < (down ? width : 1); i++) {
+            const int64_t slot = u->slots ? u->slots[i] : i;
+            for (int64_t part = 0; slot >= 0 && part < (contiguous ? 1 : parts); part++) {
+                run r = {from_top + i * from_column + part, to_top + slot * to_column + part, width,
+                         from_column, to_column};
+                if (down)
+                    r.count = ar_min(block, height - top), r.from_step = from_row,
+                    r.to_step = to_row;
+                if (contiguous) r.count = width * parts, r.from_step = r.to_step = 1;
+                convert_run(u, code, r, seen);
             }
+        }
+    }
 }
 
 #define FOR_CODE(code)                                                                             \
@@ -86,6 +128,7 @@ static void unpack(ar_device *device, const ar_unpacking *u) {
         case AR_NO_CODE: break;
         }
     }
+    __atomic_thread_fence(__ATOMIC_SEQ_CST); /* for the stores that passed the cache */
     if (!u->losses) return;
 #pragma omp critical(anyrank_merge)
     *u->losses =
