@@ -118,10 +118,13 @@ static bool parse_matrix(ar_source *source, ar_parsed *parsed) {
 static bool open_matrix(ar_source *source, ar_compressed *m) {
     ar_stored word, shape;
     char format[4] = "";
-    if (!open_member(source, "format", &word, &(zip_stat_t){0}) || !ar_read_npy_header(&word) ||
-        !ar_read_stored_bytes(&word, format, word.offset, 3) ||
-        !open_array(source, "shape", &shape))
-        return false;
+    const char *type =
+        open_member(source, "format", &word, &(zip_stat_t){0}) ? ar_read_npy_header(&word) : NULL;
+    /* Early releases of scipy stored the word with four bytes a letter. */
+    for (int64_t i = 0; type && i < 3; i++)
+        ar_read_stored_bytes(&word, format + i,
+                             word.offset + (strncmp(type, "<U", 2) == 0 ? 4 * i : i), 1);
+    if (ar_failed(&source->ctx->device) || !open_array(source, "shape", &shape)) return false;
     m->form = strcmp(format, "csr") == 0 ? AR_CSR : strcmp(format, "csc") == 0 ? AR_CSC : AR_COO;
     if ((m->form == AR_COO && strcmp(format, "coo") != 0) || shape.axes != 1 ||
         shape.shape[0] != 2 || ar_natural_type(&shape) != ANYRANK_I64)

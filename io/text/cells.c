@@ -204,7 +204,7 @@ bool ar_is_rounded_integer(ar_span cell, double value) {
 }
 
 bool ar_is_missing(ar_span cell) {
-    static const char *const words[] = {"", "NA", "N/A", "#N/A", "<NA>", "null", "None"};
+    static const char *const words[] = {"", "NA", "N/A", "#N/A", "<NA>", "null", "None", "?"};
     for (int i = 0; i < AR_COUNT(words); i++)
         if (is_word(cell, words[i])) return true;
     return false;
@@ -229,8 +229,8 @@ bool ar_is_number_with_unit(ar_span cell) {
 }
 
 bool ar_is_malformed_number(ar_span cell) {
-    return (cell.begin < cell.end && ar_is_missing(cell)) || is_word(cell, "?") ||
-           is_word(cell, "-") || starts_with_error(cell) || ar_is_decorated_number(cell);
+    return (cell.begin < cell.end && ar_is_missing(cell)) || is_word(cell, "-") ||
+           starts_with_error(cell) || ar_is_decorated_number(cell);
 }
 
 bool ar_is_decorated_number(ar_span cell) {

@@ -237,7 +237,8 @@ static bool lack_rows(const sample *s) {
     return ar_refuse_source(s->source, "there are no rows of numbers in its first lines%s",
                             *start == '{' || *start == '[' || *start == '<'
                                 ? "; it looks like JSON or XML, so save the table as CSV"
-                                : "");
+                            : *start == '@' ? "; it looks like ARFF, so save the table as CSV"
+                                            : "");
 }
 
 static bool find_start(const sample *s) {
