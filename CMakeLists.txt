@@ -72,14 +72,16 @@ target_link_libraries(verbs PUBLIC anyrank conventions PkgConfig::JANSSON Thread
 add_executable(command src/cli/main.c)
 target_link_libraries(command PRIVATE verbs)
 set_target_properties(command PROPERTIES OUTPUT_NAME anyrank)
-configure_file(jobs/plot.py anyrank-plot COPYONLY)
+include(cmake/Python.cmake)
 
 add_executable(manual src/cli/manual/main.c)
 target_link_libraries(manual PRIVATE verbs)
 add_custom_command(TARGET manual POST_BUILD BYPRODUCTS anyrank.1 anyrank.bash
                    COMMAND manual man anyrank.1 COMMAND manual completion anyrank.bash)
 
-include(cmake/Install.cmake)
+if(NOT SKBUILD)
+  include(cmake/Install.cmake)
+endif()
 
 include(CTest)
 if(BUILD_TESTING AND EXISTS ${PROJECT_SOURCE_DIR}/tests/CMakeLists.txt)

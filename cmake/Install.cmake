@@ -8,7 +8,7 @@ set_target_properties(command anyrank PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 
 install(TARGETS command)
 install(TARGETS anyrank EXPORT targets)
-install(PROGRAMS jobs/plot.py TYPE BIN RENAME anyrank-plot)
+install(PROGRAMS ${PROJECT_BINARY_DIR}/anyrank-plot ${PROJECT_BINARY_DIR}/anyrank-import TYPE BIN)
 install(DIRECTORY src/include/ TYPE INCLUDE)
 install(FILES ${PROJECT_BINARY_DIR}/anyrank.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES ${PROJECT_BINARY_DIR}/anyrank.bash RENAME anyrank
@@ -29,6 +29,11 @@ file(RELATIVE_PATH lib_to_include ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_F
 list(TRANSFORM MPI_C_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE mpi_cflags)
 list(JOIN mpi_cflags " " mpi_cflags)
 list(JOIN MPI_C_LIBRARIES " " mpi_libs)
+string(REGEX MATCH "^[^;]*" mpi_library "${MPI_C_LIBRARIES}")
+cmake_path(GET mpi_library PARENT_PATH mpi_folder)
+if(mpi_folder AND NOT mpi_folder IN_LIST CMAKE_C_IMPLICIT_LINK_DIRECTORIES)
+  set(mpi_rpath ":${mpi_folder}")
+endif()
 configure_file(cmake/anyrank.pc.in anyrank.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/anyrank.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 

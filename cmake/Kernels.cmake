@@ -35,6 +35,21 @@ if(NOT ANYRANK_CUDA)
   return()
 endif()
 
+# Each generation takes minutes to compile. Without any card, Ampere's code and its PTX serve all,
+# and Hopper gets its own.
+option(ANYRANK_OWN_CARDS "Unless the cards are listed, build only for this machine's" OFF)
+if(ANYRANK_OWN_CARDS AND NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+  execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader OUTPUT_VARIABLE listed ERROR_QUIET
+                  RESULT_VARIABLE failed)
+  string(REPLACE "." "" listed "${listed}")
+  string(REGEX MATCHALL "[0-9]+" cards "${listed}")
+  list(REMOVE_DUPLICATES cards)
+  if(failed OR NOT cards)
+    set(cards 80 90-real)
+  endif()
+  set(CMAKE_CUDA_ARCHITECTURES ${cards} CACHE STRING "CUDA architectures")
+endif()
+
 # By default, code for the first card of each generation from Ampere on, which the generation's other
 # cards run too, and the newest one's PTX, which the driver compiles for later generations.
 if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})

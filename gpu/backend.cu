@@ -53,6 +53,7 @@ void open_device(ar_device *device, int index, ar_identity *identity) {
     identify(properties, identity);
 
     check(device, cudaStreamCreateWithFlags(&gpu.stream, cudaStreamNonBlocking));
+    identity->index = index, identity->stream = gpu.stream;
     check(device, cudaStreamCreateWithFlags(&gpu.side, cudaStreamNonBlocking));
     check(device, cudaEventCreateWithFlags(&gpu.forked, cudaEventDisableTiming));
     check(device, cudaMalloc(&gpu.results, AR_RESULT_BYTES));

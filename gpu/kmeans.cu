@@ -47,6 +47,14 @@ ar_sum measure(ar_device *device, const ar_points *points, const void *centroids
     });
 }
 
+void measure_all(ar_device *device, const ar_points *points, const void *centroids, int count,
+                 void *squares) {
+    for_each(device, points->rows * count, [=, p = *points] __device__(int64_t i) {
+        const real *centroid = static_cast<const real *>(centroids) + i % count * p.columns;
+        static_cast<real *>(squares)[i] = ar_distance(ar_point(&p, i / count), centroid, p.columns);
+    });
+}
+
 ar_farthest farthest(ar_device *device, const ar_points *points, const void *squares) {
     const ar_points p = *points;
     const auto key = [=] __device__(int64_t row) -> int64_t {
@@ -83,6 +91,7 @@ const ar_kmeans_kernels AR_VARIANT(ar_kmeans_kernels) = {
     .reassign = AR_VARIANT(ar_reassign),
     .update = update,
     .measure = measure,
+    .measure_all = measure_all,
     .farthest = farthest,
     .take_roots = take_roots,
 };

@@ -104,17 +104,6 @@ bool ar_read_names(ar_reading *r) {
     return ar_check_narrowing(ctx, r->whole.path, r->losses.magnitudes);
 }
 
-static const char *const *copy_texts(ar_device *device, const char *const *texts, int64_t count) {
-    int64_t bytes = count * (int64_t)sizeof(char *);
-    for (int64_t i = 0; texts && i < count; i++)
-        bytes += (int64_t)strlen(texts[i]) + 1;
-    char **copies = texts ? ar_allocate(device, AR_HOST, bytes, 1) : NULL;
-    char *at = copies ? (char *)(copies + count) : NULL;
-    for (int64_t i = 0; at && i < count; i++)
-        at = stpcpy(copies[i] = at, texts[i]) + 1;
-    return (const char *const *)copies;
-}
-
 static void give_info(const ar_reading *r, anyrank_source_info *out) {
     ar_device *device = &r->ctx->device;
     anyrank_source_info info = {.size = sizeof info, r->sample_rate, r->center_frequency};
@@ -122,10 +111,11 @@ static void give_info(const ar_reading *r, anyrank_source_info *out) {
         const void *owner = &r->ctx->layout;
         ar_free_owned(device, owner);
         info.file_count = r->names.many ? r->names.count : 0;
-        info.files = copy_texts(device, r->names.many ? r->names.paths : NULL, info.file_count);
+        info.files = (const char *const *)ar_copy_texts(
+            device, r->names.many ? r->names.paths : NULL, info.file_count);
         info.file_rows = r->file_rows;
-        info.column_names =
-            copy_texts(device, (const char *const *)r->column_names, ar_row_items(r->array));
+        info.column_names = (const char *const *)ar_copy_texts(
+            device, (const char *const *)r->column_names, ar_row_items(r->array));
         ar_keep(device, info.files, owner), ar_keep(device, info.file_rows, owner),
             ar_keep(device, info.column_names, owner);
     }

@@ -62,6 +62,8 @@ void *ar_scratch(const ar_source *, int64_t bytes);
 void ar_warn_of_source(const ar_source *, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
+/* A list and its texts in one block; NULL for NULL. A text that is NULL becomes empty. */
+char **ar_copy_texts(ar_device *, const char *const *texts, int64_t count);
 bool ar_has_suffix(const char *path, const char *suffix);
 bool ar_same_file(const char *first, const char *second);
 bool ar_selects(const ar_source *);

@@ -209,7 +209,7 @@ static ar_unpacking placement(const worker *w, const tiling *t, const ar_box *bo
 static void read_tile(worker *w, const tiling *t, int64_t number) {
     ar_stored *s = t->stored;
     const ar_box box = tile_box(t, number);
-    if (box.items == 0 || ar_failed(w->device)) return;
+    if (box.items == 0 || ar_failed(w->device) || ar_cancelled(w->device)) return;
     ar_unpacking u = placement(w, t, &box);
     const bool as_it_is =
         t->verbatim && !u.slots && u.axes == 2 && u.count[0] == 1 && u.from[1] == 1 && u.to[1] == 1;

@@ -24,6 +24,7 @@ void ar_count_collective(ar_comm *comm, int64_t bytes, int mpi_status) {
 }
 
 bool ar_agree(ar_comm *comm) {
+    ar_heed_cancel(comm->device);
     if (comm->ranks == 1) return !ar_failed(comm->device);
     int first = ar_failed(comm->device) ? comm->rank : comm->ranks;
     AR_COLLECTIVE(comm, sizeof first,
@@ -128,7 +129,7 @@ void ar_broadcast(ar_comm *comm, void *bytes, int64_t count, int root) {
 
 static void read_flags(const ar_comm *comm, int64_t *flags) {
     const ar_alarms *alarms = &comm->alarms;
-    flags[AR_FAILED] = ar_failed(comm->device);
+    flags[AR_FAILED] = ar_failed(comm->device) || ar_cancelled(comm->device);
     flags[AR_TIME_DUE] = alarms->armed && MPI_Wtime() >= alarms->due_at;
     flags[AR_INTERRUPTED] = alarms->armed && alarms->interrupt && *alarms->interrupt;
 }

@@ -120,8 +120,11 @@ void ar_place_ranks(ar_comm *comm, const anyrank_options *options, anyrank_layou
 #endif
     choose_transport(comm, options->gpu_aware, layout);
 
-    *placement = (anyrank_placement){
-        .size = sizeof *placement, .rank = comm->rank, .threads = comm->device->threads};
+    *placement = (anyrank_placement){.size = sizeof *placement,
+                                     .rank = comm->rank,
+                                     .threads = comm->device->threads,
+                                     .gpu = on_gpu ? identity.index : -1,
+                                     .stream = on_gpu ? identity.stream : NULL};
     gethostname(placement->host, sizeof placement->host - 1);
     snprintf(placement->device, sizeof placement->device, "%s", identity.name);
     for (size_t i = 0; on_gpu && i < sizeof identity.uuid; i++)

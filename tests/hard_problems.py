@@ -199,7 +199,9 @@ def main():
             counts["easy but refused"] += verdict.easy and verdict.word == "refused"
             if verdict.word != "right":
                 print(seed, verdict.word, "easy" if verdict.easy else "hard", verdict.detail)
-    print({word: counts[word] for word in ("right", "refused", "wrong", "easy", "easy but refused")})
+    print(
+        {word: counts[word] for word in ("right", "refused", "wrong", "easy", "easy but refused")}
+    )
     return counts["wrong"] + counts["easy but refused"] > 0
 
 

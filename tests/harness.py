@@ -1,9 +1,11 @@
-"""Runs the built command as a user would, and reads back what it wrote."""
+"""Runs the command's verbs as a user would, and reads back what they wrote."""
 
+import atexit
 import contextlib
 import functools
 import json
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -15,6 +17,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
+from resident import RANKS, Resident
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("ANYRANK_BUILD", ROOT / "build")).resolve()
@@ -42,7 +45,35 @@ ENVIRONMENT = {
     "OMP_WAIT_POLICY": "passive",
     "OPENBLAS_NUM_THREADS": "1",
     **os.environ,
+    "PYTHONPATH": os.pathsep.join(
+        filter(None, [str(BUILD / "python"), os.environ.get("PYTHONPATH")])
+    ),
 }
+
+
+def cached(name):
+    return re.findall(rf"^{name}:\w+=(.*)", (BUILD / "CMakeCache.txt").read_text(), re.MULTILINE)[0]
+
+
+@functools.cache
+def python():
+    """The words that start a Python which can load this build's package."""
+    if cached("ANYRANK_SANITIZE") != "ON":
+        return [sys.executable]
+    runtime = subprocess.check_output(
+        [cached("CMAKE_C_COMPILER"), "-print-file-name=libasan.so"], text=True
+    )
+    return ["env", f"LD_PRELOAD={runtime.strip()}", sys.executable]
+
+
+residents = []
+
+
+def resident():
+    if not residents or not residents[-1].links:
+        residents.append(Resident([*MPIRUN, "-n", str(RANKS), *python()], ENVIRONMENT))
+        atexit.register(residents[-1].close)
+    return residents[-1]
 
 
 def public_data(name):
@@ -109,9 +140,12 @@ class Outcome:
 
 
 class Command:
-    """An array among the arguments is saved as an HDF5 file, and its path passed instead."""
+    """An array among the arguments is saved as an HDF5 file, and its path passed instead.
 
-    def __init__(self, folder, backend):
+    With `alone`, or an environment of its own, a run gets new processes."""
+
+    def __init__(self, folder, backend, alone=False):
+        self.alone = alone
         self.folder = folder
         self.backend = backend
         self.saved = 0
@@ -159,8 +193,10 @@ class Command:
         }
 
     def execute(self, *arguments, ranks=1, env=None, timeout=120):
-        words = self.words(*arguments, ranks=ranks)
-        return subprocess.run(words, timeout=timeout, **self.surroundings(env))
+        if env or self.alone or ranks > RANKS:
+            words = self.words(*arguments, ranks=ranks)
+            return subprocess.run(words, timeout=timeout, **self.surroundings(env))
+        return resident().execute(self.words(*arguments)[1:], ranks, self.folder, timeout)
 
     def shell(self, script, env=None, status=0, timeout=300):
         """Returns what a script prints, with the build first on its PATH."""

@@ -5,5 +5,5 @@ cd "$(dirname "$0")/.."
 jobs/setup.sh tests
 jobs/build.sh
 ctest --test-dir "${ANYRANK_BUILD:-build}" --output-on-failure
-# Most of a test's time is spent waiting for MPI to start, hence more workers than cores.
-.venv/bin/python -m pytest -q -n "$(($(nproc) < 8 ? 2 * $(nproc) : 12))" "$@"
+# Some tests wait for MPI to start or for a signal, hence more workers than cores.
+.venv/bin/python -m pytest -q -n "$(($(nproc) < 8 ? $(nproc) + 1 : 8))" "$@"

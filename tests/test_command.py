@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from harness import BINARY, assert_close, build_info, gpu_is_usable
 
+pytestmark = pytest.mark.alone
 VERBS = ["kmeans", "poisson", "solve", "norm", "sfft", "convert", "info", "bench"]
 
 

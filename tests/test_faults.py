@@ -14,6 +14,7 @@ import pytest
 from harness import BUILD, MPIRUN, fault
 from scipy.io import wavfile
 
+pytestmark = pytest.mark.alone
 TABLE = np.random.default_rng(0).random((40, 3))
 JOBS = {
     "hdf5": "poisson --rhs packed.h5 -o out.h5",

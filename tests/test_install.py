@@ -3,9 +3,10 @@
 import re
 import shlex
 import shutil
+import sys
 
 import pytest
-from harness import BUILD, MPIRUN, ROOT
+from harness import BUILD, MPIRUN, ROOT, cached
 
 LAUNCH = f"{shlex.join(MPIRUN)} -n 3"
 EXAMPLES = {
@@ -36,10 +37,6 @@ def test_the_examples(cpu, name):
     run_example(cpu, BUILD / "examples" / name)
 
 
-def cached(name):
-    return re.findall(rf"^{name}:\w+=(.*)", (BUILD / "CMakeCache.txt").read_text(), re.MULTILINE)[0]
-
-
 def same_mpi():
     return f"-DMPI_C_COMPILER={cached('MPI_C_COMPILER')}"
 
@@ -51,6 +48,7 @@ def use(command, prefix):
         f"""ldd "$(command -v anyrank)" | grep -F {prefix}/
         {LAUNCH} anyrank kmeans {ROOT}/inputs/digits.h5 -k 10 -o clusters.h5
         anyrank-plot clusters.h5 -o clusters.png
+        anyrank-import clusters.png -o picture.h5
         test -s clusters.png -a -s {prefix}/share/man/man1/anyrank.1
         test -s {prefix}/share/bash-completion/completions/anyrank
 
@@ -58,8 +56,7 @@ def use(command, prefix):
         cmake -S examples -B by-cmake -DCMAKE_PREFIX_PATH={prefix} {same_mpi()}
         cmake --build by-cmake --target reuse_plan
         export PKG_CONFIG_PATH=$(dirname "$(find {prefix} -name anyrank.pc)")
-        cc examples/cluster_rows.c -o cluster_rows $(pkg-config --cflags --libs anyrank) \\
-            -Wl,-rpath,"$(pkg-config --variable=libdir anyrank):$(dirname {cached("MPI_C_COMPILER")})/../lib"
+        cc examples/cluster_rows.c -o cluster_rows $(pkg-config --cflags --libs anyrank)
         """,
         env,
     )
@@ -83,6 +80,64 @@ def test_installing_from_git(cpu):
         timeout=900,
     )
     use(cpu, cpu.folder / "moved")
+
+
+def cmake_arguments():
+    """A quick build, with this one's libraries."""
+    hdf5 = cached("HDF5_C_COMPILER_EXECUTABLE")
+    return f"-DCMAKE_C_FLAGS_RELEASE=-O0 -DANYRANK_CUDA=OFF -DANYRANK_VECTOR_UNITS=OFF {same_mpi()} -DHDF5_C_COMPILER_EXECUTABLE={hdf5}"
+
+
+EVERY_VERB = """
+import anyrank, sys
+points = anyrank.read("gen:blobs,n=100,d=2,k=3")
+model = anyrank.KMeans(3, random_state=0).fit(points)
+assert (model.predict(points) == model.labels_).all() and "sklearn" not in sys.modules
+print(anyrank.poisson(grid=3, left=1).u[1], anyrank.solve([[2]], [1]).x[0], anyrank.norm([3, 4]).fro)
+print(anyrank.sfft([1, -1, 1, -1], 1).bins[0], anyrank.__file__.startswith(sys.prefix))
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "install",
+    [
+        f"pip install -q {ROOT}",
+        f"pip install -q git+file://{ROOT}",
+        f"pip wheel -q --no-deps -w wheels {ROOT} && pip install -q wheels/anyrank-*.whl",
+    ],
+    ids=["checkout", "git", "wheel"],
+)
+def test_installing_with_pip(cpu, install):
+    if "git+" in install and not (ROOT / ".git").exists():
+        pytest.skip("this is not a git checkout")
+    (cpu.folder / "verbs.py").write_text(EVERY_VERB)
+    printed = cpu.shell(
+        f"""python -m venv --without-pip fresh
+        pip() {{ {sys.executable} -m pip --python fresh/bin/python --disable-pip-version-check "$@"; }}
+        {install}
+        fresh/bin/python verbs.py
+        {LAUNCH} fresh/bin/anyrank norm gen:tridiag,n=9 | grep inf
+        fresh/bin/anyrank-import a.parquet -o a.h5 2>&1 || true""",
+        {
+            "CMAKE_ARGS": cmake_arguments(),
+            "PYTHONPATH": "",
+            "GIT_CONFIG_COUNT": "1",
+            "GIT_CONFIG_KEY_0": "safe.directory",
+            "GIT_CONFIG_VALUE_0": "*",
+        },
+        timeout=900,
+    )
+    assert printed.split()[:7] == ["0.5", "0.5", "5.0", "2", "True", "inf", "4"]
+    assert "pip install h5py" in printed
+
+
+@pytest.mark.parametrize(
+    ("missing", "package"), [("MPI", "libopenmpi-dev"), ("HDF5", "libhdf5-openmpi-dev")]
+)
+def test_a_missing_library_is_named_with_its_package(cpu, missing, package):
+    configure = f"cmake -S {ROOT} -B build {cmake_arguments()} -DCMAKE_DISABLE_FIND_PACKAGE_{missing}=ON 2>&1"
+    assert package in cpu.shell(configure, status=1)
 
 
 @pytest.mark.slow

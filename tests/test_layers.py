@@ -24,6 +24,7 @@ RULES = {
     "src/krylov": ({"base", "numerics", "mpi", "runtime", "krylov"}, set()),
     "io": ({"base", "numerics", "mpi", "runtime", "io"}, {"HDF5"}),
     "src/cli": ({"../job.h", *(path.name for path in (ROOT / "src/cli").glob("*.h"))}, set()),
+    "src/python": ({"job.h"}, set()),
     **{
         f"src/{name}": ({"base", "numerics", "mpi", "runtime", name, *more}, set())
         for name, more in VERBS.items()
@@ -85,6 +86,6 @@ def test_every_function_is_marked_and_described():
 
 
 def test_the_library_neither_prints_nor_exits():
-    for folder in RULES.keys() - {"src/cli"}:
+    for folder in RULES.keys() - {"src/cli", "src/python"}:
         for path in (ROOT / folder).rglob("*.[ch]*"):
             assert not re.search(r"\b(f?printf|puts|perror|exit|abort)\(", path.read_text()), path

@@ -10,7 +10,7 @@ import pytest
 from harness import ROOT, assert_close
 from matplotlib.figure import Figure
 
-specification = importlib.util.spec_from_file_location("plot", ROOT / "jobs" / "plot.py")
+specification = importlib.util.spec_from_file_location("plot", ROOT / "src/python/anyrank/plot.py")
 plot = importlib.util.module_from_spec(specification)
 specification.loader.exec_module(plot)
 pytestmark = pytest.mark.slow

@@ -163,6 +163,27 @@ static bool describe(reader *r, int index, hid_t dataset, ar_stored *stored) {
     return ar_describe_dataset(&r->datasets[index], stored);
 }
 
+/* A table that anyrank or anyrank-import wrote has its columns' names beside it. */
+static bool read_column_names(reader *r, ar_stored *s) {
+    ar_hdf5 *h = &r->h;
+    if (s->axes != 2 || s->names || H5Aexists(h->file, "format_version") <= 0 ||
+        H5Lexists(h->file, "columns", H5P_DEFAULT) <= 0 ||
+        strcmp(r->name + (*r->name == '/'), "data") != 0)
+        return true;
+    const hid_t list = ar_hdf5_hold(h, H5Dopen2(h->file, "columns", H5P_DEFAULT)),
+                type = ar_hdf5_hold(h, H5Dget_type(list));
+    const int64_t count = H5Sget_simple_extent_npoints(ar_hdf5_hold(h, H5Dget_space(list)));
+    char **stored = count == s->shape[1] && H5Tis_variable_str(type) > 0
+                        ? ar_zeroed(h->device, AR_HOST, count, sizeof *stored)
+                        : NULL;
+    if (!stored || H5Dread(list, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, stored) < 0)
+        return !ar_failed(h->device);
+    s->names = ar_copy_texts(h->device, (const char *const *)stored, count);
+    for (int64_t c = 0; c < count; c++)
+        H5free_memory(stored[c]);
+    return s->names != NULL;
+}
+
 static bool parse_matrix(ar_source *source, ar_parsed *parsed) {
     return ar_parse_compressed(source, &((reader *)source->state)->matrix, parsed);
 }
@@ -199,7 +220,8 @@ static bool open_source(ar_source *source) {
     const hid_t object = find_object(r);
     if (object < 0) return false;
     const char *const *parts = sparse_parts(&r->h, object, &r->matrix);
-    return parts ? describe_matrix(r, object, parts) : describe(r, 0, object, &source->stored);
+    return parts ? describe_matrix(r, object, parts)
+                 : describe(r, 0, object, &source->stored) && read_column_names(r, &source->stored);
 }
 
 const ar_reader ar_hdf5_reader = {claims, open_source, ar_hdf5_draws_on};

@@ -141,9 +141,9 @@ anyrank_array ar_host_array(ar_device *device, anyrank_type type, int64_t rows, 
 }
 
 void ar_give_to_caller(ar_device *device, const anyrank_array *array) {
-    ar_keep(device, array->data, device);
-    ar_keep(device, array->row_starts, device);
-    ar_keep(device, array->columns, device);
+    ar_keep(device, array->data, &device->pool);
+    ar_keep(device, array->row_starts, &device->pool);
+    ar_keep(device, array->columns, &device->pool);
 }
 
 ar_text ar_bytes_text(double bytes) {

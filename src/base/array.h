@@ -69,7 +69,7 @@ anyrank_array ar_with_rows(const anyrank_array *, ar_range rows);
 
 /* A replicated host array. With `columns` at 0 it has one axis. */
 anyrank_array ar_host_array(ar_device *, anyrank_type, int64_t rows, int64_t columns);
-/* Lets an array outlive the public call that made it, until anyrank_free. */
+/* Lets an array outlive the public call that made it, until anyrank_free. Its owner is the pool. */
 void ar_give_to_caller(ar_device *, const anyrank_array *);
 
 /* Short texts for messages, returned by value. */

@@ -33,6 +33,8 @@ typedef struct {
 typedef struct {
     char name[96];
     char uuid[16]; /* tells whether two ranks share a device */
+    int index;
+    void *stream;
 } ar_identity;
 
 typedef struct {

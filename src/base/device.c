@@ -46,3 +46,8 @@ bool ar_fail(ar_device *device, const char *format, ...) {
     va_end(values);
     return false;
 }
+
+void ar_heed_cancel(ar_device *device) {
+    if (ar_cancelled(device) && !ar_failed(device))
+        device->error = (ar_error){ANYRANK_ERROR_CANCELLED, "the call was cancelled"};
+}

@@ -9,6 +9,7 @@
 #include "base/pool.h"
 #include "base/profile.h"
 
+#include <signal.h>
 #include <stdarg.h>
 
 #define AR_COUNT(array) ((int)(sizeof(array) / sizeof((array)[0])))
@@ -20,11 +21,12 @@ typedef struct {
     char message[2048];
 } ar_error;
 
-/* The caller's callbacks that any layer may need; either may be NULL. */
+/* The caller's callbacks and flag that any layer may need; each may be NULL. */
 typedef struct {
     void *user;
     void (*on_phase)(void *user, const char *phase, double share);
     const char *(*option_name)(void *user, const char *field);
+    const volatile sig_atomic_t *cancel;
 } ar_observer;
 
 struct ar_device {
@@ -50,6 +52,13 @@ bool ar_fail(ar_device *device, const char *format, ...) __attribute__((format(p
 static inline bool ar_failed(const ar_device *device) {
     return device->error.status != ANYRANK_OK;
 }
+
+static inline bool ar_cancelled(const ar_device *device) {
+    return device->observer.cancel && *device->observer.cancel;
+}
+
+/* Records a cancellation as an error. It belongs where the ranks are about to agree. */
+void ar_heed_cancel(ar_device *);
 
 static inline ar_counters *ar_counters_of(ar_device *device) {
     return &device->profile.phases[device->profile.current];

@@ -90,6 +90,9 @@ typedef struct ar_kmeans_kernels {
      * stores those squares if `squares` is not NULL. */
     ar_sum (*measure)(ar_device *, const ar_points *, const void *centroids, const int32_t *labels,
                       void *squares);
+    /* Stores the squared distance from each point to each of `count` centroids. */
+    void (*measure_all)(ar_device *, const ar_points *, const void *centroids, int count,
+                        void *squares);
     /* Among the points that have weight; ties go to the lowest row. */
     ar_farthest (*farthest)(ar_device *, const ar_points *, const void *squares);
     /* squares = sqrt(squares) factor */

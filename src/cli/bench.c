@@ -20,8 +20,8 @@ static const option_spec OPTIONS[] = {{"no-check", parse_flag, offsetof(state, s
                                       {0}};
 
 /* A row runs in a context of its own, so that it finds the memory as a user's command would. */
-static cli_job run_command(const cli_job *bench, const char *command, const char *more,
-                           bool (*inspect)(const cli_job *)) {
+static cli_job run_silently(const cli_job *bench, const char *command, const char *more,
+                            bool (*inspect)(const cli_job *)) {
     static const char *const switches[] = {"auto", "on", "off"};
     char line[512], threads[32] = "", *words[MOST_WORDS + 1] = {0};
     if (bench->settings.threads)
@@ -29,7 +29,7 @@ static cli_job run_command(const cli_job *bench, const char *command, const char
     snprintf(line, sizeof line, "%s --backend %s --gpu-aware %s %s %s", command,
              bench->layout.backend == ANYRANK_BACKEND_GPU ? "gpu" : "cpu",
              switches[bench->settings.gpu_aware], threads, more);
-    cli_job run = {.argv = words, .rank = bench->rank, .inspect = inspect};
+    cli_job run = {.argv = words, .comm = bench->comm, .inspect = inspect};
     for (char *word = strtok(line, " "); word && run.argc < MOST_WORDS; word = strtok(NULL, " "))
         words[run.argc++] = word;
     run_job(&run, true);
@@ -43,7 +43,7 @@ static const char *check_result(const cli_job *bench, const bench_row *row, cons
     if (((const state *)bench->state)->skip_checks) return "unchecked";
     if (timed->failed_inspection) return "WRONG";
     if (!row->reference) return "ok";
-    const cli_job reference = run_command(bench, command, row->reference, NULL);
+    const cli_job reference = run_silently(bench, command, row->reference, NULL);
     const bool same = json_equal(json_object_get(timed->report, "digest"),
                                  json_object_get(reference.report, "digest"));
     json_decref(reference.report);
@@ -56,7 +56,7 @@ static json_t *run_row(cli_job *bench, const bench_row *row, const char *size,
     snprintf(command, sizeof command, row->command, size);
     snprintf(repeat, sizeof repeat, "--repeat %d", REPEATS);
     const bool checking = !((const state *)bench->state)->skip_checks;
-    const cli_job timed = run_command(bench, command, repeat, checking ? row->plain_check : NULL);
+    const cli_job timed = run_silently(bench, command, repeat, checking ? row->plain_check : NULL);
     const char *verdict = check_result(bench, row, command, &timed);
     if (!strcmp(verdict, "FAILED") || !strcmp(verdict, "WRONG"))
         bench->status = ANYRANK_ERROR_MACHINE;

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool on_all_ranks(bool holds) {
+static bool on_all_ranks(const cli_job *job, bool holds) {
     int all = holds;
-    MPI_Allreduce(MPI_IN_PLACE, &all, 1, MPI_INT, MPI_MIN, MPI_COMM_WORLD);
+    MPI_Allreduce(MPI_IN_PLACE, &all, 1, MPI_INT, MPI_MIN, job->comm);
     return all;
 }
 
@@ -29,7 +29,7 @@ static bool fetch(const cli_job *job, const anyrank_array *array, host_rows *out
     const int64_t count = out->rows * out->width;
     out->block = calloc(count + 2 * out->width, sizeof(double));
     out->own = out->block ? out->block + out->width : NULL;
-    if (!on_all_ranks(out->own) || !out->own || anyrank_copy_rows(job->ctx, array, out->own))
+    if (!on_all_ranks(job, out->own) || !out->own || anyrank_copy_rows(job->ctx, array, out->own))
         return false;
     for (int64_t i = count - 1; array->type == ANYRANK_F32 && i >= 0; i--) {
         float narrow;
@@ -53,10 +53,10 @@ static void fetch_neighbours(const cli_job *job, const anyrank_array *array, hos
         array->first_row + array->rows < array->shape[0] ? job->rank + 1 : MPI_PROC_NULL;
     const int count = (int)u->width;
     double *end = u->own + u->rows * u->width;
-    MPI_Sendrecv(u->own, count, MPI_DOUBLE, below, 0, end, count, MPI_DOUBLE, above, 0,
-                 MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Sendrecv(u->own, count, MPI_DOUBLE, below, 0, end, count, MPI_DOUBLE, above, 0, job->comm,
+                 MPI_STATUS_IGNORE);
     MPI_Sendrecv(end - count, count, MPI_DOUBLE, above, 0, u->block, count, MPI_DOUBLE, below, 0,
-                 MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+                 job->comm, MPI_STATUS_IGNORE);
 }
 
 /* On a square or cube whose faces are 0, gives the 2-norms of h^2 f + (the neighbours' sum) less
@@ -86,7 +86,7 @@ static bool measure_stencil(const cli_job *job, const anyrank_array *u_array,
             norms[0] += defect * defect, norms[1] += source * source;
         }
     }
-    MPI_Allreduce(MPI_IN_PLACE, norms, 2, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+    MPI_Allreduce(MPI_IN_PLACE, norms, 2, MPI_DOUBLE, MPI_SUM, job->comm);
     norms[0] = sqrt(norms[0]), norms[1] = sqrt(norms[1]);
     free(u.block), free(f.block), free(other.block);
     return fetched;
@@ -130,7 +130,7 @@ bool check_matrix_sweeps(const cli_job *job) {
     const int64_t padded = cube ? plane * row : row;
     double *both = calloc(2 * padded, sizeof *both), largest = 0;
     host_rows x = {0};
-    const bool ready = on_all_ranks(both) && both && fetch(job, x_array, &x);
+    const bool ready = on_all_ranks(job, both) && both && fetch(job, x_array, &x);
     for (int64_t sweep = 0; ready && sweep <= job->outcome.iterations; sweep++) {
         for (int64_t line = 0; line < lines; line++) {
             const int64_t start = 1 + (cube ? (line / n + 1) * plane + (line % n + 1) * row : 0);
@@ -150,7 +150,7 @@ bool check_matrix_sweeps(const cli_job *job) {
         }
     }
     free(both), free(x.block);
-    return on_all_ranks(ready && largest <= (x_array->type == ANYRANK_F32 ? 1e-3 : 1e-12));
+    return on_all_ranks(job, ready && largest <= (x_array->type == ANYRANK_F32 ? 1e-3 : 1e-12));
 }
 
 bool check_norms(const cli_job *job) {
@@ -159,7 +159,7 @@ bool check_norms(const cli_job *job) {
     const bool fetched =
         generate(job, job->arguments.operands[0], &array) && fetch(job, &array, &a);
     double *columns = fetched ? calloc(a.width, sizeof *columns) : NULL;
-    bool right = on_all_ranks(columns) && columns;
+    bool right = on_all_ranks(job, columns) && columns;
     enum { INF, MAX, ONE, FRO };
     static const char *const names[] = {[INF] = "inf", [MAX] = "max", [ONE] = "one", [FRO] = "fro"};
     double norms[4] = {0};
@@ -172,12 +172,11 @@ bool check_norms(const cli_job *job) {
         }
         norms[INF] = fmax(norms[INF], sum), norms[FRO] += squares;
     }
-    if (right)
-        MPI_Allreduce(MPI_IN_PLACE, columns, (int)a.width, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+    if (right) MPI_Allreduce(MPI_IN_PLACE, columns, (int)a.width, MPI_DOUBLE, MPI_SUM, job->comm);
     for (int64_t column = 0; right && column < a.width; column++)
         norms[ONE] = fmax(norms[ONE], columns[column]);
-    MPI_Allreduce(MPI_IN_PLACE, norms, FRO, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
-    MPI_Allreduce(MPI_IN_PLACE, &norms[FRO], 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+    MPI_Allreduce(MPI_IN_PLACE, norms, FRO, MPI_DOUBLE, MPI_MAX, job->comm);
+    MPI_Allreduce(MPI_IN_PLACE, &norms[FRO], 1, MPI_DOUBLE, MPI_SUM, job->comm);
     norms[FRO] = sqrt(norms[FRO]);
     const json_t *result = json_object_get(job->report, "result");
     for (int i = 0; i < COUNT(names); i++)

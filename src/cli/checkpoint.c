@@ -21,12 +21,12 @@ void hold_signals(void) {
 
 bool use_checkpoint(cli_job *job) {
     const settings *s = &job->settings;
-    if (s->checkpoint) {
+    if (s->checkpoint && !job->host) {
         const struct sigaction action = {.sa_handler = interrupt, .sa_flags = SA_RESTART};
         sigaction(SIGUSR1, &action, NULL);
         sigaction(SIGTERM, &action, NULL);
     }
-    mask_user_signal(SIG_UNBLOCK);
+    if (!job->host) mask_user_signal(SIG_UNBLOCK);
     if (!s->checkpoint)
         return s->checkpoint_seconds < 0 ||
                refuse(job, "--checkpoint-every needs --checkpoint FILE");

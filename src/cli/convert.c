@@ -6,6 +6,7 @@
 typedef struct {
     int64_t compression;
     enum { REFUSE, KEEP } missing;
+    anyrank_array array;
 } state;
 
 static const option_spec OPTIONS[] = {{"compress", parse_count, offsetof(state, compression),
@@ -16,29 +17,29 @@ static const option_spec OPTIONS[] = {{"compress", parse_count, offsetof(state, 
                                       {0}};
 
 static bool run(cli_job *job) {
-    const state *s = job->state;
+    state *s = job->state;
     const char *output = job->settings.output;
-    if (!output) return refuse(job, "convert needs -o FILE");
+    if (!output && !job->host) return refuse(job, "convert needs -o FILE");
     if (s->compression > 9) return refuse(job, "--compress needs a level from 0 to 9");
-    anyrank_array array;
     job->settings.read.keep_integers = true;
     job->settings.read.keep_missing = s->missing == KEEP;
-    if (!read_main(job, NULL, &array)) return false;
-    add_dataset(job, "data", &array);
-    if (!write_output(job, (int)s->compression) || job->rank > 0) return false;
+    if (!read_main(job, NULL, &s->array)) return false;
+    add_dataset(job, "data", &s->array);
+    if (output && !write_output(job, (int)s->compression)) return false;
 
     static const char *const types[] = {
         [ANYRANK_F32] = "f32",   [ANYRANK_F64] = "f64", [ANYRANK_C64] = "c64",
         [ANYRANK_C128] = "c128", [ANYRANK_I32] = "i32", [ANYRANK_I64] = "i64"};
     job->report = json_pack("{si ss ss si ss so ss ss sO}", "schema", 1, "version",
                             anyrank_version(), "command", "convert", "ranks", job->layout.ranks,
-                            "stop", "done", "shape", json_shape(&array), "type", types[array.type],
-                            "io", io_name(job), "warnings", job->warnings);
+                            "stop", "done", "shape", json_shape(&s->array), "type",
+                            types[s->array.type], "io", io_name(job), "warnings", job->warnings);
     stop_progress(job);
+    if (job->host || job->rank > 0) return true;
     if (job->settings.json)
         print_json(job->report);
     else
-        printf("convert: wrote %s, %s, to %s\n", shape_text(&array).text, types[array.type],
+        printf("convert: wrote %s, %s, to %s\n", shape_text(&s->array).text, types[s->array.type],
                path_text(output).text);
     return true;
 }

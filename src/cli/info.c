@@ -14,10 +14,10 @@ json_t *gather_json(const cli_job *job, json_t *mine) {
     for (int rank = 0; rank < job->layout.ranks; rank++) {
         char text[2048];
         int length = rank == job->rank ? (int)json_dumpb(mine, text, sizeof text, 0) : 0;
-        if (rank > 0 && rank == job->rank) MPI_Send(text, length, MPI_CHAR, 0, 0, MPI_COMM_WORLD);
+        if (rank > 0 && rank == job->rank) MPI_Send(text, length, MPI_CHAR, 0, 0, job->comm);
         if (job->rank > 0) continue;
         MPI_Status status;
-        if (rank > 0) MPI_Recv(text, sizeof text, MPI_CHAR, rank, 0, MPI_COMM_WORLD, &status);
+        if (rank > 0) MPI_Recv(text, sizeof text, MPI_CHAR, rank, 0, job->comm, &status);
         if (rank > 0) MPI_Get_count(&status, MPI_CHAR, &length);
         json_array_append_new(all, json_loadb(text, length, 0, NULL));
     }

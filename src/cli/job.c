@@ -1,4 +1,4 @@
-/* From a command line to a verb's run: its arguments, its context and its inputs. */
+/* From a command line to a verb's run: its arguments and its context. */
 #include "job.h"
 
 #include <stdarg.h>
@@ -8,7 +8,10 @@
 
 static bool stop(cli_job *job, int status, const char *message) {
     stop_progress(job);
-    if (job->rank == 0) print_message("error", message);
+    if (job->host)
+        snprintf(job->host->error, sizeof job->host->error, "%s", message);
+    else if (job->rank == 0)
+        print_message("error", message);
     job->status = status;
     return false;
 }
@@ -24,21 +27,6 @@ bool refuse(cli_job *job, const char *format, ...) {
     vsnprintf(message, sizeof message, format, values);
     va_end(values);
     return stop(job, ANYRANK_ERROR_INPUT, message);
-}
-
-bool read_main(cli_job *job, const char *option, anyrank_array *array) {
-    job->input.size = sizeof job->input;
-    return check(job, anyrank_read_files(job->ctx, option ? &option : job->arguments.operands,
-                                         option ? 1 : job->arguments.operand_count,
-                                         &job->settings.read, array, &job->input));
-}
-
-bool read_extra(cli_job *job, const char *source, anyrank_read_options options,
-                anyrank_array *array) {
-    options.size = sizeof options;
-    options.header = job->settings.read.header == ANYRANK_OFF ? ANYRANK_OFF : ANYRANK_AUTO;
-    options.thousands = job->settings.read.thousands;
-    return !source || check(job, anyrank_read(job->ctx, source, &options, array, NULL));
 }
 
 /* An operand in brackets may be left out. An input may be several files. */
@@ -85,30 +73,42 @@ static bool open_context(cli_job *job, bool silent) {
     options.on_notice = silent ? NULL : show_notice;
     options.on_progress = show_progress;
     options.on_phase = show_phase;
-    if (!silent && job->verb->takes) start_progress(job);
-    if (!check(job, anyrank_create(MPI_COMM_WORLD, &options, &job->ctx))) return false;
+    if (job->host) options.gpu = job->host->gpu, options.cancel = job->host->cancel;
+    if (!silent && !job->host && job->verb->takes) start_progress(job);
+    if (!job->ctx && !check(job, anyrank_create(job->comm, &options, &job->ctx))) return false;
     job->layout.size = sizeof job->layout;
     anyrank_get_layout(job->ctx, &job->layout);
     return true;
 }
 
-void run_job(cli_job *job, bool silent) {
+bool begin_job(cli_job *job, bool silent) {
     const cli_verb *verb = job->verb = find_verb(job->argv[0]);
-    max_align_t state[verb->state_size / sizeof(max_align_t) + 1];
-    job->state = state;
-    if (verb->defaults) memcpy(state, verb->defaults, verb->state_size);
+    MPI_Comm_rank(job->comm, &job->rank);
     job->started = MPI_Wtime();
     job->warnings = json_array();
-    if (parse(job) && open_context(job, silent) && use_checkpoint(job) && check_output(job)) {
-        if (verb->run)
-            verb->run(job);
+    if (!(job->state = malloc(verb->state_size + 1)))
+        return stop(job, ANYRANK_ERROR_MACHINE, "out of host memory");
+    if (verb->defaults) memcpy(job->state, verb->defaults, verb->state_size);
+    return parse(job) && open_context(job, silent) && use_checkpoint(job) && check_output(job);
+}
+
+void end_job(cli_job *job) {
+    stop_progress(job);
+    json_decref(job->warnings);
+    free(job->arguments.operands);
+    free(job->state);
+    job->warnings = NULL, job->state = NULL, job->arguments.operands = NULL;
+}
+
+void run_job(cli_job *job, bool silent) {
+    if (begin_job(job, silent)) {
+        if (job->verb->run)
+            job->verb->run(job);
         else if (compute(job) && !silent && job->rank == 0)
             job->settings.json ? print_json(job->report) : print_summary(job);
         if (job->inspect && job->status == 0) job->failed_inspection = !job->inspect(job);
     }
-    stop_progress(job);
-    json_decref(job->warnings);
-    free(job->arguments.operands);
+    end_job(job);
     anyrank_destroy(job->ctx);
-    job->ctx = job->state = NULL;
+    job->ctx = NULL;
 }

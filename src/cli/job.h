@@ -11,7 +11,8 @@ enum {
     EXIT_INTERRUPTED = 4,
     MOST_DATASETS = 8,
     OPTION_GROUPS = 5,
-    MOST_HINTS = 32
+    MOST_HINTS = 32,
+    MOST_GIVEN = 16
 };
 
 typedef struct cli_job cli_job;
@@ -53,15 +54,36 @@ typedef struct {
     bool (*solve)(cli_job *);
     void (*describe)(cli_job *);
     void (*summarise)(const cli_job *);
+    /* Optional: after `read`, makes a plan. From then on `read` takes only what may change between
+     * solves, and `solve` uses the plan. */
+    bool (*plan)(cli_job *);
 } cli_verb;
 
 extern const cli_verb kmeans_verb, poisson_verb, solve_verb, norm_verb, sfft_verb, convert_verb,
     info_verb, bench_verb;
 
+/* An array in memory that stands in for the file of this name. */
+typedef struct {
+    char name[32];
+    anyrank_array array;
+} given_array;
+
+/* What a program sets that runs jobs within itself. Such a job prints nothing, and handles no
+ * signals. */
+typedef struct {
+    int gpu;
+    const volatile sig_atomic_t *cancel;
+    given_array arrays[MOST_GIVEN];
+    int array_count;
+    char error[2048];
+} cli_host;
+
 struct cli_job {
     const cli_verb *verb;
     int argc;
     char **argv;
+    MPI_Comm comm;
+    cli_host *host; /* NULL under the command */
     int rank, status;
     settings settings;
     parsed_arguments arguments;
@@ -97,8 +119,18 @@ struct cli_job {
 /* Parses argv, whose first word is the verb, and runs it. With `silent`, only errors are shown and
  * the report is left in the job. */
 void run_job(cli_job *, bool silent);
+/* The ends of the same. A context that the job already has is used again, and is left to the
+ * caller. */
+bool begin_job(cli_job *, bool silent);
+void end_job(cli_job *);
 bool check(cli_job *, anyrank_status);
 bool refuse(cli_job *, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* input.c */
+/* NULL unless an array stands in for this source. */
+const anyrank_array *find_given(const cli_job *, const char *source);
+/* With the options of the main input, which it is not. */
+bool read_like_main(cli_job *, const char *source, anyrank_array *);
 /* The main input, with the options that pick from it: an option's value, or if NULL the operands.
  */
 bool read_main(cli_job *, const char *option, anyrank_array *);
@@ -127,6 +159,8 @@ json_t *list_phases(cli_job *);
 void print_phases(const json_t *);
 
 /* verbs.c */
+/* All that the command does between starting and ending MPI. Returns its exit code. */
+int run_command(MPI_Comm, int argc, char **argv);
 extern const cli_verb *const VERBS[]; /* up to a NULL */
 extern const char ABOUT_RANKS[], ABOUT_INPUTS[], ABOUT_EXITS[];
 const cli_verb *find_verb(const char *name);

@@ -9,6 +9,7 @@
 typedef struct {
     anyrank_kmeans_options options;
     const char *init, *weights_source, *model_source;
+    bool all_distances;
     anyrank_array points, centroids, weights, model;
     anyrank_kmeans_result result;
 } state;
@@ -40,6 +41,8 @@ static const option_spec OPTIONS[] = {
      "only label, with an earlier output's centroids", 0},
     {"distances", parse_flag, AT(options.distances), NULL,
      "also write each point's distance to its centroid", 0},
+    {"all-distances", parse_flag, AT(all_distances), NULL,
+     "also write each point's distance to every centroid", 0},
     {"filter", parse_choice, AT(options.filter), "auto|on|off",
      "narrow candidates by a matrix product; same labels either way", 0},
     {0}};
@@ -47,9 +50,11 @@ static const option_spec OPTIONS[] = {
 static bool read_model(cli_job *job) {
     state *s = job->state;
     static char text[60001];
-    if (s->init || s->options.standardize || s->options.metric != ANYRANK_EUCLIDEAN ||
+    const bool is_file = !find_given(job, s->model_source);
+    if (s->init || s->options.standardize || (is_file && s->options.metric != ANYRANK_EUCLIDEAN) ||
         job->settings.iterations > 0)
         return refuse(job, "--model brings its own centroids, scaling and metric, and only labels");
+    if (!is_file) return read_extra(job, s->model_source, (anyrank_read_options){0}, &s->model);
     if (!check(job, anyrank_read_attribute(job->ctx, s->model_source, "report", text, sizeof text)))
         return false;
     json_t *report = json_loads(text, 0, NULL);
@@ -76,7 +81,8 @@ static bool read_inputs(cli_job *job) {
     o->seed = job->settings.seed;
     o->iterations = job->settings.iterations;
     o->max_iterations = job->settings.max_iterations;
-    o->overwrite_points = job->settings.repeat == 0;
+    o->overwrite_points = job->settings.repeat == 0 && !find_given(job, job->arguments.operands[0]);
+    o->all_distances = s->all_distances;
     const anyrank_type type = s->points.type == ANYRANK_F32 ? ANYRANK_F32 : ANYRANK_F64;
     return read_extra(job, start,
                       (anyrank_read_options){.precision = type, .usual_dataset = "/centroids"},
@@ -102,6 +108,7 @@ static void describe(cli_job *job) {
     add_dataset(job, "counts", &r->counts);
     add_dataset(job, "history", &r->history);
     add_dataset(job, "distances", &r->distances);
+    add_dataset(job, "all_distances", &r->all_distances);
     add_dataset(job, "model", &r->model);
     job->in_digest_only = (anyrank_array){.type = ANYRANK_F64,
                                           .axes = 1,

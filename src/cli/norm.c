@@ -20,8 +20,7 @@ static bool read_inputs(cli_job *job) {
     state *s = job->state;
     job->settings.read.keep_sparse = true;
     return read_main(job, NULL, &s->matrix) &&
-           (!s->minus_source || check(job, anyrank_read(job->ctx, s->minus_source,
-                                                        &job->settings.read, &s->minus, NULL)));
+           (!s->minus_source || read_like_main(job, s->minus_source, &s->minus));
 }
 
 static bool solve(cli_job *job) {

@@ -47,7 +47,7 @@ bool write_output(cli_job *job, int compression) {
     snprintf(texts[1], sizeof texts[1], "%s", report ? report : "");
     free(line);
     free(report);
-    MPI_Bcast(texts, sizeof texts, MPI_CHAR, 0, MPI_COMM_WORLD);
+    MPI_Bcast(texts, sizeof texts, MPI_CHAR, 0, job->comm);
     const anyrank_attribute attributes[] = {{"command_line", texts[0]}, {"report", texts[1]}};
     const anyrank_source_info *input = &job->input;
     const bool joined = input->file_count && !holds_one_array(job->settings.output);
@@ -60,12 +60,18 @@ bool write_output(cli_job *job, int compression) {
     anyrank_dataset datasets[MOST_DATASETS + 1];
     memcpy(datasets, job->datasets, sizeof job->datasets);
     datasets[job->dataset_count] = (anyrank_dataset){"file_rows", &file_rows};
+    const anyrank_array *first = job->datasets->array;
+    anyrank_text_list lists[2];
+    int list_count = 0;
+    if (joined) lists[list_count++] = (anyrank_text_list){"files", input->files, input->file_count};
+    if (input->column_names && job->verb == &convert_verb)
+        lists[list_count++] = (anyrank_text_list){"columns", input->column_names, first->shape[1]};
     const anyrank_contents contents = {
         .size = sizeof contents,
         .datasets = datasets,
         .dataset_count = job->dataset_count + joined,
-        .lists = &(anyrank_text_list){"files", input->files, input->file_count},
-        .list_count = joined,
+        .lists = lists,
+        .list_count = list_count,
         .attributes = attributes,
         .attribute_count = *texts[1] ? 2 : 1,
         .compression = compression,

@@ -14,6 +14,7 @@ typedef struct {
     const char *rhs, *coefficient, *fixed_source, *initial_source;
     anyrank_array sources, coefficients, fixed, initial;
     anyrank_poisson_result result;
+    anyrank_poisson_plan *plan;
 } state;
 
 static const char *parse_grid(const option_spec *spec, const char *text, void *field) {
@@ -111,6 +112,11 @@ static const char *file_or_value(const char *text, double *value) {
 
 static bool read_inputs(cli_job *job) {
     state *s = job->state;
+    /* A plan converts its arguments itself, and keeps no copy of them. */
+    if (s->plan)
+        return read_extra(job, s->rhs, (anyrank_read_options){.vector = true}, &s->sources) &&
+               read_extra(job, s->initial_source, (anyrank_read_options){.vector = true},
+                          &s->initial);
     anyrank_poisson_options *o = &s->options;
     anyrank_read_options *read = &job->settings.read;
     if (!read->precision) read->precision = ANYRANK_F64;
@@ -137,10 +143,17 @@ static bool read_inputs(cli_job *job) {
                       &s->initial);
 }
 
+static bool plan(cli_job *job) {
+    state *s = job->state;
+    return check(job, anyrank_poisson_plan_create(job->ctx, &s->options, &s->plan));
+}
+
 static bool solve(cli_job *job) {
     state *s = job->state;
     anyrank_poisson_free(job->ctx, &s->result);
-    const anyrank_status status = anyrank_poisson(job->ctx, &s->options, &s->result);
+    const anyrank_status status =
+        s->plan ? anyrank_poisson_plan_solve(s->plan, &s->sources, &s->initial, &s->result)
+                : anyrank_poisson(job->ctx, &s->options, &s->result);
     job->outcome = s->result.outcome;
     return check(job, status);
 }
@@ -243,4 +256,5 @@ const cli_verb poisson_verb = {
     .solve = solve,
     .describe = describe,
     .summarise = summarise,
+    .plan = plan,
 };

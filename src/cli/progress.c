@@ -148,10 +148,11 @@ void show_notice(void *user, anyrank_level level, const char *text) {
     static const char *const labels[] = {
         [ANYRANK_NOTE] = "note", [ANYRANK_WARNING] = "warning", [ANYRANK_FATAL] = "error"};
     cli_job *job = user;
-    if (level != ANYRANK_FATAL &&
-        (job->rank > 0 || job->solves > 0 || (level == ANYRANK_NOTE && job->settings.quiet)))
+    if (level == ANYRANK_WARNING && job->solves == 0)
+        json_array_append_new(job->warnings, json_text(text));
+    if (level != ANYRANK_FATAL && (job->host || job->rank > 0 || job->solves > 0 ||
+                                   (level == ANYRANK_NOTE && job->settings.quiet)))
         return;
-    if (level == ANYRANK_WARNING) json_array_append_new(job->warnings, json_text(text));
     struct progress *p = job->progress;
     if (p) pthread_mutex_lock(&p->lock), clear_bar(p);
     print_message(labels[level], text);

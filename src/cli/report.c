@@ -17,9 +17,9 @@ static const int EXIT_CODES[] = {[ANYRANK_STOP_DONE] = 0,
                                  [ANYRANK_STOP_NOT_SPARSE] = EXIT_NOT_MET,
                                  [ANYRANK_STOP_INTERRUPTED] = EXIT_INTERRUPTED};
 
-static double slowest_since(double start) {
+static double slowest_since(const cli_job *job, double start) {
     double seconds = MPI_Wtime() - start;
-    MPI_Allreduce(MPI_IN_PLACE, &seconds, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
+    MPI_Allreduce(MPI_IN_PLACE, &seconds, 1, MPI_DOUBLE, MPI_MAX, job->comm);
     return seconds;
 }
 
@@ -110,7 +110,7 @@ static bool store(cli_job *job) {
 static bool compute_with(cli_job *job, json_t *seconds) {
     double start = MPI_Wtime();
     if (!job->verb->read(job)) return false;
-    json_object_set_new(seconds, "read", json_real(slowest_since(start)));
+    json_object_set_new(seconds, "read", json_real(slowest_since(job, start)));
     if (!solve(job, seconds)) return false;
     job->solves = 0;
     const anyrank_stop stop = job->outcome.stop;
@@ -123,10 +123,10 @@ static bool compute_with(cli_job *job, json_t *seconds) {
     if (stop == ANYRANK_STOP_INTERRUPTED) job->settings.output = NULL;
     if (job->settings.output && !store(job)) return false;
     json_object_set_new(seconds, "write",
-                        json_real(job->settings.output ? slowest_since(start) : 0));
+                        json_real(job->settings.output ? slowest_since(job, start) : 0));
     if (stop != ANYRANK_STOP_INTERRUPTED && !check(job, anyrank_remove_checkpoint(job->ctx)))
         return false;
-    json_object_set_new(seconds, "total", json_real(slowest_since(job->started)));
+    json_object_set_new(seconds, "total", json_real(slowest_since(job, job->started)));
     if (job->settings.profile) json_object_set_new(job->report, "profile", list_phases(job));
 
     job->status = EXIT_CODES[stop];
@@ -135,6 +135,7 @@ static bool compute_with(cli_job *job, json_t *seconds) {
 }
 
 bool compute(cli_job *job) {
+    job->dataset_count = job->solves = 0, job->result = NULL;
     json_t *seconds = json_object();
     const bool computed = compute_with(job, seconds);
     json_decref(seconds);

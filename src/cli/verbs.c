@@ -42,3 +42,31 @@ void print_verb_help(const cli_verb *verb, const option_group *groups, int group
         print_options(&groups[i]);
     printf("\nExamples:\n%s", verb->examples);
 }
+
+static void dispatch(cli_job *job) {
+    const char *word = job->argc > 0 ? job->argv[0] : "";
+    const bool help = !strcmp(word, "--help") || !strcmp(word, "-h") || !strcmp(word, "help");
+    if (help && job->argc > 1 && find_verb(job->argv[1])) {
+        job->argv[0] = job->argv[1];
+        job->argv[1] = "--help";
+        run_job(job, false);
+    } else if (help) {
+        if (job->rank == 0) print_overview();
+    } else if (!strcmp(word, "--version")) {
+        if (job->rank == 0) printf("anyrank %s\n", anyrank_version());
+    } else if (find_verb(word)) {
+        run_job(job, false);
+    } else if (job->argc == 0) {
+        refuse(job, "name a verb; anyrank --help lists them");
+    } else {
+        refuse(job, "'%s' is not a verb; anyrank --help lists them", word);
+    }
+}
+
+int run_command(MPI_Comm comm, int argc, char **argv) {
+    cli_job job = {.argc = argc, .argv = argv, .comm = comm};
+    MPI_Comm_rank(comm, &job.rank);
+    dispatch(&job);
+    json_decref(job.report);
+    return job.status;
+}

@@ -216,6 +216,21 @@ static ar_sum measure(ar_device *device, const ar_points *points, const void *ce
     return total;
 }
 
+static void measure_all(ar_device *device, const ar_points *points, const void *centroids,
+                        int count, void *squares) {
+#pragma omp parallel for num_threads(threads_for(device, points->rows *count * points->columns))
+    for (int64_t first = 0; first < points->rows; first += CHUNK) {
+        const int rows = (int)ar_min(CHUNK, points->rows - first);
+        real column[CHUNK];
+        for (int64_t c = 0; c < count; c++) {
+            paired_distances(ar_point(points, first), rows, points->columns,
+                             (const real *)centroids + c * points->columns, NULL, column);
+            for (int i = 0; i < rows; i++)
+                ((real *)squares)[(first + i) * count + c] = column[i];
+        }
+    }
+}
+
 static ar_farthest farthest(ar_device *device, const ar_points *points, const void *squares) {
     ar_farthest all = {0, -1};
 #pragma omp parallel num_threads(threads_for(device, points->rows))
@@ -250,6 +265,7 @@ const ar_kmeans_kernels AR_VARIANT(ar_kmeans_kernels) = {
     .reassign = reassign,
     .update = update,
     .measure = measure,
+    .measure_all = measure_all,
     .farthest = farthest,
     .take_roots = take_roots,
 };

@@ -19,7 +19,7 @@ static bool reserve(const ar_kmeans *p) {
     const double size = (double)ar_type_bytes(p->type), row = size * p->columns;
     const bool copies = (o->standardize || o->metric == ANYRANK_COSINE) && !p->may_overwrite;
     const double each = (o->restarts > 1 ? 8 : 4) + (ar_seeding_width(p) ? 8 + 2 * size : size) +
-                        (copies ? row : 0) +
+                        (copies ? row : 0) + (o->all_distances ? size * p->clusters : 0) +
                         (wants_filter(p) ? p->kernels->filter_bytes(p->columns) : 0);
     const double tables = row * (12.0 * p->clusters + 4.0 * ar_seeding_width(p));
     return ar_reserve(p->ctx, AR_BACKEND, each * (double)p->points.rows + tables, "k-means");
@@ -95,6 +95,26 @@ static void measure_distances(const ar_kmeans *p, const ar_kmeans_run *run, anyr
     p->kernels->take_roots(device, out->data, out->rows, p->unit);
 }
 
+static void measure_all_distances(const ar_kmeans *p, const ar_kmeans_run *run,
+                                  anyrank_array *out) {
+    ar_device *device = &p->ctx->device;
+    *out = for_each_point(
+        p, p->type,
+        ar_allocate(device, AR_BACKEND, p->points.rows, p->clusters * ar_type_bytes(p->type)));
+    out->axes = 2, out->shape[1] = p->clusters;
+    if (!out->data) return;
+    p->kernels->measure_all(device, &p->points, run->centroids, p->clusters, out->data);
+    p->kernels->take_roots(device, out->data, out->rows * p->clusters, p->unit);
+}
+
+/* Points that were scaled down may lie further apart than the precision can say. */
+static bool check_distances(const ar_kmeans *p, const anyrank_array *distances) {
+    return !ar_present(distances) || p->unit <= 1 ||
+           (ar_agree(&p->ctx->comm) &&
+            ar_require_values(p->ctx, distances, "the distances", AR_FINITE,
+                              "within the precision's range", NULL));
+}
+
 static void report(const ar_kmeans *p, const ar_kmeans_run *run, anyrank_kmeans_result *result) {
     ar_device *device = &p->ctx->device;
     const int64_t d = p->columns;
@@ -135,15 +155,12 @@ static void run(ar_kmeans *p, const anyrank_array *points, anyrank_kmeans_result
     ar_kmeans_run best;
     if (!ar_kmeans_scale(p) || !open_search(p) || !ar_best_of_starts(p, &best)) return;
     if (p->options->distances) measure_distances(p, &best, &result->distances);
+    if (p->options->all_distances) measure_all_distances(p, &best, &result->all_distances);
     result->outcome = best.monitor.outcome;
     result->outcome.seconds = ar_clock_stop(p->ctx, start);
     if (ar_present(p->options->model)) result->outcome.stop = ANYRANK_STOP_DONE;
-    if (p->options->distances && p->unit > 1 &&
-        !(ar_agree(&p->ctx->comm) &&
-          ar_require_values(p->ctx, &result->distances, "the distances", AR_FINITE,
-                            "within the precision's range", NULL)))
-        return;
-    report(p, &best, result);
+    if (check_distances(p, &result->distances) && check_distances(p, &result->all_distances))
+        report(p, &best, result);
 }
 
 #define FIELD(...) AR_FIELD(anyrank_kmeans_options, __VA_ARGS__)
@@ -166,15 +183,18 @@ static const ar_struct_type OPTIONS = {&(const anyrank_kmeans_options)ANYRANK_KM
                                                           FIELD(distances),
                                                           FIELD(filter),
                                                           FIELD(overwrite_points, AR_FIELD_LOCAL),
+                                                          FIELD(all_distances, .added = true),
                                                           {0}}};
-static const ar_struct_type RESULT = {&(const anyrank_kmeans_result)ANYRANK_KMEANS_RESULT,
-                                      (const ar_field[]){ARRAY(labels),
-                                                         ARRAY(distances),
-                                                         ARRAY(centroids),
-                                                         ARRAY(counts),
-                                                         ARRAY(history),
-                                                         ARRAY(model),
-                                                         {0}}};
+static const ar_struct_type RESULT = {
+    &(const anyrank_kmeans_result)ANYRANK_KMEANS_RESULT,
+    (const ar_field[]){ARRAY(labels),
+                       ARRAY(distances),
+                       ARRAY(centroids),
+                       ARRAY(counts),
+                       ARRAY(history),
+                       ARRAY(model),
+                       AR_FIELD(anyrank_kmeans_result, all_distances, .added = true),
+                       {0}}};
 
 void anyrank_kmeans_options_init(anyrank_kmeans_options *options, size_t size) {
     ar_initialise(&OPTIONS, options, size);

@@ -156,7 +156,7 @@ static bool scale_weights(ar_kmeans *p) {
     if (!ar_require_values(p->ctx, &p->weights, ar_name(device, "weights"),
                            (ar_interval){0, DBL_MAX, false}, "finite and not negative", &extent))
         return false;
-    if (!(extent.most >= DBL_MIN) && p->fitting) ar_refuse(device, "all of `weights` are 0");
+    if (!(extent.most >= DBL_MIN) && p->fitting) ar_refuse(device, "all of `weights` are zero");
     void *scaled = ar_allocate(device, AR_BACKEND, p->weights.rows, ar_type_bytes(p->type));
     if (!ar_agree(&p->ctx->comm)) return false;
     p->weight_unit =

@@ -3,6 +3,7 @@
 
 #include "mpi/collective.h"
 #include "mpi/exchange.h"
+#include "runtime/call.h"
 
 #include <string.h>
 
@@ -105,4 +106,32 @@ bool ar_replicate(anyrank_context *ctx, const anyrank_array *array, const char *
         return false;
     whole->replicated = true;
     return make_resident(ctx, whole, name, precision);
+}
+
+static anyrank_type other_precision(anyrank_type type) {
+    return ar_precision(type) == ANYRANK_F32 ? ANYRANK_F64 : ANYRANK_F32;
+}
+
+/* A sparse matrix's indices may still be the caller's, so they are copied too. */
+anyrank_status anyrank_convert(anyrank_context *ctx, const anyrank_array *array, const char *name,
+                               anyrank_array *converted) {
+    if (!ctx) return ANYRANK_ERROR_INPUT;
+    const ar_scope scope = ar_enter(ctx, AR_PHASE_READ);
+    if (ar_require_pointer(ctx, array, "array") && ar_require_pointer(ctx, name, "name") &&
+        ar_require_pointer(ctx, converted, "converted") && !ar_is_floating(array->type))
+        ar_refuse(&ctx->device, "%s must be real or complex", name);
+    anyrank_array copy = {0};
+    if (ar_agree(&ctx->comm) && array &&
+        (array->replicated
+             ? ar_replicate(ctx, array, name, other_precision(array->type), &copy)
+             : ar_redistribute(ctx, array, name, other_precision(array->type), NULL, &copy)) &&
+        copy.row_starts && copy.row_starts == array->row_starts) {
+        copy.columns = ar_upload(&ctx->device, array->columns, ar_local_items(&ctx->device, array),
+                                 sizeof(int64_t));
+        copy.row_starts =
+            ar_upload(&ctx->device, array->row_starts, array->rows + 1, sizeof(int64_t));
+    }
+    const anyrank_status status = ar_leave_with(ctx, scope, &copy);
+    if (converted) *converted = copy;
+    return status;
 }

@@ -29,6 +29,7 @@ ar_scope ar_enter(anyrank_context *ctx, ar_phase phase) {
     ctx->device.error.status = ANYRANK_OK;
     ctx->device.error.message[0] = '\0';
     ctx->device.backend->activate(&ctx->device);
+    ctx->device.backend->wait(&ctx->device);
     ar_begin_phase(&ctx->device, phase);
     return ar_scope_begin(&ctx->device);
 }

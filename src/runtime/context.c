@@ -26,6 +26,7 @@ static const ar_struct_type OPTIONS = {
                        FIELD(option_name, AR_FIELD_LOCAL, .added = true),
                        FIELD(strict, .added = true),
                        FIELD(io, .added = true),
+                       FIELD(cancel, AR_FIELD_LOCAL, .added = true),
                        FIELD(io_hints, AR_FIELD_LOCAL, .added = true),
                        {0}}};
 
@@ -76,7 +77,7 @@ static void open_context(anyrank_context *ctx, const anyrank_options *given) {
     if (ar_take_options(ctx, &OPTIONS, given, o) &&
         ar_require_choice(device, "backend", o->backend, ANYRANK_BACKEND_CPU + 1))
         ar_require_choice(device, "gpu_aware", o->gpu_aware, ANYRANK_OFF + 1);
-    device->observer = (ar_observer){o->user, o->on_phase, o->option_name};
+    device->observer = (ar_observer){o->user, o->on_phase, o->option_name, NULL};
     if (ar_require_choice(device, "io", o->io, ANYRANK_IO_DIRECT + 1))
         take_io_hints(ctx, o->io_hints);
     if (!ar_agree(&ctx->comm)) o->backend = ANYRANK_BACKEND_CPU;
@@ -119,6 +120,7 @@ anyrank_status anyrank_create(MPI_Comm comm, const anyrank_options *options,
     ar_scope_keep(&ctx->device, 0, ctx);
     status = ar_leave(ctx, 0);
     ctx->thread_environments = environments;
+    ctx->device.observer.cancel = ctx->options.cancel;
     return (anyrank_status)status;
 }
 
@@ -153,6 +155,14 @@ void anyrank_free(anyrank_context *ctx, anyrank_array *array) {
     ar_free(&ctx->device, array->row_starts);
     ar_free(&ctx->device, array->columns);
     *array = (anyrank_array){0};
+}
+
+void anyrank_free_all(anyrank_context *ctx, int64_t keep_bytes) {
+    if (!ctx) return;
+    ar_free_owned(&ctx->device, &ctx->device.pool);
+    if (ctx->device.pool.idle_bytes <= keep_bytes) return;
+    ctx->device.backend->activate(&ctx->device);
+    ar_pool_trim(&ctx->device);
 }
 
 int64_t anyrank_bytes(anyrank_context *ctx, const anyrank_array *array) {

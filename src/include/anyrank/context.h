@@ -5,6 +5,7 @@
 #include "anyrank/types.h"
 
 #include <mpi.h>
+#include <signal.h>
 
 #define ANYRANK_VERSION "0.2.0"
 #define ANYRANK_VERSION_MAJOR 0
@@ -55,6 +56,10 @@ typedef struct {
 
     anyrank_io io;               /* AUTO goes by the output's file system */
     const char *const *io_hints; /* "KEY=VALUE" for MPI-IO, up to a NULL; may be NULL */
+
+    /* May be NULL. Once it is not 0 on any rank, the call that is under way soon fails on all. A
+     * signal handler may set it. */
+    const volatile sig_atomic_t *cancel;
 } anyrank_options;
 
 #define ANYRANK_OPTIONS                                                                            \
@@ -78,6 +83,9 @@ typedef struct {
     size_t size;
     int rank, threads;
     char host[64], device[96], uuid[40];
+
+    int64_t gpu;  /* the CUDA device's number, or -1 */
+    void *stream; /* its cudaStream_t. A call starts behind what this waits for, and returns idle */
 } anyrank_placement;
 
 /* Local. The ANYRANK_VERSION of the library that is loaded. */
@@ -101,6 +109,13 @@ void anyrank_get_placement(const anyrank_context *context, anyrank_placement *pl
 
 /* Local. Frees and clears an array that the library made; a cleared one is fine. */
 void anyrank_free(anyrank_context *context, anyrank_array *array);
+/* Local. Frees every array that the context has given out, results included. Their memory waits for
+ * the next call, unless it is more than `keep_bytes`. */
+void anyrank_free_all(anyrank_context *context, int64_t keep_bytes);
+/* Collective. Gives a copy of a real or complex array in the other precision, in the back end's
+ * memory. Values that f32 cannot hold are refused. Release it with anyrank_free. */
+anyrank_status anyrank_convert(anyrank_context *context, const anyrank_array *array,
+                               const char *name, anyrank_array *converted);
 /* Collective. The bytes that the whole array takes; 0 for an absent one. */
 int64_t anyrank_bytes(anyrank_context *context, const anyrank_array *array);
 /* Collective. Copies this rank's values to `out`, in host or GPU memory. */

@@ -29,6 +29,8 @@ typedef struct {
     bool distances;        /* also return each point's distance to its centroid */
     anyrank_switch filter; /* narrow the candidates by a matrix product; never changes a label */
     bool overwrite_points; /* scaling may work in place, which saves a copy of the points */
+
+    int64_t all_distances; /* if not 0, also return the distances to every centroid */
 } anyrank_kmeans_options;
 
 #define ANYRANK_KMEANS_OPTIONS                                                                     \
@@ -52,6 +54,8 @@ typedef struct {
     /* In f64: the column means and scales that were applied (0 and 1 unless standardised), then
      * the centroids in those units. */
     anyrank_array model;
+
+    anyrank_array all_distances; /* n x k, split like the labels */
 } anyrank_kmeans_result;
 
 #define ANYRANK_KMEANS_RESULT                                                                      \

@@ -9,8 +9,9 @@
 /* The values are also the command's exit codes. */
 typedef enum {
     ANYRANK_OK = 0,
-    ANYRANK_ERROR_MACHINE = 1, /* memory, disk or GPU failed */
-    ANYRANK_ERROR_INPUT = 2    /* bad options or bad data */
+    ANYRANK_ERROR_MACHINE = 1,  /* memory, disk or GPU failed */
+    ANYRANK_ERROR_INPUT = 2,    /* bad options or bad data */
+    ANYRANK_ERROR_CANCELLED = 4 /* only where the context has a `cancel` flag */
 } anyrank_status;
 
 typedef enum {

@@ -21,7 +21,7 @@ try:
     from matplotlib.figure import Figure
     from matplotlib.ticker import MaxNLocator
 except ImportError as missing:
-    sys.exit(f"anyrank-plot: error: {missing}; install h5py and matplotlib")
+    sys.exit(f"anyrank-plot: error: {missing}; run: pip install h5py matplotlib")
 
 Report = dict[str, Any]
 Panel = Callable[[Any], object]  # draws on the axes that it is given

@@ -1,0 +1,213 @@
+"""The verbs. Their keywords are the command's options, with underscores; docs/python.md has the rest."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import closing
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+from ._arrays import Kind
+from ._job import Job, together
+from ._options import FileOptions, IterationOptions, Options, Path
+from ._results import (
+    Array,
+    KMeansResult,
+    NormResult,
+    PoissonResult,
+    Result,
+    SfftResult,
+    SolveResult,
+)
+
+if TYPE_CHECKING:
+    from typing_extensions import Self, Unpack
+
+R = TypeVar("R", bound=Result)
+Source = Any  # an array, or what names a file, a pattern, a list or a generator
+Face = float | str | tuple[Any, ...]
+
+
+def _split(
+    name: str, arguments: dict[str, Any], inputs: str, shared: type
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Sorts a function's arguments into its inputs and its options."""
+    more = arguments.pop("options")
+
+    def check() -> None:
+        if unknown := sorted(more.keys() - shared.__annotations__.keys()):
+            raise TypeError(f"{name}() got an unexpected keyword argument {unknown[0]!r}")
+
+    together(more.get("comm"), check)
+    return {name: arguments.pop(name) for name in inputs.split()}, arguments | more
+
+
+def _run(verb: str, result: type[R], arguments: dict[str, Any], inputs: str, shared: type) -> R:
+    with closing(Job(verb, *_split(verb, dict(arguments), inputs, shared))) as job:
+        return job.run(result)
+
+
+def kmeans(
+    points: Source,
+    k: int | None = None,
+    *,
+    clusters: int | None = None,
+    init: Source = None,
+    n_init: int | None = None,
+    tol: float | None = None,
+    tol_labels: float | None = None,
+    weights: Source = None,
+    standardize: bool = False,
+    metric: Literal["euclidean", "cosine"] | None = None,
+    model: KMeansResult | Source = None,
+    distances: bool = False,
+    all_distances: bool = False,
+    filter: bool | str | None = None,
+    **options: Unpack[IterationOptions],
+) -> KMeansResult:
+    """Clusters the rows of `points` by Lloyd's algorithm. `KMeans` is the same as an estimator.
+
+    `init` is "kmeans++", "random", "first" or the centroids to start from. With `model`, an
+    earlier result, the points are only labelled.
+    """
+    arguments = dict(locals())
+    arguments["clusters"] = clusters if arguments.pop("k") is None else k
+    if isinstance(model, KMeansResult):
+        arguments |= {"model": model.model, "metric": model.metric}
+    return _run("kmeans", KMeansResult, arguments, "points weights init model", IterationOptions)
+
+
+def poisson(
+    rhs: Source = None,
+    *,
+    grid: int | Sequence[int] | str | None = None,
+    spacing: float | Sequence[float] | None = None,
+    coefficient: Source = None,
+    fixed: Source = None,
+    initial: Source = None,
+    left: Face | None = None,
+    right: Face | None = None,
+    bottom: Face | None = None,
+    top: Face | None = None,
+    front: Face | None = None,
+    back: Face | None = None,
+    remove_mean: bool = False,
+    gradient: bool = False,
+    method: Literal["multigrid", "jacobi"] | None = None,
+    rtol: float | None = None,
+    omega: float | None = None,
+    max_update: float | None = None,
+    check_every: int | None = None,
+    block: int | None = None,
+    **options: Unpack[IterationOptions],
+) -> PoissonResult:
+    """Solves -div(coefficient grad u) = rhs on a grid whose arrays are indexed [z, y, x].
+
+    `grid` and `spacing` start with x. A face is a value, "neumann", "periodic", ("neumann", g),
+    ("flux", q) or ("robin", h, u), and is 0 by default.
+    """
+    return _run(
+        "poisson", PoissonResult, locals(), "rhs coefficient fixed initial", IterationOptions
+    )
+
+
+class PoissonPlan:
+    """Keeps a Poisson problem's operator and multigrid levels for many right sides.
+
+    It takes the keywords of `poisson` but for `rhs` and `initial`, and copies its arrays. The grid
+    comes from `grid`, `coefficient` or `fixed`.
+    """
+
+    def __init__(self, **options: Any) -> None:
+        own = (poisson.__kwdefaults__ or {}).keys() - {"initial"}
+        arguments = {name: options.pop(name, None) for name in own} | {"options": options}
+        inputs, settings = _split("PoissonPlan", arguments, "coefficient fixed", IterationOptions)
+        self._job = Job(
+            "poisson", inputs, settings | {"rhs": "<rhs>", "initial": "<initial>"}, planned=True
+        )
+        arrays = self._job.arrays
+        self._kind = next((array.kind for array in arrays.values()), Kind())
+        self._job.replace({"rhs": None, "initial": None})
+        self._job.arrays = arrays
+        self._job.plan()
+
+    def solve(self, rhs: Array = None, initial: Array = None) -> PoissonResult:
+        """Without `rhs` the source is 0, and without `initial` so is the start."""
+        if not self._job.session:
+            raise ValueError("the plan is closed")
+        with self._job.lock():
+            self._job.replace({"rhs": rhs, "initial": initial})
+            return self._job.run(PoissonResult, self._kind)
+
+    def close(self) -> None:
+        """Frees the plan's memory now, and not when it is collected."""
+        self._job.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def solve(
+    matrix: Source,
+    rhs: Source = None,
+    *,
+    solution: Source = None,
+    initial: Source = None,
+    method: Literal["auto", "jacobi", "cg", "bicgstab"] | None = None,
+    rtol: float | None = None,
+    omega: float | None = None,
+    check_every: int | None = None,
+    block: int | None = None,
+    **options: Unpack[IterationOptions],
+) -> SolveResult:
+    """Solves matrix @ x = rhs for a real square matrix, sparse or dense."""
+    return _run("solve", SolveResult, locals(), "matrix rhs solution initial", IterationOptions)
+
+
+def norm(matrix: Source, *, minus: Source = None, **options: Unpack[Options]) -> NormResult:
+    """The infinity, one, Frobenius and largest-entry norms of `matrix`, or of `matrix - minus`."""
+    return _run("norm", NormResult, locals(), "matrix minus", Options)
+
+
+def sfft(
+    signal: Source,
+    k: int | None = None,
+    *,
+    count: int | None = None,
+    method: Literal["auto", "sparse", "dense"] | None = None,
+    no_verify: bool = False,
+    rate: float | None = None,
+    center: float | None = None,
+    remove_mean: bool = False,
+    window: Literal["none", "hann"] | None = None,
+    band: tuple[float, float] | None = None,
+    peaks: bool = False,
+    min_separation: float | None = None,
+    frame: int | None = None,
+    hop: int | None = None,
+    **options: Unpack[Options],
+) -> SfftResult:
+    """The k largest Fourier coefficients of a real or complex signal, or with `peaks` its tones."""
+    arguments = dict(locals())
+    arguments["count"] = count if arguments.pop("k") is None else k
+    return _run("sfft", SfftResult, arguments, "signal", Options)
+
+
+def read(
+    source: Path | Sequence[Path],
+    *,
+    dense: bool = False,
+    missing: Literal["refuse", "nan"] | None = None,
+    compress: int | None = None,
+    **options: Unpack[FileOptions],
+) -> Array:
+    """Reads any of the command's inputs into a numpy array, or a sparse one into scipy's CSR."""
+    arguments = {"source": source, "missing": missing, "compress": compress, "options": options}
+    inputs, settings = _split("read", arguments, "source", FileOptions)
+    keep_sparse = not dense and "output" not in options
+    with closing(
+        Job("convert", inputs, {"backend": "cpu"} | settings, keep_sparse=keep_sparse)
+    ) as job:
+        return vars(job.run(Result))["data"]
