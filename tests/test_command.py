@@ -38,7 +38,7 @@ def test_overview_and_version(cpu):
         ("kmeans x.h5 -k 2.5", "whole number"),
         ("kmeans x.h5 -k", "-k"),
         ("kmeans -k 2", "needs POINTS"),
-        ("norm a.h5 b.h5", "did not expect 'b.h5'"),
+        ("poisson b.h5", "did not expect 'b.h5'"),
         ("norm missing.h5:/x", "missing.h5: cannot open"),
         ("norm gen:uniform,size=3", "shape="),
         ("norm gen:blobs,n=5,d=2", "k= is missing"),

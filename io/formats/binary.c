@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <zlib.h>
 
-enum { BYTES_WORTH_A_CALL = 4096, WINDOW_BYTES = 64 << 10 };
+enum { BYTES_WORTH_A_CALL = 4096, WINDOW_BYTES = 256 << 10 };
 
 static int64_t discard(ar_stored *s, int64_t count) {
     char bytes[WINDOW_BYTES];
