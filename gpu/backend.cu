@@ -49,7 +49,11 @@ void open_device(ar_device *device, int index, ar_identity *identity) {
     if (!check(device, cudaGetDeviceProperties(&properties, index))) return;
     gpu.index = index;
     gpu.multiprocessors = properties.multiProcessorCount;
-    gpu.shared_bytes = int(properties.sharedMemPerBlockOptin);
+    device->shared_bytes = int(properties.sharedMemPerBlockOptin);
+    /* Lets this card stand in for a smaller one. None allows less than 48 KB. */
+    if (const char *cap = getenv("ANYRANK_GPU_SHARED_KB"))
+        device->shared_bytes =
+            int(std::clamp<long>(strtol(cap, nullptr, 10), 48, device->shared_bytes / 1024) * 1024);
     identify(properties, identity);
 
     check(device, cudaStreamCreateWithFlags(&gpu.stream, cudaStreamNonBlocking));

@@ -242,8 +242,12 @@ constexpr int middle_sweeps(bool flat) {
     return flat ? 4 : 2;
 }
 
-int block(const ar_jacobi *j, int64_t wanted) {
+/* In 3-D so does shared memory, of which each sweep takes the same. */
+int block(const ar_device *device, const ar_jacobi *j, int64_t wanted) {
     const bool flat = j->subdomain.n[1] == 1;
+    const int each = j->sources.own ? Tile<false, true, false, 1>::SHARED_BYTES
+                                    : Tile<false, false, false, 1>::SHARED_BYTES;
+    if (!flat) wanted = std::min<int64_t>(wanted, device->shared_bytes / each);
     const int most = most_sweeps(flat, j->sources.own);
     return wanted >= most ? most : wanted >= middle_sweeps(flat) ? middle_sweeps(flat) : 1;
 }

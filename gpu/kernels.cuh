@@ -37,7 +37,10 @@ struct Shape {
 
 template <typename... Parameters>
 void allow_shared(ar_device *device, void (*kernel)(Parameters...), int bytes) {
-    if (bytes > 32768)
+    if (bytes > device->shared_bytes)
+        ar_fail(device, "a kernel needs %d bytes of shared memory, and this GPU allows %d", bytes,
+                device->shared_bytes);
+    else if (bytes > 32768)
         check(device,
               cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes));
 }

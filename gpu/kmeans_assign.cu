@@ -265,7 +265,7 @@ void assign_with(ar_device *device, Labeller label, const ar_points &points, ar_
     constexpr int SMALL_TABLE = 16384, QUEUE_BYTES = QUEUE * sizeof(Move);
     Table table = {.sums = sums ? *sums : ar_cluster_sums{}};
     const int64_t bytes = int64_t(table.sums.clusters) * table.sums.stride * sizeof(int64_t);
-    if (sums && bytes + WARP * QUEUE_BYTES <= gpu_of(device).shared_bytes) {
+    if (sums && bytes + WARP * QUEUE_BYTES <= device->shared_bytes) {
         for (table.copies = 1; table.copies < WARP && 2 * table.copies * bytes <= SMALL_TABLE;)
             table.copies *= 2;
     }

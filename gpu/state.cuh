@@ -20,7 +20,7 @@ struct ar_cached_plan {
 };
 
 struct ar_gpu_state {
-    int index, multiprocessors, shared_bytes;
+    int index, multiprocessors;
     cudaStream_t stream, side;
     cudaEvent_t forked;
     void *results, *host_results; /* where kernels leave their few words for the host */

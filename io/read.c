@@ -81,20 +81,25 @@ static bool read_one(ar_reading *r) {
     return ar_agree(&r->ctx->comm) && read;
 }
 
+static bool read_files(ar_reading *r) {
+    if (!(r->names.many ? ar_read_shards : read_one)(r) || (r->checksums && !check_sums(r)))
+        return false;
+    ar_max_words(&r->ctx->comm, &r->losses.rounded, 1);
+    return true;
+}
+
 bool ar_read_names(ar_reading *r) {
     anyrank_context *ctx = r->ctx;
     ar_name_source(&r->whole, ctx, &r->options, &r->names, 0);
     if (r->names.count > 1)
         snprintf(r->whole.path, sizeof r->whole.path, "%.2000s to %.2000s", r->names.paths[0],
                  r->names.paths[r->names.count - 1]);
-    if (!(r->names.many ? ar_read_shards : read_one)(r) || (r->checksums && !check_sums(r)))
-        return false;
-    ar_max_words(&ctx->comm, &r->losses.rounded, 1);
+    if (!read_files(r)) return false;
     if (r->losses.rounded && r->array->type == ANYRANK_I64) {
         /* An unsigned integer of 2^63 or more needs a real. */
         anyrank_free(ctx, r->array);
         r->options.keep_integers = false;
-        return ar_read_names(r);
+        if (!read_files(r)) return false;
     }
     if (r->losses.rounded)
         ar_warn_of_source(&r->whole, "it has integers beyond 2^53, which are rounded to f64");

@@ -45,7 +45,7 @@ typedef struct {
 static void choose_size(tiling *t) {
     const ar_stored *s = t->stored;
     const int64_t budget = TILE_BYTES / ar_item_bytes(s);
-    int64_t items = 1, length[ANYRANK_MAX_AXES];
+    int64_t items = 1, length[ANYRANK_MAX_AXES] = {0};
     for (int axis = 0; axis < s->axes; axis++) {
         const int64_t granule = ar_max(s->granule[axis], 1);
         t->origin[axis] = t->wanted[axis].begin / granule * granule;

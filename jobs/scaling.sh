@@ -41,7 +41,9 @@ scaled='^(.*)\{([0-9.eE+]+)\}(.*)$'
 [[ $kind == strong || $* =~ $scaled ]] || refuse "a weak study needs a size in braces, as in n={1e6}"
 
 usual=mpirun
-[[ -z ${SLURM_JOB_ID:-} ]] || usual="srun --mpi=pmix --wait=60"
+[[ -z ${SLURM_JOB_ID:-} ]] || usual="srun --mpi=pmix --gpu-bind=none --wait=60"
+# srun does not inherit the count of cores from sbatch.
+[[ -z ${SLURM_CPUS_PER_TASK:-} ]] || export SRUN_CPUS_PER_TASK=$SLURM_CPUS_PER_TASK
 read -ra launcher <<<"${ANYRANK_LAUNCHER:-$usual}"
 anyrank=${ANYRANK:-$(command -v anyrank || echo "$here/../build/anyrank")}
 
@@ -57,11 +59,16 @@ for ranks in $counts; do
         words+=("$word")
     done
     echo "$ranks ranks: anyrank ${words[*]}" >&2
-    "${launcher[@]}" -n "$ranks" "$anyrank" "${words[@]}" --json --profile --quiet >>"$study.part" || {
+    report=$("${launcher[@]}" -n "$ranks" "$anyrank" "${words[@]}" --json --profile --quiet) || {
         status=$?
         echo "scaling.sh: the run on $ranks ranks failed; the reports so far are in $study.part" >&2
         exit "$status"
     }
+    # A launcher that does not fit the MPI starts so many jobs of one rank each.
+    found=$(grep -o '"ranks": [0-9]*' <<<"$report" | cut -d' ' -f2 | paste -sd' ') || true
+    [[ $found == "$ranks" ]] ||
+        refuse "asked for one job of $ranks ranks, but the reports say: ${found:-nothing}; does '${launcher[*]}' belong to anyrank's MPI?"
+    echo "$report" >>"$study.part"
 done
 mv "$study.part" "$study"
 python3 "$here/scaling_table.py" "$study"

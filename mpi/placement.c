@@ -16,6 +16,12 @@
 static bool mpi_takes_device_pointers(void) {
 #ifdef AR_HAVE_MPIX_QUERY
     return MPIX_Query_cuda_support() == 1;
+#elif defined(CRAY_MPICH_VERSION)
+    const char *enabled = getenv("MPICH_GPU_SUPPORT_ENABLED");
+    return enabled && strcmp(enabled, "1") == 0;
+#elif defined(MPIX_GPU_SUPPORT_CUDA)
+    int supported = 0;
+    return MPIX_GPU_query_support(MPIX_GPU_SUPPORT_CUDA, &supported) == MPI_SUCCESS && supported;
 #else
     return false;
 #endif
@@ -111,6 +117,8 @@ void ar_place_ranks(ar_comm *comm, const anyrank_options *options, anyrank_layou
     open_backend(comm, options, layout, &identity);
     const bool on_gpu = comm->device->backend->memory == ANYRANK_DEVICE;
     MPI_Comm_split(comm->node, on_gpu ? device_colour(&identity) : 0, 0, &comm->peers);
+
+    MPI_Allreduce(MPI_IN_PLACE, &comm->device->shared_bytes, 1, MPI_INT, MPI_MIN, comm->all);
 
     layout->backend = on_gpu ? ANYRANK_BACKEND_GPU : ANYRANK_BACKEND_CPU;
     layout->nodes = count_groups(comm, comm->node);

@@ -6,7 +6,8 @@
  * the rank has synced that many files. A line on standard error says that the fault happened.
  * "stall" makes that sync take three seconds. "locale" takes the environment's locale, which must
  * have a decimal comma. "mount" shows that rank a file system of the type NUMBER, which with
- * FAULT_LOSES_WRITES set loses some bytes at a sync. */
+ * FAULT_LOSES_WRITES set loses some bytes at a sync. "cgroups" looks for the system's files about
+ * control groups under the working folder. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -103,6 +104,13 @@ int statfs(const char *path, struct statfs *status) {
         strstr(caller.dli_fname, "libanyrank"))
         status->f_type = file_system;
     return result;
+}
+
+FILE *fopen(const char *path, const char *mode) {
+    char moved[PATH_MAX];
+    const bool moving = strcmp(action, "cgroups") == 0 && strstr(path, "/cgroup");
+    snprintf(moved, sizeof moved, "%s%s", moving ? "." : "", path);
+    return NEXT(fopen)(moved, mode);
 }
 
 int close(int file) {

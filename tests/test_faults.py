@@ -119,3 +119,41 @@ def test_ranks_that_share_a_node_share_its_memory(cpu):
 def test_ranks_that_share_a_card_share_its_memory(gpu):
     message = gpu.refuse("norm gen:uniform,shape=5e10", ranks=3, status=1, timeout=60)
     assert re.search(r"needs 400 GB on a GPU .* \d+ ranks on \d+ such GPUs would do", message)
+
+
+@pytest.mark.parametrize(
+    ("groups", "folder", "limit", "stat"),
+    [
+        ("0::/slurm/job/step\n", "slurm/job", "memory.max", "file 9\nanon 100000000\n"),
+        (
+            "9:cpu,cpuacct:/x\n4:memory:/slurm/job/step\n0::/\n",
+            "memory/slurm/job",
+            "memory.limit_in_bytes",
+            "rss 9\ntotal_rss 100000000\n",
+        ),
+    ],
+    ids=["v2", "v1"],
+)
+def test_a_schedulers_memory_limit_counts(cpu, groups, folder, limit, stat):
+    for name, text in (
+        ("proc/self/cgroup", groups),
+        (f"sys/fs/cgroup/{folder}/{limit}", "300000000\n"),
+        (f"sys/fs/cgroup/{folder}/memory.stat", stat),
+    ):
+        (cpu.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (cpu.folder / name).write_text(text)
+    message = cpu.refuse("norm gen:uniform,shape=3e7", ranks=2, status=1, env=fault("cgroups", 0))
+    assert "needs 240 MB on a node with 200 MB free" in message
+
+
+@pytest.mark.slow
+def test_fftw_never_aborts_for_want_of_memory(cpu):
+    """The limit on the address space rises until the transform fits."""
+    job = "anyrank sfft gen:tones,n=2000003,k=1 -k 1 --method dense --backend cpu --threads 1"
+    outcomes = cpu.shell(
+        f"""for ((mb = 200; mb < 9000; mb += 50)); do
+            (ulimit -c 0 -v $((1024 * mb)); timeout 20 {job} 2>&1) && break
+        done""",
+        {"MALLOC_ARENA_MAX": "1"},
+    )
+    assert "FFTW may need" in outcomes and "fftw: " not in outcomes and "digest" in outcomes

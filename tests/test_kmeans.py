@@ -353,3 +353,9 @@ def test_fifty_million_points_on_discs(anyrank):
     out = anyrank.run("kmeans gen:discs,n=5e7 --precision f32 --tol 0 --init", centres)
     assert_close(out.result["inertia"], 81 * 5e7, rtol=1e-3)
     assert_close(out["centroids"], runs.mean(axis=1, dtype=float), atol=np.spacing(np.float32(60)))
+
+
+@pytest.mark.alone
+def test_more_threads_than_the_blas_was_built_for(cpu):
+    problem = "kmeans gen:blobs,n=2e5,d=24,k=64 -k 64 --init first --iterations 1 --filter on --precision f32"
+    assert cpu.run(problem, "--threads 300").bits == cpu.run(problem, "--threads 2").bits

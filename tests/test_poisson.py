@@ -413,3 +413,13 @@ def test_bad_input(anyrank, ranks, arguments, words):
 
 def test_a_grid_that_will_not_fit(anyrank):
     assert "will not fit" in anyrank.refuse("poisson --grid 4000x4000x4000", status=1, ranks=2)
+
+
+@pytest.mark.parametrize("kilobytes", ["64", "99"])
+@pytest.mark.parametrize(
+    "options", ["--rhs 1", "--rhs gen:uniform,shape=40x41x70", "--rhs 1 --precision f32"]
+)
+def test_cards_with_less_shared_memory(gpu, kilobytes, options):
+    problem = "poisson --grid 70x41x40 --left 1 --method jacobi --iterations 13", options
+    capped = gpu.run(*problem, env={"ANYRANK_GPU_SHARED_KB": kilobytes})
+    assert capped.bits == gpu.run(*problem, "--backend cpu").bits

@@ -43,12 +43,12 @@ def with_launcher(cluster, launcher, nodes=1):
     return cluster
 
 
-def submit(command, arguments, env):
+def submit(command, arguments, env, outcome="COMPLETED"):
     """Returns what the job printed. sbatch --wait looks too seldom."""
     job = command.shell(f"sbatch --parsable -o job.out -e job.err {arguments}", env).strip()
     state = f"scontrol show job {job} | grep -o 'JobState=[A-Z]*'"
     slurm.wait_until(lambda: not re.search("ING", command.shell(state, env)))
-    assert "COMPLETED" in command.shell(state, env), (command.folder / "job.err").read_text()
+    assert outcome in command.shell(state, env), (command.folder / "job.err").read_text()
     return (command.folder / "job.out").read_text()
 
 
@@ -113,3 +113,63 @@ def test_a_scaling_study_within_a_job(cpu, cluster):
     table = submit(cpu, f"--nodes=1 --ntasks=3 --wrap '{study}'", with_launcher(cluster, "srun"))
     assert re.findall(r"^ +(\d) ", table, re.MULTILINE) == ["1", "3"]
     assert "digests agree" in table
+
+
+def stand_in(command, script):
+    """A command for $ANYRANK, which runs this and then anyrank."""
+    path = command.folder / "stand-in"
+    path.write_text(f'#!/bin/bash\n{script}\nexec {BUILD}/anyrank "$@"\n')
+    path.chmod(0o755)
+    return {"ANYRANK": str(path)}
+
+
+@pytest.mark.parametrize("script", ["cpu", "gpu", "long"])
+def test_the_scripts_take_another_command_and_pass_on_the_cores(cpu, cluster, script):
+    env = with_launcher(cluster, "srun") | stand_in(
+        cpu, 'echo "cores $SLURM_CPUS_PER_TASK $SRUN_CPUS_PER_TASK"; exit'
+    )
+    printed = submit(
+        cpu, f"--ntasks-per-node=2 --cpus-per-task=3 {ROOT}/jobs/{script}.sbatch info", env
+    )
+    assert printed.splitlines() == ["cores 3 3"] * 2
+
+
+def test_a_long_job_does_not_fall_back_to_the_cpu(cpu, cluster):
+    env = with_launcher(cluster, "srun") | stand_in(cpu, "export CUDA_VISIBLE_DEVICES=")
+    submit(cpu, f"--ntasks-per-node=2 {ROOT}/jobs/long.sbatch {PROBLEM}", env, "FAILED")
+    assert "no GPU can be used" in (cpu.folder / "job.err").read_text()
+
+
+@pytest.mark.parametrize(
+    ("busy", "outcome"),
+    [
+        ("[[ $SLURM_RESTART_COUNT ]] || { touch begun0; sleep 60; }", "COMPLETED"),
+        ("trap '' USR1; touch begun${SLURM_RESTART_COUNT:-0}; sleep 60", "FAILED"),
+    ],
+    ids=["killed while starting, once", "always reading"],
+)
+def test_a_warning_before_the_first_iteration(cpu, cluster, busy, outcome):
+    env = with_launcher(cluster, "srun") | stand_in(cpu, busy) | {"ANYRANK_GRACE": "1"}
+    arguments = f"--ntasks-per-node=2 {ROOT}/jobs/long.sbatch {PROBLEM} --backend cpu -o u.h5"
+    job = cpu.shell(f"sbatch --parsable -o job.out {arguments}", env).strip()
+    for turn in range(1 if outcome == "COMPLETED" else 2):
+        cpu.wait_for(f"begun{turn}")
+        cpu.shell(f"scancel --batch --signal=USR1 {job}", env)
+    slurm.wait_until(lambda: f"JobState={outcome}" in cpu.shell(f"scontrol show job {job}", env))
+    assert (cpu.folder / "u.h5").exists() == (outcome == "COMPLETED")
+    assert ("raise --time" in (cpu.folder / "job.out").read_text()) == (outcome == "FAILED")
+    assert not list(cpu.folder.glob("anyrank-*"))
+
+
+def test_a_batch_script_for_a_whole_study(cpu, cluster):
+    arguments = f"--cpus-per-task=1 {ROOT}/jobs/scaling.sbatch strong {PROBLEM} --backend cpu"
+    table = submit(cpu, arguments, with_launcher(cluster, "srun"))
+    assert re.findall(r"^ +(\d) ", table, re.MULTILINE) == ["1", "2", "4"]
+    assert next(cpu.folder.glob("strong-*.png")).stat().st_size > 1000
+
+
+def test_a_study_notices_ranks_that_ran_apart(cpu):
+    (launcher := cpu.folder / "apart").write_text('for i in $(seq "$2"); do "${@:3}"; done')
+    study = f"{ROOT}/jobs/scaling.sh strong -n 1,2 {PROBLEM} --backend cpu 2>&1"
+    printed = cpu.shell(study, {"ANYRANK_LAUNCHER": f"bash {launcher}"}, status=2)
+    assert "one job of 2 ranks, but the reports say: 1 1" in printed

@@ -90,7 +90,7 @@ static bool open_member(ar_source *source, const char *name, ar_stored *s, zip_s
 }
 
 static bool open_array(ar_source *source, const char *name, ar_stored *s) {
-    zip_stat_t status;
+    zip_stat_t status = {0};
     return open_member(source, name, s, &status) && ar_describe_npy(s, s->stream.length);
 }
 
@@ -116,7 +116,7 @@ static bool parse_matrix(ar_source *source, ar_parsed *parsed) {
 }
 
 static bool open_matrix(ar_source *source, ar_compressed *m) {
-    ar_stored word, shape;
+    ar_stored word = {0}, shape = {0};
     char format[4] = "";
     const char *type =
         open_member(source, "format", &word, &(zip_stat_t){0}) ? ar_read_npy_header(&word) : NULL;
@@ -160,7 +160,7 @@ static bool open_npz(ar_source *source) {
         return ar_refuse_foreign(source, (const char *)source->head, AR_HEAD_BYTES);
     const char *name = source->detail ? source->detail : choices.count == 1 ? choices.last : NULL;
     if (!name || find_member(a, name) < 0) return ar_refuse_choice(source, &choices, "array");
-    zip_stat_t status;
+    zip_stat_t status = {0};
     ar_stored *s = &source->stored;
     return open_member(source, name, s, &status) && ar_describe_npy(s, s->stream.length) &&
            bypass_archive(a, s, &status);

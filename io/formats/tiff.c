@@ -215,13 +215,11 @@ static bool list_pages(ar_source *source, TIFF *tiff, stack *t) {
 
 static bool read_type(ar_stored *s, page_kind k) {
     s->parts = k.format == SAMPLEFORMAT_COMPLEXIEEEFP ? 2 : 1;
-    const char kind = k.format == SAMPLEFORMAT_UINT  ? 'u'
-                      : k.format == SAMPLEFORMAT_INT ? 'i'
-                                                     : 'f';
+    const int kind = k.format == SAMPLEFORMAT_UINT ? 'u' : k.format == SAMPLEFORMAT_INT ? 'i' : 'f';
     if (kind == 'u' && k.bits && 8 % k.bits == 0)
         s->code = AR_U8;
     else if (k.bits % 8 == 0 && (kind != 'f' || k.format == SAMPLEFORMAT_IEEEFP || s->parts == 2))
-        s->code = ar_code_for(kind, k.bits / 8 / s->parts);
+        s->code = ar_code_for((char)kind, k.bits / 8 / s->parts);
     return s->code ||
            ar_refuse_source(s->source,
                             "its samples have %d bits in format %d; save it with 8, 16, 32 or 64",

@@ -87,14 +87,13 @@ static herr_t consider(hid_t root, const char *relative, const H5L_info_t *link,
     snprintf(name, sizeof name, "/%s", relative);
     const int held = r->h.held_count;
     const hid_t object = ar_hdf5_hold(&r->h, H5Oopen(root, relative, H5P_DEFAULT));
-    if (object < 0) {
-        ar_add_choice(&r->choices, name);
-    } else if (is_matlab_object(&r->h, object, class)) {
+    /* What cannot be opened may be the data, and choosing it will tell the user why not. */
+    if (object >= 0 && is_matlab_object(&r->h, object, class)) {
         if (!*r->matlab_object) memcpy(r->matlab_object, name, sizeof name);
-    } else if (sparse_parts(&r->h, object, &(ar_compressed){0})) {
+    } else if (object >= 0 && sparse_parts(&r->h, object, &(ar_compressed){0})) {
         snprintf(r->sparse_group, sizeof r->sparse_group, "%s/", relative);
         ar_add_choice(&r->choices, name);
-    } else if (is_data(r, object, name)) {
+    } else if (object < 0 || is_data(r, object, name)) {
         ar_add_choice(&r->choices, name);
     }
     ar_hdf5_release(&r->h, held);

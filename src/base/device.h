@@ -33,6 +33,8 @@ struct ar_device {
     const ar_backend *backend;
     void *state; /* the back end's own */
     int threads;
+    int shared_bytes; /* that a GPU block may have: the least of all ranks', so that they tile alike
+                       */
     ar_error error;
     ar_pool pool;
     ar_profile profile;

@@ -39,18 +39,42 @@ static int64_t find_number(const char *folder, const char *name, const char *key
     return end == rest ? -1 : number;
 }
 
+/* The two versions of control groups. */
+static const struct {
+    const char *controller, *root, *limit, *used;
+} GROUPS[] = {{"", "/sys/fs/cgroup", "memory.max", "anon "},
+              {"memory", "/sys/fs/cgroup/memory", "memory.limit_in_bytes", "total_rss "}};
+
+/* A line of /proc/self/cgroup is NUMBER:CONTROLLERS:PATH. A scheduler may set the limit on any
+ * ancestor of this process's group. */
+static int64_t free_in_group(char *line) {
+    char *controllers = strchr(line, ':'), *path = controllers ? strchr(++controllers, ':') : NULL;
+    if (!path) return INT64_MAX;
+    *path++ = '\0';
+    int64_t bytes = INT64_MAX;
+    for (int i = 0; i < AR_COUNT(GROUPS); i++) {
+        if (*GROUPS[i].controller ? !strstr(controllers, GROUPS[i].controller) : *controllers)
+            continue;
+        for (char *end = path + strcspn(path, "\n"); end; end = strrchr(path, '/')) {
+            char folder[PATH_MAX + 32];
+            *end = '\0';
+            snprintf(folder, sizeof folder, "%s%s", GROUPS[i].root, path);
+            const int64_t limit = find_number(folder, GROUPS[i].limit, "");
+            if (limit >= 0)
+                bytes = ar_min(
+                    bytes, limit - ar_max(find_number(folder, "memory.stat", GROUPS[i].used), 0));
+        }
+    }
+    return bytes;
+}
+
 int64_t ar_host_free_bytes(void) {
     const int64_t kibibytes = find_number("/proc", "meminfo", "MemAvailable:");
     int64_t bytes = kibibytes < 0 ? INT64_MAX : kibibytes * 1024;
-
-    /* A scheduler may set the limit on any ancestor of this process's group. */
-    char group[PATH_MAX], folder[PATH_MAX + 16];
-    if (!find_line("/proc/self", "cgroup", "0::", group)) return bytes;
-    for (char *end = group + strlen(group); end; end = strrchr(group, '/')) {
-        *end = '\0';
-        snprintf(folder, sizeof folder, "/sys/fs/cgroup%s", group);
-        const int64_t limit = find_number(folder, "memory.max", "");
-        if (limit >= 0) bytes = ar_min(bytes, limit - find_number(folder, "memory.stat", "anon "));
-    }
+    char line[PATH_MAX];
+    FILE *groups = fopen("/proc/self/cgroup", "r");
+    while (groups && fgets(line, sizeof line, groups))
+        bytes = ar_min(bytes, free_in_group(line));
+    if (groups) fclose(groups);
     return bytes;
 }

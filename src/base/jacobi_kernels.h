@@ -15,7 +15,7 @@ typedef struct {
 
 typedef struct ar_jacobi_kernels {
     /* How many sweeps one call should make, when up to `wanted` remain. */
-    int (*block)(const ar_jacobi *, int64_t wanted);
+    int (*block)(const ar_device *, const ar_jacobi *, int64_t wanted);
     /* Fills these local planes of `out`. It reads `count` planes of `in` and of the sources on
      * each side of them. */
     void (*sweep)(ar_device *, const ar_jacobi *, const void *in, void *out, ar_range planes,

@@ -78,6 +78,7 @@ AR_INLINE float step_node(const row_couplings *r, row_inputs in, ar_step step, i
         return ar_leg_step(&c, r->relaxation[i], step, (const float[AR_CROSS]){0}, in.b[i]);
     const float cross[] = {in.centre[i], in.centre[i - west], in.centre[i + east], in.south[i],
                            in.north[i]};
+    // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): the caller has filled the whole row.
     return ar_leg_step(&c, r->relaxation[i], step, cross, in.b[i]);
 }
 

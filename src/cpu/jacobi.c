@@ -20,7 +20,8 @@ typedef struct {
     int64_t pitch, ring_plane;
 } tile;
 
-static int block(const ar_jacobi *j, int64_t wanted) {
+static int block(const ar_device *device, const ar_jacobi *j, int64_t wanted) {
+    (void)device;
     return (int)ar_min(wanted, j->subdomain.n[1] == 1 ? FLAT_SWEEPS : SOLID_SWEEPS);
 }
 
@@ -116,7 +117,7 @@ static void sweep(ar_device *device, const ar_jacobi *j, const void *in, void *o
 
     const int64_t pitch = width + 48,
                   ring_plane = pitch * (flat ? 1 : SOLID_HEIGHT + 2 * SOLID_SWEEPS);
-    const int64_t ring_items = 3 * ring_plane * block(j, INT64_MAX);
+    const int64_t ring_items = 3 * ring_plane * block(device, j, INT64_MAX);
     real *rings = ar_allocate(device, AR_HOST, device->threads * ring_items, sizeof *rings);
     if (!rings) return;
 #pragma omp parallel for num_threads(threads)

@@ -141,7 +141,7 @@ static void assign(ar_device *device, const ar_search *search, const void *centr
                           : NULL;
     if (search->filtered) AR_VARIANT(ar_load_filter)(search->state, centroids, clusters);
     const int blas_threads = limit_blas_threads(1);
-#pragma omp parallel num_threads(threads)
+#pragma omp parallel num_threads(search->filtered ? blas_callers(threads) : threads)
     {
         ar_cluster_sums mine = sums ? *sums : (ar_cluster_sums){0};
         if (copies) mine.words = copies + omp_get_thread_num() * spacing;

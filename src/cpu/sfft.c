@@ -172,7 +172,7 @@ static void add_direct_sums(ar_device *device, const ar_segment *s, const int64_
         ar_allocate(device, AR_HOST, 2L * ROWS * count * device->threads, sizeof *products);
     if (!products) return;
     const int blas_threads = limit_blas_threads(1);
-#pragma omp parallel num_threads(threads_for(device, s->count))
+#pragma omp parallel num_threads(blas_callers(threads_for(device, s->count)))
     {
 #pragma omp for
         for (int entry = 0; entry < AR_ROW_SAMPLES * count; entry++)
@@ -203,11 +203,28 @@ static void add_direct_sums(ar_device *device, const ar_segment *s, const int64_
     ar_free(device, products);
 }
 
+/* FFTW aborts when it cannot allocate, so as much as it may take is tried for first. A large prime
+ * factor makes it convolve, in buffers of twice the length. */
+static bool has_room_for_fftw(ar_device *device, const ar_transforms *t, int threads) {
+    int64_t rest = t->length;
+    for (int prime = 2; prime < 128; prime++)
+        while (rest % prime == 0)
+            rest /= prime;
+    const int64_t numbers = (rest > 1 ? 10 : 1) * t->length * ar_min(t->count, threads);
+    const int64_t bytes = 2 * numbers * (int64_t)sizeof(real) + (8 << 20);
+    void *room = FFTW(malloc)(bytes);
+    FFTW(free)(room);
+    return room || ar_fail(device, "out of host memory: FFTW may need another %s",
+                           ar_bytes_text((double)bytes).text);
+}
+
 static void transform(ar_device *device, const ar_transforms *t, const void *in, void *out) {
+    const int threads = threads_for(device, t->length * t->count / 8);
+    if (!has_room_for_fftw(device, t, threads)) return;
     const FFTW(iodim64) along = {t->length, t->stride, t->stride};
     const FFTW(iodim64) across = {t->count, t->apart, t->is_complex ? t->apart : t->length / 2 + 1};
     FFTW(init_threads)();
-    FFTW(plan_with_nthreads)(threads_for(device, t->length * t->count / 8));
+    FFTW(plan_with_nthreads)(threads);
     FFTW(plan)
     plan = t->is_complex
                ? FFTW(plan_guru64_dft)(1, &along, 1, &across, (void *)in, out, FFTW_FORWARD,

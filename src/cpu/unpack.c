@@ -47,7 +47,7 @@ AR_INLINE void convert_run(const ar_unpacking *u, ar_code code, run r, ar_losses
     else if (r.from_step == 1 && r.to_step == 1)
         for (int64_t i = 0; i < r.count; i++)
             out[i] = (real)ar_stored_number(code, in, r.from + i);
-    else if (r.to_step == 1 && r.count >= 2 * LINE)
+    else if (r.to_step == 1 && r.count >= 2L * LINE)
         gather_past_cache(code, in, r, out);
     else
         AR_UNROLL

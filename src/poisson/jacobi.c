@@ -47,7 +47,8 @@ static jacobi describe(const ar_poisson_run *run) {
         j.uniform.weights[axis] =
             omega * p->tables[axis][AR_UPPER * p->a.subdomain.n[axis]] / diagonal;
     j.blocked = ar_kernels_for(&p->ctx->device, p->type)->jacobi;
-    j.block = j.blocked->block(&j.uniform, p->options.block ? p->options.block : INT64_MAX);
+    j.block = j.blocked->block(&p->ctx->device, &j.uniform,
+                               p->options.block ? p->options.block : INT64_MAX);
     return j;
 }
 
@@ -94,7 +95,9 @@ static void sweep(jacobi *j, int64_t count) {
     const int64_t planes = p->a.subdomain.planes,
                   boundary = p->ctx->comm.ranks > 1 ? ar_min(run->depth, planes) : 0;
     while (count > 0) {
-        const int block = j->blocked ? j->blocked->block(&j->uniform, ar_min(count, j->block)) : 1;
+        const int block = j->blocked ? j->blocked->block(&j->run->p->ctx->device, &j->uniform,
+                                                         ar_min(count, j->block))
+                                     : 1;
         sweep_planes(j, (ar_range){0, boundary}, block);
         sweep_planes(j, (ar_range){ar_max(boundary, planes - boundary), planes}, block);
         ar_exchange_begin(&p->ctx->comm, &run->ghosts, j->spare, j->spare);
