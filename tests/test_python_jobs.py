@@ -132,6 +132,7 @@ def test_ctrl_c_ends_a_call(anyrank, ranks):
             try:
                 call()
             except KeyboardInterrupt:
-                print("stopped" if ar.norm([1], **how).max == 1 else "")
+                assert ar.norm([1], **how).max == 1
+                print("stopped")
     """
     assert run(anyrank, code, ranks).count("stopped") == 3 * ranks

@@ -276,7 +276,7 @@ def test_a_second_array_in_an_npy_file_is_not_passed_over_in_silence(cpu):
 def test_large_integers_are_exact_or_warned_of(anyrank, values, dtype, warned):
     out = anyrank.run("convert", np.array(values, dtype), ranks=2)
     assert out["data"].tolist() == ([float(v) for v in values] if warned else values)
-    assert bool(out.report["warnings"]) == warned
+    assert ("2^53" in out.stderr) == warned
     assert "2^53" in anyrank.run("norm", np.array(values, dtype)).report["warnings"][0]
 
 
