@@ -115,6 +115,22 @@ static bool check_distances(const ar_kmeans *p, const anyrank_array *distances) 
                               "within the precision's range", NULL));
 }
 
+/* Brings a centroid to the input's units, and keeps it in the model's. The fused operation is a
+ * call on some machines, and is needed only where there is a scale. */
+static void unscale(const ar_kmeans *p, void *centroid, double *restrict in_model) {
+    const double *restrict scale = p->scale, *restrict mean = p->mean, unit = p->unit;
+    const bool single = p->type == ANYRANK_F32;
+    for (int c = 0, columns = p->columns; c < columns; c++) {
+        in_model[c] = (single ? ((float *)centroid)[c] : ((double *)centroid)[c]) * unit;
+        const double value =
+            scale[c] == 1 ? in_model[c] + mean[c] : fma(in_model[c], scale[c], mean[c]);
+        if (single)
+            ((float *)centroid)[c] = (float)value;
+        else
+            ((double *)centroid)[c] = value;
+    }
+}
+
 static void report(const ar_kmeans *p, const ar_kmeans_run *run, anyrank_kmeans_result *result) {
     ar_device *device = &p->ctx->device;
     const int64_t d = p->columns;
@@ -131,11 +147,9 @@ static void report(const ar_kmeans *p, const ar_kmeans_run *run, anyrank_kmeans_
     memcpy(model, p->mean, d * sizeof *model);
     memcpy(model + d, p->scale, d * sizeof *model);
     ar_fetch(device, result->centroids.data, run->centroids, ar_centroid_bytes(p, p->clusters));
-    for (int64_t i = 0; i < p->clusters * d; i++) {
-        model[2 * d + i] = ar_get(result->centroids.data, p->type, i) * p->unit;
-        ar_set(result->centroids.data, p->type, i,
-               fma(model[2 * d + i], p->scale[i % d], p->mean[i % d]));
-    }
+    for (int64_t cluster = 0; cluster < p->clusters; cluster++)
+        unscale(p, ar_offset(result->centroids.data, ar_centroid_bytes(p, cluster)),
+                model + (2 + cluster) * d);
 
     int empty = 0;
     for (int cluster = 0; cluster < p->clusters; cluster++) {

@@ -1,6 +1,7 @@
 """Users' arrays on their way into the library, and the library's on their way out."""
 
 import ctypes
+import functools
 import importlib
 from dataclasses import dataclass
 from typing import Any
@@ -65,6 +66,13 @@ def _gpu_of(array: Any, name: str) -> int | None:
     return int(number) if kind in (_CUDA, _CUDA_MANAGED) else None
 
 
+@functools.cache
+def _library_of(kind: type) -> Any:
+    modules = (base.__module__.partition(".")[0] for base in kind.__mro__)
+    name = next((_LIBRARIES[module] for module in modules if module in _LIBRARIES), None)
+    return name and importlib.import_module(name)
+
+
 @dataclass(frozen=True)
 class Kind:
     """The library that an array belongs to, and its device."""
@@ -75,12 +83,8 @@ class Kind:
 
     @staticmethod
     def of(array: Any, name: str) -> "Kind":
-        modules = (base.__module__.partition(".")[0] for base in type(array).__mro__)
-        library = next((_LIBRARIES[module] for module in modules if module in _LIBRARIES), None)
-        gpu = _gpu_of(array, name)
-        return (
-            Kind(importlib.import_module(library), array.device, gpu) if library else Kind(gpu=gpu)
-        )
+        library, gpu = _library_of(array.__class__), _gpu_of(array, name)
+        return Kind(library, array.device, gpu) if library else Kind(gpu=gpu)
 
     def _make(self, maker: str, argument: Any, dtype: str) -> Any:
         if self.library.__name__ == "cupy":
@@ -126,7 +130,11 @@ class Kind:
                     f"{name} is a sparse tensor; pass a sparse matrix of scipy or CuPy"
                 )
             wanted = getattr(self.library, dtype or _working_type(type_name(array)))
-            array = array.detach().resolve_conj().resolve_neg().to(wanted, copy=copy).contiguous()
+            lazy = array.requires_grad or array.is_conj() or array.is_neg()
+            if copy or lazy or array.dtype != wanted or not array.is_contiguous():
+                array = (
+                    array.detach().resolve_conj().resolve_neg().to(wanted, copy=copy).contiguous()
+                )
         if self.gpu is None:
             return _host_array(array, name, dtype, copy)
         if self.library.__name__ in ("cupy", "jax.numpy"):

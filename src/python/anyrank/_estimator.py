@@ -181,8 +181,8 @@ class KMeans(*_bases):  # type: ignore[misc]
         self.n_iter_, self.digest_, self.stop_ = result.iterations, result.digest, result.stop
         self._n_features_out, self.n_features_in_ = result.centroids.shape
         self._fitted_model, self._fitted_centers = (
-            on_host(result.model),
-            on_host(result.centroids).copy(),
+            result._datasets["model"],
+            result._datasets["centroids"].copy(),
         )
         self._metric = result.metric
         return self

@@ -82,6 +82,8 @@ def gathered(comm: Any, step: Callable[[], T]) -> list[T]:
 
 def together(comm: Any, step: Callable[[], T]) -> T:
     """This rank's outcome of a step, which is not sent to the others. If it raises, all do."""
+    if comm is None:
+        return step()
     outcome: list[T] = []
     gathered(comm, lambda: outcome.append(step()))
     return outcome[0]
@@ -243,17 +245,20 @@ class Job:
             self._execute(True, self.keep)
 
     def _fetch(self, array: _native.Array, kind: Kind) -> Any:
-        shape = (array.rows, *array.shape[1 : array.axes])
-        made: list[Any] = []
+        shape, dtype = (array.rows, *array.shape[1 : array.axes]), str(_native.TYPES[array.type])
+        if not array.on_gpu:
+            copy = together(self.comm, lambda: np.empty(shape, dtype))
+            ctypes.memmove(copy.ctypes.data, array.data, copy.nbytes)
+            return copy
+        keep: list[Any] = []
 
-        def make() -> int:
-            out = (kind if array.on_gpu else Kind()).empty(shape, str(_native.TYPES[array.type]))
-            made.append(out)
-            return address(out, self.stream, made) if math.prod(shape) else 0
+        def make() -> tuple[Any, int]:
+            out = kind.empty(shape, dtype)
+            return out, address(out, self.stream, keep) if math.prod(shape) else 0
 
-        out = together(self.comm, make)
-        self._check(_native.copy(self.handle, array, out))
-        return kind.adopt(made[0])
+        out, place = together(self.comm, make)
+        self._check(_native.copy(self.handle, array, place))
+        return out
 
     def _fetch_sparse(self, matrix: _native.Array) -> Any:
         import scipy.sparse
@@ -286,7 +291,7 @@ class Job:
                     else self._fetch(array, kind)
                 )
         report["warnings"] = [_options.in_keywords(text) for text in report["warnings"]]
-        result = result_type(report, datasets)
+        result = result_type(report, datasets, kind.adopt)
         if status == _NOT_MET:
             raise ConvergenceError(
                 "; ".join(

@@ -1,6 +1,7 @@
 """What the verbs return and raise."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 Array = Any  # of numpy, or of the library that the input came from
 
@@ -15,19 +16,42 @@ class Result:
     warnings: list[str]
     report: dict[str, Any]
 
-    def __init__(self, report: dict[str, Any], datasets: dict[str, Array]) -> None:
+    def __init__(
+        self, report: dict[str, Any], datasets: dict[str, Array], adopt: Callable[[Array], Array]
+    ) -> None:
+        """`adopt` gives an array the input's kind. It may be a copy to the GPU, so it waits for first use."""
         shared = {
             key: report.get(key) for key in ("stop", "iterations", "digest", "seconds", "warnings")
         }
-        vars(self).update(shared | _with_floats(report.get("result", {})) | datasets, report=report)
+        values = {
+            key: value for key, value in report.get("result", {}).items() if key not in datasets
+        }
+        vars(self).update(shared | _with_floats(values), report=report)
+        self._datasets, self._adopt = datasets, adopt
+
+    def _dataset(self, name: str) -> Array:
+        return vars(self).setdefault(name, self._adopt(self._datasets[name]))
+
+    if not TYPE_CHECKING:  # a checker would take every misspelt attribute for a dataset
+
+        def __getattr__(self, name):
+            if name not in vars(self).get("_datasets", ()):
+                raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
+            return self._dataset(name)
+
+    def __dir__(self) -> list[str]:
+        return sorted({*super().__dir__(), *vars(self).get("_datasets", ())})
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in dir(self) if not name.startswith("_")}
 
     def __repr__(self) -> str:
         shown = (
             f"{name}=<{' x '.join(map(str, value.shape))} array>"
             if hasattr(value, "shape")
             else f"{name}={value!r}"
-            for name, value in vars(self).items()
-            if name not in ("report", "seconds")
+            for name, value in self.__getstate__().items()
+            if name not in ("report", "seconds") and value is not None
         )
         return f"{type(self).__name__}({', '.join(shown)})"
 
@@ -45,8 +69,8 @@ class KMeansResult(Result):
     counts: Array
     history: Array
     model: Array
-    distances: Array | None = None
-    all_distances: Array | None = None
+    distances: Array | None
+    all_distances: Array | None
     inertia: float
     k: int
     metric: str
@@ -54,7 +78,7 @@ class KMeansResult(Result):
 
 class PoissonResult(Result):
     u: Array
-    gradient: Array | None = None
+    gradient: Array | None
     history: Array
     residual: float
     error_estimate: float
@@ -91,7 +115,7 @@ class SfftResult(Result):
     frequencies: Array
     amplitudes: Array
     phases: Array
-    times: Array | None = None
+    times: Array | None
     method: str
     found: int
     verified: bool

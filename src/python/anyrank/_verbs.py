@@ -210,4 +210,4 @@ def read(
     with closing(
         Job("convert", inputs, {"backend": "cpu"} | settings, keep_sparse=keep_sparse)
     ) as job:
-        return vars(job.run(Result))["data"]
+        return job.run(Result)._dataset("data")
