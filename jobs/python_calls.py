@@ -12,7 +12,9 @@ import torch
 SETTINGS: list[dict[str, Any]] = [
     {"k": 256, "init": "first", "iterations": 20},
     {"k": 1024, "init": "first", "iterations": 20},
+    {"k": 1024, "init": "first", "iterations": 100},
     {"k": 256},
+    {"k": 1024},
 ]
 
 
