@@ -86,7 +86,11 @@ class Resident:
             link.close()
         with contextlib.suppress(subprocess.TimeoutExpired):
             self.process.wait(5)
-        subprocess.run(["pkill", "-KILL", "--session", str(self.process.pid)], check=False)
+        # pkill would deadlock under a sanitizer that was preloaded for Python.
+        plain = os.environ | {"LD_PRELOAD": ""}
+        subprocess.run(
+            ["pkill", "-KILL", "--session", str(self.process.pid)], env=plain, check=False
+        )
         self.process.wait()
         self.folder.cleanup()
 
