@@ -29,19 +29,3 @@ ar_box ar_piece(const ar_pieces *p, int64_t number) {
     }
     return box;
 }
-
-ar_bands ar_cut_bands(const anyrank_array *array, int64_t height, int64_t most_width) {
-    const ar_pieces parts = ar_cut_rows(array, 1, most_width);
-    return (ar_bands){parts, array->rows, ar_row_items(array), height,
-                      ar_ceil_div(array->rows, height) * parts.count};
-}
-
-ar_box ar_band_piece(const ar_bands *b, int64_t number) {
-    if (number >= b->count) return (ar_box){0};
-    ar_box box = ar_piece(&b->parts, number % b->parts.count);
-    box.start[0] = number / b->parts.count * b->height;
-    box.count[0] = ar_min(b->height, b->rows - box.start[0]);
-    box.offset += box.start[0] * b->row_items;
-    box.items *= box.count[0];
-    return box;
-}

@@ -23,13 +23,4 @@ ar_pieces ar_cut_rows(const anyrank_array *, int64_t rows, int64_t most_items);
 /* Past the last piece, a box with no items. Rows count from the start of the run. */
 ar_box ar_piece(const ar_pieces *, int64_t number);
 
-typedef struct {
-    ar_pieces parts; /* of one row */
-    int64_t rows, row_items, height, count;
-} ar_bands;
-
-/* Cuts this rank's rows into bands. Each piece is the same part of every row in a band. */
-ar_bands ar_cut_bands(const anyrank_array *, int64_t height, int64_t most_width);
-ar_box ar_band_piece(const ar_bands *, int64_t number);
-
 #endif

@@ -10,6 +10,13 @@ int64_t ar_times(int64_t a, int64_t b) {
     return __builtin_mul_overflow(a, b, &product) ? INT64_MAX : product;
 }
 
+bool ar_has_large_factor(int64_t length) {
+    for (int prime = 2; prime < 128; prime++)
+        while (length % prime == 0)
+            length /= prime;
+    return length > 1;
+}
+
 int ar_compare_integers(const void *a, const void *b) {
     const int64_t x = *(const int64_t *)a, y = *(const int64_t *)b;
     return (x > y) - (x < y);

@@ -19,6 +19,9 @@ static inline int64_t ar_ceil_div(int64_t a, int64_t b) {
 /* A product of sizes that saturates, so that an absurd size fails as too large. */
 int64_t ar_times(int64_t a, int64_t b);
 
+/* Whether a length has a prime factor above 128, for which FFT libraries turn to a convolution. */
+bool ar_has_large_factor(int64_t length);
+
 /* For qsort and bsearch on int64_t. */
 int ar_compare_integers(const void *, const void *);
 

@@ -206,11 +206,8 @@ static void add_direct_sums(ar_device *device, const ar_segment *s, const int64_
 /* FFTW aborts when it cannot allocate, so as much as it may take is tried for first. A large prime
  * factor makes it convolve, in buffers of twice the length. */
 static bool has_room_for_fftw(ar_device *device, const ar_transforms *t, int threads) {
-    int64_t rest = t->length;
-    for (int prime = 2; prime < 128; prime++)
-        while (rest % prime == 0)
-            rest /= prime;
-    const int64_t numbers = (rest > 1 ? 10 : 1) * t->length * ar_min(t->count, threads);
+    const int64_t numbers =
+        (ar_has_large_factor(t->length) ? 10 : 1) * t->length * ar_min(t->count, threads);
     const int64_t bytes = 2 * numbers * (int64_t)sizeof(real) + (8 << 20);
     void *room = FFTW(malloc)(bytes);
     FFTW(free)(room);

@@ -30,14 +30,12 @@ static ar_range samples_of(const ar_sfft *p, int rank) {
  */
 static double bytes_needed(const ar_sfft *p) {
     const ar_range samples = samples_of(p, p->ctx->comm.rank);
-    int64_t rest = p->length;
-    for (int prime = 2; prime < 128; prime++)
-        while (rest % prime == 0)
-            rest /= prime;
     const double size = (double)ar_type_bytes(p->signal.type),
                  batch =
                      (double)ar_min(samples.end - samples.begin, ar_max(p->length, BATCH_SAMPLES));
-    const double work = rest > 1 ? 10 * (double)ar_type_bytes(ar_complex_of(p->signal.type)) : size;
+    const double work = ar_has_large_factor(p->length)
+                            ? 10 * (double)ar_type_bytes(ar_complex_of(p->signal.type))
+                            : size;
     return (p->ctx->comm.ranks > 1 ? (double)(samples.end - samples.begin) * size : 0) +
            batch * ((1 + needs_copy(p)) * size + work);
 }
