@@ -5,7 +5,7 @@
 
 #include "base/steps.h"
 
-enum { AR_MOST_FFT_PASSES = 32 };
+enum { AR_MOST_FFT_PASSES = 32, AR_MOST_RADIX = 16 };
 
 /* A complex FFT whose length has no prime factor above 7. It leaves its result in scrambled order.
  */
@@ -21,16 +21,16 @@ typedef struct {
     bool periodic, cells, fixed[2];
 } ar_axis_ends;
 
-/* A line's n values go into a complex FFT of `period` points by the table `loads`, and the results
- * are drawn from its output by `stores`. If the period has a large prime factor, the FFT is a
- * longer one, and convolves with a chirp whose transform is `spectrum` (Bluestein). */
+/* A line's n values go into a complex FFT of `period` points, turned by the table `loads`, and the
+ * results are drawn from its output by `stores`. If the period has a large prime factor, the FFT is
+ * a longer one, and convolves with a chirp whose transform is `spectrum` (Bluestein). */
 typedef struct {
     ar_axis_ends ends;
-    bool inverse;
+    bool inverse, paired; /* whether neighbouring values pair up as complex numbers */
     int32_t period;
     ar_fft fft;
     void *spectrum;
-    void *loads, *stores; /* without `loads`, neighbouring values pair up as complex numbers */
+    void *loads, *stores; /* `loads` is NULL if it would hold only ones */
     double *eigenvalues;  /* by mode, for edges of conductance 1 */
 } ar_line_transform;
 

@@ -46,9 +46,9 @@ static void fill_segment(ar_device *device, const ar_chains *c, int64_t count) {
     for_segments(c, count, true);
 }
 
-static void run_fft(const ar_fft *f, ar_fft_buffer b, bool unscrambling) {
-    for (int i = 0; i < f->pass_count; i++)
-        ar_butterflies(f, b, ar_pass_number(f, i, unscrambling), 0, 1);
+static void run_fft(const ar_fft *f, ar_fft_input in, ar_fft_buffer b, bool unscrambling) {
+    for (int i = 0; i < f->pass_count; i++, in.values = NULL)
+        ar_butterflies(f, &in, b, ar_pass_number(f, i, unscrambling), 0, 1);
 }
 
 static void transform_chirp(ar_device *device, const ar_line_transform *t) {
@@ -57,19 +57,17 @@ static void transform_chirp(ar_device *device, const ar_line_transform *t) {
     if (!points) return;
     for (int32_t s = 0; s < t->fft.length; s++)
         points[s].re[0] = spectrum[s].re, points[s].im[0] = spectrum[s].im;
-    run_fft(&t->fft, (ar_fft_buffer){.points = points}, false);
+    run_fft(&t->fft, (ar_fft_input){0}, (ar_fft_buffer){.points = points}, false);
     for (int32_t s = 0; s < t->fft.length; s++)
         spectrum[s] = (ar_twiddle){points[s].re[0], points[s].im[0]};
     ar_free(device, points);
 }
 
 static void transform_batch(const ar_line_transform *t, ar_lanes *values, ar_fft_buffer b) {
-    for (int32_t s = 0; s < t->fft.length; s++)
-        b.points[s] = ar_load_point(t, values, 1, s);
-    run_fft(&t->fft, b, false);
+    run_fft(&t->fft, ar_input_of(t, values, 1), b, false);
     for (int32_t s = 0; t->spectrum && s < t->fft.length; s++)
         ar_convolve_point(t, b, s);
-    if (t->spectrum) run_fft(&t->fft, b, true);
+    if (t->spectrum) run_fft(&t->fft, (ar_fft_input){0}, b, true);
     for (int32_t q = 0; q < t->ends.n; q++)
         values[q] = ar_result_at(t, b, q);
 }

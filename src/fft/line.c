@@ -1,13 +1,18 @@
 /* Plans the transform of an axis. numerics/line_transform.h has the mathematics. */
 #include "fft/box.h"
 
-/* False if the length has a prime factor above 7. */
+/* False if the length has a prime factor above 7. The twos are shared evenly among the fewest
+ * passes, the larger ones first. */
 static bool factorise(ar_fft *f, int64_t length) {
-    static const int radices[] = {7, 5, 3, 8, 4, 2};
     *f = (ar_fft){.length = (int32_t)length};
-    for (int i = 0; i < AR_COUNT(radices); i++)
-        for (; length % radices[i] == 0; length /= radices[i])
-            f->radices[f->pass_count++] = (uint8_t)radices[i];
+    if (length == 1) f->radices[f->pass_count++] = 1;
+    for (int radix = 7; radix > 1; radix -= 2)
+        for (; length % radix == 0; length /= radix)
+            f->radices[f->pass_count++] = (uint8_t)radix;
+    for (int64_t twos = __builtin_ctzll(length), bits; twos; twos -= bits, length >>= bits) {
+        bits = ar_ceil_div(twos, ar_ceil_div(twos, __builtin_ctz(AR_MOST_RADIX)));
+        f->radices[f->pass_count++] = (uint8_t)(1 << bits);
+    }
     return length == 1;
 }
 
@@ -23,13 +28,14 @@ static int64_t quick_length(int64_t least) {
 static void make_tables(ar_device *device, anyrank_type type, ar_line_transform *t) {
     const ar_transform_kernels *kernels = ar_kernels_for(device, type)->transform;
     const ar_axis_ends *e = &t->ends;
-    const int64_t bytes = 2 * (int64_t)sizeof(int32_t) + 4 * ar_type_bytes(type);
-    const bool half_offset = t->inverse ? e->cells : e->fixed[0] != e->fixed[1];
-    t->loads = e->periodic || half_offset || t->spectrum
-                   ? ar_allocate(device, AR_BACKEND, t->period, bytes)
-                   : NULL;
-    t->stores = ar_allocate(device, AR_BACKEND, e->n, bytes);
-    if (t->loads) kernels->make_load(device, t, t->period);
+    const int64_t complex_bytes = 2 * ar_type_bytes(type);
+    t->paired = e->periodic || (t->inverse ? !e->cells : e->fixed[0] == e->fixed[1]);
+    if (!t->paired || t->spectrum) {
+        t->loads = ar_allocate(device, AR_BACKEND, t->fft.length, complex_bytes);
+        kernels->make_load(device, t, t->fft.length);
+    }
+    t->stores =
+        ar_allocate(device, AR_BACKEND, e->n, 2 * (complex_bytes + (int64_t)sizeof(int32_t)));
     kernels->make_store(device, t, e->n);
 }
 
@@ -37,7 +43,8 @@ void ar_plan_line_transforms(ar_device *device, anyrank_type type, ar_axis_ends 
                              ar_line_transform *forward, ar_line_transform *inverse) {
     const ar_transform_kernels *kernels = ar_kernels_for(device, type)->transform;
     const int64_t complex_bytes = 2 * ar_type_bytes(type);
-    ar_line_transform t = {ends, .period = (int32_t)(ends.n - !(ends.periodic || ends.cells))};
+    const int64_t period = ends.periodic ? ends.n / (2 - ends.n % 2) : ends.n - !ends.cells;
+    ar_line_transform t = {ends, .period = (int32_t)period};
     const bool convolving = !factorise(&t.fft, t.period);
     /* The chirp is even, so its two far ends may share a point. */
     if (convolving) factorise(&t.fft, quick_length(2L * t.period - 2));

@@ -31,13 +31,31 @@ typedef struct {
 
 /* Shared memory has eight banks for points. Mixing in the higher digits spreads any stride over
  * them. A buffer's size is a multiple of eight. */
-AR_INLINE ar_point *ar_point_at(ar_fft_buffer b, int32_t point) {
+AR_INLINE uint32_t ar_place_of(int shift, int line, int32_t point) {
 #ifdef __CUDACC__
-    const int32_t at = point << b.shift | b.line, folded = at >> 3 ^ at >> 9;
-    return b.points + (at ^ ((folded ^ folded >> 3) & 7));
+    const uint32_t at = point << shift | line, folded = at >> 3 ^ at >> 9;
+    return at ^ ((folded ^ folded >> 3) & 7);
 #else
-    return b.points + point;
+    return (void)shift, (void)line, point;
 #endif
+}
+
+AR_INLINE ar_point *ar_point_at(ar_fft_buffer b, int32_t point) {
+    return b.points + ar_place_of(b.shift, b.line, point);
+}
+
+AR_CONSTANT int ar_highest_bit(int r) {
+    return r >= 8 ? 8 : r >= 4 ? 4 : r >= 2 ? 2 : 1;
+}
+
+/* Even radices come last, so their points differ in a few bits, which mix independently. */
+AR_INLINE void ar_find_places(ar_fft_buffer b, int32_t first, int32_t apart, int radix,
+                              uint32_t *places) {
+    AR_UNROLL
+    for (int r = 0; r < radix; r++)
+        places[r] = radix % 2 || r == 0 ? ar_place_of(b.shift, b.line, first + r * apart)
+                                        : places[r - ar_highest_bit(r)] ^
+                                              ar_place_of(b.shift, 0, ar_highest_bit(r) * apart);
 }
 
 /* exp(2 pi i k / n), by Taylor's series within an eighth of a turn. */
@@ -78,8 +96,20 @@ AR_INLINE ar_point ar_point_from(ar_lanes re, ar_lanes im) {
     return z;
 }
 
+/* x factor + y, rounded once. */
+AR_INLINE ar_lanes ar_lanes_fma(ar_lanes x, real factor, ar_lanes y) {
+#ifdef __CUDACC__
+    return ar_fma(x, factor, y);
+#else
+    for (int lane = 0; lane < (int)(sizeof x / sizeof(real)); lane++)
+        y[lane] = ar_fma(x[lane], factor, y[lane]);
+    return y;
+#endif
+}
+
 AR_INLINE ar_point ar_turned(ar_point z, ar_twiddle w) {
-    return ar_point_from(z.re * w.re - z.im * w.im, z.re * w.im + z.im * w.re);
+    return ar_point_from(ar_lanes_fma(z.im, -w.im, z.re * w.re),
+                         ar_lanes_fma(z.im, w.re, z.re * w.im));
 }
 
 /* a, b = a + b, a - b */
@@ -96,21 +126,33 @@ AR_INLINE void ar_dft_4(ar_point *a, ar_point *b, ar_point *c, ar_point *d) {
     *b = *c, *c = second;
 }
 
-AR_INLINE void ar_dft_8(ar_point x[8]) {
-    const real half_root = (real)M_SQRT1_2;
-    ar_point even[4], odd[4];
+/* z exp(-2 pi i k / 16), for a constant k below 12. */
+AR_INLINE ar_point ar_turned_by_sixteenths(ar_point z, int k) {
+    const real half_root = (real)M_SQRT1_2, cosine = (real)0.92387953251128675613,
+               sine = (real)0.38268343236508977173;
+    const ar_twiddle odd = {k % 4 == 1 ? cosine : sine, k % 4 == 1 ? -sine : -cosine};
+    if (k % 2) z = ar_turned(z, odd);
+    if (k % 4 == 2) z = ar_point_from((z.re + z.im) * half_root, (z.im - z.re) * half_root);
+    return k >= 8 ? ar_point_from(-z.re, -z.im) : k >= 4 ? ar_point_from(z.im, -z.re) : z;
+}
+
+/* Of 8 or 16 points, as a table with four columns. */
+AR_INLINE void ar_table_dft(ar_point *x, int rows) {
+    ar_point y[AR_MOST_RADIX];
+    AR_UNROLL
+    for (int i = 0; i < 4 * rows; i++)
+        y[i] = x[i];
     AR_UNROLL
     for (int i = 0; i < 4; i++)
-        even[i] = x[i], odd[i] = x[i + 4], ar_dft_2(even + i, odd + i);
-    odd[1] =
-        ar_point_from((odd[1].re + odd[1].im) * half_root, (odd[1].im - odd[1].re) * half_root);
-    odd[2] = ar_point_from(odd[2].im, -odd[2].re);
-    odd[3] =
-        ar_point_from((odd[3].im - odd[3].re) * half_root, (odd[3].re + odd[3].im) * -half_root);
-    ar_dft_4(even, even + 1, even + 2, even + 3), ar_dft_4(odd, odd + 1, odd + 2, odd + 3);
+        rows == 2 ? ar_dft_2(y + i, y + i + 4) : ar_dft_4(y + i, y + i + 4, y + i + 8, y + i + 12);
     AR_UNROLL
-    for (int i = 0; i < 4; i++)
-        x[2L * i] = even[i], x[2 * i + 1] = odd[i];
+    for (int row = 0; row < rows; row++) {
+        ar_point *z = x + row;
+        AR_UNROLL
+        for (int i = 0; i < 4; i++)
+            z[(int64_t)i * rows] = ar_turned_by_sixteenths(y[4 * row + i], i * row * 4 / rows);
+        ar_dft_4(z, z + rows, z + 2L * rows, z + 3L * rows);
+    }
 }
 
 /* Points that lie opposite each other share a cosine and a sine. */
@@ -140,15 +182,15 @@ AR_INLINE void ar_odd_dft(const ar_fft *f, ar_point *x, int radix) {
 
 /* The powers of two come from the table, and the others are their products. */
 AR_INLINE void ar_apply_twiddles(const ar_fft *f, ar_point *x, int radix, int32_t step) {
-    ar_twiddle w[8];
+    ar_twiddle w[AR_MOST_RADIX];
     AR_UNROLL
     for (int r = 1; r < radix; r++) {
-        const int high = r >= 4 ? 4 : r >= 2 ? 2 : 1;
+        const int high = ar_highest_bit(r);
         if (r == high) {
             w[r] = ((const ar_twiddle *)f->roots)[(int64_t)r * step];
         } else {
             const ar_twiddle a = w[high], b = w[r - high];
-            w[r].re = a.re * b.re - a.im * b.im, w[r].im = a.re * b.im + a.im * b.re;
+            w[r].re = ar_fma(a.im, -b.im, a.re * b.re), w[r].im = ar_fma(a.im, b.re, a.re * b.im);
         }
         x[r] = ar_turned(x[r], w[r]);
     }
@@ -160,7 +202,7 @@ typedef struct {
     bool unscrambling; /* the passes then come in reverse, and take a scrambled input */
 } ar_fft_pass;
 
-AR_INLINE ar_fft_pass ar_pass_number(const ar_fft *f, int number, bool unscrambling) {
+static inline ar_fft_pass ar_pass_number(const ar_fft *f, int number, bool unscrambling) {
     if (unscrambling) number = f->pass_count - 1 - number;
     ar_fft_pass pass = {f->radices[number], 1, 1, unscrambling};
     for (int i = 0; i < f->pass_count; i++)
@@ -168,38 +210,76 @@ AR_INLINE ar_fft_pass ar_pass_number(const ar_fft *f, int number, bool unscrambl
     return pass;
 }
 
-AR_INLINE void ar_butterflies_of(const ar_fft *f, ar_fft_buffer b, ar_fft_pass pass, int radix,
-                                 int32_t first, int32_t step) {
+/* Real values that the first pass reads in place of the buffer. A point is two neighbours if they
+ * are `paired`. Otherwise it is one value, and a value past the period joins the first. */
+typedef struct {
+    const ar_lanes *values; /* NULL if the points are in the buffer */
+    int32_t stride, count, period;
+    bool paired;
+    const ar_twiddle *turns; /* of each point, or NULL */
+} ar_fft_input;
+
+/* All loads come first, so that a GPU has them in flight together. */
+AR_INLINE void ar_read_points(const ar_fft_input *in, int32_t first, int32_t apart, int radix,
+                              ar_point *x) {
+    const ar_lanes zero = {0};
+    const uint32_t stride = in->stride, step = (apart << in->paired) * stride;
+    uint32_t at = (first << in->paired) * stride;
+    const int32_t real_parts = in->paired ? (in->count + 1) / 2 : in->period,
+                  imaginary_parts = in->paired ? in->count / 2 : 0;
+    AR_UNROLL
+    for (int r = 0; r < radix; r++, at += step) {
+        x[r].re = first + r * apart < real_parts ? in->values[at] : zero;
+        x[r].im = first + r * apart < imaginary_parts ? in->values[at + stride] : zero;
+    }
+    if (!in->paired && first == 0 && in->count > in->period)
+        x[0].im = -in->values[(int64_t)in->period * stride];
+    if (!in->turns) return;
+    AR_UNROLL
+    for (int r = 0; r < radix; r++)
+        x[r] = ar_turned(x[r], in->turns[first + r * apart]);
+}
+
+AR_INLINE void ar_butterflies_of(const ar_fft *f, const ar_fft_input *in, ar_fft_buffer b,
+                                 ar_fft_pass pass, int radix, int32_t first, int32_t step) {
     for (int32_t i = first; i < pass.runs * pass.apart; i += step) {
         const int32_t within = (int32_t)((uint32_t)i % (uint32_t)pass.apart),
                       start = (i - within) * radix + within;
-        ar_point x[8];
-        AR_UNROLL
-        for (int r = 0; r < radix; r++)
-            x[r] = *ar_point_at(b, start + r * pass.apart);
+        ar_point x[AR_MOST_RADIX];
+        uint32_t places[AR_MOST_RADIX];
+        ar_find_places(b, start, pass.apart, radix, places);
+        if (in->values) {
+            ar_read_points(in, start, pass.apart, radix, x);
+        } else {
+            AR_UNROLL
+            for (int r = 0; r < radix; r++)
+                x[r] = b.points[places[r]];
+        }
         if (pass.unscrambling && pass.apart > 1) ar_apply_twiddles(f, x, radix, within * pass.runs);
         if (radix == 2) ar_dft_2(x, x + 1);
         if (radix == 4) ar_dft_4(x, x + 1, x + 2, x + 3);
-        if (radix == 8) ar_dft_8(x);
+        if (radix >= 8) ar_table_dft(x, radix / 4);
         if (radix % 2) ar_odd_dft(f, x, radix);
         if (!pass.unscrambling && pass.apart > 1)
             ar_apply_twiddles(f, x, radix, within * pass.runs);
         AR_UNROLL
         for (int r = 0; r < radix; r++)
-            *ar_point_at(b, start + r * pass.apart) = x[r];
+            b.points[places[r]] = x[r];
     }
 }
 
 /* Every `step`-th butterfly of a pass, from number `first` on. */
-AR_INLINE void ar_butterflies(const ar_fft *f, ar_fft_buffer b, ar_fft_pass pass, int32_t first,
-                              int32_t step) {
+AR_INLINE void ar_butterflies(const ar_fft *f, const ar_fft_input *in, ar_fft_buffer b,
+                              ar_fft_pass pass, int32_t first, int32_t step) {
     switch (pass.radix) {
-    case 2: ar_butterflies_of(f, b, pass, 2, first, step); break;
-    case 3: ar_butterflies_of(f, b, pass, 3, first, step); break;
-    case 4: ar_butterflies_of(f, b, pass, 4, first, step); break;
-    case 5: ar_butterflies_of(f, b, pass, 5, first, step); break;
-    case 7: ar_butterflies_of(f, b, pass, 7, first, step); break;
-    default: ar_butterflies_of(f, b, pass, 8, first, step);
+    case 1: ar_butterflies_of(f, in, b, pass, 1, first, step); break;
+    case 2: ar_butterflies_of(f, in, b, pass, 2, first, step); break;
+    case 3: ar_butterflies_of(f, in, b, pass, 3, first, step); break;
+    case 4: ar_butterflies_of(f, in, b, pass, 4, first, step); break;
+    case 5: ar_butterflies_of(f, in, b, pass, 5, first, step); break;
+    case 7: ar_butterflies_of(f, in, b, pass, 7, first, step); break;
+    case 8: ar_butterflies_of(f, in, b, pass, 8, first, step); break;
+    default: ar_butterflies_of(f, in, b, pass, AR_MOST_RADIX, first, step);
     }
 }
 

@@ -7,17 +7,26 @@
  *     G(kappa) = the sum over j of x_j exp(-i pi j kappa / m),
  *
  * which one complex FFT of length m gives: for whole kappa with neighbouring x as its real and
- * imaginary parts, and else with x turned first. A periodic axis takes Hartley's transform. */
+ * imaginary parts, and else with x turned first. A periodic axis takes Hartley's transform,
+ * with m half its length if that is even. */
 #ifndef AR_NUMERICS_LINE_TRANSFORM_H
 #define AR_NUMERICS_LINE_TRANSFORM_H
 
 #include "numerics/fft.h"
 
-/* A load is (c0 + i c1) x[at0] + (c2 + i c3) x[at1], and a store c . (Z[at0], Z[at1]). */
+/* A result is factors[0] . Z[at[0]] + factors[1] . Z[at[1]]. `stores` has a table for each part, so
+ * that a GPU's threads read neighbouring entries. */
 typedef struct __attribute__((aligned(8))) {
     int32_t at[2];
-    real c[4];
-} ar_two_terms;
+} ar_two_places;
+
+AR_INLINE ar_twiddle *ar_factor_of(const ar_line_transform *t, int term, int64_t q) {
+    return (ar_twiddle *)t->stores + term * t->ends.n + q;
+}
+
+AR_INLINE ar_two_places *ar_places_of(const ar_line_transform *t, int64_t q) {
+    return (ar_two_places *)ar_factor_of(t, 2, 0) + q;
+}
 
 /* Twice the offset of the indices of the positions, or of the modes. */
 AR_INLINE int ar_twice_offset(const ar_axis_ends *e, bool of_modes) {
@@ -35,24 +44,9 @@ AR_INLINE void ar_make_chirp(const ar_line_transform *t, int64_t s) {
         ar_conjugate(ar_chirp(t, distance)), distance < t->period ? 1.0 / t->fft.length : 0));
 }
 
-AR_INLINE void ar_put_terms(void *table, int64_t i, int64_t at0, int64_t at1, ar_complex a,
-                            ar_complex b) {
-    const ar_two_terms terms = {{(int32_t)at0, (int32_t)at1},
-                                {(real)a.re, (real)a.im, (real)b.re, (real)b.im}};
-    ((ar_two_terms *)table)[i] = terms;
-}
-
 AR_INLINE void ar_make_load(const ar_line_transform *t, int64_t s) {
-    const int64_t n = t->ends.n, m = t->period;
-    const ar_complex chirp = ar_chirp(t, s), none = {0, 0}, quarter_turned = {-chirp.im, chirp.re};
-    if (t->ends.periodic)
-        ar_put_terms(t->loads, s, s, s, chirp, none);
-    else if (ar_twice_offset(&t->ends, !t->inverse) % 2) /* x_m, if there is one, joins x_0 */
-        ar_put_terms(t->loads, s, s, s ? s : n - 1, ar_product(chirp, ar_portable_root(-s, 4 * m)),
-                     s == 0 && n > m ? ar_scaled(quarter_turned, -1) : none);
-    else
-        ar_put_terms(t->loads, s, ar_smaller(2 * s, n - 1), ar_smaller(2 * s + 1, n - 1),
-                     2 * s < n ? chirp : none, 2 * s + 1 < n ? quarter_turned : none);
+    ((ar_twiddle *)t->loads)[s] = ar_twiddle_from(
+        ar_product(ar_chirp(t, s), ar_portable_root(t->paired ? 0 : -s, 4L * t->period)));
 }
 
 /* Going forward, 1 over a mode's square. It is 0 for a fixed node, and for the mode that it costs.
@@ -60,7 +54,7 @@ AR_INLINE void ar_make_load(const ar_line_transform *t, int64_t s) {
 AR_INLINE double ar_result_weight(const ar_line_transform *t, int64_t q, int64_t twice_kappa) {
     const ar_axis_ends *e = &t->ends;
     const int64_t m = t->period;
-    if (e->periodic) return t->inverse ? 1 : 1.0 / (double)m;
+    if (e->periodic) return t->inverse ? 1 : 1.0 / (double)e->n;
     if (t->inverse) return e->cells || !((q == 0 && e->fixed[0]) || (q == m && e->fixed[1]));
     const bool extreme = twice_kappa == 0 || twice_kappa == 2 * m;
     if (twice_kappa > 2 * m || (extreme && e->fixed[0] && !e->cells)) return 0;
@@ -76,42 +70,39 @@ AR_INLINE ar_complex ar_real_factors(const ar_line_transform *t, ar_complex a, i
 /* G(kappa) = u Z[s] + v conj Z[mirror]. It also makes the eigenvalue. */
 AR_INLINE void ar_make_store(const ar_line_transform *t, int64_t q) {
     const ar_axis_ends *e = &t->ends;
-    const int64_t m = t->period,
-                  twice_kappa = 2 * q + (e->periodic ? 0 : ar_twice_offset(e, !t->inverse));
-    ar_complex turn = {1, 1}, u = {1, 0}, v = {0, 0};
-    int64_t s = q, mirror = q;
-    if (!e->periodic) {
+    const int64_t m = t->period, twice_kappa = e->periodic
+                                                   ? 4 * q * m / e->n
+                                                   : 2 * q + ar_twice_offset(e, !t->inverse);
+    ar_complex turn = {1, 1}, u = {0, 0}, v = {0, 0};
+    int64_t s, mirror;
+    if (!e->periodic)
         turn = ar_portable_root(2 * m * e->fixed[0] - ar_twice_offset(e, t->inverse) * twice_kappa,
                                 8 * m);
-        if (twice_kappa % 2) {
-            s = mirror = q % 2 ? m - (q + 1) / 2 : q / 2;
-            v.re = (double)(q % 2), u.re = 1 - v.re;
-        } else {
-            const ar_complex odd = ar_portable_root(m - twice_kappa, 4 * m);
-            s = twice_kappa / 2 % m, mirror = (m - s) % m;
-            u = ar_complex_from((1 - odd.re) / 2, -odd.im / 2),
-            v = ar_complex_from((1 + odd.re) / 2, odd.im / 2);
-        }
+    if (t->paired) {
+        const ar_complex odd = ar_portable_root(m - twice_kappa, 4 * m);
+        s = twice_kappa / 2 % m, mirror = (m - s) % m;
+        u = ar_complex_from((1 - odd.re) / 2, -odd.im / 2),
+        v = ar_complex_from((1 + odd.re) / 2, odd.im / 2);
+    } else {
+        s = mirror = q % 2 ? m - (q + 1) / 2 : q / 2;
+        v.re = (double)(q % 2), u.re = 1 - v.re;
     }
     turn = ar_scaled(turn, ar_result_weight(t, q, twice_kappa));
-    ar_put_terms(t->stores, q, t->spectrum ? s : ar_scrambled(&t->fft, (int32_t)s),
-                 t->spectrum ? mirror : ar_scrambled(&t->fft, (int32_t)mirror),
-                 ar_real_factors(t, ar_product(turn, u), s),
-                 ar_real_factors(t, ar_conjugate(ar_product(turn, v)), mirror));
-    const double sine = ar_portable_root(twice_kappa, (e->periodic ? 4 : 8) * m).im;
+    *ar_factor_of(t, 0, q) = ar_twiddle_from(ar_real_factors(t, ar_product(turn, u), s));
+    *ar_factor_of(t, 1, q) =
+        ar_twiddle_from(ar_real_factors(t, ar_conjugate(ar_product(turn, v)), mirror));
+    ar_places_of(t, q)->at[0] = t->spectrum ? (int32_t)s : ar_scrambled(&t->fft, (int32_t)s);
+    ar_places_of(t, q)->at[1] =
+        t->spectrum ? (int32_t)mirror : ar_scrambled(&t->fft, (int32_t)mirror);
+    const double sine = ar_portable_root(twice_kappa, 8 * m).im;
     if (t->eigenvalues) t->eigenvalues[q] = 4 * sine * sine;
 }
 
-AR_INLINE ar_point ar_load_point(const ar_line_transform *t, const ar_lanes *x, int64_t stride,
-                                 int32_t s) {
-    const ar_lanes zero = {0};
-    if (s >= t->period) return ar_point_from(zero, zero);
-    if (!t->loads)
-        return ar_point_from(2L * s < t->ends.n ? x[2L * s * stride] : zero,
-                             2 * s + 1 < t->ends.n ? x[(2 * s + 1) * stride] : zero);
-    const ar_two_terms terms = ((const ar_two_terms *)t->loads)[s];
-    const ar_lanes a = x[terms.at[0] * stride], b = x[terms.at[1] * stride];
-    return ar_point_from(a * terms.c[0] + b * terms.c[2], a * terms.c[1] + b * terms.c[3]);
+AR_INLINE ar_fft_input ar_input_of(const ar_line_transform *t, const ar_lanes *values,
+                                   int32_t stride) {
+    const ar_fft_input in = {values,    stride,    (int32_t)t->ends.n,
+                             t->period, t->paired, (const ar_twiddle *)t->loads};
+    return in;
 }
 
 /* The conjugate lets the same passes go back. */
@@ -121,9 +112,10 @@ AR_INLINE void ar_convolve_point(const ar_line_transform *t, ar_fft_buffer b, in
 }
 
 AR_INLINE ar_lanes ar_result_at(const ar_line_transform *t, ar_fft_buffer b, int32_t q) {
-    const ar_two_terms terms = ((const ar_two_terms *)t->stores)[q];
-    const ar_point y = *ar_point_at(b, terms.at[0]), z = *ar_point_at(b, terms.at[1]);
-    return (y.re * terms.c[0] + y.im * terms.c[1]) + (z.re * terms.c[2] + z.im * terms.c[3]);
+    const ar_two_places places = *ar_places_of(t, q);
+    const ar_twiddle c = *ar_factor_of(t, 0, q), d = *ar_factor_of(t, 1, q);
+    const ar_point y = *ar_point_at(b, places.at[0]), z = *ar_point_at(b, places.at[1]);
+    return ar_lanes_fma(y.re, c.re, y.im * c.im) + ar_lanes_fma(z.re, d.re, z.im * d.im);
 }
 
 AR_INLINE real *ar_line_start(const ar_lines *l, int64_t line) {

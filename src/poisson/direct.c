@@ -54,6 +54,17 @@ static bool correct(ar_poisson_run *run) {
     return ar_measure_residual(run);
 }
 
+/* The transforms' rounding leaves a rough error, which one damped sweep cuts to about a third. */
+static bool smooth(ar_poisson_run *run) {
+    const ar_poisson *p = run->p;
+    ar_begin_phase(&p->ctx->device, AR_PHASE_STEP);
+    ar_pass pass = ar_run_pass(run, AR_JACOBI);
+    pass.out = run->defects, pass.weight = 2.0 / 3;
+    p->kernels->pass(&p->ctx->device, &pass, NULL);
+    run->defects = run->u, run->u = pass.out;
+    return ar_measure_residual(run);
+}
+
 /* One correction nearly always does. More mend what rounding has left, in the residual or in u. */
 bool ar_solve_directly(ar_poisson_run *run) {
     const ar_poisson *p = run->p;
@@ -67,6 +78,8 @@ bool ar_solve_directly(ar_poisson_run *run) {
     while (ar_monitor_continues(monitor)) {
         const double before = run->residual;
         if (!correct(run)) return false;
+        if (run->residual > o->tolerance && run->residual < 3 * o->tolerance && !smooth(run))
+            return false;
         monitor->outcome.iterations++;
         ar_monitor_record(monitor, &run->residual);
         run->accuracy.error = pow(ar_direct_error_share(p), (double)monitor->outcome.iterations);

@@ -98,13 +98,19 @@ static bool measure_flux(const ar_poisson_run *run, int part, bool of_magnitudes
     return ar_total_pass(p, &pass, flux, NULL);
 }
 
-bool ar_measure_flows(const ar_poisson_run *run, bool of_magnitudes, ar_flows *flows) {
+bool ar_measure_faces(const ar_poisson_run *run, bool of_magnitudes, ar_flows *flows) {
     const ar_poisson *p = run->p;
     *flows = (ar_flows){0};
     for (int face = 0; face < 2 * p->axes; face++)
         if (!measure_flux(run, 2 * ar_internal_axis(p, face / 2) + face % 2, of_magnitudes,
                           &flows->flux[face]))
             return false;
+    return true;
+}
+
+bool ar_measure_flows(const ar_poisson_run *run, bool of_magnitudes, ar_flows *flows) {
+    const ar_poisson *p = run->p;
+    if (!ar_measure_faces(run, of_magnitudes, flows)) return false;
     const bool has_source =
         run->source.values.own || run->source.constant != 0 || run->source.shift != 0;
     if (has_source && !ar_cell_mean(run, NULL, of_magnitudes, &flows->source)) return false;

@@ -130,7 +130,7 @@ bool ar_solve_field(ar_poisson_run *run, const anyrank_array *sources,
     run->u = ar_new_field(&p->ctx->device, &p->a.subdomain, run->depth, size);
     run->ghosts = ar_plan_ghosts(p, (ar_halo){run->depth, .corners = run->sweeps > 1}, size);
     run->defects = run->method == ANYRANK_POISSON_DIRECT
-                       ? ar_new_field(&p->ctx->device, &p->a.subdomain, 0, size)
+                       ? ar_new_field(&p->ctx->device, &p->a.subdomain, run->depth, size)
                        : NULL;
     ar_ghosted_array initial;
     if (!ar_agree(&p->ctx->comm) ||

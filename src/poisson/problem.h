@@ -256,6 +256,8 @@ bool ar_integrate(const ar_poisson_run *, int part, bool of_magnitudes, double *
 bool ar_electrode_flux(const ar_poisson_run *, double label, double *flux);
 
 bool ar_measure_flows(const ar_poisson_run *, bool of_magnitudes, ar_flows *);
+/* Only the fluxes through the faces. */
+bool ar_measure_faces(const ar_poisson_run *, bool of_magnitudes, ar_flows *);
 
 /* accuracy.c. Local. The error allowed, as a share of u's range. */
 double ar_allowed_error_share(const ar_poisson *);

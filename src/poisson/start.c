@@ -59,12 +59,12 @@ double ar_balance_slack(const ar_poisson *p) {
  * source unasked. */
 static bool balance(ar_poisson_run *run) {
     const ar_poisson *p = run->p;
-    double mean, size, inflow = 0, traffic = 0;
+    double mean, size = 0, inflow = 0, traffic = 0;
     ar_flows flows;
     ar_fill_start(run, NULL, 0);
     ar_exchange_run(&p->ctx->comm, &run->ghosts, run->u, run->u);
-    if (!ar_cell_mean(run, NULL, false, &mean) || !ar_cell_mean(run, NULL, true, &size) ||
-        !ar_measure_flows(run, false, &flows))
+    if (!ar_cell_mean(run, NULL, false, &mean) || !ar_measure_faces(run, false, &flows) ||
+        (!p->options.remove_mean && !ar_cell_mean(run, NULL, true, &size)))
         return false;
     for (int face = 0; face < 6; face++) {
         inflow += flows.flux[face] * p->conductance;
