@@ -1,43 +1,29 @@
 /* Passes over a grid's nodes. Neighbours come through the caches. */
-#include "gpu/grid.cuh"
-#include "numerics/rare_grid_steps.h"
+#include "gpu/fine_grid.cuh"
 
 namespace {
 
 /* Enough bytes in flight to keep the memory busy, within the registers. */
-constexpr int together(ar_step step, ar_operator_form form, bool flat) {
-    return step != AR_JACOBI && form == AR_SEPARABLE && (flat || sizeof(real) == 4) ? 8 : 4;
+constexpr int together(ar_operator_form form, bool flat) {
+    return form == AR_SEPARABLE && (flat || sizeof(real) == 4) ? 8 : 4;
 }
 
-constexpr int resident(ar_step step, bool flat) {
-    return !ar_step_is(step, AR_OF_CYCLE) ? 2 : flat ? 4 : 3;
-}
-
+/* The steps of the multigrid cycle, on any level. */
 template <ar_step STEP, ar_operator_form FORM, bool FLAT>
-__global__ __launch_bounds__(BLOCK,
-                             resident(STEP, FLAT)) void frequent_kernel(const ar_pass p,
-                                                                        const Columns columns,
-                                                                        int64_t *largest) {
-    constexpr int TOGETHER = together(STEP, FORM, FLAT);
+__global__ __launch_bounds__(BLOCK, FLAT ? 4 : 3) void cycle_kernel(const ar_pass p,
+                                                                    const Columns columns,
+                                                                    int64_t *) {
+    constexpr int TOGETHER = together(FORM, FLAT);
 
     __shared__ ar_sum limbs;
     BlockSum sum(&limbs);
-    int64_t peak = 0;
     const int64_t items = p.a.subdomain.storage.plane;
     columns.walk([&](int i, int j, int64_t plane, int64_t end) {
         ar_site site = ar_site_at(&p.a.subdomain, i, FLAT ? 0 : j, plane);
         const auto finish = [&](int64_t at, ar_node_result node) {
             ar_store_step(&p, at, STEP, node.value, node.presmoothed);
             if (ar_step_is(STEP, AR_SUMS)) sum.add(node.term);
-            if (STEP == AR_RESIDUAL) peak = max(peak, ar_magnitude_key(node.value));
         };
-        /* These steps have no registers to spare for loads in flight. */
-        for (int64_t k = plane; ar_step_is(STEP, AR_READS_SOURCE) && k < end; k++) {
-            const int64_t at = site.at + (k - plane) * items;
-            prefetch_to_l2(static_cast<const real *>(p.in) + at);
-            if (p.source.values.own)
-                prefetch_to_l2(static_cast<const real *>(p.source.values.own) + at);
-        }
         while (plane < end) {
             site.index[2] = site.plane = plane;
             if (plane + TOGETHER > end || site.index[2] == 0 ||
@@ -60,10 +46,7 @@ __global__ __launch_bounds__(BLOCK,
             real relaxation = 0;
 #pragma unroll
             for (int k = 0; k < TOGETHER; k++) {
-                /* Sharing the division speeds the cycle, but was measured to slow the other steps.
-                 */
-                if ((k == 0 || FORM != AR_SEPARABLE || !ar_step_is(STEP, AR_OF_CYCLE)) &&
-                    (STEP != AR_RESIDUAL || p.narrow))
+                if (k == 0 || FORM != AR_SEPARABLE)
                     relaxation = ar_relaxation(ar_sweep_weight(&p, STEP), nodes[k].diagonal);
                 finish(first + k * items, ar_finish_step(nodes[k], relaxation, STEP));
             }
@@ -71,7 +54,6 @@ __global__ __launch_bounds__(BLOCK,
         }
     });
     if (ar_step_is(STEP, AR_SUMS)) sum.finish(p.sum);
-    if (STEP == AR_RESIDUAL && largest) raise_word(largest, peak);
 }
 
 template <ar_step STEP>
@@ -100,33 +82,34 @@ Kernel kernel_for(const ar_pass &p) {
                   AR_FILL_ROW, AR_SEED_REGIONS, AR_JOIN_REGIONS, AR_SPREAD_LABELS, AR_SETTLE_LABELS,
                   AR_PIN_REGIONS, AR_NUMBER_REGIONS, AR_TOTAL_REGIONS, AR_SHIFT_REGIONS>(
         p.step, [&](auto step) { kernel = rare_kernel<ar_step(step())>; });
-    const auto choose = [&](auto constant) {
-        constexpr ar_step STEP = ar_step(constant());
-        constexpr ar_operator_form OTHER = ar_step_is(STEP, AR_OF_CYCLE) ? AR_STORED : AR_NODAL;
-        const bool flat = p.a.subdomain.n[1] == 1;
-        if (p.a.form == AR_SEPARABLE)
-            kernel = flat ? frequent_kernel<STEP, AR_SEPARABLE, true>
-                          : frequent_kernel<STEP, AR_SEPARABLE, false>;
-        else
-            kernel =
-                flat ? frequent_kernel<STEP, OTHER, true> : frequent_kernel<STEP, OTHER, false>;
-    };
-    if (ar_step_is(p.step, AR_FREQUENT) && !ar_step_is(p.step, AR_OF_CYCLE))
-        with_constant<AR_JACOBI, AR_RESIDUAL, AR_PAP, AR_UPDATE_RESIDUAL>(p.step, choose);
 #if AR_REAL_BITS == 32
-    if (ar_step_is(p.step, AR_OF_CYCLE))
-        with_constant<AR_SMOOTH_FROM_ZERO, AR_SMOOTH, AR_POST_SMOOTH, AR_DEFECT>(p.step, choose);
+    if (!ar_step_is(p.step, AR_OF_CYCLE)) return kernel;
+    with_constant<AR_SMOOTH_FROM_ZERO, AR_SMOOTH, AR_POST_SMOOTH, AR_DEFECT>(
+        p.step, [&](auto step) {
+            constexpr ar_step STEP = ar_step(step());
+            const bool flat = p.a.subdomain.n[1] == 1;
+            if (p.a.form == AR_SEPARABLE)
+                kernel = flat ? cycle_kernel<STEP, AR_SEPARABLE, true>
+                              : cycle_kernel<STEP, AR_SEPARABLE, false>;
+            else
+                kernel = flat ? cycle_kernel<STEP, AR_STORED, true>
+                              : cycle_kernel<STEP, AR_STORED, false>;
+        });
 #endif
     return kernel;
 }
 
 void pass(ar_device *device, const ar_pass *p, ar_pass_result *result) {
-    const Columns columns(device, p->box, together(p->step, p->a.form, p->a.subdomain.n[1] == 1));
     ar_pass_result *totals = result ? begin_result<ar_pass_result>(device) : nullptr;
     ar_pass summing = *p;
     if (totals) summing.sum = &totals->sum;
-    launch_strided(device, kernel_for(*p), columns.blocks(), BLOCK, 0, summing, columns,
-                   totals ? &totals->peak : nullptr);
+    int64_t *peak = totals ? &totals->peak : nullptr;
+    if (is_fine_pass(*p)) {
+        fine_pass(device, summing, peak);
+    } else {
+        const Columns columns(device, p->box, together(p->a.form, p->a.subdomain.n[1] == 1));
+        launch_strided(device, kernel_for(*p), columns.blocks(), BLOCK, 0, summing, columns, peak);
+    }
     if (result) *result = end_result(device, totals);
 }
 

@@ -12,6 +12,8 @@ struct Columns {
     int64_t first_plane, end_plane, count;
     int height;
 
+    Columns() = default;
+
     Columns(ar_device *device, const ar_box &nodes, int together) {
         const ar_range *box = nodes.along;
         const auto length = [&](int axis) { return ar_length(box[axis]); };

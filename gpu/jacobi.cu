@@ -15,11 +15,13 @@ namespace {
 constexpr bool SINGLE = sizeof(real) == 4;
 /* While halos travel, NCCL's kernel takes about one multiprocessor in this many. */
 constexpr int LEFT_FOR_HALOS = 16;
+constexpr int64_t DEEP_GRID = 384, LARGE_GRID = 1 << 27;
 
 /* A thread holds ROWS x COLUMNS nodes of each plane. */
 template <bool FLAT, bool SOURCES> struct Tiling {
-    static constexpr int COLUMNS = FLAT ? 4 : 2, ROWS = FLAT ? 1 : SINGLE ? 4 : SOURCES ? 2 : 5;
-    static constexpr int WARPS = FLAT ? 4 : ROWS == 5 ? 8 : 16, RESIDENT = FLAT && SINGLE ? 3 : 1;
+    static constexpr bool FEW_WARPS = !FLAT && !SINGLE && !SOURCES; /* with twice the registers */
+    static constexpr int COLUMNS = FLAT ? 4 : 2, ROWS = FLAT ? 1 : SINGLE || FEW_WARPS ? 4 : 2;
+    static constexpr int WARPS = FLAT ? 4 : FEW_WARPS ? 8 : 16, RESIDENT = FLAT && SINGLE ? 3 : 1;
     static constexpr int WIDTH = WARP * COLUMNS, HEIGHT = FLAT ? 1 : WARPS * ROWS;
     /* So few warps fit that their loads would leave the memory idle, so they also ask for the plane
      * this far ahead. In 3-D with sources that costs more registers than it is worth. */
@@ -62,6 +64,11 @@ template <bool FLAT, bool SOURCES, bool DAMPED, int SWEEPS> class Tile {
         StagedRows::Row leaving;
     };
 
+    /* With few warps, a long block of sweeps has several planes on their way into shared memory,
+     * where each thread finds its own nodes. */
+    static constexpr int STAGES = T::FEW_WARPS && SWEEPS > 2 ? 4 : 0;
+    using Stage = Row[ROWS][T::WARPS * WARP];
+
     /* Each sweep's last two planes, and the sources that go with them. */
     struct Window {
         Plane below[SWEEPS], centre[SWEEPS], fed[SWEEPS];
@@ -98,6 +105,28 @@ template <bool FLAT, bool SOURCES, bool DAMPED, int SWEEPS> class Tile {
 #pragma unroll
             for (int c = 0; c < COLUMNS; c++)
                 s.at[r][c] = !walls || inside >> (r * COLUMNS + c) & 1 ? row[c] : 0;
+        }
+        return s;
+    }
+
+    __device__ void request(Stage &stage, const real *plane, bool walls) const {
+        const unsigned wanted = walls ? opaque(inside) : ~0u;
+#pragma unroll
+        for (int i = 0; i < NODES; i++)
+            if (wanted >> i & 1)
+                __pipeline_memcpy_async(&stage[i / COLUMNS][threadIdx.x].item[i % COLUMNS],
+                                        row_of(plane, row_offset(i / COLUMNS)) + i % COLUMNS,
+                                        sizeof(real));
+        __pipeline_commit();
+    }
+
+    __device__ static Plane take(const Stage &stage) {
+        __pipeline_wait_prior(STAGES - 1);
+        Plane s;
+#pragma unroll
+        for (int r = 0; r < ROWS; r++) {
+            const Row row = stage[r][threadIdx.x];
+            memcpy(s.at[r], &row, sizeof row);
         }
         return s;
     }
@@ -236,23 +265,34 @@ template <bool FLAT, bool SOURCES, bool DAMPED, int SWEEPS> class Tile {
 
     template <bool WALLS> __device__ void stream_planes(Rims &rims) const {
         Window w = {};
-        Plane coming = load(field_plane(-SWEEPS), WALLS), source = {};
+        Stage *stages = reinterpret_cast<Stage *>(&rims + 1);
+        Plane coming = STAGES ? Plane{} : load(field_plane(-SWEEPS), WALLS), source = {};
+#pragma unroll
+        for (int z = -SWEEPS; z < STAGES - 1 - SWEEPS; z++)
+            request(stages[z & (STAGES - 1)], field_plane(z), WALLS);
         for (int start = -SWEEPS; start < count + SWEEPS; start += UNROLLED) {
 #pragma unroll
             for (int z = start; z < start + UNROLLED; z++) {
-                const Plane newest = coming;
-                coming = load(field_plane(z + 1), WALLS);
-                prefetch(field_plane(z + T::AHEAD), WALLS);
+                Plane newest = coming;
+                if constexpr (STAGES > 0) {
+                    request(stages[(z - 1) & (STAGES - 1)], field_plane(z + STAGES - 1), WALLS);
+                    newest = take(stages[z & (STAGES - 1)]);
+                } else {
+                    coming = load(field_plane(z + 1), WALLS);
+                    prefetch(field_plane(z + T::AHEAD), WALLS);
+                }
                 if (SOURCES) take_source(w, source), source = load(source_plane(z), WALLS);
                 store(result_plane(z - SWEEPS), advance<WALLS>(w, newest, z, SWEEPS, &rims),
                       opaque(unsigned(z - SWEEPS) < unsigned(count) ? delivered : 0));
                 __syncthreads();
             }
         }
+        if (STAGES) __pipeline_wait_prior(0);
     }
 
   public:
-    static constexpr int SHARED_BYTES = FLAT ? T::WARPS * sizeof(Staging) : sizeof(Rims);
+    static constexpr int SHARED_BYTES =
+        FLAT ? T::WARPS * sizeof(Staging) : sizeof(Rims) + STAGES * sizeof(Stage);
     bool touches_walls;
 
     __device__ Tile(const Task &task, int64_t number) : t(task) {
@@ -378,30 +418,39 @@ void launch_sweeps(ar_device *device, Task task, ar_block_part part, int ghosts,
 
 /* Registers set the most sweeps. A remainder takes a middle block, then single sweeps. */
 constexpr int most_sweeps(bool flat, bool sources) {
-    return flat                 ? (sources  ? (SINGLE ? 8 : 6)
-                                   : SINGLE ? AR_MOST_FLAT_SWEEPS
-                                            : 8)
-           : SINGLE && !sources ? AR_MOST_SOLID_SWEEPS
-                                : 3;
+    return flat       ? (sources  ? (SINGLE ? 8 : 6)
+                         : SINGLE ? AR_MOST_FLAT_SWEEPS
+                                  : 8)
+           : !sources ? AR_MOST_SOLID_SWEEPS
+                      : 3;
 }
 
 constexpr int middle_sweeps(bool flat) {
     return flat ? 4 : 2;
 }
 
-/* In 3-D so does shared memory, of which each sweep takes the same. */
+/* In 3-D so does shared memory. */
 int block(const ar_device *device, const ar_jacobi *j, int64_t wanted) {
     const bool flat = j->subdomain.n[1] == 1;
-    /* With a rule for each node, a tile in 3-D is too small to gain anything. */
+    const int64_t *n = j->subdomain.n;
+    /* In a small or thin 3-D grid, too many nodes lie near a face. */
+    if (!j->uniform && !flat && (n[0] * n[1] * n[2] < 1 << 21 || std::min({n[0], n[1], n[2]}) < 48))
+        return 1;
     if (!j->uniform)
-        return int(std::min<int64_t>(wanted, j->subdomain.n[0] == 1 ? AR_MOST_LINE_SWEEPS
-                                             : flat                 ? nodal_sweeps(is_loaded(*j))
-                                                                    : 1));
-    const int each = j->sources.own ? Tile<false, true, false, 1>::SHARED_BYTES
-                                    : Tile<false, false, false, 1>::SHARED_BYTES;
-    if (!flat) wanted = std::min<int64_t>(wanted, device->shared_bytes / each);
-    const int most = most_sweeps(flat, j->sources.own);
-    return wanted >= most ? most : wanted >= middle_sweeps(flat) ? middle_sweeps(flat) : 1;
+        return int(std::min<int64_t>(wanted, n[0] == 1 ? AR_MOST_LINE_SWEEPS
+                                                       : nodal_sweeps(flat, is_loaded(*j))));
+    int count = 1;
+    with_constant<0, 1, 2, 3>(2 * flat + (j->sources.own != nullptr), [&](auto kind) {
+        constexpr bool FLAT = kind() & 2, SOURCES = kind() & 1;
+        constexpr int MIDDLE = middle_sweeps(FLAT), MOST = most_sweeps(FLAT, SOURCES);
+        if (wanted >= MIDDLE &&
+            Tile<FLAT, SOURCES, false, MIDDLE>::SHARED_BYTES <= device->shared_bytes)
+            count = MIDDLE;
+        if (wanted >= MOST &&
+            Tile<FLAT, SOURCES, false, MOST>::SHARED_BYTES <= device->shared_bytes)
+            count = MOST;
+    });
+    return count;
 }
 
 void sweep(ar_device *device, const ar_jacobi *j, const void *in, void *out, ar_block_part part,
@@ -421,12 +470,21 @@ void sweep(ar_device *device, const ar_jacobi *j, const void *in, void *out, ar_
         .in = static_cast<const real *>(in),
         .out = static_cast<real *>(out),
         .stored = {stored(0), stored(1)}};
+    /* A tile that meets a wall is slower throughout. In 3-D tiles are so deep that most would, so
+     * in a large grid the planes at both ends get tiles of their own. */
+    ar_box middle = j->plain;
+    if (sub.n[1] > 1 && ar_length(sub.own.along[2]) >= DEEP_GRID &&
+        ar_box_nodes(sub.own) >= LARGE_GRID)
+        middle.along[2] = {count + 1, sub.n[2] - count - 1};
+    const ar_box_parts ends = ar_split_around(j->plain, middle);
     const int kind =
         4 * (j->subdomain.n[1] == 1) + 2 * (j->sources.own != nullptr) + (j->keep != 0);
     with_constant<0, 1, 2, 3, 4, 5, 6, 7>(kind, [&](auto constant) {
         constexpr bool FLAT = constant() & 4, SOURCES = constant() & 2, DAMPED = constant() & 1;
         with_constant<most_sweeps(FLAT, SOURCES), middle_sweeps(FLAT), 1>(count, [&](auto sweeps) {
-            launch_sweeps<FLAT, SOURCES, DAMPED, sweeps>(device, task, part, j->depth, j->plain);
+            for (int i = 0; i <= ends.shell_count; i++)
+                launch_sweeps<FLAT, SOURCES, DAMPED, sweeps>(device, task, part, j->depth,
+                                                             i ? ends.shell[i - 1] : ends.interior);
         });
     });
 }

@@ -1,223 +1,309 @@
-/* Jacobi sweeps blocked in time, for a 2-D operator that varies from node to node.
+/* Jacobi sweeps blocked in time, for an operator that varies from node to node.
  *
- * A warp streams along axis 2, as in jacobi.cu, and each row's rules travel through the sweeps with
- * it. Away from the faces the tables are constant, and neighbours share an edge's conductance, so a
- * rule costs three divisions. Nodes near a face are left to jacobi_tiles.cuh. */
+ * A tile streams along axis 2, as in jacobi.cu, and each plane's rules travel through the sweeps
+ * with it. A warp holds one row of it. Away from the faces the tables are constant, and neighbours
+ * in a row or a column share an edge's conductance. Nodes near a face are left to
+ * jacobi_tiles.cuh. */
 #pragma once
 
+#include "gpu/division.cuh"
 #include "gpu/jacobi_tiles.cuh"
 
 namespace {
 
-/* A source or a shift that varies takes registers, and so sweeps. */
+/* A shift, or a source that varies, takes registers, and so sweeps. */
 bool is_loaded(const ar_jacobi &j) {
-    return j.sources.own || j.a.shifts.own;
+    return j.sources.own || j.a.shift != 0;
 }
 
-constexpr __host__ __device__ int nodal_sweeps(bool loaded) {
-    return loaded ? 4 : 6;
+constexpr __host__ __device__ int nodal_sweeps(bool flat, bool loaded) {
+    return !flat ? 2 : loaded ? 4 : 6;
 }
 
+constexpr __host__ __device__ int nodal_warps(bool flat) {
+    return flat ? 1 : 16;
+}
+
+/* It reads only the rank's own planes. */
 struct NodalTask {
     ar_jacobi j;
     const real *in;
     real *out;
     ar_box box;
-    int across, depth; /* tiles along a row, and the rows that each delivers */
+    int across, down, depth; /* tiles on axes 0 and 1, and the planes that each delivers */
 };
 
-template <bool LOADED> class NodalTile {
-    static constexpr int SWEEPS = nodal_sweeps(LOADED), COLUMNS = 2, AHEAD = 4;
+/* Without VARYING there are no coefficients, and the mask alone varies. */
+template <bool FLAT, bool VARYING, bool LOADED> class NodalTile {
+    static constexpr int SWEEPS = nodal_sweeps(FLAT, LOADED), WARPS = nodal_warps(FLAT);
+    static constexpr int COLUMNS = 2, AHEAD = FLAT ? 6 : 2;
+    using Row = Pack<real, COLUMNS>;
+    using Masks = Pack<int, COLUMNS>;
 
-    /* What a step reads of its newest row, and then of the row before. */
+    /* What a step reads of its newest plane, and then of the one before. */
     struct Inputs {
-        real u[COLUMNS], along[COLUMNS];
-        int mask[COLUMNS];
-        real across[COLUMNS], source[COLUMNS], shift[COLUMNS];
+        Row u, along;
+        Masks mask;
+        Row across, source, shift;
+        Row down[3]; /* of the row before, the row itself, and the next */
+        Masks beside[2];
     };
 
     struct Rules {
-        real edges[COLUMNS + 1], upper[COLUMNS]; /* conductances */
+        real edges[COLUMNS + 1], beside[2][COLUMNS], upper[COLUMNS]; /* conductances */
         real reaction[COLUMNS], inflow[COLUMNS], relaxation[COLUMNS];
     };
 
     const NodalTask &t;
     const ar_operator &a;
-    int64_t first, last; /* the rows that are read */
-    int columns[COLUMNS];
+    int64_t origin; /* of the thread's first node in the first plane that is read */
+    int planes;     /* that are read */
+    int beside[2];  /* offsets to the neighbouring rows, or 0 beyond the tile's needs */
     bool delivers[COLUMNS];
-    real across, along, volume; /* of any node away from the faces, for a coefficient of 1 */
+    real conductance[3], volume; /* of any node away from the faces, for a coefficient of 1 */
 
-    __device__ int64_t row_start(int64_t row) const {
-        return (row - a.subdomain.storage.origin[2]) * a.subdomain.storage.plane;
+    __device__ static Row read(const void *array, int64_t at, real otherwise) {
+        const real *first = static_cast<const real *>(array) + at;
+        return {array ? __ldg(first) : otherwise, array ? __ldg(first + 1) : otherwise};
     }
 
-    template <typename Item, typename Value>
-    __device__ void read(const Item *base, int64_t row, Value (&values)[COLUMNS]) const {
+    __device__ Masks read_masks(int64_t at) const {
+        return {__ldg(a.fixed + at), __ldg(a.fixed + at + 1)};
+    }
+
+    __device__ const void *coefficients(int axis) const {
+        return VARYING ? a.coefficients[axis].own : nullptr;
+    }
+
+    __device__ Inputs load(int64_t newest, int64_t before) const {
+        const void *sources = LOADED ? t.j.sources.own : nullptr;
+        Inputs in = {read(t.in, newest, 0),
+                     read(coefficients(2), newest, 1),
+                     read_masks(newest),
+                     read(coefficients(0), before, 1),
+                     read(sources, before, real(t.j.source_term.constant)),
+                     read(LOADED ? a.shifts.own : nullptr, before, 1)};
+        if constexpr (!FLAT) {
+            in.down[1] = read(coefficients(1), before, 1);
 #pragma unroll
-        for (int c = 0; c < COLUMNS; c++)
-            values[c] = __ldg(base + row_start(row) + columns[c]);
-    }
-
-    __device__ void read(ar_ghosted_array array, int64_t row, real otherwise,
-                         real (&values)[COLUMNS]) const {
-        values[0] = values[1] = otherwise;
-        if (array.own) read(ar_ghosted_base(array, &a.subdomain, row), row, values);
-    }
-
-    __device__ Inputs load(int64_t row) const {
-        const int64_t newest = min(row, last), before = max(newest - 1, first),
-                      ahead = min(row + AHEAD, last);
-        Inputs in;
-        read(t.in, newest, in.u), read(a.fixed, newest, in.mask);
-        read(a.coefficients[2], newest, 1, in.along), read(a.coefficients[0], before, 1, in.across);
-        read(LOADED ? t.j.sources : ar_ghosted_array{}, before, real(t.j.source_term.constant),
-             in.source);
-        read(LOADED ? a.shifts : ar_ghosted_array{}, before, 1, in.shift);
-        const int64_t at = row_start(ahead) + columns[0];
-        prefetch_to_l2(t.in + at), prefetch_to_l2(a.fixed + at);
-        if (a.coefficients[2].own)
-            prefetch_to_l2(ar_ghosted_base(a.coefficients[2], &a.subdomain, ahead) + at);
-        if (LOADED && t.j.sources.own)
-            prefetch_to_l2(ar_ghosted_base(t.j.sources, &a.subdomain, ahead) + at);
+            for (int side = 0; side < 2; side++) {
+                in.down[2 * side] = read(coefficients(1), before + beside[side], 1);
+                in.beside[side] = read_masks(before + beside[side]);
+            }
+        }
+        const int64_t ahead = newest + AHEAD * a.subdomain.storage.plane;
+        prefetch_to_l2(t.in + ahead), prefetch_to_l2(a.fixed + ahead);
+        if (coefficients(2)) prefetch_to_l2(static_cast<const real *>(coefficients(2)) + ahead);
+        if (sources) prefetch_to_l2(static_cast<const real *>(sources) + ahead);
         return in;
     }
 
-    __device__ real scale_of(int axis) const {
-        return a.coefficients[axis].own ? real(a.coefficient_scale) : 1;
+    /* One end of an edge for each column. */
+    struct Ends {
+        Row coefficient;
+        Masks mask;
+    };
+
+    __device__ void find_conductances(int axis, Ends near, Ends far, real *conductances) const {
+        const real scale = coefficients(axis) ? real(a.coefficient_scale) : 1;
+#pragma unroll
+        for (int c = 0; c < COLUMNS; c++) {
+            const ar_fraction mean =
+                ar_edge_coefficient(scale * near.coefficient.item[c], near.mask.item[c],
+                                    scale * far.coefficient.item[c], far.mask.item[c]);
+            conductances[c] = conductance[axis] * (VARYING ? moderate_quotient(mean) : 1);
+        }
     }
 
-    /* For the row before the newest, with the bits of ar_rule_at. */
+    template <typename T> __device__ static Pack<T, COLUMNS> to_the_east(Pack<T, COLUMNS> row) {
+        return {row.item[1], __shfl_down_sync(ALL_LANES, row.item[0], 1)};
+    }
+
+    /* For the plane before the newest, with the bits of ar_rule_at. */
     __device__ Rules make_rules(const Inputs &own, const Inputs &newest, const Rules &below) const {
-        Rules r;
+        Rules r = {};
+        find_conductances(0, {newest.across, own.mask},
+                          {to_the_east(newest.across), to_the_east(own.mask)}, r.edges + 1);
+#pragma unroll
+        for (int side = 0; !FLAT && side < 2; side++)
+            find_conductances(1, {newest.down[1], own.mask},
+                              {newest.down[2 * side], newest.beside[side]}, r.beside[side]);
+        find_conductances(2, {own.along, own.mask}, {newest.along, newest.mask}, r.upper);
+        r.edges[0] = VARYING ? __shfl_up_sync(ALL_LANES, r.edges[COLUMNS], 1) : conductance[0];
         const ar_source_term &source = t.j.source_term;
-        const real coefficients[] = {
-            scale_of(0) * newest.across[0], scale_of(0) * newest.across[1],
-            __shfl_down_sync(ALL_LANES, scale_of(0) * newest.across[0], 1)};
-        const int masks[] = {own.mask[0], own.mask[1], __shfl_down_sync(ALL_LANES, own.mask[0], 1)};
+        ar_fraction relaxations[COLUMNS];
+        bool moves[COLUMNS];
 #pragma unroll
         for (int c = 0; c < COLUMNS; c++) {
-            r.edges[c + 1] = across * ar_edge_coefficient(coefficients[c], masks[c],
-                                                          coefficients[c + 1], masks[c + 1]);
-            r.upper[c] = along * ar_edge_coefficient(scale_of(2) * own.along[c], masks[c],
-                                                     scale_of(2) * newest.along[c], newest.mask[c]);
-        }
-        r.edges[0] = __shfl_up_sync(ALL_LANES, r.edges[COLUMNS], 1);
-#pragma unroll
-        for (int c = 0; c < COLUMNS; c++) {
-            r.reaction[c] = volume * (real(a.shift) * newest.shift[c]);
+            r.reaction[c] = LOADED ? volume * (real(a.shift) * newest.shift.item[c]) : 0;
             r.inflow[c] =
-                (newest.source[c] - real(source.shift)) * real(source.factor) * volume + 0;
+                (newest.source.item[c] - real(source.shift)) * real(source.factor) * volume + 0;
             const ar_couplings couplings = {
-                {r.edges[c], 0, below.upper[c]}, {r.edges[c + 1], 0, r.upper[c]}, r.reaction[c]};
-            r.relaxation[c] = masks[c] == AR_FREE_NODE
-                                  ? ar_relaxation(real(t.j.omega), ar_diagonal(&couplings, true))
-                                  : 0;
+                {r.edges[c], r.beside[0][c], (VARYING ? below : r).upper[c]},
+                {r.edges[c + 1], r.beside[1][c], r.upper[c]},
+                r.reaction[c]};
+            const real diagonal = ar_diagonal(&couplings, FLAT);
+            relaxations[c] = {real(t.j.omega), diagonal > 0 ? diagonal : 1};
+            moves[c] = own.mask.item[c] == AR_FREE_NODE && diagonal > 0;
         }
+        divide(relaxations, r.relaxation);
+#pragma unroll
+        for (int c = 0; c < COLUMNS; c++)
+            if (!moves[c]) r.relaxation[c] = 0;
         return r;
     }
 
-  public:
-    static constexpr int DELIVERED = WARP * COLUMNS - 2 * SWEEPS, LEAD_IN = 2 * SWEEPS;
-
-    __device__ NodalTile(const NodalTask &task, int64_t number) : t(task), a(task.j.a) {
-        const ar_range *box = t.box.along;
-        const int64_t row = box[2].begin + number / t.across * t.depth;
-        first = row - SWEEPS, last = min(row + t.depth, box[2].end) + SWEEPS - 1;
+    /* `rules` begins with the plane's own. Without LOADED, any has the same inflow. Neighbours
+     * share their differences: `rise` comes from the plane below, and is replaced by that to the
+     * next. */
+    __device__ Row relax(const Rules *rules, const Rules &newest, Row &rise, Row u, Row above,
+                         Row south, Row north) const {
+        const Rules &r = VARYING ? rules[0] : newest, &loads = LOADED ? rules[0] : newest;
+        const real steps[] = {u.item[0] - __shfl_up_sync(ALL_LANES, u.item[1], 1),
+                              u.item[1] - u.item[0],
+                              __shfl_down_sync(ALL_LANES, u.item[0], 1) - u.item[1]};
+        Row next;
 #pragma unroll
         for (int c = 0; c < COLUMNS; c++) {
-            const int place = threadIdx.x % WARP * COLUMNS + c - SWEEPS;
-            const int64_t column = box[0].begin + number % t.across * DELIVERED + place;
-            delivers[c] = place >= 0 && place < DELIVERED && column < box[0].end;
-            columns[c] = int(min(column, box[0].end + SWEEPS - 1) - a.subdomain.storage.origin[0]);
+            const ar_sweep_rule rule = {{r.edges[c], r.edges[c + 1], r.beside[0][c], r.beside[1][c],
+                                         (VARYING ? rules[1] : newest).upper[c], r.upper[c]},
+                                        loads.reaction[c],
+                                        loads.inflow[c],
+                                        rules[0].relaxation[c]};
+            const real own = u.item[c], to_above = above.item[c] - own;
+            const real excess[] = {
+                steps[c],     -steps[c + 1], own - south.item[c], own - north.item[c],
+                rise.item[c], -to_above};
+            rise.item[c] = to_above;
+            next.item[c] = ar_follow_rule(&rule, own, excess, LOADED, FLAT);
         }
-        const ar_site site = ar_site_at(&a.subdomain, box[0].begin, 0, box[2].begin);
-        const ar_couplings c = ar_couplings_at(&a, &site, AR_SEPARABLE, true);
-        across = c.upper[0], along = c.upper[2],
-        volume = c.area[0] * ar_table(&a, &site, 0, AR_WIDTH);
+        return next;
     }
 
-    __device__ void stream() const {
-        Rules rules[SWEEPS + 1] = {};
-        real below[SWEEPS][COLUMNS] = {}, centre[SWEEPS][COLUMNS] = {};
-        Inputs newest = load(first), coming = newest;
-        for (int64_t start = first; start <= last; start += SWEEPS) {
+  public:
+    static constexpr int WIDTH = WARP * COLUMNS - 2 * SWEEPS,
+                         HEIGHT = FLAT ? 1 : WARPS - 2 * SWEEPS;
+    static constexpr int LEAD_IN = 2 * SWEEPS;
+    /* [turn][sweep][warp, with a spare at each end][lane] */
+    using Rows = Row[2][SWEEPS][WARPS + 2][WARP];
+
+    __device__ NodalTile(const NodalTask &task, unsigned number) : t(task), a(task.j.a) {
+        const ar_range *box = t.box.along;
+        const ar_storage &storage = a.subdomain.storage;
+        const int x = threadIdx.x % WARP * COLUMNS - SWEEPS,
+                  y = FLAT ? 0 : int(threadIdx.x / WARP) - SWEEPS;
+        const int64_t column = box[0].begin + number % t.across * WIDTH + x,
+                      row = box[1].begin + number / t.across % t.down * HEIGHT + y,
+                      plane = box[2].begin + int64_t(number / t.across / t.down) * t.depth,
+                      last_row = FLAT ? 0 : box[1].end + SWEEPS - 1;
+        origin = ar_item_at(&storage, min(column, box[0].end + SWEEPS - 1), min(row, last_row),
+                            plane - SWEEPS);
+        planes = int(min(int64_t(t.depth), box[2].end - plane)) + LEAD_IN;
+        beside[0] = y > -SWEEPS ? -int(storage.row) : 0;
+        beside[1] = row < last_row ? int(storage.row) : 0;
 #pragma unroll
-            for (int step = 0; step < SWEEPS; step++) {
-                const int64_t row = start + step;
+        for (int c = 0; c < COLUMNS; c++)
+            delivers[c] = unsigned(x + c) < WIDTH && column + c < box[0].end &&
+                          unsigned(y) < HEIGHT && row < box[1].end;
+        const ar_site site = ar_site_at(&a.subdomain, box[0].begin, box[1].begin, box[2].begin);
+        const ar_couplings c = ar_couplings_at(&a, &site, AR_SEPARABLE, FLAT);
+#pragma unroll
+        for (int axis = 0; axis < 3; axis++)
+            conductance[axis] = c.upper[axis];
+        volume = ar_free_volume(&a, &c, &site);
+    }
+
+    __device__ void stream(Rows &rows) const {
+        const int warp = threadIdx.x / WARP + 1, lane = threadIdx.x % WARP;
+        const int64_t pitch = a.subdomain.storage.plane;
+        Rules rules[SWEEPS + 1] = {};
+        Row rises[SWEEPS] = {}, centre[SWEEPS] = {};
+        int64_t at = origin;
+        Inputs newest = load(at, at), coming = newest;
+        real *out = t.out + origin - SWEEPS * pitch;
+        for (int start = 0; start < planes; start += SWEEPS) {
+#pragma unroll
+            for (int step = 0; step < SWEEPS; step++, out += pitch) {
+                const int plane = start + step;
                 const Inputs own = newest;
-                newest = coming, coming = load(row + 1);
+                /* In 3-D there are no registers for a plane that is on its way. */
+                const int64_t before = at;
+                if (plane + FLAT < planes && plane + FLAT > 0) at += pitch;
+                newest = FLAT ? coming : load(at, before);
+                if (FLAT) coming = load(at, before);
 #pragma unroll
                 for (int sweep = SWEEPS; sweep > 0; sweep--)
                     rules[sweep] = rules[sweep - 1];
                 rules[0] = make_rules(own, newest, rules[1]);
 
-                real above[] = {newest.u[0], newest.u[1]};
+                Row above = newest.u;
+                if (!FLAT) __syncthreads();
 #pragma unroll
                 for (int sweep = 0; sweep < SWEEPS; sweep++) {
-                    const Rules &r = rules[sweep];
-                    const real u[] = {__shfl_up_sync(ALL_LANES, centre[sweep][1], 1),
-                                      centre[sweep][0], centre[sweep][1],
-                                      __shfl_down_sync(ALL_LANES, centre[sweep][0], 1)};
-#pragma unroll
-                    for (int c = 0; c < COLUMNS; c++) {
-                        const ar_sweep_rule rule = {{r.edges[c], r.edges[c + 1], 0, 0,
-                                                     rules[sweep + 1].upper[c], r.upper[c]},
-                                                    (LOADED ? r : rules[0]).reaction[c],
-                                                    (LOADED ? r : rules[0]).inflow[c],
-                                                    r.relaxation[c]};
-                        const real around[] = {below[sweep][c], u[c], u[c + 1], u[c + 2], above[c]};
-                        below[sweep][c] = u[c + 1], centre[sweep][c] = above[c];
-                        above[c] = ar_sweep_node(&t.j, &rule, around + 2, 0, 2, AR_NODAL, true);
+                    Row south = {}, north = {};
+                    if constexpr (!FLAT) {
+                        south = rows[step % 2][sweep][warp - 1][lane];
+                        north = rows[step % 2][sweep][warp + 1][lane];
+                        rows[1 - step % 2][sweep][warp][lane] = above;
                     }
+                    const Row next = relax(rules + sweep, rules[0], rises[sweep], centre[sweep],
+                                           above, south, north);
+                    centre[sweep] = above, above = next;
                 }
 #pragma unroll
                 for (int c = 0; c < COLUMNS; c++)
-                    if (delivers[c] && row >= first + LEAD_IN && row <= last)
-                        t.out[row_start(row - SWEEPS) + columns[c]] = above[c];
+                    if (delivers[c] && plane >= LEAD_IN && plane < planes) out[c] = above.item[c];
             }
         }
     }
 };
 
-template <bool LOADED>
-__global__ __launch_bounds__(WARP) void nodal_kernel(const __grid_constant__ NodalTask task) {
-    NodalTile<LOADED>(task, blockIdx.x).stream();
+template <typename Tile, int THREADS>
+__global__ __launch_bounds__(THREADS) void nodal_kernel(const __grid_constant__ NodalTask task) {
+    extern __shared__ __align__(16) char nodal_rows[];
+    Tile(task, blockIdx.x).stream(*reinterpret_cast<typename Tile::Rows *>(nodal_rows));
 }
 
 /* Tiles fill the device a whole number of times, and are not much deeper than DEEP. */
-template <bool LOADED> void stream_nodal(ar_device *device, NodalTask task) {
-    constexpr int DEEP = 1024;
-    using Tile = NodalTile<LOADED>;
-    const int64_t rows = ar_length(task.box.along[2]),
-                  at_once = resident_blocks(device, nodal_kernel<LOADED>, WARP);
-    task.across = int(ar_ceil_div(ar_length(task.box.along[0]), Tile::DELIVERED));
-    const int64_t waves = ar_ceil_div(task.across * rows, at_once * DEEP);
+template <bool FLAT, bool VARYING, bool LOADED>
+void stream_nodal(ar_device *device, NodalTask task) {
+    using Tile = NodalTile<FLAT, VARYING, LOADED>;
+    constexpr int DEEP = FLAT ? 1024 : 64, THREADS = nodal_warps(FLAT) * WARP;
+    constexpr int BYTES = FLAT ? 0 : sizeof(typename Tile::Rows);
+    const auto kernel = nodal_kernel<Tile, THREADS>;
+    task.across = int(ar_ceil_div(ar_length(task.box.along[0]), Tile::WIDTH));
+    task.down = int(ar_ceil_div(ar_length(task.box.along[1]), Tile::HEIGHT));
+    const int64_t planes = ar_length(task.box.along[2]), layer = int64_t(task.across) * task.down,
+                  at_once = resident_blocks(device, kernel, THREADS, BYTES),
+                  waves = ar_ceil_div(layer * planes, at_once * DEEP);
     task.depth =
-        int(ar_max(ar_ceil_div(rows, ar_max(waves * at_once / task.across, 1)), Tile::LEAD_IN));
-    launch(device, nodal_kernel<LOADED>,
-           {unsigned(task.across * ar_ceil_div(rows, task.depth)), WARP}, task);
+        int(ar_max(ar_ceil_div(planes, ar_max(waves * at_once / layer, 1)), Tile::LEAD_IN));
+    launch(device, kernel, {unsigned(layer * ar_ceil_div(planes, task.depth)), THREADS, BYTES},
+           task);
 }
 
-/* A small box is not worth the launches for its rim. */
+/* A small or narrow box is not worth the launches for its rim. */
 void sweep_any(ar_device *device, const ar_jacobi *j, const void *in, void *out, ar_box box,
                int count) {
-    constexpr int64_t FEWEST_NODES = 1 << 16;
-    const int64_t *n = j->subdomain.n;
-    int64_t rim[AR_SIDES] = {};
-    for (const int axis : {0, 2}) {
-        rim[2 * axis] = ar_max(count + 1 - box.along[axis].begin, 0);
-        rim[2 * axis + 1] = ar_max(box.along[axis].end - (n[axis] - count - 1), 0);
-    }
-    const ar_box_parts parts = ar_split_box(box, rim);
-    if (j->a.form != AR_NODAL || n[1] > 1 || count != nodal_sweeps(is_loaded(*j)) ||
-        ar_box_nodes(parts.interior) < FEWEST_NODES)
-        return sweep_tiles(device, j, in, out, box, count);
-    (is_loaded(*j) ? stream_nodal<true>
-                   : stream_nodal<false>)(device, {*j, static_cast<const real *>(in),
-                                                   static_cast<real *>(out), parts.interior});
-    for (int i = 0; i < parts.shell_count; i++)
-        sweep_tiles(device, j, in, out, parts.shell[i], count);
+    constexpr int64_t FEWEST_NODES = 1 << 16, NARROWEST = 16;
+    const ar_subdomain &sub = j->subdomain;
+    const bool flat = sub.n[1] == 1;
+    const ar_range planes = ar_common_range({1, sub.n[2] - 1}, sub.own.along[2]);
+    const int64_t rows = flat ? 0 : count + 1;
+    const ar_box_parts parts = ar_split_around(box, {{{count + 1, sub.n[0] - count - 1},
+                                                      {rows, sub.n[1] - rows},
+                                                      {planes.begin + count, planes.end - count}}});
+    if (j->a.form != AR_NODAL || count != nodal_sweeps(flat, is_loaded(*j)) ||
+        ar_box_nodes(parts.interior) < FEWEST_NODES ||
+        ar_length(parts.interior.along[0]) < NARROWEST)
+        return sweep_tiles(device, j, in, out, &box, 1, count);
+    const bool varying =
+        j->a.coefficients[0].own || j->a.coefficients[1].own || j->a.coefficients[2].own;
+    with_constant<0, 1, 2, 3, 4, 5, 6, 7>(4 * flat + 2 * varying + is_loaded(*j), [&](auto kind) {
+        stream_nodal<(kind() & 4) != 0, (kind() & 2) != 0, (kind() & 1) != 0>(
+            device, {*j, static_cast<const real *>(in), static_cast<real *>(out), parts.interior});
+    });
+    sweep_tiles(device, j, in, out, parts.shell, parts.shell_count, count);
 }
 
 } // namespace

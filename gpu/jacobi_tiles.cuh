@@ -15,7 +15,7 @@ constexpr __host__ __device__ int nodes_a_thread(bool flat) {
 
 struct AnyTask {
     ar_jacobi j;
-    ar_tiling tiling;
+    ar_tiling tilings[AR_SIDES]; /* one for each row of the grid of blocks */
     const real *in;
     real *out;
 };
@@ -25,7 +25,8 @@ template <ar_operator_form FORM, bool FLAT>
 __global__ __launch_bounds__(TILE_THREADS) void any_kernel(const __grid_constant__ AnyTask task) {
     constexpr int EACH = nodes_a_thread(FLAT), ROOM = EACH * TILE_THREADS;
     extern __shared__ __align__(16) real tile_values[];
-    const ar_tiling &t = task.tiling;
+    const ar_tiling &t = task.tilings[blockIdx.y];
+    if (blockIdx.x >= t.count) return;
     const ar_subdomain &sub = task.j.subdomain;
     const int row = t.size[0], plane = row * t.size[1];
     real *now = tile_values + plane + threadIdx.x, *next = now + ROOM + plane;
@@ -74,18 +75,23 @@ __global__ __launch_bounds__(TILE_THREADS) void any_kernel(const __grid_constant
                 now[own * TILE_THREADS];
 }
 
-void sweep_tiles(ar_device *device, const ar_jacobi *j, const void *in, void *out, ar_box box,
-                 int count) {
-    if (!ar_box_nodes(box)) return;
+void sweep_tiles(ar_device *device, const ar_jacobi *j, const void *in, void *out,
+                 const ar_box *boxes, int box_count, int count) {
     const bool flat = j->subdomain.n[1] == 1, separable = j->a.form == AR_SEPARABLE;
     const int room = nodes_a_thread(flat) * TILE_THREADS;
-    const AnyTask task = {*j, ar_tile_box(&j->subdomain, box, count, room, 0),
-                          static_cast<const real *>(in), static_cast<real *>(out)};
-    const int bytes = (2 * room + 3 * task.tiling.size[0] * task.tiling.size[1]) * sizeof(real);
+    AnyTask task = {*j, .in = static_cast<const real *>(in), .out = static_cast<real *>(out)};
+    int64_t tiles = 0;
+    int plane = 0;
+    for (int i = 0; i < box_count; i++) {
+        if (!ar_box_nodes(boxes[i])) continue;
+        const ar_tiling &t = task.tilings[i] = ar_tile_box(&j->subdomain, boxes[i], count, room);
+        tiles = std::max(tiles, t.count), plane = std::max(plane, t.size[0] * t.size[1]);
+    }
+    const int bytes = (2 * room + 3 * plane) * sizeof(real);
     const auto kernel =
         separable ? (flat ? any_kernel<AR_SEPARABLE, true> : any_kernel<AR_SEPARABLE, false>)
                   : (flat ? any_kernel<AR_NODAL, true> : any_kernel<AR_NODAL, false>);
-    launch(device, kernel, {unsigned(task.tiling.count), TILE_THREADS, bytes}, task);
+    launch(device, kernel, {{unsigned(tiles), unsigned(box_count)}, TILE_THREADS, bytes}, task);
 }
 
 } // namespace

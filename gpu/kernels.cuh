@@ -19,7 +19,7 @@ extern "C" {
 
 namespace {
 
-constexpr int WARP = 32, BLOCK = 256;
+constexpr int WARP = 32, BLOCK_BITS = 8, BLOCK = 1 << BLOCK_BITS;
 constexpr unsigned ALL_LANES = 0xffffffff;
 
 /* N items that move in the widest loads their size allows. */

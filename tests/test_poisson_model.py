@@ -261,6 +261,7 @@ def test_direct_solves_with_every_mix_of_faces(anyrank, centering, x, y):
     for sizes, ends in (
         ([97, 65, 121, 36, 34][y : y + 1] + [[131, 3, 64, 33, 66][x]], [x, y]),
         (rng.permutation([12, 23, 37]), [(x + y) % 5, x, y]),
+        ([(256 >> y) + (centering == "node" and x < 4), 3], [x, y]),
     ):
         faces = face_options([face for end in ends for face in ENDS[end]])
         problem = [
@@ -275,6 +276,51 @@ def test_direct_solves_with_every_mix_of_faces(anyrank, centering, x, y):
         assert (out.result["method"], out.report["iterations"]) == ("direct", 1)
         expected = anyrank.run(*problem, "--method multigrid --rtol 1e-11")["u"]
         assert_close(out["u"], expected, atol=1e-9 * abs(expected).max())
+
+
+def test_a_sweep_mends_a_direct_solve_that_just_falls_short(anyrank):
+    source = np.random.default_rng(0).random((257, 257))
+    problem = ["poisson --spacing 1 --rhs", anyrank.save(source)]
+    tolerance = anyrank.run(*problem).result["residual"] / 1.5
+    out = anyrank.assert_same_bits_everywhere(*problem, f"--rtol {tolerance}", ranks=(4,))
+    u, inner = out["u"].astype(np.longdouble), source[1:-1, 1:-1]
+    defect = inner + u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:] + u[1:-1, :-2] - 4 * u[1:-1, 1:-1]
+    assert out.report["iterations"] == 1
+    assert np.linalg.norm(defect) <= tolerance * np.linalg.norm(inner)
+
+
+@pytest.mark.parametrize("shape", [(1201, 1003), (150, 131, 217), (200000, 9)])
+@pytest.mark.parametrize(
+    ("arrays", "more"),
+    [
+        ("rhs", "--remove-mean --left periodic --right periodic --top neumann --bottom flux:1"),
+        ("rhs initial", "--method multigrid --precision f32 --iterations 2 --centering cell"),
+        ("rhs coefficient shift", "--method multigrid --iterations 2"),
+        ("initial", "--method jacobi --iterations 11"),
+        ("initial coefficient", "--method jacobi --iterations 13 --top neumann"),
+        ("initial coefficient", "--method jacobi --iterations 13 --precision f32"),
+        ("initial fixed", "--method jacobi --iterations 13 --left periodic --right periodic"),
+        ("initial fixed shift", "--method jacobi --iterations 9"),
+        ("initial coefficient shift", "--method jacobi --iterations 9"),
+        ("initial fixed coefficient-y rhs", "--method jacobi --iterations 9 --omega 0.9"),
+    ],
+)
+def test_the_gpus_kernels_for_large_grids(gpu, shape, arrays, more):
+    """The GPU's own divisions meet the greatest contrast, and diagonals beyond their range."""
+    rng = np.random.default_rng(len(more))
+    words = ["poisson", more]
+    for name in arrays.split():
+        values = rng.uniform(0.1, 3, shape)
+        if name == "fixed":
+            values[rng.random(shape) < 0.97] = np.nan
+        if name == "coefficient" and "jacobi" in more:
+            values *= rng.choice([1, 4e-14, 0], shape, p=[0.6, 0.39, 0.01])
+        if name == "shift":
+            values[rng.random(shape) < 0.1] = 1e-130
+        words += [f"--{name}", gpu.save(values)]
+    expected = gpu.run(*words, "--backend cpu --block 1").bits
+    assert gpu.run(*words).bits == expected
+    assert gpu.run(*words, ranks=2).bits == expected
 
 
 @pytest.mark.parametrize("grid", ["16412x5", "9x20011x3", "100003", "8193x40", "300000x3"])
@@ -357,8 +403,7 @@ def test_the_generated_fields_have_the_filtered_noises_statistics(anyrank, shape
 
 
 def test_cells_open_in_paraview(cpu):
-    import vtk
-
+    vtk = pytest.importorskip("vtk")
     cpu.run(CELLS, "--grid 5x4 --left 1 --spacing 2", output="u.vtkhdf")
     reader = vtk.vtkHDFReader()
     reader.SetFileName(str(cpu.folder / "u.vtkhdf"))

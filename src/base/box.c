@@ -22,3 +22,12 @@ ar_box_parts ar_split_box(ar_box box, const int64_t thickness[AR_SIDES]) {
     }
     return parts;
 }
+
+ar_box_parts ar_split_around(ar_box box, ar_box inner) {
+    int64_t thickness[AR_SIDES];
+    for (int side = 0; side < AR_SIDES; side++) {
+        const ar_range all = box.along[side / 2], kept = inner.along[side / 2];
+        thickness[side] = ar_max(side % 2 ? all.end - kept.end : kept.begin - all.begin, 0);
+    }
+    return ar_split_box(box, thickness);
+}

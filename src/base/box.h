@@ -47,6 +47,8 @@ typedef struct {
 
 /* `thickness` is the shell's on each side: by axis, the lower one first. */
 ar_box_parts ar_split_box(ar_box, const int64_t thickness[AR_SIDES]);
+/* The interior is what the box has in common with `inner`. */
+ar_box_parts ar_split_around(ar_box, ar_box inner);
 
 /* A box's place in an array, in bytes. */
 typedef struct {

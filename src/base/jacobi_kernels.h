@@ -32,10 +32,10 @@ typedef struct ar_jacobi_kernels {
     /* How many sweeps one call should make, when up to `wanted` remain. */
     int (*block)(const ar_device *, const ar_jacobi *, int64_t wanted);
     /* Fills the plain nodes in this part of `out`. It reads `count` nodes of `in` and of the
-     * sources on each side. */
+     * sources on each side. It is NULL where `sweep_any` is as fast. */
     void (*sweep)(ar_device *, const ar_jacobi *, const void *in, void *out, ar_block_part,
                   int count);
-    /* The same for any nodes, by numerics/jacobi_tiles.h, if the operator is uniform or `block`
+    /* The same for any nodes, if the operator is uniform or `block`
      * gave it several sweeps. */
     void (*sweep_any)(ar_device *, const ar_jacobi *, const void *in, void *out, ar_box, int count);
 } ar_jacobi_kernels;

@@ -3,152 +3,270 @@
  * A thread streams through the planes of a tile. Each sweep trails the one before by a plane, and
  * overwrites the plane that it is the last to read, so all of them share one ring that stays in
  * cache. Only the first reads memory and only the last writes it. A tile is widened by the sweeps
- * still to come; neighbouring tiles repeat that margin's work. */
-#include "cpu/jacobi_tiles.h"
+ * still to come; neighbouring tiles repeat that margin's work. A nodal operator's rules are worked
+ * out for the first sweep, and kept in a second ring for the others. */
+#include "cpu/jacobi_line.h"
 
-enum { THINNEST_ROW = 64, LINE = 64 / sizeof(real) };
+enum { CACHE_LINE = 64 / sizeof(real) };
 /* A ring fits in the second-level cache. Rows short enough for the first level are slower, since
  * memory then delivers them at a fraction of its rate. */
-enum { FLAT_WIDTH = 8192 / sizeof(real), SOLID_WIDTH = 2048 / sizeof(real), SOLID_HEIGHT = 32 };
+enum { WIDE_ROW = 8192 / sizeof(real), USUAL_ROW = 2048 / sizeof(real), SOLID_HEIGHT = 32 };
+
+/* Nodes along an axis that take the same kind of rule. Each end of the domain is a part by itself,
+ * and so is each end of a row's margin, which is only copied. */
+enum { INNER, LOWER_END, UPPER_END, KINDS, COPIED = KINDS, MOST_PARTS = 16 };
+
+typedef struct {
+    int64_t begin, count;
+    int kind;
+    /* In a field and in the ring: the offsets of the first node and of its two neighbours. */
+    int64_t offsets[2][3];
+} part;
+
+typedef struct {
+    part list[MOST_PARTS];
+    int count;
+} parts;
 
 typedef struct {
     const ar_jacobi *j;
     const real *in;
-    real *out, *ring;
+    real *out;
     int count;
-    ar_range box[3]; /* what the tile delivers */
-    int64_t pitch, ring_plane;
-    int64_t origin, lap; /* what indices and slots count from in the ring */
-} tile;
+    face_rule faces[KINDS][KINDS][KINDS]; /* by the kinds on axes 2, 1 and 0 */
+    int64_t pitch, ring_rows;
+} block_of_sweeps;
 
 typedef struct {
-    real *first;
-    int64_t pitch;
-} rows;
+    const block_of_sweeps *b;
+    real *ring, *rules;
+    ar_range box[3];                              /* what the tile delivers */
+    parts columns[2], rows[AR_MOST_SOLID_SWEEPS]; /* in the last sweep, then in those before it */
+    int64_t lap;                                  /* what slots count from in the ring */
+} tile;
 
-/* With a rule for each node, a tile in 3-D is mostly margin, and three times as slow as a pass. */
 static int block(const ar_device *device, const ar_jacobi *j, int64_t wanted) {
     (void)device;
     const int64_t *n = j->subdomain.n;
-    return (int)ar_min(wanted, n[0] == 1    ? AR_MOST_LINE_SWEEPS
-                               : n[1] == 1  ? AR_MOST_FLAT_SWEEPS
-                               : j->uniform ? AR_MOST_SOLID_SWEEPS
-                                            : 1);
+    return (int)ar_min(wanted, n[0] == 1   ? AR_MOST_LINE_SWEEPS
+                               : n[1] == 1 ? AR_MOST_FLAT_SWEEPS
+                                           : AR_MOST_SOLID_SWEEPS);
+}
+
+/* A tile that holds a whole periodic row needs no margin there. */
+AR_INLINE bool runs_past_ends(const tile *t, int axis) {
+    const ar_subdomain *sub = &t->b->j->subdomain;
+    return sub->periodic[axis] && (axis || sub->cut[0] || ar_length(t->box[0]) < sub->n[0]);
 }
 
 AR_INLINE ar_range widened(const tile *t, int axis, int64_t margin) {
-    return (ar_range){ar_max(t->box[axis].begin - margin, 0),
-                      ar_min(t->box[axis].end + margin, t->j->subdomain.n[axis])};
+    const ar_range wide = {t->box[axis].begin - margin, t->box[axis].end + margin};
+    return runs_past_ends(t, axis)
+               ? wide
+               : ar_common_range(wide, (ar_range){0, t->b->j->subdomain.n[axis]});
 }
 
-/* A plane after `sweep` sweeps, from node (i, j) on. In the ring it lies in slot plane - sweep, and
- * a row's second node is aligned. */
-AR_INLINE rows rows_at(const tile *t, int sweep, int64_t i, int64_t j, int64_t plane) {
-    const ar_storage *storage = &t->j->subdomain.storage;
-    if (sweep == 0 || sweep == t->count)
-        return (rows){(sweep ? t->out : (real *)t->in) + ar_item_at(storage, i, j, plane),
-                      storage->row};
-    const int64_t slot = plane - sweep - t->lap;
-    return (rows){t->ring + ((slot < 0 ? slot + 2L * t->count - 1 : slot) * t->ring_plane +
-                             j * t->pitch + i - t->origin),
-                  t->pitch};
+AR_INLINE int kind_at(const ar_subdomain *sub, int axis, int64_t index) {
+    const int64_t within = ar_wrapped(sub, axis, index);
+    return sub->n[axis] == 1            ? INNER
+           : within == 0                ? LOWER_END
+           : within == sub->n[axis] - 1 ? UPPER_END
+                                        : INNER;
 }
 
-/* `out` may be `below`. */
-AR_INLINE void relax_run(const ar_jacobi *j, real *out, const real *u, int64_t pitch,
-                         const real *below, const real *above, const real *sources, int64_t count,
-                         bool flat) {
-    const ar_uniform_weights w = {(real)j->weights[0], (real)j->weights[1], (real)j->weights[2],
-                                  (real)j->keep};
-    const real feed = (real)j->feed, constant = feed * (real)j->source;
-    /* Unrolling makes four loops, each free of choices. */
-    AR_UNROLL
-    for (int kind = 0; kind < 4; kind++) {
-        if (kind != 2 * (sources != NULL) + (j->keep != 0)) continue;
-#pragma GCC ivdep
-#pragma GCC unroll 4
-        for (int64_t i = 0; i < count; i++)
-            out[i] = ar_relax_uniform(w, u[i], u[i - 1] + u[i + 1],
-                                      flat ? 0 : u[i - pitch] + u[i + pitch], below[i] + above[i],
-                                      kind / 2 && sources ? feed * sources[i] : constant, flat,
-                                      kind % 2);
+/* Beyond a face a node stands for its own neighbour, to which it has no conductance. */
+AR_INLINE int64_t beside(const tile *t, int axis, int64_t index, int step) {
+    const ar_subdomain *sub = &t->b->j->subdomain;
+    const int64_t next = index + step;
+    if (runs_past_ends(t, axis) || (next >= 0 && next < sub->n[axis])) return next;
+    return sub->periodic[axis] ? ar_wrapped(sub, axis, next) : index;
+}
+
+AR_INLINE int64_t stored_index(const ar_subdomain *sub, int axis, int64_t index) {
+    return (sub->cut[axis] ? index : ar_wrapped(sub, axis, index)) - sub->storage.origin[axis];
+}
+
+/* In the ring a row's second node is aligned. The error that copying a margin's end makes never
+ * reaches the tile itself. */
+static parts split(const tile *t, int axis, int margin) {
+    const ar_subdomain *sub = &t->b->j->subdomain;
+    const ar_range all = widened(t, axis, margin);
+    const int64_t origin = axis ? widened(t, 1, t->b->count - 1).begin
+                                : widened(t, 0, t->b->count).begin + 1 - CACHE_LINE;
+    const bool copying = margin == t->b->count;
+    const int64_t end = all.end - (copying && all.end == t->box[axis].end + margin);
+    parts found = {0};
+    for (int64_t i = all.begin; i < all.end; i += found.list[found.count++].count) {
+        part *p = &found.list[found.count];
+        const bool copied = i == end || (copying && i == t->box[axis].begin - margin);
+        *p = (part){i, 1, .kind = copied ? COPIED : kind_at(sub, axis, i)};
+        if (p->kind == INNER)
+            p->count = ar_max(ar_min(end - i, sub->n[axis] - 1 - ar_wrapped(sub, axis, i)), 1);
+        for (int k = 0; k < 3; k++) {
+            const int64_t index = k && !copied ? beside(t, axis, i, 2 * k - 3) : i;
+            p->offsets[0][k] = stored_index(sub, axis, index) * (axis ? sub->storage.row : 1);
+            p->offsets[1][k] = (index - origin) * (axis ? t->b->pitch : 1);
+        }
     }
+    return found;
+}
+
+/* In the ring, a plane lies in slot plane - sweep. */
+AR_INLINE real *plane_after(const tile *t, int sweep, int64_t plane) {
+    const block_of_sweeps *b = t->b;
+    const ar_subdomain *sub = &b->j->subdomain;
+    if (sweep == 0 || sweep == b->count)
+        return (sweep ? b->out : (real *)b->in) + stored_index(sub, 2, plane) * sub->storage.plane;
+    const int64_t slot = plane - sweep - t->lap;
+    return t->ring + (slot < 0 ? slot + 2L * b->count - 1 : slot) * b->ring_rows * b->pitch;
+}
+
+/* A plane's rules lie as its values do, with several rows for each of theirs. */
+AR_INLINE rule_rows rules_of(const tile *t, const part *x, const part *y, int64_t row,
+                             int64_t plane, bool flat) {
+    const block_of_sweeps *b = t->b;
+    const int64_t slot = (uint32_t)(plane - t->box[2].begin + b->count) % b->count;
+    return (rule_rows){t->rules + x->offsets[1][0] +
+                           ((slot * b->ring_rows + row) * b->pitch + y->offsets[1][0]) *
+                               rule_row_count(flat),
+                       b->pitch};
+}
+
+static void make_rules(const tile *t, const part *x, const part *y, int64_t row, int64_t plane) {
+    const ar_jacobi *j = t->b->j;
+    const ar_site first =
+        ar_site_around(&j->subdomain, (int64_t[]){x->begin, y->begin + row, plane});
+    if (j->subdomain.n[1] == 1)
+        put_rules(j, rules_of(t, x, y, row, plane, true), first, x->count, true);
+    else
+        put_rules(j, rules_of(t, x, y, row, plane, false), first, x->count, false);
 }
 
 /* Each sweep asks for a part of a row that the next round needs, so that memory is never idle. */
 AR_INLINE void prefetch_part(const tile *t, int sweep, const real *array, int64_t at,
                              int64_t length) {
-    for (int64_t i = (sweep - 1L) * LINE; i < length; i += (int64_t)t->count * LINE)
+    for (int64_t i = (sweep - 1L) * CACHE_LINE; i < length; i += (int64_t)t->b->count * CACHE_LINE)
         // NOLINTNEXTLINE(performance-no-int-to-ptr): the address may lie beyond the array.
         __builtin_prefetch((const void *)((uintptr_t)array + (uintptr_t)(at + i) * sizeof(real)), 0,
                            2);
 }
 
-/* Every sweep into the ring takes the same nodes of a row, which keeps its stores aligned. The
- * row's ends are copied; the error that this makes never reaches the tile itself. */
-AR_INLINE void sweep_plane(const tile *t, int sweep, int64_t plane, bool flat) {
-    const ar_jacobi *j = t->j;
-    const ar_subdomain *sub = &j->subdomain;
-    const ar_storage *storage = &sub->storage;
-    const bool inner = sweep < t->count, fixed = plane == 0 || plane == sub->n[2] - 1;
-    const ar_range x = widened(t, 0, inner ? t->count : 0), y = widened(t, 1, t->count - sweep);
-    const int64_t length = ar_length(x), first = inner || x.begin == 0,
-                  last = inner || x.end == sub->n[0];
-    const rows out = rows_at(t, sweep, x.begin, y.begin, plane),
-               old = rows_at(t, sweep - 1, x.begin, y.begin, plane),
-               below = rows_at(t, sweep - 1, x.begin, y.begin, plane - !fixed),
-               above = rows_at(t, sweep - 1, x.begin, y.begin, plane + !fixed);
-    for (int64_t row = y.begin; row < y.end; row++) {
-        const int64_t at = (row - y.begin) * old.pitch;
-        real *to = out.first + (row - y.begin) * out.pitch;
-        const real *from = old.first + at;
-        if (fixed || (!flat && (row == 0 || row == sub->n[1] - 1))) {
-            memcpy(to, from, length * sizeof *to);
-            continue;
+AR_INLINE bool stays(const ar_jacobi *j, const part *x, const face_rule *face) {
+    return x->kind == COPIED || (j->uniform && !face->couplings.free);
+}
+
+/* `v` is for the first row. */
+AR_INLINE void sweep_patch(const tile *t, int sweep, int64_t plane, const part *x, const part *y,
+                           const face_rule *face, run_values v, bool flat) {
+    const block_of_sweeps *b = t->b;
+    const ar_jacobi *j = b->j;
+    const ar_storage *storage = &j->subdomain.storage;
+    const int64_t rows = flat ? 1 : y->count, from = sweep > 1 ? b->pitch : storage->row,
+                  to = sweep < b->count ? b->pitch : storage->row;
+    const bool still = stays(j, x, face);
+    if (x->kind != INNER && (still || j->uniform)) {
+        for (int64_t row = 0; row < rows; row++) {
+            const run_values node = rows_further(v, row * to, row * from, row * storage->row);
+            *node.out = still ? *node.u : sweep_face_node(j, face, &node, 0, v.sources, flat);
         }
-        const real *sources =
-            j->sources.own ? ar_ghosted_plane(j->sources, sub, plane) +
-                                 ar_item_at(storage, x.begin + first, row, storage->origin[2])
-                           : NULL;
-        const int64_t coming = ar_item_at(storage, x.begin, row, plane + sweep + 1);
-        prefetch_part(t, sweep, t->in, coming, length);
-        prefetch_part(t, sweep, t->out, coming - t->count * storage->plane, length);
-        if (sources) prefetch_part(t, sweep, sources, sweep * storage->plane, length);
-        if (first) to[0] = from[0];
-        if (last) to[length - 1] = from[length - 1];
-        relax_run(j, to + first, from + first, old.pitch, below.first + at + first,
-                  above.first + at + first, sources, length - first - last, flat);
+        return;
+    }
+    const int64_t coming = ar_item_at(storage, x->begin, y->begin, plane + sweep + 1);
+    for (int64_t row = 0; row < rows; row++, v = rows_further(v, to, from, storage->row)) {
+        prefetch_part(t, sweep, b->in, coming + row * storage->row, v.count);
+        prefetch_part(t, sweep, b->out, coming + row * storage->row - b->count * storage->plane,
+                      v.count);
+        if (v.sources) prefetch_part(t, sweep, v.sources, sweep * storage->plane, v.count);
+        if (!j->uniform && sweep == 1) make_rules(t, x, y, row, plane);
+        if (face == b->faces[INNER][INNER] && j->uniform)
+            sweep_uniform_run(j, v, flat);
+        else if (!j->uniform)
+            sweep_ruled_run(j, rules_of(t, x, y, row, plane, flat), v, flat);
+        else if (still)
+            memcpy(v.out, v.u, v.count * sizeof *v.u);
+        else
+            sweep_face_run(j, face, v, flat);
     }
 }
 
+AR_INLINE void sweep_plane(const tile *t, int sweep, int64_t plane, bool flat) {
+    const block_of_sweeps *b = t->b;
+    const ar_subdomain *sub = &b->j->subdomain;
+    const parts *columns = &t->columns[sweep < b->count],
+                *rows = &t->rows[flat ? 0 : b->count - sweep];
+    const real *centre = plane_after(t, sweep - 1, plane),
+               *below = plane_after(t, sweep - 1, beside(t, 2, plane, -1)),
+               *above = plane_after(t, sweep - 1, beside(t, 2, plane, 1));
+    const real *sources =
+        b->j->sources.own && b->j->uniform
+            ? ar_ghosted_plane(b->j->sources, sub,
+                               stored_index(sub, 2, plane) + sub->storage.origin[2])
+            : NULL;
+    real *results = plane_after(t, sweep, plane);
+    const int from = sweep > 1, to = sweep < b->count, kind = kind_at(sub, 2, plane);
+    for (const part *y = rows->list; y < rows->list + (flat ? 1 : rows->count); y++)
+        for (const part *x = columns->list; x < columns->list + columns->count; x++) {
+            const int64_t *i = x->offsets[from], *k = y->offsets[from], own = i[0] + k[0];
+            const face_rule *face = b->faces[kind][y->kind] + x->kind % KINDS;
+            real *out = results + x->offsets[to][0] + y->offsets[to][0];
+            /* In 2-D this comes for every row, and short ones would feel the work below. */
+            if (flat && x->kind != INNER && stays(b->j, x, face)) {
+                *out = centre[own];
+                continue;
+            }
+            const run_values v = {out,
+                                  centre + own,
+                                  {centre + i[1] + k[0], centre + i[2] + k[0], centre + i[0] + k[1],
+                                   centre + i[0] + k[2], below + own, above + own},
+                                  sources ? sources + x->offsets[0][0] + y->offsets[0][0] : NULL,
+                                  x->count};
+            sweep_patch(t, sweep, plane, x, y, face, v, flat);
+        }
+}
+
+/* Every sweep into the ring takes the same columns, which keeps its stores aligned. */
 AR_INLINE void sweep_tile(tile *t, bool flat) {
-    t->origin =
-        widened(t, 1, t->count - 1).begin * t->pitch + widened(t, 0, t->count).begin + 1 - LINE;
-    for (int64_t front = t->box[2].begin - t->count + 1; front < t->box[2].end + t->count - 1;
-         front++) {
-        t->lap = front - 1 - (front + 2L * t->count - 2) % (2 * t->count - 1);
-        for (int sweep = 1; sweep <= t->count; sweep++) {
+    const int count = t->b->count;
+    t->columns[0] = split(t, 0, 0), t->columns[1] = split(t, 0, count);
+    for (int margin = 0; margin < (flat ? 1 : count); margin++)
+        t->rows[margin] = split(t, 1, margin);
+    for (int64_t front = t->box[2].begin - count + 1; front < t->box[2].end + count - 1; front++) {
+        t->lap = front - 1 - (front + 2L * count - 2) % (2 * count - 1);
+        for (int sweep = 1; sweep <= count; sweep++) {
             const int64_t plane = front - sweep + 1;
-            const ar_range z = widened(t, 2, t->count - sweep);
+            const ar_range z = widened(t, 2, count - sweep);
             if (plane >= z.begin && plane < z.end) sweep_plane(t, sweep, plane, flat);
         }
     }
 }
 
-static ar_range share_of(ar_range whole, int64_t part, int64_t parts) {
-    const ar_range share = ar_share(ar_length(whole), part, parts);
+static void find_face_rules(block_of_sweeps *b) {
+    const int64_t *n = b->j->subdomain.n;
+    for (int kinds = 0; kinds < KINDS * KINDS * KINDS; kinds++) {
+        const int kind[] = {kinds % KINDS, kinds / KINDS % KINDS, kinds / KINDS / KINDS};
+        int64_t index[3];
+        for (int axis = 0; axis < 3; axis++)
+            index[axis] = kind[axis] == INNER       ? n[axis] / 2
+                          : kind[axis] == LOWER_END ? 0
+                                                    : n[axis] - 1;
+        const ar_site site = ar_site_at(&b->j->subdomain, index[0], index[1], index[2]);
+        b->faces[kind[2]][kind[1]][kind[0]] = face_rule_at(b->j, &site);
+    }
+}
+
+static ar_range share_of(ar_range whole, int64_t number, int64_t count) {
+    const ar_range share = ar_share(ar_length(whole), number, count);
     return (ar_range){whole.begin + share.begin, whole.begin + share.end};
 }
 
-static void sweep_box(ar_device *device, const ar_jacobi *j, const void *in, void *out, ar_box box,
-                      int count) {
-    box = ar_common_box(box, j->plain);
-    if (!ar_box_nodes(box)) return;
-    const bool flat = j->subdomain.n[1] == 1;
-    const int64_t width = flat ? FLAT_WIDTH : SOLID_WIDTH, depth = ar_length(box.along[2]);
-    const int64_t across = ar_ceil_div(ar_length(box.along[0]), width),
-                  down = ar_ceil_div(ar_length(box.along[1]), SOLID_HEIGHT);
-    const int threads = threads_for(device, ar_box_nodes(box) * count / 2);
+static void sweep_planes(ar_device *device, const ar_jacobi *j, const void *in, void *out,
+                         ar_box box, int count) {
+    const bool flat = j->subdomain.n[1] == 1, nodal = !j->uniform;
+    const int64_t across =
+                      ar_ceil_div(ar_length(box.along[0]), flat && !nodal ? WIDE_ROW : USUAL_ROW),
+                  down = ar_ceil_div(ar_length(box.along[1]), SOLID_HEIGHT),
+                  depth = ar_length(box.along[2]);
+    const int threads = threads_for(device, ar_box_nodes(box) * count * (nodal ? 2 : 1) / 2);
     /* Tiles are stacked until every thread can have the same number. */
     int64_t stacks = 1;
     while (across * down * stacks % threads && across * down * stacks < 8L * threads &&
@@ -156,24 +274,26 @@ static void sweep_box(ar_device *device, const ar_jacobi *j, const void *in, voi
         stacks++;
 
     /* An odd number of cache lines spreads the rows over the cache's sets. */
-    const int64_t widest = ar_ceil_div(ar_length(box.along[0]), across) + 2L * count,
-                  pitch = ((ar_ceil_div(widest, LINE) + 1) | 1) * LINE,
-                  ring_plane = pitch * (flat ? 1 : SOLID_HEIGHT + 2 * count - 2),
-                  ring_items = ring_plane * (2 * count - 1);
-    real *rings = ar_allocate(device, AR_HOST, threads * ring_items, sizeof *rings);
+    const int64_t widest = ar_ceil_div(ar_length(box.along[0]), across) + 2L * count;
+    block_of_sweeps b = {j,
+                         in,
+                         out,
+                         count,
+                         .pitch = ((ar_ceil_div(widest, CACHE_LINE) + 1) | 1) * CACHE_LINE,
+                         .ring_rows = flat ? 1 : SOLID_HEIGHT + 2L * count - 2};
+    if (!nodal) find_face_rules(&b);
+    const int64_t values = b.ring_rows * b.pitch * (2 * count - 1),
+                  each =
+                      values + (nodal ? b.ring_rows * b.pitch * count * rule_row_count(flat) : 0);
+    real *rings = ar_allocate(device, AR_HOST, threads * each, sizeof *rings);
     if (!rings) return;
 #pragma omp parallel for num_threads(threads)
     for (int64_t number = 0; number < across * down * stacks; number++) {
-        tile t = {j,
-                  in,
-                  out,
-                  rings + omp_get_thread_num() * ring_items,
-                  count,
-                  {share_of(box.along[0], number % across, across),
-                   share_of(box.along[1], number / across % down, down),
-                   share_of(box.along[2], number / (across * down), stacks)},
-                  pitch,
-                  .ring_plane = ring_plane};
+        real *own = rings + omp_get_thread_num() * each;
+        tile t = {&b, own, own + values,
+                  .box = {share_of(box.along[0], number % across, across),
+                          share_of(box.along[1], number / across % down, down),
+                          share_of(box.along[2], number / (across * down), stacks)}};
         if (flat)
             sweep_tile(&t, true);
         else
@@ -182,14 +302,10 @@ static void sweep_box(ar_device *device, const ar_jacobi *j, const void *in, voi
     ar_free(device, rings);
 }
 
-static void sweep(ar_device *device, const ar_jacobi *j, const void *in, void *out,
-                  ar_block_part part, int count) {
-    const ar_box_parts parts =
-        ar_shell_and_interior(&j->subdomain, (int64_t[]){THINNEST_ROW, j->depth, j->depth});
-    if (part == AR_INTERIOR) sweep_box(device, j, in, out, parts.interior, count);
-    for (int i = 0; part == AR_SHELL && i < parts.shell_count; i++)
-        sweep_box(device, j, in, out, parts.shell[i], count);
+static void sweep_any(ar_device *device, const ar_jacobi *j, const void *in, void *out, ar_box box,
+                      int count) {
+    if (ar_box_nodes(box))
+        (j->subdomain.n[0] == 1 ? sweep_line : sweep_planes)(device, j, in, out, box, count);
 }
 
-const ar_jacobi_kernels AR_VARIANT(ar_jacobi_kernels) = {
-    .block = block, .sweep = sweep, .sweep_any = sweep_any};
+const ar_jacobi_kernels AR_VARIANT(ar_jacobi_kernels) = {.block = block, .sweep_any = sweep_any};

@@ -53,22 +53,29 @@ typedef struct {
     real u, inflow, defect, diagonal, old, weight;
 } ar_node_terms;
 
-AR_INLINE ar_node_terms ar_terms_at(const ar_pass *p, const ar_site *site, ar_step step,
-                                    ar_operator_form form, bool flat) {
-    const ar_couplings c = ar_couplings_at(&p->a, site, form, flat);
+AR_INLINE ar_node_terms ar_terms_with(const ar_pass *p, const ar_site *site, const ar_couplings *c,
+                                      real volume, ar_step step, bool flat) {
     const real outflow =
-        step == AR_SMOOTH_FROM_ZERO ? 0 : ar_outflow(&c, site, (const real *)p->in, flat);
-    const real inflow = ar_step_is(step, AR_READS_SOURCE)
-                            ? ar_inflow(&p->a, &p->source, &c, site, flat)
-                        : ar_step_is(step, AR_OF_CYCLE) ? ((const real *)p->other)[site->at]
-                                                        : 0;
+        step == AR_SMOOTH_FROM_ZERO ? 0 : ar_outflow(c, site, (const real *)p->in, flat);
+    const real inflow =
+        ar_step_is(step, AR_READS_SOURCE)
+            ? ar_inflow_from(&p->source, ar_source_value(&p->a, &p->source, site), volume, c, flat)
+        : ar_step_is(step, AR_OF_CYCLE) ? ((const real *)p->other)[site->at]
+                                        : 0;
     const ar_node_terms terms = {step == AR_SMOOTH_FROM_ZERO ? 0 : ((const real *)p->in)[site->at],
                                  inflow,
-                                 ar_masked(inflow - outflow, c.free),
-                                 ar_diagonal(&c, flat),
+                                 ar_masked(inflow - outflow, c->free),
+                                 ar_diagonal(c, flat),
                                  step == AR_UPDATE_RESIDUAL ? ((const real *)p->out)[site->at] : 0,
                                  (real)(step == AR_UPDATE_RESIDUAL ? *p->alpha : p->weight)};
     return terms;
+}
+
+AR_INLINE ar_node_terms ar_terms_at(const ar_pass *p, const ar_site *site, ar_step step,
+                                    ar_operator_form form, bool flat) {
+    const ar_couplings c = ar_couplings_at(&p->a, site, form, flat);
+    const real volume = ar_step_is(step, AR_READS_SOURCE) ? ar_free_volume(&p->a, &c, site) : 0;
+    return ar_terms_with(p, site, &c, volume, step, flat);
 }
 
 AR_INLINE real ar_sweep_weight(const ar_pass *p, ar_step step) {

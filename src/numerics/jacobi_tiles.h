@@ -16,8 +16,7 @@ typedef struct {
 
 /* Tiles of at most `room` nodes, a quarter of that to a plane. Those of a thin box are wide along
  * its other axes. */
-static inline ar_tiling ar_tile_box(const ar_subdomain *sub, ar_box box, int sweeps, int room,
-                                    int row_bias) {
+static inline ar_tiling ar_tile_box(const ar_subdomain *sub, ar_box box, int sweeps, int room) {
     ar_tiling t = {box, sweeps, {1, 1, 1}, {1, 1, 1}, {0}, {0}, 1};
     int64_t whole[3];
     for (int axis = 0; axis < 3; axis++) {
@@ -29,8 +28,7 @@ static inline ar_tiling ar_tile_box(const ar_subdomain *sub, ar_box box, int swe
     }
     for (bool grown = true; grown;) {
         grown = false;
-        for (int turn = -row_bias; turn < 3; turn++) {
-            const int axis = turn < 0 ? 0 : turn;
+        for (int axis = 0; axis < 3; axis++) {
             const int planes = axis < 2 && t.size[2] < 4 ? 4 : t.size[2],
                       nodes = t.size[0] * t.size[1] * planes;
             if (t.size[axis] < whole[axis] && nodes + nodes / t.size[axis] <= room)
@@ -69,14 +67,17 @@ AR_INLINE int64_t ar_distance_from(const ar_subdomain *sub, const ar_box *box, i
                      0);
 }
 
-/* The indices may lie up to a period beyond a periodic end. Where that axis is cut, the node is a
- * ghost. */
+/* An index may lie up to a period beyond a periodic end. */
+AR_INLINE int64_t ar_wrapped(const ar_subdomain *sub, int axis, int64_t index) {
+    return index + (index < 0 ? sub->n[axis] : index >= sub->n[axis] ? -sub->n[axis] : 0);
+}
+
+/* Beyond a periodic end of an axis that is cut, the node is a ghost. */
 AR_INLINE ar_site ar_site_around(const ar_subdomain *sub, const int64_t index[3]) {
     int64_t within[3], stored[3];
     AR_UNROLL
     for (int axis = 0; axis < 3; axis++) {
-        const int64_t n = sub->n[axis];
-        within[axis] = index[axis] + (index[axis] < 0 ? n : index[axis] >= n ? -n : 0);
+        within[axis] = ar_wrapped(sub, axis, index[axis]);
         stored[axis] = sub->cut[axis] ? index[axis] : within[axis];
     }
     ar_site site = ar_site_at(sub, within[0], within[1], within[2]);
@@ -109,16 +110,29 @@ AR_INLINE ar_sweep_rule ar_rule_at(const ar_jacobi *j, const ar_site *site, ar_o
     return rule;
 }
 
-/* The same bits as AR_JACOBI, or as ar_relax_uniform. `u` is the node's place in its tile. */
+/* The same bits as AR_JACOBI. `excess` is u less each neighbour. Without a `reaction`, and with
+ * either sign for an excess of 0, only the sign of an outflow of 0 changes, which does not count.
+ */
+AR_INLINE real ar_follow_rule(const ar_sweep_rule *rule, real u, const real excess[AR_SIDES],
+                              bool reaction, bool flat) {
+    real outflow = reaction ? ar_fma(rule->sides[0], excess[0], rule->reaction * u)
+                            : rule->sides[0] * excess[0];
+    AR_UNROLL
+    for (int side = 1; side < AR_SIDES; side++)
+        if (side / 2 != 1 || !flat) outflow = ar_fma(rule->sides[side], excess[side], outflow);
+    return ar_fma(rule->relaxation, rule->inflow - outflow, u);
+}
+
+/* For a uniform node it is ar_relax_uniform instead. `u` is the node's place in its tile. */
 AR_INLINE real ar_sweep_node(const ar_jacobi *j, const ar_sweep_rule *rule, const real *u, int row,
                              int plane, ar_operator_form form, bool flat) {
     const real around[AR_SIDES] = {u[-1],     u[1],    flat ? 0 : u[-row], flat ? 0 : u[row],
                                    u[-plane], u[plane]};
-    real outflow = rule->reaction * *u;
+    real excess[AR_SIDES];
     AR_UNROLL
     for (int side = 0; side < AR_SIDES; side++)
-        if (side / 2 != 1 || !flat) outflow = ar_fma(rule->sides[side], *u - around[side], outflow);
-    const real general = ar_fma(rule->relaxation, rule->inflow - outflow, *u);
+        excess[side] = *u - around[side];
+    const real general = ar_follow_rule(rule, *u, excess, true, flat);
     if (form != AR_SEPARABLE) return general;
     const ar_uniform_weights w = {(real)j->weights[0], (real)j->weights[1], (real)j->weights[2],
                                   (real)j->keep};

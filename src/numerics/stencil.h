@@ -43,26 +43,41 @@ AR_INLINE real ar_neighbour_coefficient(const ar_operator *a, const ar_site *sit
            ar_ghosted_base(a->coefficients[axis], &a->subdomain, plane)[site->at + offset];
 }
 
+/* Sides count by axis, the lower one first. */
+AR_INLINE int64_t ar_offset_to(const ar_site *site, int side) {
+    return side % 2 ? site->upper[side / 2] : site->lower[side / 2];
+}
+
+typedef struct {
+    real numerator, denominator;
+} ar_fraction;
+
 /* The harmonic mean between free nodes; towards a fixed node, the free node's own. It gives the
- * same bits from either end. */
-AR_INLINE real ar_edge_coefficient(real own, int own_mask, real other, int other_mask) {
-    const real sum = own + other, mean = 2 * own * other / (sum > 0 ? sum : 1);
-    return other_mask == AR_FIXED_NODE ? own : own_mask == AR_FIXED_NODE ? other : mean;
+ * same bits from either end. The caller divides, since a GPU does best to divide several at once.
+ */
+AR_INLINE ar_fraction ar_edge_coefficient(real own, int own_mask, real other, int other_mask) {
+    const real sum = own + other, product = 2 * own * other;
+    const bool held = own_mask == AR_FIXED_NODE, beside_held = other_mask == AR_FIXED_NODE;
+    const ar_fraction mean = {beside_held ? own
+                              : held      ? other
+                                          : product,
+                              (sum > 0) & !held & !beside_held ? sum : 1};
+    return mean;
 }
 
 /* The mask of the neighbour on a side, or for AR_SIDES the node's own. */
-AR_INLINE int ar_mask_beside(const ar_operator *a, const ar_site *site, int side, int64_t offset) {
+AR_INLINE int ar_mask_beside(const ar_operator *a, const ar_site *site, int side) {
 #ifndef __CUDACC__
     if (site->masks) return site->masks[side * (int64_t)AR_MASK_PITCH];
 #endif
-    return a->fixed[site->at + offset];
+    return a->fixed[site->at + (side < AR_SIDES ? ar_offset_to(site, side) : 0)];
 }
 
-AR_INLINE real ar_face_coefficient(const ar_operator *a, const ar_site *site, int side,
-                                   int64_t offset, real own) {
-    return ar_edge_coefficient(own, ar_mask_beside(a, site, AR_SIDES, 0),
-                               ar_neighbour_coefficient(a, site, side / 2, offset),
-                               ar_mask_beside(a, site, side, offset));
+AR_INLINE real ar_face_coefficient(const ar_operator *a, const ar_site *site, int side, real own) {
+    const real other = ar_neighbour_coefficient(a, site, side / 2, ar_offset_to(site, side));
+    const ar_fraction mean = ar_edge_coefficient(own, ar_mask_beside(a, site, AR_SIDES), other,
+                                                 ar_mask_beside(a, site, side));
+    return mean.numerator / mean.denominator;
 }
 
 /* Half a cell lies in series with a Robin face, and alone before a fixed one. */
@@ -85,6 +100,11 @@ AR_INLINE real ar_shift_at(const ar_operator *a, const ar_site *site, ar_operato
            (form == AR_NODAL && a->shifts.own ? ar_item_of(a->shifts, a, site) : 1);
 }
 
+/* 0 on a fixed face. */
+AR_INLINE real ar_free_volume(const ar_operator *a, const ar_couplings *c, const ar_site *site) {
+    return c->area[0] * ar_table(a, site, 0, AR_WIDTH);
+}
+
 AR_INLINE ar_couplings ar_couplings_at(const ar_operator *a, const ar_site *site,
                                        ar_operator_form form, bool flat) {
     ar_couplings c = {{0}, {0}, 0, {0}, {1, 1, 1}, {0}, {0}, true};
@@ -105,29 +125,22 @@ AR_INLINE ar_couplings ar_couplings_at(const ar_operator *a, const ar_site *site
         ar_couple_to_face(a, site, axis, varying, &c);
         c.reaction = ar_fma(c.area[axis], c.face_conductance[axis], c.reaction);
         if (!varying) continue;
-        c.lower[axis] *=
-            ar_face_coefficient(a, site, 2 * axis, site->lower[axis], c.coefficient[axis]);
-        c.upper[axis] *=
-            ar_face_coefficient(a, site, 2 * axis + 1, site->upper[axis], c.coefficient[axis]);
+        c.lower[axis] *= ar_face_coefficient(a, site, 2 * axis, c.coefficient[axis]);
+        c.upper[axis] *= ar_face_coefficient(a, site, 2 * axis + 1, c.coefficient[axis]);
     }
     if (form == AR_STORED) {
         c.reaction = a->reaction[0][site->at];
         return c;
     }
-    const real volume = c.area[0] * ar_table(a, site, 0, AR_WIDTH);
+    const real volume = ar_free_volume(a, &c, site);
     c.reaction = ar_fma(volume, ar_shift_at(a, site, form), c.reaction);
-    c.free = form == AR_NODAL ? ar_mask_beside(a, site, AR_SIDES, 0) == AR_FREE_NODE : volume > 0;
+    c.free = form == AR_NODAL ? ar_mask_beside(a, site, AR_SIDES) == AR_FREE_NODE : volume > 0;
     return c;
 }
 
 AR_INLINE real ar_diagonal(const ar_couplings *c, bool flat) {
     const real sum = c->reaction + (c->lower[0] + c->upper[0]) + (c->lower[2] + c->upper[2]);
     return flat ? sum : sum + (c->lower[1] + c->upper[1]);
-}
-
-/* Sides count by axis, the lower one first. */
-AR_INLINE int64_t ar_offset_to(const ar_site *site, int side) {
-    return side % 2 ? site->upper[side / 2] : site->lower[side / 2];
 }
 
 AR_INLINE real ar_conductance_to(const ar_couplings *c, int side) {
@@ -163,15 +176,20 @@ AR_INLINE real ar_source_value(const ar_operator *a, const ar_source_term *sourc
     return value - (real)source->shift;
 }
 
-/* b at a free node. */
-AR_INLINE real ar_inflow(const ar_operator *a, const ar_source_term *source, const ar_couplings *c,
-                         const ar_site *site, bool flat) {
-    const real volume = c->area[0] * ar_table(a, site, 0, AR_WIDTH);
-    real sum = ar_source_value(a, source, site) * (real)source->factor * volume;
+AR_INLINE real ar_inflow_from(const ar_source_term *source, real value, real volume,
+                              const ar_couplings *c, bool flat) {
+    real sum = value * (real)source->factor * volume;
     AR_UNROLL
     for (int axis = 0; axis < 3; axis++)
         if (axis != 1 || !flat) sum = ar_fma(c->area[axis], c->face_inflow[axis], sum);
     return sum;
+}
+
+/* b at a free node. */
+AR_INLINE real ar_inflow(const ar_operator *a, const ar_source_term *source, const ar_couplings *c,
+                         const ar_site *site, bool flat) {
+    return ar_inflow_from(source, ar_source_value(a, source, site), ar_free_volume(a, c, site), c,
+                          flat);
 }
 
 /* u + omega (b - A u) / diagonal where all nodes have the same couplings, regrouped into the fewest

@@ -11,7 +11,8 @@
 #include <math.h>
 
 enum { USUAL_LIMIT = 1000000, USUAL_INTERVAL = 240, PATIENCE = 2 * USUAL_INTERVAL - 1 };
-enum { PAIRS = 5 }; /* in a batch; every usual block then divides the usual interval */
+enum { PAIRS = 5 };      /* in a batch; every usual block then divides the usual interval */
+enum { SHELL_ROW = 48 }; /* a shorter row would waste most of a tile */
 static const double DIVERGED = 1e8;
 
 typedef struct {
@@ -85,14 +86,9 @@ static void sweep_part(const jacobi *j, ar_block_part part, int count) {
     const ar_subdomain *sub = &p->a.subdomain;
     const int64_t depth = j->run->depth;
     const ar_box plain = ar_common_box(sub->own, j->task.plain);
-    ar_box_parts parts = ar_shell_and_interior(sub, (int64_t[]){depth, depth, depth});
-    if (ar_box_nodes(plain)) {
-        int64_t thickness[AR_SIDES];
-        for (int side = 0; side < AR_SIDES; side++) {
-            const ar_range own = sub->own.along[side / 2], inner = plain.along[side / 2];
-            thickness[side] = side % 2 ? own.end - inner.end : inner.begin - own.begin;
-        }
-        parts = ar_split_box(sub->own, thickness);
+    ar_box_parts parts = ar_shell_and_interior(sub, (int64_t[]){SHELL_ROW, depth, depth});
+    if (j->kernels->sweep && ar_box_nodes(plain)) {
+        parts = ar_split_around(sub->own, plain);
         j->kernels->sweep(&p->ctx->device, &j->task, j->run->u, j->spare, part, count);
     } else if (part == AR_INTERIOR) {
         sweep_any(j, parts.interior, count);

@@ -4,7 +4,8 @@
 #include "mpi/collective.h"
 #include "numerics/portable.h"
 
-/* Products of two coefficients must stay normal numbers in f32. */
+/* Products of two coefficients must stay normal numbers in f32, which gpu/division.cuh relies on
+ * too. */
 static const double MOST_CONTRAST = 1e15;
 static const ar_interval NOT_NEGATIVE = {0, DBL_MAX, false};
 static const char *const COEFFICIENT_FIELDS[] = {"axis_coefficients[0]", "axis_coefficients[1]",
