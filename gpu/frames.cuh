@@ -64,10 +64,3 @@ AR_INLINE void ar_condition_samples(const ar_conditioning *c, int64_t item, bool
         turn = ar_product(turn, advance), time += (double)c->lanes;
     }
 }
-
-AR_INLINE void ar_condition(const ar_conditioning *c, int64_t item) {
-    if (c->frames.is_complex)
-        ar_condition_samples(c, item, true);
-    else
-        ar_condition_samples(c, item, false);
-}

@@ -85,11 +85,28 @@ void sum_frames(ar_device *device, const ar_frames *f, bool under_window, ar_fra
     });
 }
 
+template <bool COMPLEX>
+__global__ __launch_bounds__(BLOCK,
+                             3) void condition_kernel(const __grid_constant__ ar_conditioning c,
+                                                      int64_t count) {
+    if (thread_index() < count) ar_condition_samples(&c, thread_index(), COMPLEX);
+}
+
+void condition(ar_device *device, const ar_conditioning *c, int64_t count) {
+    launch(device, c->frames.is_complex ? condition_kernel<true> : condition_kernel<false>,
+           {unsigned(ar_ceil_div(count, BLOCK)), BLOCK}, *c, count);
+}
+
+void pick_lines(ar_device *device, const ar_spectra *s, int64_t count) {
+    const int64_t lanes = count * AR_PICKING_LANES;
+    launch(device, step_kernel<ar_spectra, ar_pick_lines>,
+           {unsigned(ar_ceil_div(lanes, BLOCK)), BLOCK}, *s, lanes);
+}
+
 AR_SPECTRUM_STEPS(DEFINE_STEP)
-DEFINE_STEP(condition, ar_conditioning)
 DEFINE_STEP(rank_group, ar_spectra)
 
 } // namespace
 
 const ar_spectrum_kernels AR_VARIANT(ar_spectrum_kernels) = {
-    AR_SPECTRUM_STEPS(AR_NAME_STEP) condition, rank_group, transform, sum_frames};
+    AR_SPECTRUM_STEPS(AR_NAME_STEP) condition, rank_group, pick_lines, transform, sum_frames};

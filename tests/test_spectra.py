@@ -181,6 +181,38 @@ def test_a_frames_peaks_are_those_of_the_frame_alone(anyrank, options):
         assert_close(together["amplitudes"][row], alone["amplitudes"], rtol=1e-6)
 
 
+@pytest.mark.parametrize("options", ["--peaks", "--average", "--hop 80"])
+@pytest.mark.parametrize("place", [0, 70, 5000, 6409])
+def test_frames_name_a_sample_that_is_not_finite_wherever_it_lies(anyrank, options, place):
+    signal = noise(6, 6410)
+    signal[place] = np.inf if place % 20 else np.nan
+    message = anyrank.refuse("sfft -k 2 --frame 64", signal, options, ranks=1 + place % 3)
+    assert f"{place} (counting from 0)" in message
+
+
+@pytest.mark.parametrize("options", ["--peaks", "--average"])
+@pytest.mark.parametrize("exponent", [-110, -40, 40, 120])
+def test_frames_at_any_scale(anyrank, options, exponent):
+    signal = noise(7, 6400, "f4")
+    usual, scaled = (
+        anyrank.run("sfft -k 2 --frame 64", np.ldexp(signal, e), options) for e in (0, exponent)
+    )
+    assert_close(np.ldexp(scaled["amplitudes"], -exponent), usual["amplitudes"], rtol=1e-5)
+
+
+@pytest.mark.parametrize("options", ["", "--band 0:0.2", "--min-separation 0.02"])
+@pytest.mark.parametrize("dtype", ["f8", "c16"])
+def test_many_frames_give_the_peaks_that_few_do(anyrank, dtype, options):
+    """From 64 frames a rank on, another method picks them. Some tones lie next to the ends."""
+    rng = np.random.default_rng(5)
+    frames = noise(5, 120 * 256, dtype).reshape(120, 256)
+    for bins in ((1, 5), (123, 127), (5, 123), (5, 123), (5, 123)):
+        turns = rng.uniform(*bins, (120, 1)) * np.arange(256) / 256 + rng.random((120, 1))
+        frames += rng.uniform(0, 2, (120, 1)) * np.cos(2 * np.pi * turns)
+    problem = ["sfft --peaks -k 3 --frame 256", anyrank.save(frames.ravel()), options]
+    assert_equal(anyrank.run(*problem)["bins"], anyrank.run(*problem, ranks=2)["bins"])
+
+
 @pytest.mark.parametrize("ranks", [1, 3])
 @pytest.mark.parametrize(
     ("dtype", "options", "theirs"),

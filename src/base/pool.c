@@ -7,6 +7,8 @@
 
 /* How much may wait unused while a request of another size is served. */
 static const int64_t IDLE_BYTES = 128 << 20, IDLE_BLOCKS = 1024;
+/* Requests that add less than this share of it to the peak leave it for the next call. */
+static const int64_t NEGLIGIBLE = 16;
 
 typedef struct ar_block {
     struct ar_block *next;
@@ -44,10 +46,18 @@ static block *reuse(ar_pool *pool, ar_space space, int64_t bytes) {
 }
 
 static block *create(ar_device *device, ar_space space, int64_t bytes) {
-    if (device->pool.idle_bytes > IDLE_BYTES || device->pool.idle_blocks > IDLE_BLOCKS)
+    ar_pool *pool = &device->pool;
+    const bool much_waits = pool->idle_bytes > IDLE_BYTES;
+    if (much_waits) pool->added_bytes += ar_min(bytes, pool->idle_bytes);
+    if ((much_waits && pool->added_bytes > pool->idle_bytes / NEGLIGIBLE) ||
+        pool->idle_blocks > IDLE_BLOCKS)
         ar_pool_trim(device);
     block *b = malloc(sizeof *b);
     char *start = b ? device->backend->allocate(device, space, bytes) : NULL;
+    if (b && !start && pool->idle_bytes > IDLE_BYTES) {
+        ar_pool_trim(device);
+        start = device->backend->allocate(device, space, bytes);
+    }
     if (!start) {
         free(b);
         const bool on_device = space == AR_BACKEND && device->backend->memory == ANYRANK_DEVICE;
@@ -142,6 +152,7 @@ void ar_disown(ar_device *device, const void *owner) {
 }
 
 void ar_pool_trim(ar_device *device) {
+    device->pool.added_bytes = 0;
     for (block **link = &device->pool.blocks; *link;) {
         block *b = *link;
         if (b->serial) {

@@ -12,6 +12,7 @@ typedef struct {
     struct ar_block *blocks;
     int64_t serial;
     int64_t idle_bytes, idle_blocks;
+    int64_t added_bytes; /* while much was idle */
 } ar_pool;
 
 typedef int64_t ar_scope;

@@ -66,6 +66,7 @@ typedef struct {
 typedef struct {
     ar_ranked_bin best;
     double energy;
+    double rest; /* bounds the power of its other bins; -1 after a search has found `best` */
 } ar_bin_group;
 
 /* A coefficient, or a peak and the tone that is fitted to it. */
@@ -127,19 +128,20 @@ typedef struct {
     STEP(twiddle, ar_matrix_part)                                                                  \
     STEP(transpose, ar_matrix_part)                                                                \
     STEP(convolve, ar_convolution)                                                                 \
+    STEP(survey_group, ar_spectra)                                                                 \
     STEP(fit_end, ar_spectra)                                                                      \
     STEP(merge_groups, ar_spectra)                                                                 \
     STEP(collect_lines, ar_spectra)                                                                \
-    STEP(pick_lines, ar_spectra)                                                                   \
     STEP(describe_line, ar_spectra)                                                                \
     STEP(add_powers, ar_power_sums)                                                                \
     STEP(add_rows, ar_row_sums)
 
 typedef struct ar_spectrum_kernels {
     AR_SPECTRUM_STEPS(AR_DECLARE_STEP)
-    /* Steps too, for which the CPU has loops of its own. */
+    /* Steps too, which the back ends share out differently. */
     AR_DECLARE_STEP(condition, ar_conditioning)
     AR_DECLARE_STEP(rank_group, ar_spectra)
+    AR_DECLARE_STEP(pick_lines, ar_spectra)
     void (*transform)(ar_device *, const ar_transforms *, const void *in, void *out);
     /* Adds to one entry for each frame. */
     void (*sum_frames)(ar_device *, const ar_frames *, bool under_window, ar_frame_sums *);

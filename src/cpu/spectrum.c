@@ -13,6 +13,7 @@
 #endif
 
 AR_SPECTRUM_STEPS(DEFINE_LONG_STEP)
+DEFINE_LONG_STEP(pick_lines, ar_spectra)
 
 /* FFTW aborts when it cannot allocate, so as much as it may take is tried for first. A large prime
  * factor makes it convolve, in buffers of twice the length. */
@@ -74,4 +75,4 @@ static void rank_group(ar_device *device, const ar_spectra *given, int64_t count
 }
 
 const ar_spectrum_kernels AR_VARIANT(ar_spectrum_kernels) = {
-    AR_SPECTRUM_STEPS(AR_NAME_STEP) condition, rank_group, transform, sum_frames};
+    AR_SPECTRUM_STEPS(AR_NAME_STEP) condition, rank_group, pick_lines, transform, sum_frames};

@@ -79,7 +79,8 @@ typedef struct {
     double frequency, power, energy;
 } sighting;
 
-static bool look_at_frames(const ar_sfft *p, sighting seen[FRAMES][MOST_BANDS]) {
+/* `energy` is what the frames suggest for the whole spectrum. */
+static bool look_at_frames(const ar_sfft *p, sighting seen[FRAMES][MOST_BANDS], double *energy) {
     ar_sfft framed = *p;
     for (framed.length = SHORTEST_FRAME; 2 * framed.length * LENGTH_IN_FRAMES <= p->length;)
         framed.length *= 2;
@@ -98,6 +99,8 @@ static bool look_at_frames(const ar_sfft *p, sighting seen[FRAMES][MOST_BANDS]) 
                        ratio * ratio * line->power, ratio * ratio * line->energy};
     }
     ar_add_doubles(&p->ctx->comm, (double *)seen, FRAMES * sizeof seen[0] / sizeof(double));
+    *energy = ratio * ratio * found.energy / (double)ar_frame_count(&framed);
+    ar_add_doubles(&p->ctx->comm, energy, 1);
     for (int64_t frame = ar_frame_count(&framed); frame < FRAMES; frame++)
         memcpy(seen[frame], seen[0], sizeof seen[0]);
     return true;
@@ -117,12 +120,11 @@ static double bound_from(const bands *b, double energy) {
            (b->p->is_complex ? 1 : 2);
 }
 
-/* Takes the strongest tones until they promise a proof. Without that promise, it takes none if it
- * may give up. */
-static bool locate(bands *b, bool may_give_up) {
+/* Takes the strongest tones until they promise a proof. False if they do not, and it may give up.
+ */
+static bool locate(bands *b, sighting seen[FRAMES][MOST_BANDS], bool may_give_up) {
     const ar_sfft *p = b->p;
-    sighting seen[FRAMES][MOST_BANDS] = {0};
-    if (!look_at_frames(p, seen)) return false;
+    b->count = 0;
     double rest = b->energy, least = 0;
     int64_t in_band = 0;
     for (const sighting *tone = seen[1]; tone < seen[1] + MOST_BANDS && tone->power > 0; tone++) {
@@ -134,8 +136,7 @@ static bool locate(bands *b, bool may_give_up) {
         if (may_give_up && least > 0 && (1 + MOST_CHANGE) * bound_from(b, fabs(rest)) < least)
             return true;
     }
-    if (may_give_up) b->count = 0;
-    return true;
+    return !may_give_up;
 }
 
 static void cover_the_band(bands *b) {
@@ -194,12 +195,17 @@ bool ar_transform_in_bands(const ar_sfft *p, bool may_give_up, ar_sfft_solution 
     if (may_give_up && p->wanted > MOST_BANDS && !ar_is_narrow_band(p)) return true;
     solution->lines = ar_allocate(device, AR_HOST, p->wanted, sizeof *solution->lines);
     ar_begin_phase(device, AR_PHASE_HASH);
+    sighting seen[FRAMES][MOST_BANDS] = {0};
+    const bool narrow = ar_is_narrow_band(p);
+    if (!narrow && !look_at_frames(p, seen, &b.energy)) return false;
+    /* Most signals that will not do show that before a pass over all samples. */
+    if (!narrow && !locate(&b, seen, may_give_up)) return true;
     if (!take_samples(&b, solution)) return false;
     if (solution->out_of_range) return true;
-    if (ar_is_narrow_band(p))
+    if (narrow)
         cover_the_band(&b);
-    else if (!locate(&b, may_give_up))
-        return false;
+    else if (!locate(&b, seen, may_give_up))
+        b.count = 0;
 
     ar_begin_phase(device, AR_PHASE_VERIFY);
     ar_complex sums[MOST_BANDS * WIDTH];
@@ -211,8 +217,7 @@ bool ar_transform_in_bands(const ar_sfft *p, bool may_give_up, ar_sfft_solution 
     ar_choose_lines(p, lines, count, solution->lines);
     solution->energy = b.energy;
     solution->certain = solution->verified =
-        ar_is_narrow_band(p) ||
-        bound_from(&b, fmax(rest, 0)) < solution->lines[p->wanted - 1].power;
+        narrow || bound_from(&b, fmax(rest, 0)) < solution->lines[p->wanted - 1].power;
     if (b.segment.data != p->signal.data) ar_free(device, b.segment.data);
     return ar_agree(&p->ctx->comm);
 }

@@ -130,5 +130,9 @@ bool ar_transform_frames(const ar_sfft *p, ar_sfft_solution *solution) {
             solution->energy += ar_select_lines(p, spectra, solution->lines + done * p->wanted);
         ar_scope_end(device, scope);
     }
-    return totals ? select_from_average(p, totals, solution) : ar_agree(comm);
+    if (!(totals ? select_from_average(p, totals, solution) : ar_agree(comm))) return false;
+    double energy = solution->energy / (totals ? comm->ranks : (double)ar_frame_count(p));
+    ar_add_doubles(comm, &energy, 1);
+    solution->out_of_range = !ar_in_range(p, energy / (double)p->length / (double)p->length);
+    return true;
 }

@@ -8,6 +8,8 @@
 
 #include <stdlib.h>
 
+enum { MANY_TONES = 200 };
+
 /* Euclid's algorithm. */
 int64_t ar_inverse_mod(int64_t value, int64_t n) {
     int64_t a = n, b = value, x = 0, y = 1;
@@ -85,7 +87,7 @@ static void fold_into(const ar_sfft *p, ar_tone *tones, int count, ar_model *mod
         if (ar_power(tone.value) > 0) tones[kept++] = tone;
     }
     if (!p->is_complex) qsort(tones, kept, sizeof *tones, by_bin);
-    *model = (ar_model){.tones = tones};
+    *model = (ar_model){.tones = tones, .probes = model->probes};
     for (int i = 0; i < kept; i++) {
         ar_tone tone = tones[i];
         if (i + 1 < kept && tones[i + 1].bin == tone.bin)
@@ -181,6 +183,10 @@ bool ar_measure_and_decode(const ar_sfft *p, const ar_segment *segment, const ar
     if (!ar_agree(&ctx->comm)) return false;
     ar_broadcast(&ctx->comm, &decoding, sizeof decoding, 0);
     ar_broadcast(&ctx->comm, tones, decoding.tones * (int64_t)sizeof *tones, 0);
+    /* A GPU can read the whole signal while the host puts many promising tones in order. */
+    if (!p->options.skip_verify && decoding.tones > MANY_TONES &&
+        decoding.held_out < decoding.measured / 100)
+        ar_queue_probes(p, segment, model);
     fold_into(p, tones, decoding.tones, model);
     estimate_errors(p, h, &decoding, model);
     *measured = decoding.measured;

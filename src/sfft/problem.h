@@ -111,6 +111,7 @@ typedef struct {
     double bound;                  /* on any coefficient that was not found */
     double standard_error;
     bool exact;
+    ar_probing *probes; /* in the back end's memory, once their pass is queued */
 } ar_model;
 
 /* hashing.c */
@@ -131,5 +132,7 @@ bool ar_holds_the_largest(const ar_sfft *, const ar_model *);
 /* Decides `certain` and `verified`, and makes the values exact. */
 bool ar_verify(const ar_sfft *, const ar_segment *, bool may_give_up, ar_model *,
                ar_sfft_solution *);
+/* Local. Queues the pass over the whole signal that verifying needs, unless that is done. */
+void ar_queue_probes(const ar_sfft *, const ar_segment *, ar_model *);
 
 #endif

@@ -29,24 +29,29 @@ ar_spectra ar_describe_spectra(const ar_sfft *p, const void *values, int64_t cou
 
 /* A GPU's threads read neighbouring bins, and a CPU's thread reads them in turn. An odd number of
  * groups spreads out harmonics at powers of two. */
-static void rank_groups(const ar_sfft *p, ar_spectra *s, int64_t groups) {
-    ar_device *device = &p->ctx->device;
+static void form_groups(const ar_sfft *p, ar_spectra *s, int64_t groups) {
     const bool interleaved = p->signal.memory == ANYRANK_DEVICE;
     s->groups = ar_min(s->bins, groups | 1);
     s->group_size = ar_ceil_div(s->bins, ar_max(s->groups, 1));
     s->across = interleaved ? 1 : s->group_size, s->along = interleaved ? s->groups : 1;
-    if (s->peaks && !s->ends) {
-        s->ends = ar_allocate(device, AR_BACKEND, s->count * 2 * AR_END_BINS, sizeof *s->ends);
-        p->dense->fit_end(device, s, s->count * 2 * AR_END_BINS);
-    }
-    s->maxima = ar_allocate(device, AR_BACKEND, s->count * s->groups, sizeof *s->maxima);
-    p->dense->rank_group(device, s, s->count * s->groups);
+}
+
+static ar_bin_group *new_maxima(const ar_sfft *p, const ar_spectra *s) {
+    return ar_allocate(&p->ctx->device, AR_BACKEND, s->count * s->groups, sizeof *s->maxima);
+}
+
+static void fit_ends(const ar_sfft *p, ar_spectra *s) {
+    if (!s->peaks) return;
+    s->ends = ar_allocate(&p->ctx->device, AR_BACKEND, s->count * 2 * AR_END_BINS, sizeof *s->ends);
+    p->dense->fit_end(&p->ctx->device, s, s->count * 2 * AR_END_BINS);
 }
 
 static double pick_in_place(const ar_sfft *p, ar_spectra s, ar_line *rows) {
     ar_device *device = &p->ctx->device;
-    rank_groups(p, &s, (int64_t)sqrt((double)s.bins));
-    s.room = p->wanted;
+    form_groups(p, &s, (int64_t)sqrt((double)s.bins));
+    s.room = p->wanted, s.maxima = new_maxima(p, &s);
+    p->dense->survey_group(device, &s, s.count * s.groups);
+    fit_ends(p, &s);
     s.lines = ar_allocate(device, AR_BACKEND, s.count * s.room, sizeof *s.lines);
     s.energies = ar_allocate(device, AR_BACKEND, s.count, sizeof *s.energies);
     double *energies = ar_allocate(device, AR_PINNED, s.count, sizeof *energies), total = 0;
@@ -89,7 +94,10 @@ static ar_ranked_bin select_place(ar_ranked_bin *list, int64_t count, int64_t pl
  */
 static double set_thresholds(const ar_sfft *p, ar_spectra *s, int64_t depth) {
     ar_device *device = &p->ctx->device;
-    rank_groups(p, s, ar_max(4 * depth, s->bins / BINS_A_GROUP));
+    fit_ends(p, s);
+    form_groups(p, s, ar_max(4 * depth, s->bins / BINS_A_GROUP));
+    s->maxima = new_maxima(p, s);
+    p->dense->rank_group(device, s, s->count * s->groups);
     const int64_t groups = s->merged_groups =
         ar_min(s->groups, ar_max(4 * depth, ar_min(s->groups / 16, LEAST_MERGED)) | 1);
     s->merged = ar_allocate(device, AR_BACKEND, s->count * groups, sizeof *s->merged);

@@ -125,13 +125,25 @@ static bool find(const ar_sfft *p, ar_sfft_solution *solution, anyrank_sfft_meth
     return (o->frame ? ar_transform_frames : ar_transform_densely)(p, solution);
 }
 
+/* A frame's energy shows whether its samples are finite. The others must be so too. */
+static bool check_unframed(const ar_sfft *p) {
+    const int64_t hop = p->options.hop,
+                  first = hop > p->length ? 0 : (ar_frame_count(p) - 1) * hop + p->length;
+    anyrank_array rest = p->signal;
+    const int64_t skipped = ar_min(ar_max(first - rest.first_row, 0), rest.rows);
+    rest.data = ar_offset(rest.data, skipped * ar_type_bytes(rest.type));
+    rest.first_row += skipped, rest.rows -= skipped;
+    return first == rest.shape[0] ||
+           ar_require_values(p->ctx, &rest, "samples", AR_FINITE, "finite", NULL);
+}
+
 static void run(ar_sfft *p, const anyrank_array *signal, anyrank_sfft_result *result) {
     if (!take_inputs(p, signal)) return;
     const double start = ar_clock_start(p->ctx);
     ar_sfft_solution solution;
-    /* Frames may leave samples out, and those must be finite too. */
-    if ((p->options.frame && !check_range(p)) || !find(p, &solution, &result->method)) return;
+    if (!find(p, &solution, &result->method)) return;
     if (solution.out_of_range && !(check_range(p) && find(p, &solution, &result->method))) return;
+    if (p->options.frame && !p->range_checked && !check_unframed(p)) return;
     if (!solution.certain && !p->range_checked && !p->options.skip_verify &&
         !ar_require_values(p->ctx, &p->signal, "samples", AR_FINITE, "finite", NULL))
         return;

@@ -63,19 +63,27 @@ static ar_complex predict(const ar_sfft *p, const ar_model *model, const ar_chir
     return sum;
 }
 
+void ar_queue_probes(const ar_sfft *p, const ar_segment *segment, ar_model *model) {
+    if (model->probes) return;
+    int64_t inverse_rate;
+    const ar_chirp chirp = draw_chirp(p, &inverse_rate);
+    model->probes = ar_zeroed(&p->ctx->device, AR_BACKEND, 1, sizeof *model->probes);
+    if (model->probes) p->kernels->probe(&p->ctx->device, segment, &chirp, model->probes);
+}
+
 /* The signal's mean power, and an estimate of that of the signal less the model. */
-static bool probe(const ar_sfft *p, const ar_segment *segment, const ar_model *model, double *power,
+static bool probe(const ar_sfft *p, const ar_segment *segment, ar_model *model, double *power,
                   double *left_over) {
     ar_device *device = &p->ctx->device;
     const double n = (double)p->length;
     int64_t inverse_rate;
     const ar_chirp chirp = draw_chirp(p, &inverse_rate);
-    ar_probing *sums = ar_zeroed(device, AR_BACKEND, 1, sizeof *sums), probing = {0};
-    if (sums) p->kernels->probe(device, segment, &chirp, sums);
+    ar_probing probing = {0};
+    ar_queue_probes(p, segment, model);
     ar_complex predicted[AR_PROBES];
     for (int i = 0; i < AR_PROBES; i++)
         predicted[i] = predict(p, model, &chirp, inverse_rate, i);
-    if (sums) ar_fetch(device, &probing, sums, sizeof probing);
+    if (model->probes) ar_fetch(device, &probing, model->probes, sizeof probing);
     ar_add_doubles(&p->ctx->comm, (double *)&probing, sizeof probing / sizeof(double));
     *power = (probing.energy + probing.energy_rest) / n;
 
