@@ -52,12 +52,32 @@ void scale(ar_device *device, const void *in, int64_t count, double factor, void
     });
 }
 
+/* A thread looks at its items one by one only if their range shows that one is not allowed. */
 __global__ void range_kernel(const real *in, int64_t first, int64_t count, ar_interval allowed,
                              ar_extremes *all) {
+    constexpr int TOGETHER = 8;
+    real least = NAN, most = NAN;
+    bool has_nan = false;
+    const int64_t start = thread_index() / WARP * WARP * TOGETHER + threadIdx.x % WARP;
+    const auto for_own_items = [&](auto see) {
+        for (int64_t run = start; run < count; run += thread_count() * TOGETHER) {
+            const int last = int(min(count - 1 - run, int64_t(WARP * TOGETHER)));
+            real x[TOGETHER];
+#pragma unroll
+            for (int i = 0; i < TOGETHER; i++)
+                x[i] = (in + run)[min(i * WARP, last)];
+#pragma unroll
+            for (int i = 0; i < TOGETHER; i++)
+                see(x[i], run + min(i * WARP, last));
+        }
+    };
+    for_own_items(
+        [&](real x, int64_t) { least = fmin(least, x), most = fmax(most, x), has_nan |= x != x; });
     ar_extremes mine = AR_NO_EXTREMES;
-#pragma unroll 4
-    for (int64_t i = thread_index(); i < count; i += thread_count())
-        ar_widen_extremes(&mine, in[i], first + i, allowed);
+    if (least < allowed.least || most > allowed.most || (has_nan && !allowed.nan))
+        for_own_items([&](real x, int64_t i) { ar_widen_extremes(&mine, x, first + i, allowed); });
+    else if (least <= most)
+        ar_widen_extremes(&mine, least, 0, allowed), ar_widen_extremes(&mine, most, 0, allowed);
     raise_word(&all->most, mine.most);
     raise_word(&all->negated_least, mine.negated_least);
     raise_word(&all->negated_violation, mine.negated_violation);

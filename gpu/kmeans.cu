@@ -98,7 +98,7 @@ __global__ void measure_kernel(const __grid_constant__ ar_points p, const real *
 
 ar_sum measure(ar_device *device, const ar_points *points, const void *centroids,
                const int32_t *labels, void *squares) {
-    if (points->columns > WARP || AR_IS_ENCODED(points->encoding)) {
+    if (points->columns > WARP * 3 / 4 || AR_IS_ENCODED(points->encoding)) {
         ar_sum *total = begin_result<ar_sum>(device);
         launch_strided(device, measure_kernel, ar_ceil_div(points->rows, WALKERS), WALKERS, 0,
                        *points, static_cast<const real *>(centroids), labels,

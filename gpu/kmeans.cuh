@@ -39,7 +39,10 @@ void AR_VARIANT(ar_move_sorted)(ar_device *, const ar_points *, ar_range rows, c
 
 /* kmeans_filter.cu. After `begin`, the points are labelled a batch at a time. With `sums`, the
  * labels are the points' own, which bounds need, and a batch's new ones come back in a list. */
-constexpr int64_t AR_FILTER_BATCH = 384 << 14;
+inline int64_t ar_filter_batch(const ar_search *search) {
+    return search->bounded ? 384 << 14 : 384 << 15; /* bounds need room for a copy of a batch */
+}
+
 struct ar_labelled_batch {
     const int32_t *fresh;
     void *room; /* for ar_move_sorted */

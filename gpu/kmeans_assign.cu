@@ -284,10 +284,8 @@ void assign_filtered(ar_device *device, const ar_search *search, const real *cen
                      int32_t *labels, const ar_cluster_sums *sums) {
     const ar_points &points = search->points;
     AR_VARIANT(ar_begin_filtering)(device, search, centroids, count, labels, sums);
-    const int64_t batches = ar_ceil_div(points.rows, AR_FILTER_BATCH);
-    for (int64_t i = 0; i < batches; i++) {
-        const ar_range rows = {i * AR_FILTER_BATCH,
-                               std::min((i + 1) * AR_FILTER_BATCH, points.rows)};
+    for (int64_t first = 0; first < points.rows; first += ar_filter_batch(search)) {
+        const ar_range rows = {first, std::min(first + ar_filter_batch(search), points.rows)};
         const ar_labelled_batch batch = AR_VARIANT(ar_label_batch)(device, search, rows, labels);
         if (sums && fits_shared_memory(device, *sums) && !AR_IS_ENCODED(points.encoding))
             assign_with(device, Listed{batch.fresh, rows.begin}, points, rows, labels, sums);

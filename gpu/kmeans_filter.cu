@@ -65,13 +65,15 @@ __global__ __launch_bounds__(BLOCK) void copy_kernel(const __grid_constant__ Row
         for (int group = lane / 8; group < 2 * f.steps; group += 4) {
             real x[8];
             fetch_eight(p, first_item, min(8 * group, (p.columns - 1) / 8 * 8), x);
+            if (AR_CHANGES_VALUES(p.encoding))
+#pragma unroll
+                for (int i = 0; i < 8; i++)
+                    x[i] = mapped(p.encoding, row, min(8 * group + i, p.columns - 1), x[i]);
             const auto centre = static_cast<const Pack<real, 8> *>(f.centre)[group];
             Pack<__half, 8> copy;
 #pragma unroll
             for (int i = 0; i < 8; i++) {
                 const int c = 8 * group + i;
-                if (AR_CHANGES_VALUES(p.encoding) && c < p.columns)
-                    x[i] = mapped(p.encoding, row, c, x[i]);
                 const real exact =
                     place < count && c < p.columns ? (x[i] - centre.item[i]) * scale : 0;
                 copy.item[i] = __float2half_rn(float(exact));
@@ -134,7 +136,7 @@ int steps_for(int columns) {
 }
 
 int64_t batch_rows(const ar_search *search) {
-    return round_up(std::min(search->most_rows, AR_FILTER_BATCH), AR_PADDED_POINTS);
+    return round_up(std::min(search->most_rows, ar_filter_batch(search)), AR_PADDED_POINTS);
 }
 
 int most_stale(int64_t rows) {
@@ -150,7 +152,7 @@ ar_filter &filter_of(const ar_search *search) {
 double AR_VARIANT(ar_filter_bytes)(const ar_search *search) {
     const double copy = 32.0 * steps_for(search->points.columns) + sizeof(ar_copy_length);
     const double all = double(search->most_rows),
-                 batch = double(std::min(search->most_rows, AR_FILTER_BATCH));
+                 batch = double(std::min(search->most_rows, ar_filter_batch(search)));
     const double plain = all * copy + batch * (4 * sizeof(ar_candidates) + sizeof(int32_t));
     return plain + (search->bounded ? (all + batch) * sizeof(ar_bounds) +
                                           AR_MOST_STALE * batch * (copy + sizeof(int32_t))

@@ -38,18 +38,20 @@ struct Standings {
         bands[0] = min(bands[0], low);
     }
 
-    __device__ unsigned slots_within(float limit) const {
-        /* Comparisons are scarce and multiply-adds idle, so the set is built in a float's low bits.
-         */
-        float set = 0x1p23f;
+    /* The sum of weight(slot) over the slots within the limit, exactly if it is below 2^23.
+     * Comparisons are scarce and multiply-adds idle, so it is built in a float's low bits. */
+    template <typename Weight> __device__ int weigh_within(float limit, Weight weight) const {
+        float sum = 0x1p23f;
 #pragma unroll
         for (int slot = 0; slot < AR_SLOTS; slot++)
-            set = fmaf(__saturatef(fmaf(__int_as_float(slots[slot]), -0x1p70f, limit * 0x1p70f)),
-                       1 << slot, set);
-        return __float_as_uint(set) & 0xffff;
+            sum = fmaf(__saturatef(fmaf(__int_as_float(slots[slot]), -0x1p70f, limit * 0x1p70f)),
+                       weight(slot), sum);
+        return __float_as_int(sum) - __float_as_int(0x1p23f);
     }
 
-    __device__ ar_candidates candidates(unsigned set, int last, int mask) const {
+    __device__ ar_candidates candidates(float limit, int mask) const {
+        const unsigned set = weigh_within(limit, [](int slot) { return 1 << slot; });
+        const int last = __float_as_int(limit) | mask;
         const int band = bands[0] & mask, other = bands[1] <= last ? bands[1] & mask : band;
         if (bands[2] <= last) return {set, {1, 0}};
         return {set, {uint16_t(min(band, other)), uint16_t(max(band, other))}};
@@ -91,7 +93,7 @@ struct Point {
 template <Mode MODE>
 __device__ void conclude(const ar_filter &f, const Standings (&standings)[2], Point point,
                          int place, int rows, float centroid_error) {
-    constexpr int LABEL_BITS = 27;
+    constexpr int ONE = 2 * AR_BAND << AR_MOST_BAND_BITS; /* counts a candidate, above its label */
     const int quarter = threadIdx.x % 4, mask = (1 << f.band_bits) - 1,
               own = place + quarter % 2 * 8;
     const auto least = [](int a, int b) { return min(a, b); };
@@ -99,22 +101,21 @@ __device__ void conclude(const ar_filter &f, const Standings (&standings)[2], Po
     const float own_limit =
         ar_score_limit(&f.errors, __int_as_float(best | mask), point.length.squared,
                        point.length.error, centroid_error);
-    int found[2], beyond[2], lasts[2];
-    unsigned sets[2];
+    int found[2], beyond[2];
+    float limits[2];
 #pragma unroll
     for (int half = 0; half < 2; half++) {
         const Standings &s = standings[half];
-        const float limit = __shfl_sync(ALL_LANES, own_limit, half, 4);
-        sets[half] = s.slots_within(limit), lasts[half] = __float_as_int(limit) | mask;
-        const int count = min(__popc(sets[half]) << (s.bands[1] <= lasts[half]), 2);
-        const int label =
-            AR_BAND * (s.bands[0] & mask) + ar_place_in_band(__ffs(sets[half]) - 1, quarter);
-        found[half] = count ? count << LABEL_BITS | label : 0;
+        const float limit = limits[half] = __shfl_sync(ALL_LANES, own_limit, half, 4);
+        const int slots =
+            s.weigh_within(limit, [](int slot) { return ONE + ar_place_in_band(slot, 0); });
+        const int band =
+            s.bands[1] <= (__float_as_int(limit) | mask) ? ONE : AR_BAND * (s.bands[0] & mask);
+        found[half] = slots ? slots + band + ar_place_in_band(0, quarter) : 0;
         if (MODE != LABELS) beyond[half] = s.least_beyond(limit, mask);
     }
     const int total = across_quad(found, [](int a, int b) { return a + b; });
-    const int label =
-        total >> LABEL_BITS == 1 && !f.bands_repeat() ? total - (1 << LABEL_BITS) : -1;
+    const int label = total >= ONE && total < 2 * ONE && !f.bands_repeat() ? total - ONE : -1;
     const int second = MODE == LABELS ? 0 : across_quad(beyond, least);
     const ar_scored_point scored = {point.length.squared, point.length.error, centroid_error};
     if constexpr (MODE == MOVERS) {
@@ -130,7 +131,7 @@ __device__ void conclude(const ar_filter &f, const Standings (&standings)[2], Po
         for (int half = 0; half < 2; half++)
             if (in_doubt >> half & 1)
                 f.candidates[4 * (place + 8 * half) + quarter] =
-                    standings[half].candidates(sets[half], lasts[half], mask);
+                    standings[half].candidates(limits[half], mask);
         if (quarter > 1 || own >= rows) return;
         const int row = MODE == BOUNDS ? point.extra : own;
         f.fresh[row] = label;

@@ -8,8 +8,9 @@
 
 namespace {
 
-/* A block lists the doubtful points of a run. Stale points are doubtful more often. */
-constexpr int RUN = 8 * WALKERS, STALE_RUN = 2 * WALKERS;
+/* A block lists the doubtful points of a run. Stale points are doubtful more often. A few points
+ * take as long as many, so runs are as long as they can be while they fill the device. */
+constexpr int RUN = 8 * WALKERS, LONGEST_RUN = 4 * RUN, STALE_RUN = 2 * WALKERS;
 
 struct Candidates {
     ar_candidates quarters[4];
@@ -98,29 +99,32 @@ __device__ void settle_points(const ar_filter &f, const ar_points &points, int64
 
 __global__ __launch_bounds__(WALKERS) void settle_kernel(const __grid_constant__ ar_filter f,
                                                          const __grid_constant__ ar_points points,
-                                                         int64_t first_row) {
-    __shared__ int places[RUN], listed;
+                                                         int64_t first_row, int usual_run) {
+    __shared__ uint16_t places[LONGEST_RUN];
+    __shared__ int listed;
     if (is_set(f.halted)) return;
     const bool gathered = f.gathers();
-    const int rows = gathered ? f.counts->stale : f.rows, run = gathered ? STALE_RUN : RUN;
+    const int rows = gathered ? f.counts->stale : f.rows, run = gathered ? STALE_RUN : usual_run;
     const auto row_at = [&](int place) { return gathered ? f.stale[place] : place; };
     for (int first = blockIdx.x * run; first < rows; first += gridDim.x * run) {
         if (threadIdx.x == 0) listed = 0;
         __syncthreads();
-        bool in_doubt[RUN / WALKERS];
+        for (int own = threadIdx.x; own < run; own += RUN) {
+            bool in_doubt[RUN / WALKERS];
 #pragma unroll
-        for (int i = 0; i < RUN / WALKERS; i++) {
-            const int place = first + i * WALKERS + threadIdx.x;
-            in_doubt[i] = place < min(first + run, rows) && f.fresh[row_at(place)] < 0;
+            for (int i = 0; i < RUN / WALKERS; i++) {
+                const int place = first + own + i * WALKERS;
+                in_doubt[i] = place < min(first + run, rows) && f.fresh[row_at(place)] < 0;
+            }
+#pragma unroll
+            for (int i = 0; i < RUN / WALKERS; i++)
+                if (in_doubt[i]) places[atomicAdd(&listed, 1)] = own + i * WALKERS;
         }
-#pragma unroll
-        for (int i = 0; i < RUN / WALKERS; i++)
-            if (in_doubt[i]) places[atomicAdd(&listed, 1)] = first + i * WALKERS + threadIdx.x;
         __syncthreads();
         const int count = listed;
         for (int i = threadIdx.x; i - int(threadIdx.x) < count; i += WALKERS)
-            settle_points(f, points, first_row, i < count ? places[i] : 0,
-                          i < count ? row_at(places[i]) : -1);
+            settle_points(f, points, first_row, i < count ? first + places[i] : 0,
+                          i < count ? row_at(first + places[i]) : -1);
         __syncthreads();
     }
 }
@@ -129,5 +133,8 @@ __global__ __launch_bounds__(WALKERS) void settle_kernel(const __grid_constant__
 
 void AR_VARIANT(ar_settle)(ar_device *device, const ar_filter &f, const ar_points &points,
                            int64_t first) {
-    launch(device, settle_kernel, {unsigned(ar_ceil_div(f.rows, RUN)), WALKERS}, f, points, first);
+    const int run =
+        std::clamp(f.rows / (6 * gpu_of(device).multiprocessors) / RUN * RUN, RUN, LONGEST_RUN);
+    launch(device, settle_kernel, {unsigned(ar_ceil_div(f.rows, f.labels ? RUN : run)), WALKERS}, f,
+           points, first, run);
 }

@@ -31,8 +31,13 @@ __device__ int64_t word_of(const ar_fixed_total &total, int i) {
     return i < 2 ? (i ? total.words[1] : total.words[0]) : i == 2 ? total.words[2] : total.words[3];
 }
 
+constexpr int resident(int columns, int numbers_an_entry) {
+    return columns > 1 && numbers_an_entry == 1 ? 4 : 1;
+}
+
 template <int COLUMNS, int PARTS, bool SUBTRACTING>
-__global__ __launch_bounds__(THREADS) void dense_kernel(ar_norm_panel p, Walks walks) {
+__global__ __launch_bounds__(THREADS, resident(COLUMNS, PARTS << SUBTRACTING)) void dense_kernel(
+    ar_norm_panel p, Walks walks) {
     using Entry = Pack<real, PARTS>;
     constexpr int ROWS = std::max(1, 16 / (COLUMNS * PARTS * (1 + SUBTRACTING)));
     __shared__ ar_fixed_total private_totals[THREADS / WARP][PRIVATE_ROWS];
@@ -54,6 +59,11 @@ __global__ __launch_bounds__(THREADS) void dense_kernel(ar_norm_panel p, Walks w
         ar_fixed columns[COLUMNS] = {}, squares = {};
         for (int step = 0; step < height; step += ROWS * down) {
             Entry a[ROWS][COLUMNS] = {}, b[ROWS][COLUMNS] = {};
+            const auto part_of = [&](int i) {
+                const int r = i / PARTS / COLUMNS, c = i / PARTS % COLUMNS;
+                const double part = a[r][c].item[i % PARTS];
+                return SUBTRACTING ? part - b[r][c].item[i % PARTS] : part;
+            };
 #pragma unroll
             for (int r = 0; r < ROWS; r++) {
                 const int row = step + r * down + lane / across;
@@ -66,15 +76,25 @@ __global__ __launch_bounds__(THREADS) void dense_kernel(ar_norm_panel p, Walks w
                         b[r][c] = (static_cast<const Entry *>(p.minus.values) + start)[c * across];
                 }
             }
+            /* Few entries are the largest so far, and a comparison costs less than a key. */
+            bool rises = false;
+#pragma unroll
+            for (int i = 0; i < ROWS * COLUMNS * PARTS; i++)
+                rises |= !(fabs(part_of(i)) <= ar_from_bits(tally.part));
+            if (rises)
+#pragma unroll
+                for (int i = 0; i < ROWS * COLUMNS * PARTS; i++)
+                    tally.part = max(tally.part, ar_magnitude_key(part_of(i)));
 #pragma unroll
             for (int r = 0; r < ROWS; r++) {
                 ar_fixed sum = {};
 #pragma unroll
                 for (int c = 0; c < COLUMNS; c++) {
-                    double re = a[r][c].item[0], im = a[r][c].item[PARTS - 1];
-                    if (SUBTRACTING) re -= b[r][c].item[0], im -= b[r][c].item[PARTS - 1];
+                    const int i = (r * COLUMNS + c) * PARTS;
+                    int64_t known = 0;
                     const double magnitude =
-                        ar_norm_magnitude(re, im, PARTS == 2, p.scale, &tally.part, &tally.modulus);
+                        ar_norm_magnitude(part_of(i), part_of(i + PARTS - 1), PARTS == 2, p.scale,
+                                          &known, &tally.modulus);
                     const ar_fixed term = ar_fixed_term(magnitude);
                     ar_fixed_add(&sum, term);
                     ar_fixed_add(&columns[c], term);

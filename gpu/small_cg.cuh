@@ -43,7 +43,10 @@ __global__ __launch_bounds__(BLOCK) void small_cg_kernel(const SmallCg t) {
     ar_krylov_vectors k = t.k;
     k.scalars = &scalars;
     const auto update_scalars = [&](ar_scalar_step step) {
-        if (threadIdx.x == 0) ar_update_scalars(&scalars, step, totals);
+        if (threadIdx.x == 0) {
+            __threadfence_block(); /* or the other threads would share its first load, and race */
+            ar_update_scalars(&scalars, step, totals);
+        }
         __syncthreads();
     };
     const real *p = static_cast<const real *>(k.p);

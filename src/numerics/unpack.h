@@ -41,7 +41,8 @@ AR_INLINE int64_t ar_stored_integer(ar_code code, const void *in, int64_t i) {
 AR_INLINE double ar_stored_number(ar_code code, const void *in, int64_t i) {
     switch (code) {
     case AR_U64: return (double)((const uint64_t *)in)[i];
-    case AR_F16: return ar_from_half(((const uint16_t *)in)[i]);
+    case AR_F16: /* a GPU's conversion drops the sign of a NaN */
+        return copysignf(ar_from_half(((const uint16_t *)in)[i]), ((const int16_t *)in)[i]);
     case AR_BF16: return ar_float_from_bits((uint32_t)((const uint16_t *)in)[i] << 16);
     case AR_F32: return ((const float *)in)[i];
     case AR_F64: return ((const double *)in)[i];
