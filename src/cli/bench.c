@@ -119,8 +119,8 @@ static bool run(cli_job *job) {
 
 const cli_verb bench_verb = {
     .name = "bench",
-    .operand = "[machine|kmeans|embeddings|jacobi|poisson|boxes|fields|solve|systems|norm|sfft|"
-               "recordings]",
+    .operand = "[machine|kmeans|embeddings|jacobi|operators|shares|poisson|boxes|fields|solve|"
+               "systems|norm|sfft|recordings]",
     .purpose = "Time the verbs against the memory's copy and read rates, and check their results",
     .examples = "  anyrank bench jacobi --json\n  mpirun -n 8 anyrank bench machine\n",
     .options = OPTIONS,

@@ -100,16 +100,26 @@ bool check_residual(const cli_job *job) {
            norms[0] <= 1.1e-8 * norms[1];
 }
 
-/* Every peak must be one of the generator's cosines, whose amplitude is 1. */
-bool check_cosines(const cli_job *job) {
+static bool amplitudes_are_within(const cli_job *job, double least, double most) {
     bool right = false;
     for (const anyrank_dataset *d = job->datasets; d < job->datasets + job->dataset_count; d++) {
         if (strcmp(d->name, "amplitudes") != 0) continue;
+        const double *amplitudes = d->array->data;
         right = d->array->shape[0] > 0;
         for (int64_t i = 0; i < d->array->rows * (d->array->axes > 1 ? d->array->shape[1] : 1); i++)
-            right &= fabs(((const double *)d->array->data)[i] - 1) < 0.03;
+            right &= amplitudes[i] > least && amplitudes[i] < most;
     }
     return on_all_ranks(job, right);
+}
+
+/* Every peak must be one of the generator's cosines, whose amplitude is 1. */
+bool check_cosines(const cli_job *job) {
+    return amplitudes_are_within(job, 0.97, 1.03);
+}
+
+/* Without a window, the nearest bin has at least 2 / pi of that, give or take what others leak. */
+bool check_frame_bins(const cli_job *job) {
+    return amplitudes_are_within(job, 0.6, 1.1);
 }
 
 /* What enters at the left must leave at the right. */

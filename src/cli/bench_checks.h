@@ -9,6 +9,7 @@ bool check_residual(const cli_job *);
 bool check_next_sweep(const cli_job *);
 bool check_matrix_sweeps(const cli_job *);
 bool check_cosines(const cli_job *);
+bool check_frame_bins(const cli_job *);
 bool check_fluxes(const cli_job *);
 bool check_matrix_residual(const cli_job *);
 bool check_norms(const cli_job *);

@@ -24,6 +24,19 @@ typedef struct {
 #define WITHOUT_BOUNDS -4, "--bounds off", NULL
 #define SWEEPS "jacobi", "poisson --method jacobi --iterations 960 --initial gen:uniform,shape=%s"
 #define BY_SINGLE_SWEEPS "--block 1", check_next_sweep
+#define OPERATOR(more)                                                                             \
+    "operators",                                                                                   \
+        "poisson --method jacobi --iterations 960 --initial gen:uniform,shape=8192x8192 %s", {     \
+        NULL, NULL, more                                                                           \
+    }
+#define OTHER_BOX(more)                                                                            \
+    "boxes", "poisson --rhs gen:uniform,shape=%s", {NULL, NULL, more}, 16, "--backend cpu", NULL
+#define SHARE_OF_GRID(shape)                                                                       \
+    "shares", "poisson --method jacobi --iterations 960 --initial gen:uniform,shape=%s",           \
+        {NULL, NULL, shape}, 16, "--block 1", NULL
+#define SHARE_OF_POINTS(count)                                                                     \
+    "shares", "kmeans gen:blobs,n=%s,d=4,k=4 -k 4 --precision f32 --init first --iterations 20",   \
+        {NULL, NULL, count}, -4, "--filter on", NULL
 #define WITH_SOURCE(shape) shape " --rhs gen:uniform,shape=" shape ",seed=1"
 #define MULTIGRID "poisson", "poisson --method multigrid --rhs gen:uniform,shape=%s"
 #define BOXES "boxes", "poisson --rhs gen:uniform,shape=%s"
@@ -69,10 +82,27 @@ static const bench_row BENCH_ROWS[] = {
      24,
      BY_SINGLE_SWEEPS},
     {SWEEPS, {"32x32x32", "160x160x160", "768x768x768"}, 16, BY_SINGLE_SWEEPS},
+    {OPERATOR("--left 0"), 16, "--block 1", NULL},
+    {OPERATOR("--left neumann --right neumann --top neumann"), 16, "--block 1", NULL},
+    {OPERATOR("--left robin:2,1 --right robin:2,0 --top robin:1,1"), 16, "--block 1", NULL},
+    {OPERATOR("--left periodic --right periodic"), 16, "--block 1", NULL},
+    {OPERATOR("--coefficient gen:lognormal,shape=8192x8192"), 24, "--block 1", NULL},
+    {OPERATOR("--electrodes gen:phases,shape=8192x8192,low=0"), 16, "--block 1", NULL},
+    {SHARE_OF_GRID("32768x32768")},
+    {SHARE_OF_GRID("4096x4096")},
+    {SHARE_OF_GRID("1024x1024")},
+    {SHARE_OF_POINTS("1e9")},
+    {SHARE_OF_POINTS("15625000")},
     {MULTIGRID, {"129x129", "2049x2049", "8193x8193"}, 16, NULL, check_residual},
     {MULTIGRID, {"33x33x33", "129x129x129", "513x513x513"}, 16, NULL, check_residual},
     {BOXES, {"129x129", "2049x2049", "8193x8193"}, 16, NULL, check_residual},
     {BOXES, {"34x34x34", "129x129x129", "513x513x513"}, 16, NULL, check_residual},
+    {OTHER_BOX("8193x8193 --right neumann --bottom neumann --top neumann")},
+    {OTHER_BOX("8192x8192 --remove-mean --left periodic --right periodic --bottom periodic --top "
+               "periodic")},
+    {OTHER_BOX("4097x4097")},
+    {OTHER_BOX("3000x4000")},
+    {OTHER_BOX("4100x4100")},
     {FIELDS("phases"), {"65x65", "1025x1025", "4097x4097"}, 16, NULL, check_fluxes},
     {FIELDS("phases"), {NULL, "96x96x96", "384x384x384"}, 16, NULL, check_fluxes},
     {"solve",
@@ -98,6 +128,11 @@ static const bench_row BENCH_ROWS[] = {
      100,
      NULL,
      check_matrix_residual},
+    {SYSTEM " --method cg --precond jacobi --iterations 300",
+     {NULL, NULL, LAPLACIAN("100x100", "1e4")},
+     100,
+     "--backend cpu",
+     NULL},
     {NORMS, {"512x512", "8192x8192", "32768x32768"}, -8, NULL, check_norms},
     {NORMS, {NULL, "4194304x16", "67108864x16"}, -8, NULL, check_norms},
     {NORMS, {NULL, "16x4194304", "16x67108864"}, -8, NULL, check_norms},
@@ -113,6 +148,7 @@ static const bench_row BENCH_ROWS[] = {
     {TONES " --no-verify", {NULL, NULL, "n=1073741824,k=1000 -k 1000"}, BY_DENSE_FFT},
     {RECORDING("-k 10 --peaks"), "--method dense", check_cosines},
     {RECORDING("-k 10 --peaks --method dense"), NULL, check_cosines},
+    {RECORDING("-k 5 --frame 4096"), NULL, check_frame_bins},
     {RECORDING("-k 5 --peaks --frame 4096"), NULL, check_cosines},
     {RECORDING("-k 5 --peaks --frame 4096 --average"), NULL, check_cosines},
 };
