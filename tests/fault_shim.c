@@ -156,3 +156,9 @@ int rename(const char *from, const char *to) {
 
 OPEN(open)
 OPEN(open64)
+
+/* What a build with _FORTIFY_SOURCE calls when there is no mode. */
+int fortified_open(const char *path, int flags) __asm__("__open_2");
+int fortified_open(const char *path, int flags) {
+    return open(path, flags, 0);
+}
