@@ -30,7 +30,7 @@ LARGEST_FACTORED = 2_000_000
 LONG_SECONDS = 2
 
 # The least ratio that a GPU row should reach. The first pattern that its command matches counts.
-TARGETS = {
+TARGETS: dict[str, dict[str, float]] = {
     "kmeans": {"n=5e7": 15, "n=1e7": 4},
     "embeddings": {"k 65536.* 10$": 1.2, "d=1536.* 10$": 1, " 10$": 0.9, "d=768": 2, "": 3},
     "jacobi": {"768x": 2, "--rhs": 3, "": 4},

@@ -61,7 +61,7 @@ AR_INLINE ar_fraction ar_edge_coefficient(real own, int own_mask, real other, in
     const ar_fraction mean = {beside_held ? own
                               : held      ? other
                                           : product,
-                              (sum > 0) & !held & !beside_held ? sum : 1};
+                              ((sum > 0) & !held & !beside_held) ? sum : 1};
     return mean;
 }
 
