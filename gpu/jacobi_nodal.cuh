@@ -1,8 +1,8 @@
 /* Jacobi sweeps blocked in time, for an operator that varies from node to node.
  *
- * A tile streams along axis 2, as in jacobi.cu, and each plane's rules travel through the sweeps
- * with it. A warp holds one row of it. Away from the faces the tables are constant, and neighbours
- * in a row or a column share an edge's conductance. Nodes near a face are left to
+ * A tile streams along axis 2, as in jacobi_uniform.cuh, and each plane's rules travel through the
+ * sweeps with it. A warp holds one row of it. Away from the faces the tables are constant, and
+ * neighbours in a row or a column share an edge's conductance. Nodes near a face are left to
  * jacobi_tiles.cuh. */
 #pragma once
 

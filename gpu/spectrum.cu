@@ -2,7 +2,7 @@
 #include "gpu/frames.cuh"
 #include "gpu/steps.cuh"
 #include "numerics/four_step.h"
-#include "numerics/spectra.h"
+#include "numerics/picking.h"
 
 #include <cufftXt.h>
 

@@ -221,6 +221,20 @@ def test_blocked_sweeps_across_many_tiles(anyrank, grid, kind):
     )
 
 
+@pytest.mark.parametrize("shape", ["13x2100", "9x70x300"])
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_sweeps_round_periodic_axes_that_span_several_tiles(anyrank, shape, ranks):
+    start = f"gen:uniform,shape={shape}"
+    u = anyrank.read(start)
+    faces = face_options(["periodic"] * 2 * u.ndim)
+    out = anyrank.run(
+        "poisson --method jacobi --iterations 14 --spacing 1 --initial", start, faces, ranks=ranks
+    )
+    for _ in range(14):
+        u = np.mean([np.roll(u, step, axis) for axis in range(u.ndim) for step in (-1, 1)], axis=0)
+    assert_close(out["u"], u - u.mean(), atol=1e-14)
+
+
 @pytest.mark.parametrize(
     "arrays", ["coefficient", "fixed", "coefficient-y fixed shift", "coefficient coefficient-x rhs"]
 )

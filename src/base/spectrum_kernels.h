@@ -1,5 +1,5 @@
 /* Dense transforms: preparing samples, transforming them, and picking a spectrum's lines.
- * numerics/frames.h, four_step.h and spectra.h have the formulas. */
+ * numerics/frames.h, four_step.h, spectra.h and picking.h have the formulas. */
 #ifndef AR_BASE_SPECTRUM_KERNELS_H
 #define AR_BASE_SPECTRUM_KERNELS_H
 

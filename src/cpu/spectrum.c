@@ -2,7 +2,7 @@
 #include "cpu/frames.h"
 #include "cpu/steps.h"
 #include "numerics/four_step.h"
-#include "numerics/spectra.h"
+#include "numerics/picking.h"
 
 #include <fftw3.h>
 
