@@ -10,7 +10,7 @@ function(anyrank_add_variants unit)
     target_compile_options(${target} PRIVATE ${variant_OPTIONS})
     target_link_libraries(${target} PRIVATE internals ${variant_LIBRARIES})
     target_sources(anyrank PRIVATE $<TARGET_OBJECTS:${target}>)
-    list(FILTER variant_SOURCES EXCLUDE REGEX "/(transfer|fused_legs|kmeans_scores|index)\\.cu?$") # these serve f32 only, or both
+    list(FILTER variant_SOURCES EXCLUDE REGEX "/(transfer|fused_legs|fused_pairs|kmeans_scores|index)\\.cu?$") # these serve f32 only, or both
   endforeach()
 endfunction()
 

@@ -39,21 +39,24 @@ __device__ inline bool is_moderate(real x) {
     return leading - 0x28000000u < 0x30000000u;
 }
 
-__device__ __noinline__ real plain_quotient(ar_fraction f) {
-    return f.numerator / f.denominator;
+__device__ __noinline__ real plain_relaxation(real weight, real diagonal) {
+    return ar_relaxation(weight, diagonal);
 }
 
-template <int N> __device__ void divide(const ar_fraction (&fractions)[N], real (&quotients)[N]) {
-    bool moderate = true;
+/* With the bits of ar_relaxation. */
+template <int N>
+__device__ void find_relaxations(real weight, const real (&diagonals)[N], real (&relaxations)[N]) {
+    bool moderate = is_moderate(weight);
 #pragma unroll
     for (int i = 0; i < N; i++) {
-        quotients[i] = moderate_quotient(fractions[i]);
-        moderate &= is_moderate(fractions[i].numerator) & is_moderate(fractions[i].denominator);
+        const real quotient = moderate_quotient({weight, diagonals[i]});
+        relaxations[i] = diagonals[i] > 0 ? quotient : 0;
+        moderate &= is_moderate(diagonals[i]) | !(diagonals[i] > 0);
     }
     if (__builtin_expect(moderate, true)) return;
 #pragma unroll
     for (int i = 0; i < N; i++)
-        quotients[i] = plain_quotient(fractions[i]);
+        relaxations[i] = plain_relaxation(weight, diagonals[i]);
 }
 
 } // namespace

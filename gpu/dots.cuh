@@ -40,8 +40,9 @@ __launch_bounds__(BLOCK, RESIDENT) void items_kernel(int64_t count, const ar_dot
     }
 }
 
-/* At least RESIDENT blocks fit on a multiprocessor, unless they add up dot products. */
-template <int RESIDENT = 4, typename Prepare>
+/* Unless they add up dot products, blocks have THREADS threads, and RESIDENT x BLOCK of those fit
+ * on a multiprocessor. */
+template <int RESIDENT = 4, int THREADS = BLOCK, typename Prepare>
 void for_items(ar_device *device, int64_t count, const ar_dot_request &request, Prepare prepare) {
     const int64_t blocks = ar_ceil_div(count, BLOCK);
     if (request.dots)
@@ -49,7 +50,8 @@ void for_items(ar_device *device, int64_t count, const ar_dot_request &request, 
                        prepare);
     else
         launch(device, items_kernel<false, RESIDENT, Prepare>,
-               {unsigned(std::min<int64_t>(blocks, 1 << 16)), BLOCK}, count, request, prepare);
+               {unsigned(std::min<int64_t>(blocks, 1 << 16) * (BLOCK / THREADS)), THREADS}, count,
+               request, prepare);
 }
 
 } // namespace

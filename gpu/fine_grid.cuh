@@ -1,8 +1,8 @@
 /* The passes that weigh on the problem's own grid.
  *
  * Away from the faces its tables are constant and every neighbour is at a constant offset. So
- * blocks take that interior in tiles, with the couplings worked out once, and share out the rim
- * node by node. */
+ * threads take that interior with the couplings worked out once, and share out the rim node by
+ * node. */
 #pragma once
 
 #include "gpu/division.cuh"
@@ -14,39 +14,114 @@ namespace {
 struct FineTask {
     ar_pass p;
     int64_t *largest;
-    Columns rim[AR_SIDES];
+    Columns interior, rim[AR_SIDES];
     int rim_count;
-    ar_box interior;
-    int bits[2];      /* a block is 2^bits threads along axes 0 and 1, and the rest lie along 2 */
-    int depth;        /* the planes that each thread takes */
-    int64_t tiles[3]; /* along axis 0; in a layer; in all */
 };
 
-/* With the bits of ar_couplings_at. `c` is that of a coefficient of 1. */
-template <bool FLAT>
-__device__ ar_couplings nodal_couplings(const ar_operator &a, const ar_site &site, ar_couplings c,
-                                        real volume) {
-    const int mask = a.fixed[site.at];
-    c.reaction = volume * ar_shift_at(&a, &site, AR_NODAL);
-    c.free = mask == AR_FREE_NODE;
-    if (!a.coefficients[0].own && !a.coefficients[1].own && !a.coefficients[2].own) return c;
-#pragma unroll
-    for (int side = 0; side < AR_SIDES; side++) {
-        if (FLAT && side / 2 == 1) continue;
-        const real *values = static_cast<const real *>(a.coefficients[side / 2].own);
-        const int64_t other = site.at + ar_offset_to(&site, side);
-        const real scale = values ? real(a.coefficient_scale) : 1;
-        (side % 2 ? c.upper : c.lower)[side / 2] *= moderate_quotient(
-            ar_edge_coefficient(scale * (values ? values[site.at] : 1), mask,
-                                scale * (values ? values[other] : 1), a.fixed[other]));
+/* A column of a nodal operator's interior, with the bits of ar_terms_at. A node hands its own
+ * values and its upper edge on to the next, and all its loads come before its arithmetic. Without
+ * VARYING there are no coefficients. */
+template <ar_step STEP, bool FLAT, bool VARYING> class NodalColumn {
+    struct End {
+        real coefficient;
+        int mask;
+    };
+
+    const ar_pass &p;
+    const ar_couplings &plain; /* for a coefficient of 1 */
+    int64_t at;
+    real below, own, lower_edge;
+    End end;
+
+    __device__ static real read(const void *array, int64_t item, real otherwise) {
+        return array ? __ldg(static_cast<const real *>(array) + item) : otherwise;
     }
-    return c;
-}
+
+    __device__ real u_at(int64_t item) const {
+        return __ldg(static_cast<const real *>(p.in) + item);
+    }
+
+    __device__ End end_at(int axis, int64_t item) const {
+        return {read(VARYING ? p.a.coefficients[axis].own : nullptr, item, 1),
+                __ldg(p.a.fixed + item)};
+    }
+
+    __device__ real conductance(int axis, End near, End far) const {
+        if (!VARYING) return plain.upper[axis];
+        const real scale = p.a.coefficients[axis].own ? real(p.a.coefficient_scale) : 1;
+        return plain.upper[axis] *
+               moderate_quotient(ar_edge_coefficient(scale * near.coefficient, near.mask,
+                                                     scale * far.coefficient, far.mask));
+    }
+
+  public:
+    static constexpr int AHEAD = 2; /* planes that are prefetched */
+
+    __device__ NodalColumn(const ar_pass &pass, const ar_couplings &couplings, int64_t first)
+        : p(pass), plain(couplings), at(first) {
+        const int64_t before = at - p.a.subdomain.storage.plane;
+        below = u_at(before), own = u_at(at), end = end_at(2, at);
+        lower_edge = conductance(2, end, end_at(2, before));
+    }
+
+    __device__ void prefetch() const {
+        const int64_t ahead = at + AHEAD * p.a.subdomain.storage.plane;
+        const void *other = STEP == AR_UPDATE_RESIDUAL          ? p.out
+                            : ar_step_is(STEP, AR_READS_SOURCE) ? p.source.values.own
+                                                                : nullptr;
+        prefetch_to_l2(p.a.fixed + ahead), prefetch_to_l2(static_cast<const real *>(p.in) + ahead);
+        for (const void *array : {VARYING ? p.a.coefficients[2].own : nullptr, other})
+            if (array) prefetch_to_l2(static_cast<const real *>(array) + ahead);
+    }
+
+    __device__ ar_node_terms next(real volume) {
+        const ar_storage &storage = p.a.subdomain.storage;
+        const int64_t offsets[] = {-1, 1, -storage.row, storage.row};
+        constexpr int BESIDE = FLAT ? 2 : 4;
+        real star[7] = {own, 0, 0, 0, 0, below, u_at(at + storage.plane)};
+        End near[2], far[4], upper = end_at(2, at + storage.plane);
+#pragma unroll
+        for (int side = 0; side < BESIDE; side++) {
+            star[1 + side] = u_at(at + offsets[side]);
+            near[side / 2] = {end_at(side / 2, at).coefficient, end.mask};
+            far[side] = end_at(side / 2, at + offsets[side]);
+        }
+        real old = STEP == AR_UPDATE_RESIDUAL ? static_cast<const real *>(p.out)[at] : 0;
+        const real source = read(ar_step_is(STEP, AR_READS_SOURCE) ? p.source.values.own : nullptr,
+                                 at, real(p.source.constant));
+        ar_couplings c = plain;
+        c.reaction = volume * (real(p.a.shift) * read(p.a.shifts.own, at, 1));
+        c.free = end.mask == AR_FREE_NODE;
+        c.lower[2] = lower_edge;
+
+        const auto couple = [&](auto seen) {
+#pragma unroll
+            for (int side = 0; side < BESIDE; side++)
+                (side % 2 ? c.upper : c.lower)[side / 2] =
+                    conductance(side / 2, seen(near[side / 2]), seen(far[side]));
+            c.upper[2] = conductance(2, seen(end), seen(upper));
+        };
+        bool near_fixed = (end.mask == AR_FIXED_NODE) | (upper.mask == AR_FIXED_NODE);
+#pragma unroll
+        for (int side = 0; side < BESIDE; side++)
+            near_fixed |= far[side].mask == AR_FIXED_NODE;
+        if (VARYING && near_fixed)
+            couple([](End e) { return e; });
+        else
+            couple([](End e) { return End{e.coefficient, AR_FREE_NODE}; });
+
+        ar_pass local = p;
+        local.in = star, local.out = &old, local.source.values.own = &source;
+        const ar_site site = {.at = 0, .lower = {1, 3, 5}, .upper = {2, 4, 6}};
+        at += storage.plane, below = own, own = star[6], end = upper, lower_edge = c.upper[2];
+        return ar_terms_with(&local, &site, &c, volume, STEP, FLAT);
+    }
+};
 
 template <ar_step STEP, ar_operator_form FORM, bool FLAT> class FinePass {
     static constexpr bool FREQUENT = ar_step_is(STEP, AR_FREQUENT);
     static constexpr bool SUMS = ar_step_is(STEP, AR_SUMS) || STEP == AR_INTEGRAL;
-    static constexpr int TOGETHER = FORM == AR_NODAL ? 1 : FREQUENT ? 4 : 8;
+    static constexpr int TOGETHER = FREQUENT ? 4 : 8;
 
     const FineTask &t;
     BlockSum sum;
@@ -84,12 +159,8 @@ template <ar_step STEP, ar_operator_form FORM, bool FLAT> class FinePass {
                 const double term = double(volume) * ar_source_value(&p.a, &p.source, &site);
                 nodes[k].term = p.magnitudes ? fabs(term) : term;
             } else {
-                const ar_couplings c =
-                    FORM == AR_NODAL ? nodal_couplings<FLAT>(p.a, site, plain, volume) : plain;
-                const ar_node_terms terms = ar_terms_with(&p, &site, &c, volume, STEP, FLAT);
-                if (FORM == AR_NODAL && (STEP == AR_JACOBI || (STEP != AR_PAP && p.narrow)))
-                    relaxation = ar_relaxation(ar_sweep_weight(&p, STEP), terms.diagonal);
-                nodes[k] = ar_finish_step(terms, relaxation, STEP);
+                nodes[k] = ar_finish_step(ar_terms_with(&p, &site, &plain, volume, STEP, FLAT),
+                                          relaxation, STEP);
             }
         }
 #pragma unroll
@@ -97,13 +168,30 @@ template <ar_step STEP, ar_operator_form FORM, bool FLAT> class FinePass {
             deliver(first + k * site.upper[2], nodes[k]);
     }
 
+    template <bool VARYING>
+    __device__ void take_nodal(const ar_pass &p, int64_t at, int count, const ar_couplings &plain,
+                               real volume) {
+        NodalColumn<STEP, FLAT, VARYING> column(p, plain, at);
+#pragma unroll 1
+        for (; count > 0; count--, at += p.a.subdomain.storage.plane) {
+            if (STEP != AR_PAP && count >= column.AHEAD) column.prefetch();
+            const ar_node_terms terms = column.next(volume);
+            real relaxation[1] = {};
+            if (STEP == AR_JACOBI || (STEP != AR_PAP && p.narrow))
+                find_relaxations(ar_sweep_weight(&p, STEP), {terms.diagonal}, relaxation);
+            deliver(at, ar_finish_step(terms, relaxation[0], STEP));
+        }
+    }
+
     __device__ void take_interior() {
-        const ar_range *box = t.interior.along;
         const ar_storage &storage = t.p.a.subdomain.storage;
         ar_pass p = t.p;
         p.a.subdomain.cut[2] = false; /* no ghost plane is read from an array that lacks it */
         if (STEP == AR_INTEGRAL && p.in) p.source = {{p.in}};
-        const ar_site inner = ar_site_at(&p.a.subdomain, box[0].begin, box[1].begin, box[2].begin);
+        const double alpha = STEP == AR_UPDATE_RESIDUAL ? *p.alpha : 0;
+        p.alpha = &alpha;
+        const ar_site inner = ar_site_at(&p.a.subdomain, t.interior.first_i, t.interior.first_j,
+                                         t.interior.first_plane);
         const ar_couplings found = ar_couplings_at(&p.a, &inner, AR_SEPARABLE, FLAT);
         const ar_couplings plain = {{found.upper[0], found.upper[1], found.upper[2]},
                                     {found.upper[0], found.upper[1], found.upper[2]},
@@ -111,38 +199,23 @@ template <ar_step STEP, ar_operator_form FORM, bool FLAT> class FinePass {
                                     .free = true};
         const real volume = ar_free_volume(&p.a, &found, &inner),
                    relaxation = ar_relaxation(ar_sweep_weight(&p, STEP), ar_diagonal(&plain, FLAT));
-        const int x = threadIdx.x & ((1 << t.bits[0]) - 1),
-                  y = threadIdx.x >> t.bits[0] & ((1 << t.bits[1]) - 1),
-                  stack_bits = BLOCK_BITS - t.bits[0] - t.bits[1];
-        for (uint32_t tile = blockIdx.x; tile < t.tiles[2]; tile += gridDim.x) {
-            const uint32_t layer = tile / uint32_t(t.tiles[1]), place = tile % uint32_t(t.tiles[1]);
-            const int64_t i = box[0].begin + (place % uint32_t(t.tiles[0]) << t.bits[0]) + x,
-                          j = box[1].begin + (place / uint32_t(t.tiles[0]) << t.bits[1]) + y,
-                          stack = (int64_t(layer) << stack_bits) +
-                                  (threadIdx.x >> (BLOCK_BITS - stack_bits)),
-                          plane = box[2].begin + stack * t.depth;
-            if (i >= box[0].end || j >= box[1].end) continue;
+        t.interior.walk([&](int i, int j, int64_t plane, int64_t end) {
             ar_site site = {.at = ar_item_at(&storage, i, j, plane),
                             .lower = {-1, -storage.row, -storage.plane},
                             .upper = {1, storage.row, storage.plane}};
-            int left = int(max(min(box[2].end - plane, int64_t(t.depth)), int64_t(0)));
+            int left = int(end - plane);
+            if constexpr (FORM == AR_NODAL) {
+                ar_has_coefficients(&p.a) ? take_nodal<true>(p, site.at, left, plain, volume)
+                                          : take_nodal<false>(p, site.at, left, plain, volume);
+            } else {
 #pragma unroll 1
-            for (; left >= TOGETHER; left -= TOGETHER) {
-                if (FORM == AR_NODAL) prefetch(p, site.at + 3 * storage.plane);
-                take_planes<TOGETHER>(p, site, plain, volume, relaxation);
+                for (; left >= TOGETHER; left -= TOGETHER)
+                    take_planes<TOGETHER>(p, site, plain, volume, relaxation);
+#pragma unroll 1
+                for (; left > 0; left--)
+                    take_planes<1>(p, site, plain, volume, relaxation);
             }
-#pragma unroll 1
-            for (; TOGETHER > 1 && left > 0; left--)
-                take_planes<1>(p, site, plain, volume, relaxation);
-        }
-    }
-
-    /* A nodal operator has no registers to spare for loads in flight. */
-    __device__ static void prefetch(const ar_pass &p, int64_t at) {
-        const void *other = STEP == AR_UPDATE_RESIDUAL ? p.out : p.source.values.own;
-        prefetch_to_l2(p.a.fixed + at);
-        for (const void *array : {p.in, p.a.coefficients[2].own, other})
-            if (array) prefetch_to_l2(static_cast<const real *>(array) + at);
+        });
     }
 
   public:
@@ -152,7 +225,7 @@ template <ar_step STEP, ar_operator_form FORM, bool FLAT> class FinePass {
 #pragma unroll 1
         for (int i = 0; i < t.rim_count; i++)
             take_rim(t.rim[i]);
-        if (blockIdx.x < t.tiles[2]) take_interior();
+        if (t.interior.count) take_interior();
         if (SUMS) sum.finish(t.p.sum);
         if (STEP == AR_RESIDUAL && t.largest) raise_word(t.largest, peak);
     }
@@ -185,23 +258,6 @@ auto fine_kernel_for(const ar_pass &p) {
     return kernel;
 }
 
-/* A block's rows lie side by side, so that they find each other in the first-level cache. */
-void lay_out_interior(FineTask &t, int64_t blocks) {
-    const ar_range *box = t.interior.along;
-    const int most_bits[] = {t.p.a.subdomain.n[1] == 1 ? 7 : 5, 3};
-    int64_t along[2];
-    for (int axis = 0; axis < 2; axis++) {
-        while (t.bits[axis] < most_bits[axis] && 1 << t.bits[axis] < ar_length(box[axis]))
-            t.bits[axis]++;
-        along[axis] = ar_ceil_div(ar_length(box[axis]), 1 << t.bits[axis]);
-    }
-    t.tiles[0] = along[0], t.tiles[1] = along[0] * along[1];
-    /* Each block should get several tiles, so that all end at about the same time. */
-    t.depth = int(std::clamp<int64_t>(ar_box_nodes(t.interior) / (blocks * BLOCK * 64) * 8, 8, 32));
-    t.tiles[2] =
-        t.tiles[1] * ar_ceil_div(ar_length(box[2]), t.depth * (BLOCK >> (t.bits[0] + t.bits[1])));
-}
-
 /* A small box needs all the threads that it can get, and so is all rim. */
 void fine_pass(ar_device *device, const ar_pass &p, int64_t *largest) {
     constexpr int64_t FEWEST_NODES = 1 << 18;
@@ -213,12 +269,17 @@ void fine_pass(ar_device *device, const ar_pass &p, int64_t *largest) {
     ar_box_parts parts = ar_split_around(p.box, inner);
     if (ar_box_nodes(parts.interior) < FEWEST_NODES) parts = {.shell = {p.box}, .shell_count = 1};
     const auto kernel = fine_kernel_for(p);
-    const int64_t blocks = std::min<int64_t>(ar_ceil_div(ar_box_nodes(p.box), BLOCK),
-                                             resident_blocks(device, kernel, BLOCK));
-    FineTask task = {p, largest, .rim_count = parts.shell_count, .interior = parts.interior};
+    FineTask task = {p, largest, Columns(device, parts.interior, 8),
+                     .rim_count = parts.shell_count};
     for (int i = 0; i < parts.shell_count; i++)
         task.rim[i] = Columns(device, parts.shell[i], 1);
-    if (ar_box_nodes(parts.interior)) lay_out_interior(task, blocks);
+    /* Blocks that stride drift apart, and memory takes scattered stores slowly. A pass that stores
+     * nothing gains more from ending its sum only once. */
+    const bool stores = p.step != AR_PAP && p.step != AR_INTEGRAL && (p.out || p.narrow);
+    const int64_t blocks =
+        std::max<int64_t>(stores ? task.interior.blocks() : 0,
+                          std::min<int64_t>(ar_ceil_div(ar_box_nodes(p.box), BLOCK),
+                                            resident_blocks(device, kernel, BLOCK)));
     launch(device, kernel, {unsigned(blocks), BLOCK}, task);
 }
 

@@ -4,8 +4,8 @@
 namespace {
 
 /* Enough bytes in flight to keep the memory busy, within the registers. */
-constexpr int together(ar_operator_form form, bool flat) {
-    return form == AR_SEPARABLE && (flat || sizeof(real) == 4) ? 8 : 4;
+constexpr int together(ar_operator_form form) {
+    return form == AR_SEPARABLE ? 8 : 4;
 }
 
 /* The steps of the multigrid cycle, on any level. */
@@ -13,7 +13,7 @@ template <ar_step STEP, ar_operator_form FORM, bool FLAT>
 __global__ __launch_bounds__(BLOCK, FLAT ? 4 : 3) void cycle_kernel(const ar_pass p,
                                                                     const Columns columns,
                                                                     int64_t *) {
-    constexpr int TOGETHER = together(FORM, FLAT);
+    constexpr int TOGETHER = together(FORM);
 
     __shared__ ar_sum limbs;
     BlockSum sum(&limbs);
@@ -47,7 +47,8 @@ __global__ __launch_bounds__(BLOCK, FLAT ? 4 : 3) void cycle_kernel(const ar_pas
 #pragma unroll
             for (int k = 0; k < TOGETHER; k++) {
                 if (k == 0 || FORM != AR_SEPARABLE)
-                    relaxation = ar_relaxation(ar_sweep_weight(&p, STEP), nodes[k].diagonal);
+                    relaxation =
+                        ar_relaxation_in(FORM, ar_sweep_weight(&p, STEP), nodes[k].diagonal);
                 finish(first + k * items, ar_finish_step(nodes[k], relaxation, STEP));
             }
             plane += TOGETHER;
@@ -107,7 +108,7 @@ void pass(ar_device *device, const ar_pass *p, ar_pass_result *result) {
     if (is_fine_pass(*p)) {
         fine_pass(device, summing, peak);
     } else {
-        const Columns columns(device, p->box, together(p->a.form, p->a.subdomain.n[1] == 1));
+        const Columns columns(device, p->box, together(p->a.form));
         launch_strided(device, kernel_for(*p), columns.blocks(), BLOCK, 0, summing, columns, peak);
     }
     if (result) *result = end_result(device, totals);

@@ -131,8 +131,7 @@ template <bool FLAT, bool VARYING, bool LOADED> class NodalTile {
         find_conductances(2, {own.along, own.mask}, {newest.along, newest.mask}, r.upper);
         r.edges[0] = VARYING ? __shfl_up_sync(ALL_LANES, r.edges[COLUMNS], 1) : conductance[0];
         const ar_source_term &source = t.j.source_term;
-        ar_fraction relaxations[COLUMNS];
-        bool moves[COLUMNS];
+        real diagonals[COLUMNS];
 #pragma unroll
         for (int c = 0; c < COLUMNS; c++) {
             r.reaction[c] = LOADED ? volume * (real(a.shift) * newest.shift.item[c]) : 0;
@@ -142,14 +141,9 @@ template <bool FLAT, bool VARYING, bool LOADED> class NodalTile {
                 {r.edges[c], r.beside[0][c], (VARYING ? below : r).upper[c]},
                 {r.edges[c + 1], r.beside[1][c], r.upper[c]},
                 r.reaction[c]};
-            const real diagonal = ar_diagonal(&couplings, FLAT);
-            relaxations[c] = {real(t.j.omega), diagonal > 0 ? diagonal : 1};
-            moves[c] = own.mask.item[c] == AR_FREE_NODE && diagonal > 0;
+            diagonals[c] = own.mask.item[c] == AR_FREE_NODE ? ar_diagonal(&couplings, FLAT) : 0;
         }
-        divide(relaxations, r.relaxation);
-#pragma unroll
-        for (int c = 0; c < COLUMNS; c++)
-            if (!moves[c]) r.relaxation[c] = 0;
+        find_relaxations(real(t.j.omega), diagonals, r.relaxation);
         return r;
     }
 
@@ -297,8 +291,7 @@ void sweep_any(ar_device *device, const ar_jacobi *j, const void *in, void *out,
         ar_box_nodes(parts.interior) < FEWEST_NODES ||
         ar_length(parts.interior.along[0]) < NARROWEST)
         return sweep_tiles(device, j, in, out, &box, 1, count);
-    const bool varying =
-        j->a.coefficients[0].own || j->a.coefficients[1].own || j->a.coefficients[2].own;
+    const bool varying = ar_has_coefficients(&j->a);
     with_constant<0, 1, 2, 3, 4, 5, 6, 7>(4 * flat + 2 * varying + is_loaded(*j), [&](auto kind) {
         stream_nodal<(kind() & 4) != 0, (kind() & 2) != 0, (kind() & 1) != 0>(
             device, {*j, static_cast<const real *>(in), static_cast<real *>(out), parts.interior});

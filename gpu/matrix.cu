@@ -6,13 +6,11 @@
 
 namespace {
 
-__global__ void inspect_kernel(const ar_given_rows given, ar_inspection *all) {
-    const ar_csr &m = given.csr;
+template <bool RUNS>
+__global__ void inspect_kernel(const ar_given_rows given, int64_t count, ar_inspection *all) {
     ar_inspection mine = {};
-    for (int64_t run = thread_index(); run * AR_ENTRY_RUN < m.entries; run += thread_count())
-        ar_inspect_run(&given, run, &mine);
-    for (int64_t row = thread_index(); row < m.rows; row += thread_count())
-        ar_inspect_row(&given, row, &mine);
+    for (int64_t i = thread_index(); i < count; i += thread_count())
+        RUNS ? ar_inspect_run(&given, i, &mine) : ar_inspect_row(&given, i, &mine);
 #pragma unroll
     for (int i = 0; i < AR_INSPECTION_WORDS; i++) {
         int64_t *total = reinterpret_cast<int64_t *>(all) + i,
@@ -22,11 +20,14 @@ __global__ void inspect_kernel(const ar_given_rows given, ar_inspection *all) {
 }
 
 ar_inspection inspect(ar_device *device, const ar_given_rows *given) {
-    const ar_csr *m = &given->csr;
     ar_inspection *all = begin_result<ar_inspection>(device);
-    launch_strided(device, inspect_kernel, ar_ceil_div(m->entries / AR_ENTRY_RUN + m->rows, BLOCK),
-                   BLOCK, 0, *given, all);
-    return end_result(device, all);
+    const auto inspect_each = [&](auto kernel, int64_t count) {
+        launch_strided(device, kernel, ar_ceil_div(count, BLOCK), BLOCK, 0, *given, count, all);
+        return end_result(device, all);
+    };
+    const ar_inspection seen = inspect_each(inspect_kernel<false>, given->csr.rows);
+    if (seen.longest_row <= AR_INSPECTED_WHOLE) return seen;
+    return inspect_each(inspect_kernel<true>, ar_ceil_div(given->csr.entries, AR_ENTRY_RUN));
 }
 
 void pack(ar_device *device, const void *x, const int32_t *indices, int64_t count, int bytes,
@@ -91,13 +92,14 @@ template <ar_row_step STEP> struct RowPass {
     }
 };
 
+/* Slices take unequal times, and a small block makes way for the next one sooner. */
 void multiply(ar_device *device, const ar_matrix *matrix, const ar_row_pass *pass) {
     if (pass->rows != AR_INTERIOR_ROWS && matrix->segment_count)
         launch_strided(device, segment_kernel, ar_ceil_div(matrix->segment_count, BLOCK / WARP),
                        BLOCK, 0, *matrix, static_cast<const real *>(pass->x), pass->request.halted);
     with_constant<AR_MULTIPLY, AR_ADD, AR_SUBTRACT, AR_RELAX>(pass->step, [&](auto step) {
-        for_items<4>(device, matrix->csr.rows, pass->request,
-                     RowPass<ar_row_step(step())>{*matrix, *pass});
+        for_items<4, 2 * WARP>(device, matrix->csr.rows, pass->request,
+                               RowPass<ar_row_step(step())>{*matrix, *pass});
     });
 }
 

@@ -91,10 +91,8 @@ __global__ __launch_bounds__(THREADS, resident(COLUMNS, PARTS << SUBTRACTING)) v
 #pragma unroll
                 for (int c = 0; c < COLUMNS; c++) {
                     const int i = (r * COLUMNS + c) * PARTS;
-                    int64_t known = 0;
-                    const double magnitude =
-                        ar_norm_magnitude(part_of(i), part_of(i + PARTS - 1), PARTS == 2, p.scale,
-                                          &known, &tally.modulus);
+                    const double magnitude = ar_norm_magnitude(part_of(i), part_of(i + PARTS - 1),
+                                                               PARTS == 2, p.scale, &tally.modulus);
                     const ar_fixed term = ar_fixed_term(magnitude);
                     ar_fixed_add(&sum, term);
                     ar_fixed_add(&columns[c], term);

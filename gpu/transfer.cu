@@ -102,4 +102,5 @@ const ar_transfer_kernels AR_VARIANT(ar_transfer_kernels) = {
     .prolong = prolong,
     .fused_down_leg = AR_VARIANT(ar_fused_down_leg),
     .fused_up_leg = AR_VARIANT(ar_fused_up_leg),
+    .fused_pair = AR_VARIANT(ar_make_fused_pair),
 };

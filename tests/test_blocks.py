@@ -76,12 +76,25 @@ def test_fused_legs(anyrank, grid):
     assert_blocks_change_nothing(anyrank, [problem], ["2x2", "5x1", "1x3"])
 
 
+@pytest.mark.parametrize("shape", ["330x420", "41x12", "70x66x150"])
+def test_fused_kernels_with_coefficients(anyrank, shape):
+    problem = f"--coefficient gen:lognormal,shape={shape} --rhs 1 --method multigrid --iterations 2"
+    assert_blocks_change_nothing(anyrank, [problem], CUTS[shape.count("x") + 1][::2])
+
+
 @pytest.mark.parametrize(
-    ("grid", "cut"), [("3300x3200", "2x2"), ("4000x3001", "3x1"), ("280x270x260", "2x1x2")]
+    ("grid", "cut"), [("3300x3200", "2x2"), ("4000x3001", "3x1"), ("330x270x300", "2x1x2")]
 )
-@pytest.mark.parametrize("faces", ["--top 1", "--left periodic --right periodic"])
-def test_shares_large_enough_for_a_gpu_to_overlap(gpu, grid, cut, faces):
-    problem = f"poisson --grid {grid} --rhs 1 {faces} --iterations 2"
+@pytest.mark.parametrize(
+    "operator",
+    [
+        "--grid {} --top 1",
+        "--grid {} --left periodic --right periodic",
+        "--coefficient gen:lognormal,shape={}",
+    ],
+)
+def test_shares_large_enough_for_a_gpu_to_overlap(gpu, grid, cut, operator):
+    problem = f"poisson {operator.format(grid)} --rhs 1 --method multigrid --iterations 2"
     many = gpu.run(problem, f"--decomposition {cut}", ranks=blocks_in(cut), output=None)
     assert many.bits == gpu.run(problem, output=None).bits
 

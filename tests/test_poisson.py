@@ -322,22 +322,47 @@ def test_same_bits_everywhere(anyrank, problem):
     anyrank.assert_same_bits_everywhere("poisson", problem)
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_fused_legs_equal_separate_passes(anyrank, seed):
+def assert_fusing_changes_nothing(anyrank, rng, shape, operator, ranks):
+    size = "x".join(str(n) for n in shape)
+    faces = face_options(rng.choice(["0", "1.5", "neumann", "robin:2,3", "flux:1"], 2 * len(shape)))
+    spacing = ",".join(str(h) for h in rng.choice([1, 1, 1, 1.3, 4], len(shape)))
+    fields = {
+        "plain": "",
+        "coefficient": f"--coefficient gen:lognormal,shape={size}",
+        "electrodes": f"--electrodes gen:phases,shape={size},low=0",
+    }
+    problem = (
+        f"poisson --rhs gen:uniform,shape={size} {fields[operator]} {faces} --remove-mean"
+        f" --method multigrid --iterations 3 --spacing {spacing}"
+        f" --precision {rng.choice(['f32', 'f64'])}"
+    )
+    expected = anyrank.run(problem, "--backend cpu --block 1", output=None).bits
+    if anyrank.backend == "gpu":
+        assert anyrank.run(problem, "--block 1", output=None).bits == expected
+    for count in 1, ranks:
+        assert anyrank.run(problem, ranks=count, output=None).bits == expected
+
+
+@pytest.mark.parametrize(
+    ("seed", "operator"), [*enumerate(["plain"] * 12 + ["coefficient"] * 6 + ["electrodes"] * 6)]
+)
+def test_fused_legs_equal_separate_passes(anyrank, seed, operator):
     """Sizes lie around the tiles' edges, and some leave a rank fewer planes than its ghosts."""
     rng = np.random.default_rng(seed)
     rows = [3, 7, 58, 61, 257, 700][seed % 6]
-    columns = rng.choice([4, 59, 120, 333, 1026]) if seed < 6 else rng.integers(400, 900)
-    faces = face_options(rng.choice(["0", "1.5", "neumann", "robin:2,3", "flux:1"], 4))
-    problem = (
-        f"poisson --rhs gen:uniform,shape={rows}x{columns} {faces} --remove-mean --iterations 3"
-        f" --spacing 1,{rng.choice([1, 1.3, 4])} --precision {rng.choice(['f32', 'f64'])}"
+    columns = (
+        rng.choice([4, 55, 59, 120, 333, 1026]) if seed // 6 % 2 == 0 else rng.integers(400, 900)
     )
-    expected = anyrank.run(problem, "--backend cpu --block 1").bits
-    if anyrank.backend == "gpu":
-        assert anyrank.run(problem, "--block 1").bits == expected
-    for ranks in 1, 2 + seed % 4:
-        assert anyrank.run(problem, ranks=ranks).bits == expected
+    assert_fusing_changes_nothing(anyrank, rng, (rows, columns), operator, 2 + seed % 4)
+
+
+@pytest.mark.parametrize(
+    ("seed", "operator"), [*enumerate(["plain", "coefficient", "electrodes"] * 4)]
+)
+def test_fused_pairs_equal_separate_passes(anyrank, seed, operator):
+    rng = np.random.default_rng(seed)
+    shape = [(32, 32, 32), (131, 37, 61), (35, 50, 260), (66, 85, 121)][seed // 3]
+    assert_fusing_changes_nothing(anyrank, rng, shape, operator, 2 + seed % 4)
 
 
 @pytest.mark.parametrize("precision", ["f32", "f64"])

@@ -90,9 +90,10 @@ def test_mpi4py_may_be_imported_at_any_time(cpu, when, ranks):
         import anyrank, sys
         assert anyrank.norm([3, 4]).fro == 5
         if {when == "after"}: from mpi4py import MPI
-        print("sum", {ranks}.0 if "mpi4py" not in sys.modules else anyrank.norm([1], comm=MPI.COMM_WORLD).one)
+        total = {ranks}.0 if "mpi4py" not in sys.modules else anyrank.norm([1], comm=MPI.COMM_WORLD).one
+        print(f"sum {{total}}")
     """
-    assert run(cpu, code, ranks).count(f"{ranks}.0") == ranks
+    assert run(cpu, code, ranks).count(f"sum {ranks}.0") == ranks
 
 
 def test_a_lone_process_can_still_start_a_job(cpu):

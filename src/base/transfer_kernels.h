@@ -16,19 +16,37 @@ typedef struct {
     float *weights;
 } ar_transfer;
 
-/* All that a V-cycle does on one level, on its way down or up. The level is 2-D, separable and not
- * periodic. Every field has AR_LEG_HALO ghosts on each side. A box that is AR_LEG_SHELL from them
- * reads none, not even of the coarse level, and one that thin wastes no tile. */
-enum { AR_LEG_HALO = 3, AR_LEG_SHELL = 58 };
+enum { AR_MOST_SWEEPS = 4 };
 
+/* The fused kernels serve levels that are not periodic. Their fields, with those of a stored
+ * operator and its weights, have ghosts of this depth. */
+static inline int ar_fused_depth(bool flat, bool stored) {
+    return flat && stored ? AR_MOST_SWEEPS + 2 : 3;
+}
+
+/* All that a V-cycle does on one 2-D level, on its way down or up. */
 typedef struct {
     ar_operator a;
     ar_box box;
-    ar_transfer transfers[2]; /* halving axis 2, then axis 0 */
-    float weights[2];         /* of the sweeps, on the way down */
+    ar_transfer transfers[2];      /* halving axis 2, then axis 0 */
+    int sweeps;                    /* 2, unless the operator is stored */
+    float weights[AR_MOST_SWEEPS]; /* of the sweeps, on the way down */
     const float *b, *x;
     float *out, *coarse;
 } ar_fused_leg;
+
+/* Two steps of a leg on a 3-D level, whose tiles have no room for more. */
+typedef struct {
+    ar_operator a;
+    ar_box box;
+    ar_transfer transfer; /* halving axis 2; both levels lay their planes out alike */
+    float weights[2];
+    const float *b, *x;
+    const float *correction; /* if not NULL, it is first prolonged and added to x */
+    float *out;              /* after the last sweep */
+    float *restricted;       /* if not NULL, the second step is AR_DEFECT, restricted into this */
+    ar_sum *product;         /* if not NULL, out . b is added to it */
+} ar_fused_pair;
 
 typedef struct ar_transfer_kernels {
     void (*find_weights)(ar_device *, const ar_transfer *, const ar_operator *fine);
@@ -39,14 +57,13 @@ typedef struct ar_transfer_kernels {
     void (*prolong)(ar_device *, const ar_transfer *, ar_box, const float *coarse, float *fine,
                     bool adding);
 
-    /* The fused legs give the bits of the passes that they join.
-     * Down: AR_SMOOTH_FROM_ZERO if `x` is NULL, AR_SMOOTH into `out`, and AR_DEFECT restricted into
-     * `coarse`.
-     */
+    /* These give the bits of the passes that they join. Down: AR_SMOOTH_FROM_ZERO if `x` is NULL,
+     * the other sweeps into `out`, and AR_DEFECT restricted into `coarse`. */
     void (*fused_down_leg)(ar_device *, const ar_fused_leg *);
-    /* Up: x plus `coarse` prolonged, then both sweeps into `out`. Adds
-     * out . b to `product` unless that is NULL. */
+    /* Up: x plus `coarse` prolonged, then all sweeps into `out`. Adds out . b to `product` unless
+     * that is NULL. */
     void (*fused_up_leg)(ar_device *, const ar_fused_leg *, ar_sum *product);
+    void (*fused_pair)(ar_device *, const ar_fused_pair *);
 } ar_transfer_kernels;
 
 #endif

@@ -3,9 +3,9 @@
  * A thread takes a tile, and keeps the steps between the first and the last in two buffers that fit
  * its cache. Each step needs one more node on every side, so the early ones cover a wider box. */
 #include "cpu/fused_legs.h"
-#include "numerics/fused_legs.h"
+#include "cpu/fused_rows.h"
 
-enum { WIDTH = 256, HEIGHT = 48, MARGIN = 2 * AR_LEG_HALO, PITCH = WIDTH + 16 };
+enum { HEIGHT = 48, HALO = AR_MOST_SWEEPS + 1 };
 
 /* Global indices. */
 typedef struct {
@@ -28,7 +28,7 @@ static view field_view(const ar_subdomain *sub, const float *field) {
 }
 
 static view buffer_view(float *buffer, box tile) {
-    return (view){buffer, tile.columns.begin - AR_LEG_HALO, tile.rows.begin - AR_LEG_HALO, PITCH};
+    return (view){buffer, tile.columns.begin - HALO, tile.rows.begin - HALO, PITCH};
 }
 
 static box widened(const ar_subdomain *sub, box b, int by) {
@@ -49,60 +49,16 @@ static box tile_at(const ar_fused_leg *leg, int64_t number) {
     return (box){{left, ar_min(left + WIDTH, columns.end)}, {top, ar_min(top + HEIGHT, rows.end)}};
 }
 
-/* A row's couplings, by column. Nearly every row has those of the one before. */
-typedef struct {
-    float west[PITCH], east[PITCH], south[PITCH], north[PITCH], reaction[PITCH], relaxation[PITCH];
-    int32_t free[PITCH];
-} row_couplings;
-
-static void find_couplings(const ar_operator *given, ar_range columns, int64_t row, float weight,
-                           row_couplings *restrict out) {
-    const ar_operator a = *given;
-    for (int64_t i = 0; i < columns.end - columns.begin; i++) {
-        const ar_couplings c = ar_leg_couplings(&a, columns.begin + i, row);
-        out->west[i] = c.lower[0], out->east[i] = c.upper[0];
-        out->south[i] = c.lower[2], out->north[i] = c.upper[2];
-        out->reaction[i] = c.reaction, out->free[i] = c.free;
-        out->relaxation[i] = ar_relaxation(weight, ar_diagonal(&c, true));
-    }
-}
-
-typedef struct {
-    const float *centre, *south, *north, *b;
-} row_inputs;
-
-AR_INLINE float step_node(const row_couplings *r, row_inputs in, ar_step step, int64_t i, int west,
-                          int east) {
-    const ar_couplings c = {.lower = {r->west[i], 0, r->south[i]},
-                            .upper = {r->east[i], 0, r->north[i]},
-                            .reaction = r->reaction[i],
-                            .free = r->free[i]};
-    if (step == AR_SMOOTH_FROM_ZERO)
-        return ar_leg_step(&c, r->relaxation[i], step, (const float[AR_CROSS]){0}, in.b[i]);
-    const float cross[] = {in.centre[i], in.centre[i - west], in.centre[i + east], in.south[i],
-                           in.north[i]};
-    // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): the caller has filled the whole row.
-    return ar_leg_step(&c, r->relaxation[i], step, cross, in.b[i]);
-}
-
 AR_INLINE void step_box(const ar_fused_leg *leg, ar_step step, float weight, view from, view to,
                         box b) {
     const ar_subdomain *sub = &leg->a.subdomain;
-    const int64_t left = b.columns.begin, count = b.columns.end - left;
-    const bool at_west = left == 0, at_east = b.columns.end == sub->n[0];
-    row_couplings couplings;
+    const int64_t left = b.columns.begin;
+    row_sweep sweep;
+    begin_sweep(&sweep, &leg->a, leg->b, b.columns, weight);
     for (int64_t row = b.rows.begin; row < b.rows.end; row++) {
-        if (row == b.rows.begin || ar_equal_rows(&leg->a, row - 1) < 2)
-            find_couplings(&leg->a, b.columns, row, weight, &couplings);
-        const row_inputs in = {node(from, left, row), node(from, left, ar_max(row - 1, 0)),
-                               node(from, left, ar_min(row + 1, sub->n[2] - 1)),
-                               node(field_view(sub, leg->b), left, row)};
-        float *out = node(to, left, row);
-#pragma GCC ivdep
-        for (int64_t i = at_west; i < count - at_east; i++)
-            out[i] = step_node(&couplings, in, step, i, 1, 1);
-        if (at_west) out[0] = step_node(&couplings, in, step, 0, 0, sub->n[0] > 1);
-        if (at_east) out[count - 1] = step_node(&couplings, in, step, count - 1, sub->n[0] > 1, 0);
+        const row_star in = {node(from, left, row), node(from, left, ar_max(row - 1, 0)),
+                             node(from, left, ar_min(row + 1, sub->n[2] - 1)), NULL, NULL};
+        step_row(&sweep, step, true, 0, row, in, node(to, left, row));
     }
 }
 
@@ -111,28 +67,27 @@ static void smooth(const ar_fused_leg *leg, float weight, view from, view to, bo
 }
 
 /* Along the rows first, as the separate passes go. */
-static void restrict_tile(const ar_fused_leg *leg, view defect, box tile) {
+AR_INLINE void restrict_tile(const ar_fused_leg *leg, ar_operator_form form, view defect,
+                             box tile) {
     const ar_subdomain *sub = &leg->a.subdomain;
     const ar_transfer rows = leg->transfers[0], columns = leg->transfers[1];
     const ar_range span = widened(sub, tile, 1).columns;
     const int64_t first = ar_coarse_before(columns.kept, tile.columns.begin);
     const int count = (int)(ar_coarse_before(columns.kept, tile.columns.end) - first);
+    const int64_t top = ar_coarse_before(rows.kept, tile.rows.begin);
     ar_interpolation across[WIDTH];
     int32_t middle[WIDTH];
-    for (int i = 0; i < count; i++) {
-        across[i] = ar_restriction_weights(&columns, first + i);
+    for (int i = 0; i < count; i++)
         middle[i] = (int32_t)(ar_fine_index(columns.kept, first + i) - span.begin) + 1;
-    }
-    for (int64_t k = ar_coarse_before(rows.kept, tile.rows.begin);
-         k < ar_coarse_before(rows.kept, tile.rows.end); k++) {
+    for (int64_t k = top; k < ar_coarse_before(rows.kept, tile.rows.end); k++) {
+        for (int i = 0; (form == AR_STORED || k == top) && i < count; i++)
+            across[i] = ar_restriction_weights(&columns, form, 0, first + i, 0, k);
         const int64_t row = ar_fine_index(rows.kept, k), length = span.end - span.begin;
-        const ar_interpolation along = ar_restriction_weights(&rows, k);
-        const float *south = node(defect, span.begin, ar_max(row - 1, 0));
-        const float *centre = node(defect, span.begin, row);
-        const float *north = node(defect, span.begin, ar_min(row + 1, sub->n[2] - 1));
+        const row_star in = {node(defect, span.begin, row),
+                             node(defect, span.begin, ar_max(row - 1, 0)),
+                             node(defect, span.begin, ar_min(row + 1, sub->n[2] - 1)), NULL, NULL};
         float halved[PITCH] = {0};
-        for (int64_t i = 0; i < length; i++)
-            halved[i + 1] = ar_restriction(along, south[i], centre[i], north[i]);
+        restrict_row(&rows, form, span, 0, k, in, halved + 1);
         halved[0] = halved[1], halved[length + 1] = halved[length];
         float *out = node(field_view(&columns.coarse, leg->coarse), first, k);
         for (int i = 0; i < count; i++)
@@ -142,7 +97,8 @@ static void restrict_tile(const ar_fused_leg *leg, view defect, box tile) {
 }
 
 /* to = x + the coarse correction. The coarse rows are first widened into `scratch`. */
-static void correct_box(const ar_fused_leg *leg, float *scratch, view to, box b) {
+AR_INLINE void correct_box(const ar_fused_leg *leg, ar_operator_form form, float *scratch, view to,
+                           box b) {
     const ar_transfer rows = leg->transfers[0], columns = leg->transfers[1];
     const int count = (int)(b.columns.end - b.columns.begin);
     const int64_t leftmost = ar_doubled_index(columns.kept, b.columns.begin) >> 1;
@@ -150,7 +106,6 @@ static void correct_box(const ar_fused_leg *leg, float *scratch, view to, box b)
     int32_t west[PITCH], east[PITCH], between[PITCH];
     for (int i = 0; i < count; i++) {
         const int64_t doubled = ar_doubled_index(columns.kept, b.columns.begin + i);
-        across[i] = ar_axis_weights(&columns, doubled >> 1);
         between[i] = (int32_t)(doubled & 1);
         west[i] = (int32_t)((doubled >> 1) - leftmost);
         east[i] = west[i] + (between[i] && doubled >> 1 < columns.coarse.n[0] - 1);
@@ -159,6 +114,9 @@ static void correct_box(const ar_fused_leg *leg, float *scratch, view to, box b)
     const int64_t last =
         ar_min((ar_doubled_index(rows.kept, b.rows.end - 1) + 1) >> 1, rows.coarse.n[2] - 1);
     for (int64_t k = first; k <= last; k++) {
+        const ar_interpolation *weights = ar_weights_of(&columns, form, 0, leftmost, 0, k);
+        for (int i = 0; (form == AR_STORED || k == first) && i < count; i++)
+            across[i] = weights[west[i]];
         const float *coarse = node(field_view(&columns.coarse, leg->coarse), leftmost, k);
         float *restrict wide = scratch + (k - first) * PITCH;
         for (int i = 0; i < count; i++)
@@ -166,17 +124,14 @@ static void correct_box(const ar_fused_leg *leg, float *scratch, view to, box b)
     }
     for (int64_t row = b.rows.begin; row < b.rows.end; row++) {
         const int64_t doubled = ar_doubled_index(rows.kept, row);
-        const ar_interpolation along = ar_axis_weights(&rows, doubled >> 1);
-        const float *before = scratch + ((doubled >> 1) - first) * PITCH;
-        const float *after = scratch + (ar_min((doubled + 1) >> 1, last) - first) * PITCH;
-        const float *x = node(field_view(&leg->a.subdomain, leg->x), b.columns.begin, row);
-        float *restrict out = node(to, b.columns.begin, row);
-        for (int i = 0; i < count; i++)
-            out[i] = x[i] + ar_interpolated(along, (int)(doubled & 1), before[i], after[i]);
+        correct_row(&rows, form, b.columns, 0, doubled, scratch + ((doubled >> 1) - first) * PITCH,
+                    scratch + (ar_min((doubled + 1) >> 1, last) - first) * PITCH,
+                    node(field_view(&leg->a.subdomain, leg->x), b.columns.begin, row),
+                    node(to, b.columns.begin, row));
     }
 }
 
-typedef float buffer[(HEIGHT + MARGIN) * PITCH];
+typedef float buffer[(HEIGHT + 2 * HALO) * PITCH];
 
 static int threads_for_leg(const ar_device *device, const ar_fused_leg *leg) {
     return threads_for(device, 8 * ar_box_nodes(leg->box));
@@ -188,18 +143,22 @@ void AR_VARIANT(ar_fused_down_leg)(ar_device *device, const ar_fused_leg *leg) {
     for (int64_t number = 0; number < tile_count(leg); number++) {
         buffer both[2];
         const box tile = tile_at(leg, number);
-        const view first = buffer_view(both[0], tile), second = buffer_view(both[1], tile);
+        const view turns[] = {buffer_view(both[0], tile), buffer_view(both[1], tile)};
         if (!leg->x)
-            step_box(leg, AR_SMOOTH_FROM_ZERO, leg->weights[0], field_view(sub, leg->b), first,
-                     widened(sub, tile, 3));
-        smooth(leg, leg->weights[1], leg->x ? field_view(sub, leg->x) : first, second,
-               widened(sub, tile, 2));
+            step_box(leg, AR_SMOOTH_FROM_ZERO, leg->weights[0], field_view(sub, leg->b), turns[0],
+                     widened(sub, tile, leg->sweeps + 1));
+        view x = leg->x ? field_view(sub, leg->x) : turns[0];
+        for (int i = 1; i < leg->sweeps; x = turns[i++ % 2])
+            smooth(leg, leg->weights[i], x, turns[i % 2], widened(sub, tile, leg->sweeps + 1 - i));
         for (int64_t row = tile.rows.begin; row < tile.rows.end; row++)
             memcpy(node(field_view(sub, leg->out), tile.columns.begin, row),
-                   node(second, tile.columns.begin, row),
-                   (tile.columns.end - tile.columns.begin) * sizeof(float));
-        step_box(leg, AR_DEFECT, 0, second, first, widened(sub, tile, 1));
-        restrict_tile(leg, first, tile);
+                   node(x, tile.columns.begin, row), ar_length(tile.columns) * sizeof(float));
+        const view defect = turns[leg->sweeps % 2];
+        step_box(leg, AR_DEFECT, 0, x, defect, widened(sub, tile, 1));
+        if (leg->a.form == AR_STORED)
+            restrict_tile(leg, AR_STORED, defect, tile);
+        else
+            restrict_tile(leg, AR_SEPARABLE, defect, tile);
     }
 }
 
@@ -212,18 +171,20 @@ void AR_VARIANT(ar_fused_up_leg)(ar_device *device, const ar_fused_leg *leg, ar_
 #pragma omp for nowait
         for (int64_t number = 0; number < tile_count(leg); number++) {
             buffer both[2];
-            const box tile = tile_at(leg, number);
-            const view first = buffer_view(both[0], tile), second = buffer_view(both[1], tile);
-            correct_box(leg, both[1], first, widened(sub, tile, 2));
-            smooth(leg, leg->weights[1], first, second, widened(sub, tile, 1));
-            smooth(leg, leg->weights[0], second, out, tile);
-            const int64_t left = tile.columns.begin, count = tile.columns.end - left;
-            for (int64_t row = tile.rows.begin; product && row < tile.rows.end; row++) {
-                double terms[WIDTH];
-                for (int64_t i = 0; i < count; i++)
-                    terms[i] = (double)node(out, left, row)[i] * node(b, left, row)[i];
-                lane_sum_add(&sum, terms, count);
-            }
+            const box tile = tile_at(leg, number), widest = widened(sub, tile, leg->sweeps);
+            const view turns[] = {buffer_view(both[0], tile), buffer_view(both[1], tile)};
+            const int first = leg->sweeps % 2;
+            if (leg->a.form == AR_STORED)
+                correct_box(leg, AR_STORED, both[!first], turns[first], widest);
+            else
+                correct_box(leg, AR_SEPARABLE, both[!first], turns[first], widest);
+            for (int i = leg->sweeps - 1; i >= 0; i--)
+                smooth(leg, leg->weights[i], turns[(i + 1) % 2], i ? turns[i % 2] : out,
+                       widened(sub, tile, i));
+            const int64_t left = tile.columns.begin;
+            for (int64_t row = tile.rows.begin; product && row < tile.rows.end; row++)
+                add_products(&sum, node(out, left, row), node(b, left, row),
+                             ar_length(tile.columns));
         }
         if (product) lane_sum_merge(product, &sum);
     }

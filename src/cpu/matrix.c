@@ -2,25 +2,29 @@
 #include "cpu/dots.h"
 #include "numerics/matrix_rows.h"
 
-static ar_inspection inspect(ar_device *device, const ar_given_rows *given) {
+static void inspect_into(ar_device *device, const ar_given_rows *given, bool runs,
+                         ar_inspection *all) {
     const ar_csr *m = &given->csr;
-    ar_inspection all = {0};
+    const int64_t count = runs ? ar_ceil_div(m->entries, AR_ENTRY_RUN) : m->rows;
 #pragma omp parallel num_threads(threads_for(device, 4 * m->entries))
     {
         ar_inspection mine = {0};
 #pragma omp for nowait
-        for (int64_t run = 0; run < ar_ceil_div(m->entries, AR_ENTRY_RUN); run++)
-            ar_inspect_run(given, run, &mine);
-#pragma omp for nowait
-        for (int64_t row = 0; row < m->rows; row++)
-            ar_inspect_row(given, row, &mine);
+        for (int64_t i = 0; i < count; i++)
+            runs ? ar_inspect_run(given, i, &mine) : ar_inspect_row(given, i, &mine);
 #pragma omp critical(anyrank_merge)
         for (int i = 0; i < AR_INSPECTION_WORDS; i++) {
-            int64_t *total = (int64_t *)&all + i, word = ((int64_t *)&mine)[i];
+            int64_t *total = (int64_t *)all + i, word = ((int64_t *)&mine)[i];
             *total = i < AR_INSPECTION_MAXIMA ? ar_max(*total, word)
                                               : (int64_t)((uint64_t)*total + word);
         }
     }
+}
+
+static ar_inspection inspect(ar_device *device, const ar_given_rows *given) {
+    ar_inspection all = {0};
+    inspect_into(device, given, false, &all);
+    if (all.longest_row > AR_INSPECTED_WHOLE) inspect_into(device, given, true, &all);
     return all;
 }
 

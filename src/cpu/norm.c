@@ -38,9 +38,10 @@ AR_INLINE void measure_span_of(const ar_norm_panel *p, int64_t start, int count,
     ar_fixed squares = {0, 0};
     for (int64_t i = 0; i < count; i++) {
         const int64_t re = parts * i, im = re + parts - 1;
-        const double magnitude = ar_norm_magnitude(subtracting ? (double)a[re] - b[re] : a[re],
-                                                   subtracting ? (double)a[im] - b[im] : a[im],
-                                                   is_complex, scale, &part, &modulus);
+        const double x = subtracting ? (double)a[re] - b[re] : a[re],
+                     y = subtracting ? (double)a[im] - b[im] : a[im];
+        ar_raise_part(&part, x, y, is_complex);
+        const double magnitude = ar_norm_magnitude(x, y, is_complex, scale, &modulus);
         const ar_fixed term = ar_fixed_term(magnitude);
         w->columns.high[i] += w->terms.high[i] = term.high;
         w->columns.low[i] += w->terms.low[i] = term.low;

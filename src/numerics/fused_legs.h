@@ -1,4 +1,4 @@
-/* The formulas of multigrid's fused legs, where a node's neighbours come from a tile rather than
+/* The formulas of multigrid's fused kernels, where a node's neighbours come from a tile rather than
  * from a field. They are those of the separate passes, and give the same bits. */
 #ifndef AR_NUMERICS_FUSED_LEGS_H
 #define AR_NUMERICS_FUSED_LEGS_H
@@ -6,39 +6,53 @@
 #include "numerics/coarsening.h"
 #include "numerics/grid_steps.h"
 
-/* A node and its neighbours. At a wall, the node stands in for the one that it lacks. */
-enum { AR_CENTRE, AR_WEST, AR_EAST, AR_SOUTH, AR_NORTH, AR_CROSS };
+/* A node and its neighbours on axes 0, 2 and 1. At a wall, the node stands in for the one that it
+ * lacks. */
+enum { AR_CENTRE, AR_WEST, AR_EAST, AR_BELOW, AR_ABOVE, AR_SOUTH, AR_NORTH, AR_STAR };
 
-AR_INLINE ar_couplings ar_leg_couplings(const ar_operator *a, int64_t column, int64_t row) {
-    const ar_site site = {.index = {column, 0, row}, .plane = row};
-    return ar_couplings_at(a, &site, AR_SEPARABLE, true);
+/* A site as far as couplings need it, on a level that is not periodic. */
+AR_INLINE ar_site ar_leg_site(const ar_subdomain *sub, int64_t i, int64_t j, int64_t k) {
+    const ar_site site = {
+        .index = {i, j, k},
+        .at = ar_item_at(&sub->storage, i, j, k),
+        .lower = {-(i > 0), j > 0 ? -sub->storage.row : 0, k > 0 ? -sub->storage.plane : 0},
+        .plane = k};
+    return site;
 }
 
-/* How many rows from this one on have equal couplings. */
-AR_INLINE float ar_equal_rows(const ar_operator *a, int64_t row) {
-    const ar_site site = {.index = {0, 0, row}, .plane = row};
-    return ar_table(a, &site, 2, AR_EQUAL_RUN);
+/* How many indices along an axis, from this one on, have equal couplings. */
+AR_INLINE float ar_equal_run(const ar_operator *a, int axis, int64_t index) {
+    const ar_site site = {.index = {index, index, index}};
+    return ar_table(a, &site, axis, AR_EQUAL_RUN);
 }
 
 AR_INLINE float ar_leg_step(const ar_couplings *c, float relaxation, ar_step step,
-                            const float cross[AR_CROSS], float b) {
-    const ar_site in_cross = {
-        .at = AR_CENTRE, .lower = {AR_WEST, 0, AR_SOUTH}, .upper = {AR_EAST, 0, AR_NORTH}};
-    const float outflow = step == AR_SMOOTH_FROM_ZERO ? 0 : ar_outflow(c, &in_cross, cross, true);
-    const ar_node_terms terms = {cross[AR_CENTRE], b, ar_masked(b - outflow, c->free), 0, 0, 0};
+                            const float star[AR_STAR], float b, bool flat) {
+    const ar_site in_star = {.at = AR_CENTRE,
+                             .lower = {AR_WEST, AR_SOUTH, AR_BELOW},
+                             .upper = {AR_EAST, AR_NORTH, AR_ABOVE}};
+    const float outflow = step == AR_SMOOTH_FROM_ZERO ? 0 : ar_outflow(c, &in_star, star, flat);
+    const ar_node_terms terms = {star[AR_CENTRE], b, ar_masked(b - outflow, c->free), 0, 0, 0};
     return ar_finish_step(terms, relaxation, step).value;
 }
 
-/* Of a separable transfer: the weights in the fine node after this coarse index, */
-AR_INLINE ar_interpolation ar_axis_weights(const ar_transfer *t, int64_t coarse) {
-    return ((const ar_interpolation *)t->weights)[coarse];
+/* The weights of a coarse node and the next, in the fine node between them. `axis` is t->axis. */
+AR_INLINE const ar_interpolation *ar_weights_of(const ar_transfer *t, ar_operator_form form,
+                                                int axis, int64_t i, int64_t j, int64_t k) {
+    return (const ar_interpolation *)t->weights + (form == AR_STORED
+                                                       ? ar_item_at(&t->coarse.storage, i, j, k)
+                                                   : axis ? k
+                                                          : i);
 }
 
-/* and this coarse index's own in the fine nodes on each side of it. */
-AR_INLINE ar_interpolation ar_restriction_weights(const ar_transfer *t, int64_t coarse) {
-    const ar_interpolation weights = {ar_axis_weights(t, ar_larger(coarse - 1, 0)).after *
-                                          (float)(coarse > 0),
-                                      ar_axis_weights(t, coarse).before};
+/* The coarse node's own, in the fine nodes on each side of it. */
+AR_INLINE ar_interpolation ar_restriction_weights(const ar_transfer *t, ar_operator_form form,
+                                                  int axis, int64_t i, int64_t j, int64_t k) {
+    const bool follows = (axis ? k : i) > 0;
+    const ar_interpolation weights = {
+        ar_weights_of(t, form, axis, i - (follows & !axis), j, k - (follows & !!axis))->after *
+            (float)follows,
+        ar_weights_of(t, form, axis, i, j, k)->before};
     return weights;
 }
 

@@ -82,6 +82,12 @@ AR_INLINE real ar_sweep_weight(const ar_pass *p, ar_step step) {
     return (real)(ar_step_is(step, AR_MAKES_RESIDUAL) ? p->presmooth_weight : p->weight);
 }
 
+/* A stored operator's sweeps differ in their weights alone, and so can share one division. */
+AR_INLINE real ar_relaxation_in(ar_operator_form form, real weight, real diagonal) {
+    return form == AR_STORED ? weight * ar_relaxation(1, diagonal)
+                             : ar_relaxation(weight, diagonal);
+}
+
 /* Apart from the reading, because no GPU load can be moved ahead of a division. */
 AR_INLINE ar_node_result ar_finish_step(ar_node_terms b, real relaxation, ar_step step) {
     ar_node_result result = {0, 0, 0};
@@ -103,7 +109,8 @@ AR_INLINE ar_node_result ar_finish_step(ar_node_terms b, real relaxation, ar_ste
 AR_INLINE ar_node_result ar_frequent_step(const ar_pass *p, const ar_site *site, ar_step step,
                                           ar_operator_form form, bool flat) {
     const ar_node_terms terms = ar_terms_at(p, site, step, form, flat);
-    return ar_finish_step(terms, ar_relaxation(ar_sweep_weight(p, step), terms.diagonal), step);
+    return ar_finish_step(terms, ar_relaxation_in(form, ar_sweep_weight(p, step), terms.diagonal),
+                          step);
 }
 
 AR_INLINE void ar_store_step(const ar_pass *p, int64_t at, ar_step step, real value,

@@ -6,28 +6,37 @@
 #include "numerics/csr_rows.h"
 #include "numerics/krylov_steps.h"
 
-AR_INLINE void ar_inspect_run(const ar_given_rows *g, int64_t run, ar_inspection *seen) {
+/* Longer rows are inspected in runs, which share out their entries evenly. */
+enum { AR_INSPECTED_WHOLE = 32 };
+
+AR_INLINE void ar_inspect_entry(const ar_given_rows *g, int64_t row, int64_t entry,
+                                ar_inspection *seen) {
     const ar_csr *m = &g->csr;
-    for (ar_run at = ar_begin_run(m, run); ar_in_run(m, &at); at.entry++) {
-        const int64_t i = m->first_row + at.row, along = at.entry - m->starts[at.row];
-        const int64_t j = g->columns ? g->columns[at.entry] : along;
-        const double value = ar_value_of(m, at.entry);
-        if (j < 0 || j >= g->order || (g->columns && along > 0 && j <= g->columns[at.entry - 1])) {
-            seen->misplaced = ar_larger(seen->misplaced, INT64_MAX - i);
-            continue;
-        }
-        if (!(fabs(value) <= DBL_MAX)) seen->infinite = ar_larger(seen->infinite, INT64_MAX - i);
-        const uint64_t hash =
-            ar_mix(ar_mix(ar_mix(ar_smaller(i, j)) + ar_larger(i, j)) + ar_bits(value));
-        if (value != 0 && i != j)
-            seen->asymmetry = (int64_t)(seen->asymmetry + (i < j ? hash : -hash));
-        seen->bandwidth = ar_larger(seen->bandwidth, i < j ? j - i : i - j);
+    const int64_t i = m->first_row + row, along = entry - m->starts[row];
+    const int64_t j = g->columns ? g->columns[entry] : along;
+    const double value = ar_value_of(m, entry);
+    if (j < 0 || j >= g->order || (g->columns && along > 0 && j <= g->columns[entry - 1])) {
+        seen->misplaced = ar_larger(seen->misplaced, INT64_MAX - i);
+        return;
     }
+    if (!(fabs(value) <= DBL_MAX)) seen->infinite = ar_larger(seen->infinite, INT64_MAX - i);
+    const uint64_t hash =
+        ar_mix(ar_mix(ar_mix(ar_smaller(i, j)) + ar_larger(i, j)) + ar_bits(value));
+    if (value != 0 && i != j) seen->asymmetry = (int64_t)(seen->asymmetry + (i < j ? hash : -hash));
+    seen->bandwidth = ar_larger(seen->bandwidth, i < j ? j - i : i - j);
+}
+
+AR_INLINE void ar_inspect_run(const ar_given_rows *g, int64_t run, ar_inspection *seen) {
+    for (ar_run at = ar_begin_run(&g->csr, run); ar_in_run(&g->csr, &at); at.entry++)
+        if (ar_row_length(&g->csr, at.row) > AR_INSPECTED_WHOLE)
+            ar_inspect_entry(g, at.row, at.entry, seen);
 }
 
 AR_INLINE void ar_inspect_row(const ar_given_rows *g, int64_t row, ar_inspection *seen) {
     const ar_csr *m = &g->csr;
     const int64_t i = m->first_row + row, start = m->starts[row], length = ar_row_length(m, row);
+    for (int64_t entry = start; length <= AR_INSPECTED_WHOLE && entry < start + length; entry++)
+        ar_inspect_entry(g, row, entry, seen);
     const int64_t at = g->columns ? ar_count_below(g->columns + start, 1, length, i) : i;
     const bool stored = at < length && (!g->columns || g->columns[start + at] == i);
     const real diagonal = stored ? ar_value_of(m, start + at) : 0;

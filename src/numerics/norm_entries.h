@@ -5,12 +5,15 @@
 #include "numerics/fixed_point.h"
 #include "numerics/real.h"
 
-/* The scaled magnitude of re + i im. Raises the keys of the largest part and modulus. */
-AR_INLINE double ar_norm_magnitude(double re, double im, bool is_complex, double scale,
-                                   int64_t *part, int64_t *modulus) {
+AR_INLINE void ar_raise_part(int64_t *part, double re, double im, bool is_complex) {
     *part = ar_larger(*part, ar_magnitude_key(re));
+    if (is_complex) *part = ar_larger(*part, ar_magnitude_key(im));
+}
+
+/* The scaled magnitude of re + i im. Raises the key of the largest modulus. */
+AR_INLINE double ar_norm_magnitude(double re, double im, bool is_complex, double scale,
+                                   int64_t *modulus) {
     if (!is_complex) return fabs(re) * scale;
-    *part = ar_larger(*part, ar_magnitude_key(im));
     const double x = re * scale, y = im * scale, magnitude = sqrt(fma(x, x, y * y));
     *modulus = ar_larger(*modulus, ar_magnitude_key(magnitude));
     return magnitude;
@@ -77,8 +80,9 @@ AR_INLINE void ar_norm_general_row(const ar_norm_panel *p, int64_t row, ar_norm_
     ar_fixed_total sum = {{0}};
     double parts[2] = {0, 0};
     for (int64_t column; (column = ar_next_difference(p, &a, &b, parts)) < end;) {
-        const double magnitude = ar_norm_magnitude(parts[0], parts[1], is_complex, p->scale,
-                                                   &tally->part, &tally->modulus);
+        ar_raise_part(&tally->part, parts[0], parts[1], is_complex);
+        const double magnitude =
+            ar_norm_magnitude(parts[0], parts[1], is_complex, p->scale, &tally->modulus);
         const ar_fixed term = ar_fixed_term(magnitude);
         if (column < panel_end && p->column_totals)
             ar_total_add_atomically(&p->column_totals[column - p->first], ar_widen(term));

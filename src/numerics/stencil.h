@@ -43,9 +43,26 @@ AR_INLINE real ar_neighbour_coefficient(const ar_operator *a, const ar_site *sit
            ar_ghosted_base(a->coefficients[axis], &a->subdomain, plane)[site->at + offset];
 }
 
+AR_CONSTANT bool ar_has_coefficients(const ar_operator *a) {
+    return a->coefficients[0].own || a->coefficients[1].own || a->coefficients[2].own;
+}
+
 /* Sides count by axis, the lower one first. */
 AR_INLINE int64_t ar_offset_to(const ar_site *site, int side) {
     return side % 2 ? site->upper[side / 2] : site->lower[side / 2];
+}
+
+/* A CPU compiler turns a run of plain choices into branches, and then does not vectorise. */
+AR_INLINE real ar_choice(bool first, real a, real b) {
+#ifdef __CUDACC__
+    return first ? a : b;
+#else
+    ar_real_bits bits[2];
+    memcpy(bits, &a, sizeof a), memcpy(bits + 1, &b, sizeof b);
+    bits[1] ^= (bits[0] ^ bits[1]) & -(ar_real_bits)first;
+    memcpy(&b, bits + 1, sizeof b);
+    return b;
+#endif
 }
 
 typedef struct {
@@ -58,10 +75,8 @@ typedef struct {
 AR_INLINE ar_fraction ar_edge_coefficient(real own, int own_mask, real other, int other_mask) {
     const real sum = own + other, product = 2 * own * other;
     const bool held = own_mask == AR_FIXED_NODE, beside_held = other_mask == AR_FIXED_NODE;
-    const ar_fraction mean = {beside_held ? own
-                              : held      ? other
-                                          : product,
-                              ((sum > 0) & !held & !beside_held) ? sum : 1};
+    const ar_fraction mean = {ar_choice(beside_held, own, ar_choice(held, other, product)),
+                              ar_choice((sum > 0) & !held & !beside_held, sum, 1)};
     return mean;
 }
 

@@ -42,11 +42,11 @@ static ar_blocks cut_evenly(const ar_poisson *p, const int parts[3]) {
     return blocks;
 }
 
-/* The deepest ghosts that the method may want. A gradient takes two. */
+/* The deepest ghosts that the method may want. */
 static int margin_for(const ar_poisson *p) {
     if (p->options.method == ANYRANK_POISSON_JACOBI)
         return p->axes == 2 ? AR_MOST_FLAT_SWEEPS : AR_MOST_SOLID_SWEEPS;
-    return p->axes == 2 ? AR_LEG_HALO : 2;
+    return ar_fused_depth(p->axes == 2, ar_is_nodal(&p->options));
 }
 
 bool ar_poisson_decompose(ar_poisson *p, bool in_slabs) {

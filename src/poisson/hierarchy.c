@@ -8,7 +8,7 @@
 
 /* Below this size a level's messages cost more than every rank doing all of its work. */
 enum { REPLICATED_NODES = 1 << 15 };
-/* A narrower level would leave most of a fused leg's tiles empty. */
+/* A narrower level would leave most of the fused kernels' tiles empty. */
 enum { NARROWEST_FUSED = 32 };
 
 typedef struct {
@@ -35,14 +35,14 @@ static ar_exchange plan_gather(const builder *b, const ar_level *level, int64_t 
     return ar_plan_gather(&b->p->ctx->comm, &level->blocks, level->a.subdomain.storage, item_bytes);
 }
 
-/* After each rank has made its own nodes of these fields, gives it those that coarsening reads. */
+/* After each rank has made its own nodes of these fields, gives it their ghosts. */
 static bool share(const builder *b, const ar_level *level, float *const *fields, int count,
                   int64_t item_bytes) {
     ar_comm *comm = &b->p->ctx->comm;
     const ar_scope scope = ar_scope_begin(comm->device);
-    ar_exchange exchange = level->gathers
-                               ? plan_gather(b, level, item_bytes)
-                               : plan_ghosts(b, level, (ar_halo){1, .corners = true}, item_bytes);
+    ar_exchange exchange =
+        level->gathers ? plan_gather(b, level, item_bytes)
+                       : plan_ghosts(b, level, (ar_halo){b->depth, .corners = true}, item_bytes);
     if (!ar_agree(comm)) return false;
     for (int i = 0; i < count; i++)
         if (fields[i]) ar_exchange_run(comm, &exchange, fields[i], fields[i]);
@@ -71,10 +71,11 @@ static bool share_stored(const builder *b, const ar_level *level) {
 static void finish_level(const builder *b, ar_level *level) {
     ar_device *device = &b->p->ctx->device;
     ar_operator *a = &level->a;
+    const int64_t ghosts = b->depth * a->subdomain.storage.plane * a->subdomain.cut[2];
     for (int axis = 0; axis < 3; axis++) {
         if (level->sweeps && axis > 0 && a->reaction[axis])
-            b->m->kernels->add(device, ar_field_items(&a->subdomain), a->reaction[0], 0,
-                               a->reaction[axis]);
+            b->m->kernels->add(device, ar_field_items(&a->subdomain) + 2 * ghosts,
+                               a->reaction[0] - ghosts, 0, a->reaction[axis] - ghosts);
         if (!level->sweeps || axis > 0) ar_free(device, a->reaction[axis]);
         if (!level->sweeps) ar_free(device, a->face_coefficients[axis]);
     }
@@ -171,7 +172,8 @@ static void halve_table(builder *b, ar_transfer *t) {
 static bool halve_stored(const builder *b, ar_level *fine, ar_level *coarse) {
     anyrank_context *ctx = b->p->ctx;
     ar_transfer *t = &fine->down;
-    t->weights = ar_new_field(&ctx->device, &coarse->a.subdomain, 1, sizeof(ar_interpolation));
+    t->weights =
+        ar_new_field(&ctx->device, &coarse->a.subdomain, b->depth, sizeof(ar_interpolation));
     allocate_stored(b, coarse);
     if (!ar_agree(&ctx->comm)) return false;
     b->m->transfer->find_weights(&ctx->device, t, &fine->a);
@@ -259,31 +261,35 @@ static int choose_axes(const builder *b, ar_level *level) {
     return axes;
 }
 
-static bool suits_fusing(const builder *b, const ar_level *level) {
-    const ar_subdomain *sub = &level->a.subdomain;
-    const bool plain = level->a.form == AR_SEPARABLE && !sub->periodic[0] && !sub->periodic[2];
-    const bool halves_both = level->sweeps == 2 && !level[1].sweeps;
-    const bool fills_tiles = ar_min(sub->n[0], sub->n[2]) >= NARROWEST_FUSED ||
-                             sub->n[0] * sub->n[2] <= REPLICATED_NODES;
-    return b->p->options.block != 1 && b->p->axes == 2 && plain && halves_both && fills_tiles;
+static bool suits_fusing(const ar_poisson *p, const ar_subdomain *sub) {
+    if (p->options.block == 1 || sub->periodic[0] || sub->periodic[1] || sub->periodic[2])
+        return false;
+    const bool wide = ar_min(sub->n[0], sub->n[2]) >= NARROWEST_FUSED;
+    if (p->axes == 3) return wide && sub->n[1] >= NARROWEST_FUSED;
+    return p->axes == 2 && (wide || sub->n[0] * sub->n[2] <= REPLICATED_NODES);
 }
 
-static void make_fields(builder *b) {
+static ar_crossing choose_crossing(const builder *b, const ar_level *level) {
+    if (b->depth == 1 || !level->sweeps || !suits_fusing(b->p, &level->a.subdomain))
+        return AR_IN_PASSES;
+    if (b->p->axes == 2) return level[1].sweeps ? AR_IN_PASSES : AR_IN_LEGS;
+    const bool same_planes = level->down.axis == 2 && !level[1].gathers;
+    return same_planes ? AR_IN_PAIRS : AR_IN_PASSES;
+}
+
+static void make_fields(const builder *b) {
     ar_level *finest = b->m->levels, *end = finest + b->m->count;
-    for (ar_level *level = finest; level + 2 < end; level++) {
-        level->fused = suits_fusing(b, level);
-        if (level->fused) b->depth = AR_LEG_HALO;
-    }
     const ar_halo deep = {b->depth, .corners = true};
-    for (ar_level *level = finest; level < end; level += 1 + level->fused) {
-        if (level->fused) level[2].gathers |= level[1].gathers;
+    for (ar_level *level = finest; level < end; level = ar_next_level(level)) {
+        if (level + 2 < end) level->crossing = choose_crossing(b, level);
+        if (level->crossing == AR_IN_LEGS) level[2].gathers |= level[1].gathers;
         if (level->gathers) level->gather = plan_gather(b, level, sizeof(float));
         level->ghosts = plan_ghosts(b, level, (ar_halo){.depth = 1}, sizeof(float));
-        level->b = new_field(b, level);
-        if (!level->sweeps) continue;
-        level->x = new_field(b, level), level->spare = new_field(b, level);
         if (b->depth > 1) level->deep_ghosts = plan_ghosts(b, level, deep, sizeof(float));
-        if (level->fused) level->source_ghosts = plan_ghosts(b, level, deep, sizeof(float));
+        if (level->crossing != AR_IN_PASSES)
+            level->source_ghosts = plan_ghosts(b, level, deep, sizeof(float));
+        level->b = new_field(b, level);
+        if (level->sweeps) level->x = new_field(b, level), level->spare = new_field(b, level);
     }
 }
 
@@ -298,6 +304,8 @@ bool ar_build_multigrid(ar_poisson *p) {
     if (!ar_agree(&p->ctx->comm) || !m) return false;
     m->kernels = ar_kernels_for(device, ANYRANK_F32)->grid;
     m->transfer = ar_kernels_for(device, ANYRANK_F32)->transfer;
+    if (suits_fusing(p, &p->a.subdomain))
+        b.depth = ar_fused_depth(p->axes == 2, p->a.form == AR_NODAL);
     if (!make_finest(&b)) return false;
 
     /* Axis 2 goes first: its rows are contiguous, so it makes the cheapest pass over the most data.

@@ -5,7 +5,10 @@
 #include "base/transfer_kernels.h"
 #include "poisson/problem.h"
 
-enum { AR_MOST_LEVELS = 64, AR_MOST_SWEEPS = 4 };
+enum { AR_MOST_LEVELS = 64 };
+
+/* How a cycle crosses a level. Fused legs skip the next level, which then has no fields. */
+typedef enum { AR_IN_PASSES, AR_IN_LEGS, AR_IN_PAIRS } ar_crossing;
 
 /* Each level halves one axis of the one before. Only the levels at which every strongly coupled
  * axis has had its turn smooth; the others just pass residuals down and corrections up in `b`. */
@@ -19,9 +22,13 @@ typedef struct {
     float weights[AR_MOST_SWEEPS];
     float *b, *x, *spare;
     ar_transfer down;
-    bool fused; /* a fused leg skips the next level, which then has no fields */
-    ar_exchange deep_ghosts, source_ghosts; /* of x at both ends of a fused leg, and of b */
+    ar_crossing crossing;
+    ar_exchange deep_ghosts, source_ghosts; /* for the fused kernels: of x, and of b */
 } ar_level;
+
+static inline ar_level *ar_next_level(ar_level *level) {
+    return level + 1 + (level->crossing == AR_IN_LEGS);
+}
 
 typedef struct ar_multigrid {
     const ar_grid_kernels *kernels;

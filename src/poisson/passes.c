@@ -18,9 +18,8 @@ bool ar_total_pass(const ar_poisson *p, const ar_pass *pass, double *sum, double
     return ar_total(&p->ctx->comm, &result.sum, 1, sum);
 }
 
-ar_overlap ar_begin_overlap(const ar_poisson *p, const ar_subdomain *sub, int64_t reach) {
-    ar_overlap o = {&p->ctx->comm,
-                    .parts = ar_shell_and_interior(sub, (int64_t[]){reach, reach, reach})};
+ar_overlap ar_begin_overlap(const ar_poisson *p, const ar_subdomain *sub, const int64_t shell[3]) {
+    ar_overlap o = {&p->ctx->comm, .parts = ar_shell_and_interior(sub, shell)};
     if (ar_box_nodes(o.parts.interior) < LEAST_INTERIOR[p->ctx->device.backend->memory])
         o.parts = (ar_box_parts){.shell = {sub->own}, .shell_count = 1};
     return o;
@@ -46,7 +45,7 @@ bool ar_next_box(ar_overlap *o, ar_box *box) {
 
 void ar_pass_with_ghosts(const ar_poisson *p, const ar_grid_kernels *kernels, ar_pass pass,
                          ar_exchange *ghosts) {
-    ar_overlap overlap = ar_begin_overlap(p, &pass.a.subdomain, 1);
+    ar_overlap overlap = ar_begin_overlap(p, &pass.a.subdomain, (int64_t[]){1, 1, 1});
     ar_overlap_with(&overlap, ghosts, pass.in);
     while (ar_next_box(&overlap, &pass.box))
         kernels->pass(&p->ctx->device, &pass, NULL);

@@ -171,7 +171,7 @@ typedef struct {
     int exchange_count;
 } ar_overlap;
 
-ar_overlap ar_begin_overlap(const ar_poisson *, const ar_subdomain *, int64_t reach);
+ar_overlap ar_begin_overlap(const ar_poisson *, const ar_subdomain *, const int64_t shell[3]);
 void ar_overlap_with(ar_overlap *, ar_exchange *, const void *field);
 bool ar_next_box(ar_overlap *, ar_box *);
 /* Fills the ghosts of the pass's input, and makes it. */
