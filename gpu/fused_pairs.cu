@@ -12,7 +12,6 @@
 namespace {
 
 constexpr int WIDTH = 64, ROWS = 4, HALO = 2;
-constexpr int THREADS_AT_ONCE = 512; /* on a multiprocessor */
 
 enum { CORRECTS = 1, SUMS = 2, RESTRICTS = 4 };
 
@@ -55,6 +54,7 @@ template <ar_operator_form FORM, int DUTIES> class Tile {
   public:
     /* A stored operator is bound by its loads, of which a taller tile wastes fewer. */
     static constexpr int THREADS = FORM == AR_STORED ? 512 : 256, HEIGHT = THREADS / WIDTH * ROWS;
+    static constexpr int RESIDENT = 512 / THREADS; /* blocks on a multiprocessor */
     static constexpr bool SUMMING = DUTIES & SUMS;
     using Plane = float[HEIGHT][WIDTH];
 
@@ -83,7 +83,7 @@ template <ar_operator_form FORM, int DUTIES> class Tile {
         return top < 0 || top + ROWS > last_row + 1;
     }
 
-    /* Where a field's plane begins. It is made opaque, so that each node's address is one step. */
+    /* Where a field's plane begins. Hidden from the optimiser, it leaves a node one addition. */
     template <typename T>
     __device__ static T *in_plane(T *field, const ar_subdomain &level, int64_t plane) {
         T *start = field + (plane - level.storage.origin[2]) * level.storage.plane;
@@ -134,8 +134,7 @@ template <ar_operator_form FORM, int DUTIES> class Tile {
         }
     }
 
-    /* A separable operator has too few loads to keep the memory busy. Each lane asks for one row.
-     */
+    /* A separable operator has too few loads to keep the memory busy. A lane asks for one row. */
     __device__ void prefetch(int plane) const {
         const unsigned offset = offsets[0] + (row(x % ROWS) - row(0)) * unsigned(sub.storage.row);
         prefetch_to_l2(in_plane(s.x, sub, plane) + offset);
@@ -145,6 +144,7 @@ template <ar_operator_form FORM, int DUTIES> class Tile {
             prefetch_to_l2(in_plane(s.correction, s.transfer.coarse, (doubled + 1) >> 1) + offset);
     }
 
+    /* Fills in the shared edges. Those that would lead through a wall conduct nothing. */
     __device__ void complete_stored_rules(int plane) {
         ar_couplings *c = rules[0].c, *below = rules[1].c;
         if (__builtin_expect(plane == 0 || top < 0, false))
@@ -248,7 +248,7 @@ template <ar_operator_form FORM, int DUTIES> class Tile {
         north = y + ROWS - (y + ROWS == HEIGHT || top + ROWS > last_row);
         begin = int(box[2].begin) + number / t.across / t.down * t.depth;
         end = min(begin + t.depth, int(box[2].end));
-        lowest = max(begin - HALO - BEYOND, 0),
+        lowest = max(begin - HALO - BEYOND, 0);
         highest = min(end + HALO + BEYOND, int(sub.n[2])) - 1;
 #pragma unroll
         for (int k = 0; k < ROWS; k++) {
@@ -291,8 +291,7 @@ template <ar_operator_form FORM, int DUTIES> class Tile {
 
 template <typename T>
 __global__ __launch_bounds__(T::THREADS,
-                             THREADS_AT_ONCE /
-                                 T::THREADS) void pair_kernel(const __grid_constant__ Task t) {
+                             T::RESIDENT) void pair_kernel(const __grid_constant__ Task t) {
     __shared__ typename T::Plane planes[2][2];
     __shared__ ar_sum limbs;
     BlockSum sum(&limbs);

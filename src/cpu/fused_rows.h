@@ -61,6 +61,7 @@ AR_INLINE float step_node(const row_sweep *s, const ar_operator *a, ar_operator_
                                                 {s->upper[0][i], s->upper[1][i], s->upper[2][i]},
                                                 s->reaction[i],
                                                 .free = s->free[i]};
+    // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): keep_couplings fills the whole row.
     const float relaxation = form == AR_STORED
                                  ? ar_relaxation_in(form, s->weight, ar_diagonal(&c, flat))
                                  : s->relaxation[i];

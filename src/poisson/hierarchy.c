@@ -273,6 +273,7 @@ static ar_crossing choose_crossing(const builder *b, const ar_level *level) {
     if (b->depth == 1 || !level->sweeps || !suits_fusing(b->p, &level->a.subdomain))
         return AR_IN_PASSES;
     if (b->p->axes == 2) return level[1].sweeps ? AR_IN_PASSES : AR_IN_LEGS;
+    /* A level that is held whole has other planes than a share of it. */
     const bool same_planes = level->down.axis == 2 && !level[1].gathers;
     return same_planes ? AR_IN_PAIRS : AR_IN_PASSES;
 }
