@@ -14,11 +14,13 @@ gzFile ar_open_gzip(const ar_source *source) {
 int64_t ar_inflate(const ar_source *source, gzFile stream, char *out, int64_t count) {
     char discarded[1 << 16];
     int64_t done = 0;
-    for (int got = 1; done < count && got > 0; done += ar_max(got, 0))
+    int status = Z_OK;
+    /* From zlib 1.3.2 on, the next read forgets that this one met the file's end too soon. */
+    for (int got = 1; done < count && got > 0 && status == Z_OK; done += ar_max(got, 0)) {
         got = gzread(stream, out ? out + done : discarded,
                      (unsigned)ar_min(out ? 1 << 30 : sizeof discarded, count - done));
-    int status = Z_OK;
-    gzerror(stream, &status);
+        gzerror(stream, &status);
+    }
     if (status == Z_ERRNO) ar_fail_source(source);
     if (status != Z_OK)
         ar_refuse_source(source, "the gzip data is %s",

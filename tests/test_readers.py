@@ -131,6 +131,15 @@ def test_radio_samples(anyrank, name, dtype, zero, unit):
     assert_equal(anyrank.read(f"a.bin.gz:{name}", ranks=3), samples)
 
 
+@pytest.mark.parametrize("name", ["a.csv.gz", "a.gz:u8"])
+def test_gzip_that_is_cut_anywhere(cpu, name):
+    """What is left of one column would pass for a whole file."""
+    packed = gzip.compress("".join(f"{i}\n" for i in range(60000)).encode())
+    for length in *range(5000, len(packed), 23456), len(packed) - 8, len(packed) - 1:
+        (cpu.folder / name.split(":")[0]).write_bytes(packed[:length])
+        assert "truncated" in cpu.refuse("norm", name)
+
+
 def test_raw_gzip_of_many_tiles(cpu):
     (cpu.folder / "a.gz").write_bytes(gzip.compress(b"head" + RANDOM.tobytes(), 1))
     assert_equal(cpu.read("a.gz:f64,cols=500,offset=4 --columns 9,2", ranks=3), RANDOM[:, [8, 1]])

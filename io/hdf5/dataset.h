@@ -28,7 +28,7 @@ bool ar_apply_conventions(const ar_dataset *, ar_stored *);
 /* links.c */
 /* Refuses a dataset whose data lies in a file that is missing or short. */
 bool ar_require_linked_files(const ar_dataset *);
-/* If `name` leads through an external link to a missing file, refuses it and returns true. */
+/* If `name` leads through an external link that is broken, refuses it and returns true. */
 bool ar_refuse_broken_link(const ar_source *, ar_hdf5 *, const char *name);
 bool ar_hdf5_draws_on(ar_source *, const char *path);
 
