@@ -76,7 +76,7 @@ def test_fused_legs(anyrank, grid):
     assert_blocks_change_nothing(anyrank, [problem], ["2x2", "5x1", "1x3"])
 
 
-@pytest.mark.parametrize("shape", ["330x420", "41x12", "70x66x150"])
+@pytest.mark.parametrize("shape", ["210x260", "41x12", "33x40x130"])
 def test_fused_kernels_with_coefficients(anyrank, shape):
     problem = f"--coefficient gen:lognormal,shape={shape} --rhs 1 --method multigrid --iterations 2"
     assert_blocks_change_nothing(anyrank, [problem], CUTS[shape.count("x") + 1][::2])

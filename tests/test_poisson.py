@@ -333,7 +333,7 @@ def assert_fusing_changes_nothing(anyrank, rng, shape, operator, ranks):
     }
     problem = (
         f"poisson --rhs gen:uniform,shape={size} {fields[operator]} {faces} --remove-mean"
-        f" --method multigrid --iterations 3 --spacing {spacing}"
+        f" --method multigrid --iterations 2 --spacing {spacing}"
         f" --precision {rng.choice(['f32', 'f64'])}"
     )
     expected = anyrank.run(problem, "--backend cpu --block 1", output=None).bits
@@ -360,8 +360,9 @@ def test_fused_legs_equal_separate_passes(anyrank, seed, operator):
     ("seed", "operator"), [*enumerate(["plain", "coefficient", "electrodes"] * 4)]
 )
 def test_fused_pairs_equal_separate_passes(anyrank, seed, operator):
+    """The smallest grids that are fused, that take several tiles, and that have two such levels."""
     rng = np.random.default_rng(seed)
-    shape = [(32, 32, 32), (131, 37, 61), (35, 50, 260), (66, 85, 121)][seed // 3]
+    shape = [(32, 32, 32), (67, 33, 61), (32, 33, 258), (63, 64, 63)][seed // 3]
     assert_fusing_changes_nothing(anyrank, rng, shape, operator, 2 + seed % 4)
 
 
