@@ -1,5 +1,4 @@
 include(CheckCSourceCompiles)
-include(CheckLanguage)
 include(CheckSymbolExists)
 
 # Everything is looked for before anything is refused, so that one message lists it all.
@@ -59,12 +58,4 @@ set(CMAKE_REQUIRED_LIBRARIES MPI::MPI_C)
 check_c_source_compiles("#include <mpi.h>\n#include <mpi-ext.h>
   int main(void) { return MPIX_Query_cuda_support(); }" HAVE_MPIX_QUERY)
 
-if(NOT DEFINED ANYRANK_CUDA OR ANYRANK_CUDA)
-  set(ENV{PATH} "$ENV{PATH}:/usr/local/cuda/bin") # the CUDA packages do not put nvcc on it
-  check_language(CUDA)
-endif()
-if(CMAKE_CUDA_COMPILER)
-  option(ANYRANK_CUDA "Build the GPU back end" ON)
-else()
-  option(ANYRANK_CUDA "Build the GPU back end" OFF)
-endif()
+include(cmake/Cards.cmake)

@@ -35,32 +35,6 @@ if(NOT ANYRANK_CUDA)
   return()
 endif()
 
-# Each generation takes minutes to compile. Without any card, Ampere's code and its PTX serve all,
-# and Hopper gets its own.
-if(ANYRANK_OWN_CARDS AND NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-  execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader OUTPUT_VARIABLE listed ERROR_QUIET
-                  RESULT_VARIABLE failed)
-  string(REPLACE "." "" listed "${listed}")
-  string(REGEX MATCHALL "[0-9]+" cards "${listed}")
-  list(REMOVE_DUPLICATES cards)
-  if(failed OR NOT cards)
-    set(cards 80 90-real)
-  endif()
-  set(CMAKE_CUDA_ARCHITECTURES ${cards} CACHE STRING "CUDA architectures")
-endif()
-
-# By default, code for the first card of each generation from Volta on, which the generation's other
-# cards run too, and the newest one's PTX, which the driver compiles for later generations.
-if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-  execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --list-gpu-code OUTPUT_VARIABLE known
-                  COMMAND_ERROR_IS_FATAL ANY)
-  string(REGEX MATCHALL "(75|[7-9]0|1[0-9]0)\n" generations "${known}")
-  list(TRANSFORM generations STRIP)
-  list(SORT generations COMPARE NATURAL)
-  list(GET generations -1 newest)
-  list(TRANSFORM generations APPEND -real)
-  set(CMAKE_CUDA_ARCHITECTURES ${generations} ${newest}-virtual CACHE STRING "CUDA architectures")
-endif()
 enable_language(CXX)
 enable_language(CUDA)
 include(cmake/Arithmetic.cmake) # again, now that these languages have their flags

@@ -9,8 +9,10 @@
 namespace {
 
 /* A block lists the doubtful points of a run. Stale points are doubtful more often. A few points
- * take as long as many, so runs are as long as they can be while they fill the device. */
-constexpr int RUN = 8 * WALKERS, LONGEST_RUN = 4 * RUN, STALE_RUN = 2 * WALKERS;
+ * take as long as many, so runs are as long as they can be while they fill the device. In f64 the
+ * list must leave room for wider tiles in the 48 KB of static shared memory that all cards have. */
+constexpr int RUN = 8 * WALKERS, STALE_RUN = 2 * WALKERS;
+constexpr int LONGEST_RUN = (sizeof(real) == sizeof(float) ? 4 : 3) * RUN;
 
 struct Candidates {
     ar_candidates quarters[4];
