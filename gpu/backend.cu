@@ -8,6 +8,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <sys/mman.h>
 
 extern "C" {
 #include "base/host_memory.h"
@@ -48,6 +49,7 @@ void open_device(ar_device *device, int index, ar_identity *identity) {
     cudaDeviceProp properties;
     if (!check(device, cudaGetDeviceProperties(&properties, index))) return;
     gpu.index = index;
+    gpu.unified = properties.integrated || properties.pageableMemoryAccessUsesHostPageTables;
     gpu.multiprocessors = properties.multiProcessorCount;
     device->shared_bytes = int(properties.sharedMemPerBlockOptin);
     /* Lets this card stand in for a smaller one. None allows less than 48 KB. */
@@ -86,13 +88,17 @@ void activate(ar_device *device) {
     check(device, cudaSetDevice(gpu_of(device).index));
 }
 
-void *allocate(ar_device *, ar_space space, int64_t bytes) {
+void *allocate(ar_device *device, ar_space space, int64_t bytes) {
     if (space == AR_HOST) return ar_host_allocate(bytes);
     void *block;
     if ((space == AR_PINNED ? cudaMallocHost(&block, bytes) : cudaMalloc(&block, bytes)) ==
         cudaSuccess)
         return block;
     cudaGetLastError(); /* or the next launch would report it */
+    if (space == AR_BACKEND && gpu_of(device).unified &&
+        cudaMallocManaged(&block, bytes) == cudaSuccess)
+        return block;
+    cudaGetLastError();
     return nullptr;
 }
 
@@ -106,12 +112,18 @@ void release(ar_device *device, ar_space space, void *block) {
 int64_t free_bytes(ar_device *device) {
     size_t available = 0, total = 0;
     check(device, cudaMemGetInfo(&available, &total));
-    return int64_t(available);
+    /* With unified memory the driver leaves out the page cache, or all of the host's part. */
+    return std::max(int64_t(available), gpu_of(device).unified ? ar_host_free_bytes() : 0);
 }
 
 bool pin(void *start, int64_t bytes) {
     bytes ? cudaHostRegister(start, bytes, cudaHostRegisterDefault) : cudaHostUnregister(start);
     return cudaGetLastError() == cudaSuccess;
+}
+
+/* The driver keeps a block's addresses in the host's space too, as pages without access. */
+bool shadow(void *block, int64_t bytes, bool on) {
+    return mprotect(block, bytes, on ? PROT_READ | PROT_WRITE : PROT_NONE) == 0;
 }
 
 void copy(ar_device *device, void *to, const void *from, int64_t bytes) {
@@ -218,6 +230,7 @@ const ar_backend gpu = {
     .release = release,
     .free_bytes = free_bytes,
     .pin = pin,
+    .shadow = shadow,
     .copy = copy,
     .fill = fill,
     .wait = wait_for_kernels,

@@ -2,6 +2,7 @@
 #include "gpu/sparse_product.cuh"
 #include "gpu/steps.cuh"
 #include "numerics/amg_steps.h"
+#include "numerics/residual_rows.h"
 #include "numerics/slice_steps.h"
 #include "numerics/sparse_steps.h"
 

@@ -21,6 +21,7 @@ struct ar_cached_plan {
 
 struct ar_gpu_state {
     int index, multiprocessors;
+    bool unified;               /* the GPU can use the host's memory as its own */
     cudaStream_t stream, other; /* the queue in use, and the one that is not */
     ar_queue queue;
     cudaEvent_t followed;

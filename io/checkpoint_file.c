@@ -36,7 +36,7 @@ static bool save(anyrank_context *ctx, const ar_checkpoint_label *label,
                                       .dataset_count = count,
                                       .attributes = attributes,
                                       .attribute_count = LABEL_TEXTS};
-    return ar_write_output(&out);
+    return ar_write_outputs(&out, 1);
 }
 
 /* Only a file that is surely absent counts as none, or a slow disk would cost the work so far. */

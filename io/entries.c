@@ -20,7 +20,7 @@ static bool pick(const ar_source *source, ar_parsed *m) {
         !ar_pick_columns(source, shape[1], NULL, &columns))
         return false;
     const int64_t *slots = by_columns ? ar_column_slots(source, shape[1], columns) : NULL;
-    shape[0] = rows.count, shape[1] = columns.count;
+    shape[0] = rows.count, shape[1] = columns.count, m->picked = rows;
     if (!ar_selects(source)) return true;
     int64_t kept = 0;
     for (int64_t i = 0; i < m->entry_count; i++) {

@@ -16,6 +16,15 @@ typedef struct {
     int count;
 } batch;
 
+/* A file that can only be read in order stays open between the pieces of a pass, since opening it
+ * again would mean inflating all that comes before. */
+typedef struct {
+    bool is_open;
+    int64_t file, next_row;
+    ar_source source;
+    ar_view view;
+} open_stream;
+
 typedef struct {
     anyrank_row_source base;
     anyrank_context *ctx;
@@ -26,6 +35,7 @@ typedef struct {
     anyrank_array array;
     batch *batch;
     int64_t *stamps; /* when each file was last changed, as of its first opening */
+    open_stream *stream;
 } file_rows;
 
 anyrank_array ar_shape_of_file(const ar_file_summary *s) {
@@ -45,8 +55,51 @@ static bool is_unchanged(const file_rows *f, int64_t file, ar_source *source, ar
            (!ar_is_narrow(f->array.type) || ar_narrow_type(&source->stored) == f->array.type);
 }
 
+static void open_file(const file_rows *f, int64_t file, ar_source *source, ar_view *view,
+                      bool to_stay) {
+    ar_name_source(source, f->ctx, &f->options, &f->names, file);
+    source->stays_open = to_stay;
+    if (ar_open_source(source) && !is_unchanged(f, file, source, view))
+        ar_refuse_source(
+            source,
+            "it changed while it was read, or the ranks see different files under this name");
+}
+
+static void close_stream(void *stream) {
+    open_stream *s = stream;
+    if (s->is_open) ar_close_source(&s->source);
+    s->is_open = false;
+}
+
+static void read_from_stream(const file_rows *f, int64_t file, ar_file_part part,
+                             const anyrank_array *wanted, ar_space space, ar_reading *r) {
+    ar_device *device = &f->ctx->device;
+    open_stream *s = f->stream;
+    if (!s->is_open || s->file != file || part.rows.first < s->next_row) {
+        close_stream(s);
+        ar_free_owned(device, s);
+        const ar_scope scope = ar_scope_begin(device);
+        open_file(f, file, &s->source, &s->view, true);
+        ar_scope_keep(device, scope, s);
+        s->is_open = true, s->file = file;
+    }
+    part.view = s->view;
+    const bool in_order = part.rows.step > 0 && s->view.row_axis == 0;
+    s->next_row =
+        in_order ? part.rows.first + (part.rows.count - 1) * part.rows.step + 1 : INT64_MAX;
+    if (!ar_failed(device))
+        ar_read_parts(f->ctx, &part, 1, wanted->type, space, r ? &r->losses : &(ar_losses){0});
+}
+
+static void release_stream(void *stream) {
+    open_stream *s = stream;
+    anyrank_context *ctx = s->source.ctx;
+    close_stream(s);
+    if (ctx) ar_free_owned(&ctx->device, s);
+}
+
 static void add_to_batch(const file_rows *f, const anyrank_array *wanted, int64_t file,
-                         ar_range rows) {
+                         ar_range rows, ar_space space, ar_reading *r) {
     batch *b = f->batch;
     const ar_row_picks own = {f->picks.first + wanted->first_row * f->picks.step, f->picks.step,
                               wanted->rows};
@@ -55,12 +108,11 @@ static void add_to_batch(const file_rows *f, const anyrank_array *wanted, int64_
     if (part.rows.count == 0) return;
     ar_picks_within(f->picks, rows, &before_on_any_rank);
     part.out = ar_offset(wanted->data, before * ar_row_bytes(wanted));
-    ar_source *source = &b->sources[b->count];
-    ar_name_source(source, f->ctx, &f->options, &f->names, file);
-    if (ar_open_source(source) && !is_unchanged(f, file, source, &part.view))
-        ar_refuse_source(
-            source,
-            "it changed while it was read, or the ranks see different files under this name");
+    if (f->stream && f->files[file].sequential) {
+        read_from_stream(f, file, part, wanted, space, r);
+        return;
+    }
+    open_file(f, file, &b->sources[b->count], &part.view, false);
     b->files[b->count] = file;
     b->have_first_pick[b->count] = wanted->first_row + before == before_on_any_rank;
     b->parts[b->count++] = part;
@@ -79,7 +131,8 @@ static void read_rows(const file_rows *f, const anyrank_array *wanted, ar_space 
         if (r) ar_show_share(device, (double)done, (double)ar_max(wanted->rows, 1));
         for (b->count = 0; b->count < OPEN_AT_ONCE && file < f->names.count;
              start += f->files[file++].shape[0])
-            add_to_batch(f, wanted, file, (ar_range){start, start + f->files[file].shape[0]});
+            add_to_batch(f, wanted, file, (ar_range){start, start + f->files[file].shape[0]}, space,
+                         r);
         ar_read_parts(f->ctx, b->parts, b->count, wanted->type, space,
                       r ? &r->losses : &(ar_losses){0});
         while (b->count--) {
@@ -126,7 +179,8 @@ static void check_rows(const file_rows *f, ar_reading *r) {
 
 /* The caller's texts need not outlast the call. */
 static void copy_texts(ar_device *device, anyrank_read_options *o) {
-    const char **const texts[] = {&o->usual_dataset, &o->columns, &o->exclude, &o->thousands};
+    const char **const texts[] = {&o->usual_dataset, &o->columns, &o->exclude, &o->thousands,
+                                  &o->rows};
     for (int i = 0; i < AR_COUNT(texts); i++) {
         char **copy = *texts[i] ? ar_copy_texts(device, texts[i], 1) : NULL;
         *texts[i] = copy ? *copy : NULL;
@@ -152,12 +206,15 @@ bool ar_read_file_rows(ar_reading *r, const anyrank_read_options *options,
                          picks,
                          *r->array,
                          ar_allocate(device, AR_HOST, 1, sizeof(batch)),
-                         ar_zeroed(device, AR_HOST, r->names.count, sizeof(int64_t))};
+                         ar_zeroed(device, AR_HOST, r->names.count, sizeof(int64_t)),
+                         NULL};
         if (r->array->data) {
             read_rows(f, r->array, AR_BACKEND, r);
         } else {
-            check_rows(f, r);
+            f->stream = ar_zeroed(device, AR_HOST, 1, sizeof *f->stream);
+            ar_on_release(device, f->stream, release_stream);
             copy_texts(device, &f->options);
+            check_rows(f, r);
             r->row_source = &f->base;
         }
     }

@@ -8,9 +8,10 @@
 /* Only words, and all 0 on the ranks that did not describe the file, so that a sum shares it. */
 typedef struct {
     int64_t axes, shape[ANYRANK_MAX_AXES], natural, narrow;
-    int64_t needs_parsing, listed, sparse, has_checksum;
+    int64_t needs_parsing, listed, sparse, has_checksum, sequential;
     int64_t names; /* a digest, or 0 where the columns have none */
-    double sample_rate, center_frequency;
+    int64_t units;
+    ar_sampling sampling;
 } ar_file_summary;
 
 anyrank_array ar_shape_of_file(const ar_file_summary *);

@@ -1,5 +1,6 @@
 #include "io/gzip.h"
 
+#include <math.h>
 #include <unistd.h>
 
 gzFile ar_open_gzip(const ar_source *source) {
@@ -26,4 +27,16 @@ int64_t ar_inflate(const ar_source *source, gzFile stream, char *out, int64_t co
         ar_refuse_source(source, "the gzip data is %s",
                          status == Z_BUF_ERROR ? "truncated" : "damaged");
     return done;
+}
+
+int64_t ar_inflated_length(const ar_source *source, gzFile stream, double most) {
+    const int64_t limit = (int64_t)fmin(most, 0x1p62),
+                  length = ar_inflate(source, stream, NULL, limit);
+    if (length >= limit)
+        ar_fail(&source->ctx->device,
+                "%s will not fit: it inflates to more than %s, which is the limit that the free "
+                "memory sets",
+                source->path, ar_bytes_text((double)limit).text);
+    gzrewind(stream);
+    return length;
 }

@@ -14,5 +14,7 @@ static inline bool ar_is_gzip(const ar_source *source) {
 gzFile ar_open_gzip(const ar_source *);
 /* Inflates up to `count` bytes, or discards them if `out` is NULL. Returns how many there were. */
 int64_t ar_inflate(const ar_source *, gzFile, char *out, int64_t count);
+/* A gzip file does not state that, so it is inflated and rewound. It fails on passing `most`. */
+int64_t ar_inflated_length(const ar_source *, gzFile, double most);
 
 #endif

@@ -51,6 +51,57 @@ static int in_natural_order(const void *a, const void *b) {
     return strverscmp(*(char *const *)a, *(char *const *)b);
 }
 
+static bool is_slice(const char *path) {
+    return ar_has_suffix(path, ".tif") || ar_has_suffix(path, ".tiff");
+}
+
+/* Whether two names differ only in one number. If so, it gives both, and their lengths. */
+static bool differ_in_a_number(const char *const names[2], int64_t numbers[2], size_t digits[2]) {
+    size_t at = 0;
+    while (names[0][at] && names[0][at] == names[1][at])
+        at++;
+    while (at > 0 && isdigit((unsigned char)names[0][at - 1]))
+        at--;
+    for (int i = 0; i < 2; i++)
+        digits[i] = strspn(names[i] + at, "0123456789"),
+        numbers[i] = strtoll(names[i] + at, NULL, 10);
+    return digits[0] && digits[1] &&
+           strcmp(names[0] + at + digits[0], names[1] + at + digits[1]) == 0;
+}
+
+/* A stack that lacks a slice would be joined without a trace. Every second or tenth may be meant.
+ */
+static void check_steps(ar_device *device, const char *const *paths, size_t count) {
+    int64_t numbers[2], least = INT64_MAX, most = 0;
+    size_t digits[2], widest = 0;
+    for (size_t i = 1; i < count; i++) {
+        if (!is_slice(paths[i]) || !differ_in_a_number(paths + i - 1, numbers, digits)) return;
+        const int64_t step = numbers[1] - numbers[0];
+        if (step > most) most = step, widest = i;
+        least = ar_min(least, step);
+    }
+    if (most > least)
+        ar_refuse(device,
+                  "slices are missing between %s and %s; to join them all the same, name them in a "
+                  "list, as @FILE",
+                  paths[widest - 1], paths[widest]);
+}
+
+/* A shell puts 10 before 2, which shuffles a stack or a signal. */
+static void check_order(ar_device *device, const char *const *paths, int count,
+                        bool order_matters) {
+    int64_t numbers[2];
+    size_t digits[2];
+    for (int i = 1; i < count; i++)
+        if ((order_matters || is_slice(paths[i])) &&
+            differ_in_a_number(paths + i - 1, numbers, digits) && digits[0] > digits[1])
+            ar_refuse(device,
+                      "%s comes before %s, as a shell orders them; quote the pattern to join the "
+                      "files by "
+                      "their numbers, or name them in a list, as @FILE",
+                      paths[i - 1], paths[i]);
+}
+
 static bool add_matches(listing *l, const char *text, const char *detail) {
     char pattern[PATH_MAX];
     snprintf(pattern, sizeof pattern, "%s", text);
@@ -63,6 +114,7 @@ static bool add_matches(listing *l, const char *text, const char *detail) {
     }
     l->sizes.many = true;
     qsort(found.gl_pathv, found.gl_pathc, sizeof *found.gl_pathv, in_natural_order);
+    if (!l->output) check_steps(l->device, (const char *const *)found.gl_pathv, found.gl_pathc);
     for (size_t i = 0; i < found.gl_pathc && add_file(l, found.gl_pathv[i], detail); i++)
         ;
     globfree(&found);
@@ -192,7 +244,9 @@ static bool expand(anyrank_context *ctx, const char *const *sources, int count, 
     return true;
 }
 
-bool ar_expand_names(anyrank_context *ctx, const char *const *sources, int count, ar_names *names) {
+bool ar_expand_names(anyrank_context *ctx, const char *const *sources, int count,
+                     bool order_matters, ar_names *names) {
+    check_order(&ctx->device, sources, count, order_matters);
     return expand(ctx, sources, count, NULL, names);
 }
 

@@ -14,7 +14,8 @@ typedef struct {
 } ar_names;
 
 /* Only the first rank looks into folders and lists. A single plain name stays each rank's own. */
-bool ar_expand_names(anyrank_context *, const char *const *sources, int count, ar_names *);
+bool ar_expand_names(anyrank_context *, const char *const *sources, int count, bool order_matters,
+                     ar_names *);
 
 /* Local. Readies a source for ar_open_source. */
 void ar_name_source(ar_source *, anyrank_context *, const anyrank_read_options *, const ar_names *,

@@ -14,9 +14,9 @@ struct ar_parsed {
     anyrank_array array; /* f64 or c128. Unless it is `listed`, this rank's rows, in any split */
     anyrank_type natural;
     char **names;
-    /* A column that is kept as text travels in rows of words, as if they were numbers. */
-    bool is_text;
-    int64_t longest_text;
+    int64_t units; /* a digest of the columns' units, or 0 */
+    ar_row_picks picked;
+    bool is_text; /* each row is an ar_text_reference */
 
     /* Entries of any rows, from which nothing has been picked. Duplicates add up in the order of
      * the ranks and the lists, and so alike at any rank count. */

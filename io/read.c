@@ -16,11 +16,8 @@ bool ar_make_room(ar_reading *r, anyrank_array shape) {
     return ar_agree(&ctx->comm);
 }
 
-enum { LONGEST_TEXT, GAVE_TEXT, GAVE_NUMBERS, USUAL_TEXT_WORDS = 5 };
-
 void ar_note_text(ar_reading *r, const ar_parsed *parsed) {
-    r->texts[LONGEST_TEXT] = ar_max(r->texts[LONGEST_TEXT], parsed->longest_text);
-    if (parsed->array.shape[0]) r->texts[parsed->is_text ? GAVE_TEXT : GAVE_NUMBERS] = true;
+    if (parsed->array.shape[0]) r->gave[parsed->is_text] = true;
 }
 
 void ar_note_checksum(ar_reading *r, int64_t file, const ar_stored *s, bool has_first_pick) {
@@ -51,7 +48,8 @@ static bool defer_one(ar_reading *r, const ar_source *source, const ar_view *vie
     if (file)
         *file = (ar_file_summary){.axes = view->array.axes,
                                   .natural = view->array.type,
-                                  .has_checksum = source->stored.expected.bytes != 0};
+                                  .has_checksum = source->stored.expected.bytes != 0,
+                                  .sequential = source->stored.sequential};
     if (file) memcpy(file->shape, view->array.shape, sizeof file->shape);
     return ar_read_file_rows(r, &r->options, file, rows);
 }
@@ -65,23 +63,31 @@ static bool read_stored(ar_reading *r, ar_source *source) {
     shape.shape[0] = rows.count;
     if (r->options.keep_narrow && ar_narrow_type(&source->stored))
         shape.type = ar_narrow_type(&source->stored);
+    const bool against_stream =
+        source->stored.sequential && (part.view.row_axis != 0 || rows.step < 0);
+    if (against_stream && source->options.memory_limit) {
+        if (source->options.memory_limit < INT64_MAX)
+            ar_notify(r->ctx, ANYRANK_WARNING,
+                      "%s: its rows do not inflate in order, so it is read whole, whatever "
+                      "`memory_limit` says; convert it to .npy or HDF5 to keep within that",
+                      source->path);
+        source->options.memory_limit = 0;
+    }
     if (!ar_agree(&r->ctx->comm) || !ar_make_room(r, shape)) return false;
-    r->column_names = part.view.names;
+    r->column_names = part.view.names, r->rows = rows;
     if (!r->array->data) return defer_one(r, source, &part.view, rows);
     const anyrank_array *array = r->array;
     part.rows = (ar_row_picks){rows.first + array->first_row * rows.step, rows.step, array->rows};
     part.out = array->data;
     ar_read_parts(r->ctx, &part, 1, array->type, AR_BACKEND, &r->losses);
     ar_note_checksum(r, 0, &source->stored, r->ctx->comm.rank == 0);
-    r->sample_rate = source->sample_rate / (double)llabs(rows.step);
-    r->center_frequency = source->center_frequency;
     return true;
 }
 
 static bool read_parsed(ar_reading *r, ar_source *source) {
     ar_parsed parsed = {0};
     if (!source->parse(source, &parsed) || !ar_deliver(source, &parsed, r->array)) return false;
-    r->column_names = parsed.names;
+    r->column_names = parsed.names, r->rows = parsed.picked;
     ar_note_text(r, &parsed);
     return true;
 }
@@ -110,6 +116,7 @@ static bool read_one(ar_reading *r) {
     }
     const bool read =
         ar_agree(&r->ctx->comm) && (source->parse ? read_parsed : read_stored)(r, source);
+    r->sampling = source->sampling;
     ar_close_source(source);
     return ar_agree(&r->ctx->comm) && read;
 }
@@ -121,20 +128,17 @@ static bool read_files(ar_reading *r) {
     return true;
 }
 
-/* The room for a cell is a guess, so longer ones call for a second reading. */
 static bool finish_text(ar_reading *r) {
-    ar_max_words(&r->ctx->comm, r->texts, AR_COUNT(r->texts));
-    if (!r->texts[GAVE_TEXT]) return true;
-    if (r->texts[GAVE_NUMBERS])
-        return ar_refuse_source(&r->whole, "only some of them are text tables");
-    if (r->texts[LONGEST_TEXT] > ar_row_bytes(r->array)) {
-        anyrank_free(r->ctx, r->array);
-        r->whole.text_words = ar_ceil_div(r->texts[LONGEST_TEXT], sizeof(double));
-        if (!read_files(r)) return false;
+    const bool ragged = r->options.ragged;
+    if (ragged && r->losses.rounded && r->array->type == ANYRANK_I64) {
+        r->losses.rounded = false;
+        return ar_spell_unsigned(r->ctx, r->array);
     }
-    r->array->shape[1] = ar_row_bytes(r->array);
-    r->array->type = ANYRANK_U8;
-    return true;
+    ar_max_words(&r->ctx->comm, r->gave, AR_COUNT(r->gave));
+    if (!r->gave[true]) return true;
+    if (r->gave[false]) return ar_refuse_source(&r->whole, "only some of them are text tables");
+    return ar_collect_texts(r->ctx, &r->texts, r->array) &&
+           (ragged || ar_pad_texts(r->ctx, r->array));
 }
 
 bool ar_read_names(ar_reading *r) {
@@ -143,14 +147,9 @@ bool ar_read_names(ar_reading *r) {
     if (r->names.count > 1)
         snprintf(r->whole.path, sizeof r->whole.path, "%.2000s to %.2000s", r->names.paths[0],
                  r->names.paths[r->names.count - 1]);
-    r->whole.text_words = USUAL_TEXT_WORDS;
+    r->texts = ar_new_text_heap(ctx), r->whole.texts = &r->texts;
     if (!read_files(r) || (r->options.keep_text && !finish_text(r))) return false;
-    if (r->losses.rounded && r->array->type == ANYRANK_I64) {
-        /* An unsigned integer of 2^63 or more needs a real. */
-        anyrank_free(ctx, r->array);
-        r->options.keep_integers = r->whole.options.keep_integers = false;
-        if (!read_files(r)) return false;
-    }
+    if (r->losses.rounded && ar_keeps_integers(&r->options)) return ar_refuse_rounding(&r->whole);
     if (r->losses.rounded)
         ar_warn_of_source(&r->whole, "it has integers beyond 2^53, which are rounded to f64");
     if (r->options.vector && !r->array->row_starts && r->array->axes == 2 &&
@@ -161,8 +160,16 @@ bool ar_read_names(ar_reading *r) {
 
 static void give_info(const ar_reading *r, ar_scope scope, anyrank_source_info *out) {
     ar_device *device = &r->ctx->device;
-    anyrank_source_info info = {.size = sizeof info, r->sample_rate, r->center_frequency};
-    if (ar_stated_size(out) > offsetof(anyrank_source_info, file_count) && !ar_failed(device)) {
+    const int64_t step = r->rows.step ? r->rows.step : 1;
+    anyrank_source_info info = {.size = sizeof info,
+                                r->sampling.rate / (double)llabs(step),
+                                r->sampling.center_frequency,
+                                .first_row = r->rows.first,
+                                .row_step = step};
+    memcpy(info.voxel_size, r->sampling.voxel_size, sizeof info.voxel_size);
+    if (r->array && r->array->axes > 0)
+        info.voxel_size[ar_min(r->array->axes, 3) - 1] *= (double)llabs(step);
+    if (out && !ar_failed(device)) {
         const void *owner = &r->ctx->layout;
         ar_free_owned(device, owner);
         if ((info.row_source = r->row_source)) ar_scope_keep(device, scope, owner);
@@ -180,27 +187,29 @@ static void give_info(const ar_reading *r, ar_scope scope, anyrank_source_info *
 
 #define FIELD(...) AR_FIELD(anyrank_read_options, __VA_ARGS__)
 
-static const ar_struct_type OPTIONS = {
-    &(const anyrank_read_options)ANYRANK_READ_OPTIONS,
-    (const ar_field[]){FIELD(precision),
-                       FIELD(keep_integers),
-                       FIELD(keep_sparse),
-                       FIELD(vector),
-                       FIELD(usual_dataset, AR_FIELD_TEXT),
-                       FIELD(rows, AR_FIELD_TEXT),
-                       FIELD(columns, AR_FIELD_TEXT),
-                       FIELD(exclude, AR_FIELD_TEXT),
-                       FIELD(header),
-                       FIELD(channel),
-                       FIELD(thousands, AR_FIELD_TEXT, .added = true),
-                       FIELD(keep_missing, .added = true),
-                       FIELD(complex_pairs, .added = true),
-                       FIELD(names, AR_FIELD_LOCAL, .added = true),
-                       FIELD(memory_limit, .added = true),
-                       FIELD(keep_narrow, .added = true),
-                       FIELD(keep_text, .added = true),
-                       FIELD(line_numbers, .added = true),
-                       {0}}};
+static const ar_struct_type OPTIONS = {&(const anyrank_read_options)ANYRANK_READ_OPTIONS,
+                                       (const ar_field[]){FIELD(precision),
+                                                          FIELD(keep_integers),
+                                                          FIELD(keep_sparse),
+                                                          FIELD(vector),
+                                                          FIELD(usual_dataset, AR_FIELD_TEXT),
+                                                          FIELD(rows, AR_FIELD_TEXT),
+                                                          FIELD(columns, AR_FIELD_TEXT),
+                                                          FIELD(exclude, AR_FIELD_TEXT),
+                                                          FIELD(header),
+                                                          FIELD(channel),
+                                                          FIELD(thousands, AR_FIELD_TEXT),
+                                                          FIELD(keep_missing),
+                                                          FIELD(complex_pairs),
+                                                          FIELD(names, AR_FIELD_LOCAL),
+                                                          FIELD(memory_limit),
+                                                          FIELD(keep_narrow),
+                                                          FIELD(keep_text),
+                                                          FIELD(line_numbers),
+                                                          FIELD(ragged),
+                                                          FIELD(skip_ids),
+                                                          FIELD(header_if_in_doubt),
+                                                          {0}}};
 
 void anyrank_read_options_init(anyrank_read_options *options, size_t size) {
     ar_initialise(&OPTIONS, options, size);
@@ -211,7 +220,9 @@ static bool read_sources(ar_reading *r, const char *const *sources, int count, b
         return ar_refuse(&r->ctx->device, "`precision` must be f32 or f64");
     if (r->options.keep_text && (r->options.precision || r->options.vector))
         return ar_refuse(&r->ctx->device, "`keep_text` excludes `precision` and `vector`");
-    if (!generated) return ar_expand_names(r->ctx, sources, count, &r->names) && ar_read_names(r);
+    if (!generated)
+        return ar_expand_names(r->ctx, sources, count, r->options.vector, &r->names) &&
+               ar_read_names(r);
     r->whole = (ar_source){.ctx = r->ctx, .options = r->options};
     snprintf(r->whole.path, sizeof r->whole.path, "%s", sources[0]);
     return ar_generate(&r->whole, sources[0] + 4, r->array, &r->row_source);
@@ -227,12 +238,12 @@ anyrank_status anyrank_read_files(anyrank_context *ctx, const char *const *sourc
     for (int i = 0; i < ar_max(source_count, 1); i++)
         ar_require_pointer(ctx, sources && source_count > 0 ? sources[i] : NULL, "source");
     if (ar_require_pointer(ctx, array, "array")) *array = (anyrank_array){0};
+    ar_require_size(&ctx->device, info, sizeof *info, "the info");
     const bool generated = !ar_failed(&ctx->device) && sources && source_count == 1 &&
                            strncmp(sources[0], "gen:", 4) == 0;
     ar_require_same_text(ctx, generated ? sources[0] : NULL, "source");
     if (ar_take_options(ctx, &OPTIONS, options, &r.options) && sources) {
-        if (ar_stated_size(info) < sizeof *info)
-            r.options.memory_limit = 0; /* no row source could be given */
+        if (!info) r.options.memory_limit = 0; /* no row source could be given */
         read_sources(&r, sources, source_count, generated);
     }
     give_info(&r, scope, info);

@@ -5,6 +5,7 @@
 
 #include "io/names.h"
 #include "io/parsed.h"
+#include "io/texts.h"
 #include "io/tiles.h"
 
 typedef struct {
@@ -16,12 +17,13 @@ typedef struct {
     anyrank_array *array;
     ar_losses losses;
     ar_checksum *checksums; /* of each file: what this rank found, less what one rank expected */
-    double sample_rate, center_frequency;
+    ar_sampling sampling;
+    ar_row_picks rows;
     int64_t *file_rows;
     char **column_names;
     const anyrank_row_source *row_source;
-    int64_t texts[3]; /* these combine by maximum: the longest, and whether a file gave text, or
-                         numbers */
+    ar_text_heap texts;
+    int64_t gave[2]; /* whether any file gave numbers, and whether any gave text */
 } ar_reading;
 
 /* read.c */

@@ -93,6 +93,18 @@ static bool find_columns(const ar_source *source, const char *item, int length, 
     return matches == 1 || refuse_name(source, item, length, columns, names);
 }
 
+/* Up to the next comma, unless a column's name goes on beyond it. */
+static int length_of_item(const char *item, int64_t columns, char *const *names) {
+    size_t length = strcspn(item, ",");
+    for (int64_t c = 0; names && item[length] && c < columns; c++) {
+        const size_t whole = strlen(names[c]);
+        if (whole > length && strncmp(item, names[c], whole) == 0 &&
+            (!item[whole] || item[whole] == ','))
+            length = whole;
+    }
+    return (int)length;
+}
+
 static bool pick_listed(const ar_source *source, int64_t columns, char *const *names,
                         ar_column_picks *picks) {
     ar_device *device = &source->ctx->device;
@@ -106,7 +118,7 @@ static bool pick_listed(const ar_source *source, int64_t columns, char *const *n
     const char *lists[] = {options->exclude, options->columns ? options->columns : "1-"};
     for (int including = 0; including < 2; including++) {
         for (const char *item = lists[including]; item;) {
-            const int length = (int)strcspn(item, ",");
+            const int length = length_of_item(item, columns, names);
             ar_range found = {0, 0};
             if (!find_columns(source, item, length, columns, names, &found)) return false;
             for (int64_t c = found.begin; c < found.end; left_out[c++] = true)

@@ -6,7 +6,6 @@
 #include "mpi/collective.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <zlib.h>
 
 typedef struct {
@@ -28,8 +27,8 @@ static void summarise(joining *j, int64_t file, const ar_source *source, const a
                            .narrow =
                                source->parse ? ANYRANK_NO_TYPE : ar_narrow_type(&source->stored),
                            .has_checksum = source->stored.expected.bytes != 0,
-                           .sample_rate = source->sample_rate,
-                           .center_frequency = source->center_frequency};
+                           .sequential = source->stored.sequential,
+                           .sampling = source->sampling};
     memcpy(s->shape, array->shape, array->axes * sizeof *s->shape);
     const bool first = names && !j->name_bytes;
     for (int64_t c = 0; names && c < ar_row_items(array); c++) {
@@ -57,7 +56,7 @@ static bool share_summaries(joining *j) {
 
 static bool open_shard(const joining *j, int64_t file, ar_source *source) {
     ar_name_source(source, j->r->ctx, &j->options, &j->r->names, file);
-    source->text_words = j->r->whole.text_words;
+    source->texts = j->r->whole.texts;
     return ar_open_source(source);
 }
 
@@ -93,9 +92,13 @@ static bool check_shard(const joining *j, int64_t file, int64_t model) {
     if (ar_is_complex(shape.type) != ar_is_complex(usual.type) || s->listed != m->listed)
         return ar_refuse(device, "%s: it cannot be joined to %s, as only one of them is %s", path,
                          other, s->listed != m->listed ? "sparse or Matrix Market" : "complex");
-    if (s->sample_rate != m->sample_rate || s->center_frequency != m->center_frequency)
-        return ar_refuse(device, "%s: its sample rate or centre frequency is not that of %s", path,
-                         other);
+    if (memcmp((const int64_t *)&s->sampling, (const int64_t *)&m->sampling, sizeof s->sampling) !=
+        0)
+        return ar_refuse(device,
+                         "%s: its sample rate, centre frequency or voxel size is not that of %s",
+                         path, other);
+    if (s->units != m->units)
+        return ar_refuse(device, "%s: its columns have other units than those of %s", path, other);
     return !s->names || s->names == j->files[j->named_file].names ||
            ar_refuse(device, "%s: its columns have other names, or another order, than those of %s",
                      path, j->r->names.paths[j->named_file]);
@@ -151,8 +154,7 @@ static bool join_shapes(joining *j) {
             ar_picks_within(j->rows, (ar_range){start, start + j->files[file].shape[0]},
                             &(int64_t){0})
                 .count;
-    r->sample_rate = j->files[model].sample_rate / (double)llabs(j->rows.step);
-    r->center_frequency = j->files[model].center_frequency;
+    r->sampling = j->files[model].sampling, r->rows = j->rows;
     return true;
 }
 
@@ -214,7 +216,8 @@ static bool parse_shard(joining *j, int64_t file, pile *p) {
         if (ctx->comm.rank == 0)
             summarise(j, file, &source, &parsed.array, parsed.array.shape[0] ? parsed.names : NULL);
         if (ctx->comm.rank == 0)
-            j->files[file].listed = parsed.listed, j->files[file].sparse = parsed.sparse;
+            j->files[file].listed = parsed.listed, j->files[file].sparse = parsed.sparse,
+            j->files[file].units = parsed.units;
     }
     ar_close_source(&source);
     ar_scope_end(&ctx->device, scope);
@@ -266,7 +269,7 @@ bool ar_read_shards(ar_reading *r) {
                  .options = r->options,
                  .files =
                      ar_zeroed(&r->ctx->device, AR_HOST, r->names.count, sizeof(ar_file_summary))};
-    j.options.rows = NULL;
+    j.options.rows = ar_takes_all_rows(&r->whole) ? ":" : NULL;
     bool read = ar_agree(&r->ctx->comm) && j.files && describe_shards(&j), parsing = false;
     for (int64_t file = 0; read && file < r->names.count; file++)
         parsing |= j.files[file].needs_parsing;

@@ -1,6 +1,8 @@
 /* From a file to the reader for it, and what all readers need. */
 #include "io/source.h"
 
+#include "base/host_memory.h"
+#include "io/row_ids.h"
 #include "mpi/collective.h"
 
 #include <math.h>
@@ -37,6 +39,12 @@ void ar_warn_of_source(const ar_source *source, const char *format, ...) {
     ar_format_message(&source->ctx->device, text, sizeof text, format, values);
     va_end(values);
     ar_warn_of_input(source->ctx, "%s: %s", source->path, text);
+}
+
+bool ar_refuse_rounding(const ar_source *source) {
+    return ar_refuse_source(
+        source, "it has integers beyond 2^53, which would lose digits; leave out a column "
+                "of ids with `exclude`, or round them with `precision` f64");
 }
 
 bool ar_fail_source(const ar_source *source) {
@@ -93,9 +101,21 @@ bool ar_selects(const ar_source *source) {
     return source->options.rows || source->options.columns || source->options.exclude;
 }
 
+bool ar_takes_all_rows(const ar_source *source) {
+    return source->options.rows && !source->options.rows[strspn(source->options.rows, ":")];
+}
+
+double ar_room_for_input(const ar_source *source) {
+    anyrank_context *ctx = source->ctx;
+    const double on_hosts = fmin((double)ar_host_free_bytes() * ctx->layout.nodes,
+                                 (double)ar_process_free_bytes() * ctx->comm.ranks);
+    return on_hosts + (double)ctx->device.pool.idle_bytes +
+           (double)ctx->device.backend->free_bytes(&ctx->device) * ctx->layout.gpus;
+}
+
 anyrank_type ar_delivered_type(const anyrank_read_options *options, anyrank_type natural) {
     if (ar_is_narrow(natural)) return natural;
-    if (natural == ANYRANK_I64 && options->keep_integers && !options->precision) return natural;
+    if (natural == ANYRANK_I64 && ar_keeps_integers(options)) return natural;
     const anyrank_type precision = options->precision ? options->precision : ar_precision(natural);
     return ar_is_complex(natural) ? ar_complex_of(precision) : precision;
 }
@@ -137,6 +157,10 @@ bool ar_refuse_choice(const ar_source *source, const ar_choices *choices, const 
                             choices->count, noun, choices->listing);
 }
 
+static int64_t changed_at(const struct stat *status) {
+    return status->st_mtim.tv_sec * INT64_C(1000000000) + status->st_mtim.tv_nsec;
+}
+
 bool ar_open_file(ar_source *source) {
     struct stat status;
     if (source->file >= 0) close(source->file);
@@ -151,7 +175,7 @@ bool ar_open_file(ar_source *source) {
     if (!S_ISREG(status.st_mode))
         return ar_refuse_source(source,
                                 "ranks read their parts at once, so this must be a regular file");
-    source->file_bytes = status.st_size;
+    source->file_bytes = status.st_size, source->changed_at = changed_at(&status);
     if (status.st_size == 0) return ar_refuse_source(source, "the file is empty");
     return ar_read_bytes(source, source->head, 0, ar_min(AR_HEAD_BYTES, status.st_size));
 }
@@ -168,12 +192,19 @@ static const ar_reader *reader_for(ar_source *source) {
 bool ar_open_source(ar_source *source) {
     const ar_reader *reader = reader_for(source);
     source->stored = (ar_stored){.source = source, .parts = 1};
-    if (reader && source->options.channel > 1 && reader != &ar_audio_reader)
-        return ar_refuse_source(source, "only sound has channels; pick a column with `columns`");
-    return reader && reader->open(source) && !ar_failed(&source->ctx->device);
+    if (reader && source->options.channel > 1 && reader != &ar_audio_reader &&
+        reader != &ar_tiff_reader)
+        return ar_refuse_source(source,
+                                "only sound and TIFF have channels; pick a column with `columns`");
+    return reader && reader->open(source) && ar_skip_stored_ids(&source->stored) &&
+           !ar_failed(&source->ctx->device);
 }
 
 void ar_close_source(ar_source *source) {
+    struct stat status;
+    if (source->file_bytes && source->file >= 0 && fstat(source->file, &status) == 0 &&
+        (status.st_size != source->file_bytes || changed_at(&status) != source->changed_at))
+        ar_refuse_source(source, "it changed while it was read; wait until it has been written");
     if (source->close) source->close(source);
     if (source->file >= 0) close(source->file);
 }

@@ -12,15 +12,21 @@ enum { AR_HEAD_BYTES = 1024 };
 
 typedef struct ar_parsed ar_parsed;
 
+/* What a file says of where its numbers were taken, as in anyrank_source_info. */
+typedef struct {
+    double rate, center_frequency, voxel_size[3];
+} ar_sampling;
+
 struct ar_source {
     anyrank_context *ctx;
     anyrank_read_options options;
     char path[PATH_MAX];
     const char *detail; /* what follows the path's colon, or NULL */
     bool one_of_many;
-    int64_t text_words; /* the room for each cell of a column that is kept as text */
+    bool stays_open;            /* later rows will be read from it too */
+    struct ar_text_heap *texts; /* for a column that is kept as text */
     int file;
-    int64_t file_bytes;
+    int64_t file_bytes, changed_at;
     unsigned char head[AR_HEAD_BYTES]; /* the file's first bytes, padded with zeros */
 
     /* A reader's `open` describes a dense array in `stored`, or else sets `parse`. That one is
@@ -29,7 +35,7 @@ struct ar_source {
     bool (*parse)(ar_source *, ar_parsed *);
     void (*close)(ar_source *);
     void *state;
-    double sample_rate, center_frequency;
+    ar_sampling sampling;
 };
 
 typedef struct {
@@ -71,11 +77,23 @@ bool ar_same_file(const char *first, const char *second);
  * Opening the name's folder makes it ask the server about all names in it. */
 void ar_refresh_name(const char *path);
 bool ar_selects(const ar_source *);
+/* Whether the caller has asked for all rows in so many words, which settles any doubt about them.
+ */
+bool ar_takes_all_rows(const ar_source *);
+/* The most bytes of this input that the ranks could hold. */
+double ar_room_for_input(const ar_source *);
 /* Collective. Gives an array of this shape and natural type its delivered type and its even split.
  * Its data is new memory or, where `may_defer` and the caller's limit calls for it, NULL. */
 bool ar_new_input(const ar_source *, anyrank_array shape, bool may_defer, anyrank_array *);
 /* The type in which numbers that are stored as `natural` are delivered. */
 anyrank_type ar_delivered_type(const anyrank_read_options *, anyrank_type natural);
+
+static inline bool ar_keeps_integers(const anyrank_read_options *options) {
+    return options->keep_integers && !options->precision;
+}
+
+/* For an integer that such a caller would get rounded. Any thread may call it. */
+bool ar_refuse_rounding(const ar_source *);
 
 static inline bool ar_head_starts(const ar_source *source, int offset, const char *signature) {
     return memcmp(source->head + offset, signature, strlen(signature)) == 0;
@@ -101,6 +119,8 @@ bool ar_refuse_choice(const ar_source *, const ar_choices *, const char *noun);
 
 /* formats/foreign.c. Refuses a file that starts with these bytes, with advice. */
 bool ar_refuse_foreign(const ar_source *, const char *head, int64_t bytes);
+/* formats/foreign.c. Whether they are text, but of a known format that is no table. */
+bool ar_is_foreign_text(const char *head, int64_t bytes);
 
 /* generators.c. Collective. `parameters` is what follows "gen:". It sets a row source where it
  * makes no data. */

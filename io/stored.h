@@ -35,9 +35,9 @@ struct ar_stored {
     bool packed;
     ar_packing packing;
 
-    char **names;            /* of a table's columns, or NULL */
-    const bool *not_numbers; /* the columns that cannot be used, or NULL */
-    bool padded;             /* the file has items only up to `extent`; the rest are NaN */
+    char **names;      /* of a table's columns, or NULL */
+    bool *not_numbers; /* the columns that cannot be used, or NULL */
+    bool padded;       /* the file has items only up to `extent`; the rest are NaN */
     int64_t extent[ANYRANK_MAX_AXES];
 
     /* Gives a box's items as they are stored, without gaps. Threads call it at once, unless it is

@@ -67,3 +67,14 @@ bool ar_parse_settings(const ar_source *source, const char *text, ar_setting *se
             return ar_refuse_source(source, "%s= is missing", settings[i].key);
     return true;
 }
+
+bool ar_is_like_a_formula(const char *text, size_t length) {
+    size_t start = 0;
+    while (start < length && text[start] == ' ')
+        start++;
+    if (start == length || !strchr("=+-@\t\r", text[start])) return false;
+    bool is_number = strchr("+-", text[start]) && start + 1 < length;
+    for (size_t i = start + 1; i < length; i++)
+        is_number &= strchr("0123456789.", text[i]) != NULL;
+    return !is_number;
+}

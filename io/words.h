@@ -21,4 +21,8 @@ typedef struct {
 /* Parses ",KEY=VALUE" for as long as the text lasts. Local. */
 bool ar_parse_settings(const ar_source *, const char *text, ar_setting *, int count);
 
+/* A spreadsheet would work such a text out, so CSV has it behind an apostrophe. A signed number is
+ * none. */
+bool ar_is_like_a_formula(const char *text, size_t length);
+
 #endif

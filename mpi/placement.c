@@ -1,6 +1,7 @@
 #include "mpi/placement.h"
 
 #include "mpi/collective.h"
+#include "mpi/gpu_aware.h"
 
 #include <omp.h>
 #include <sched.h>
@@ -8,24 +9,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-#ifdef AR_HAVE_MPIX_QUERY
-#include <mpi-ext.h>
-#endif
-
-static bool mpi_takes_device_pointers(void) {
-#ifdef AR_HAVE_MPIX_QUERY
-    return MPIX_Query_cuda_support() == 1;
-#elif defined(CRAY_MPICH_VERSION)
-    const char *enabled = getenv("MPICH_GPU_SUPPORT_ENABLED");
-    return enabled && strcmp(enabled, "1") == 0;
-#elif defined(MPIX_GPU_SUPPORT_CUDA)
-    int supported = 0;
-    return MPIX_GPU_query_support(MPIX_GPU_SUPPORT_CUDA, &supported) == MPI_SUCCESS && supported;
-#else
-    return false;
-#endif
-}
 
 static int rank_in(MPI_Comm comm) {
     int rank;
@@ -96,9 +79,11 @@ static void open_backend(ar_comm *comm, const anyrank_options *options, anyrank_
 }
 
 static void choose_transport(ar_comm *comm, anyrank_switch gpu_aware, anyrank_layout *layout) {
-    layout->mpi_is_gpu_aware = ar_count(comm, mpi_takes_device_pointers()) == comm->ranks;
+    layout->mpi_is_gpu_aware = ar_count(comm, ar_mpi_claims_gpu_support()) == comm->ranks;
     layout->transport = "host";
     if (layout->backend != ANYRANK_BACKEND_GPU) return;
+    if (gpu_aware == ANYRANK_AUTO && layout->mpi_is_gpu_aware && comm->ranks > 1)
+        layout->mpi_is_gpu_aware = ar_try_gpu_transfers(comm);
     if (gpu_aware == ANYRANK_ON && !layout->mpi_is_gpu_aware)
         ar_refuse(comm->device, "this MPI library does not take GPU pointers; set `gpu_aware` to "
                                 "auto or off, or load a CUDA-aware MPI");

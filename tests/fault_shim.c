@@ -8,7 +8,9 @@
  * have a decimal comma. "mount" shows that rank a file system of the type NUMBER, which with
  * FAULT_LOSES_WRITES set loses some bytes at a sync. "cgroups" looks for the system's files about
  * control groups under the working folder. "stale" leads that rank from the name new.* to old.*
- * until it has opened the folder that many times, as the cache of an NFS client does. */
+ * until it has opened the folder that many times, as the cache of an NFS client does. "refuse"
+ * makes fallocate fail with the error NUMBER, "card" shows the device file of a GPU, and "aware"
+ * has Open MPI claim to take its pointers. */
 #include <dirent.h>
 #include <dlfcn.h>
 #include <errno.h>
@@ -26,7 +28,7 @@
 #include <unistd.h>
 
 static char action[16], folder[PATH_MAX];
-static long countdown, file_system, stale;
+static long countdown, file_system, stale, refusal;
 
 __attribute__((constructor)) static void arm(void) {
     const char *fault = getenv("FAULT"), *rank = getenv("PMIX_RANK");
@@ -43,6 +45,7 @@ __attribute__((constructor)) static void arm(void) {
     countdown = strtol(fault + length, &rest, 10);
     if (strtol(rest, NULL, 10) != (rank ? strtol(rank, NULL, 10) : 0)) countdown = 0;
     if (strcmp(action, "mount") == 0) file_system = countdown, countdown = 0;
+    if (strcmp(action, "refuse") == 0) refusal = countdown, countdown = 0;
     if (strcmp(action, "stale") == 0) stale = countdown, countdown = 0;
 }
 
@@ -92,7 +95,12 @@ ON_FILE(ssize_t, pwritev, (int file, const struct iovec *runs, int count, off_t 
         count, at)
 ON_FILE(int, ftruncate, (int file, off_t length), file, length)
 ON_FILE(int, ftruncate64, (int file, off_t length), file, length)
-ON_FILE(int, fallocate, (int file, int mode, off_t at, off_t length), file, mode, at, length)
+
+int fallocate(int file, int mode, off_t at, off_t length) {
+    if (refusal) errno = (int)refusal;
+    return refusal || strikes_file("fallocate", file) ? -1
+                                                      : NEXT(fallocate)(file, mode, at, length);
+}
 
 int fsync(int file) {
     if (file_system && getenv("FAULT_LOSES_WRITES"))
@@ -129,7 +137,12 @@ static const char *as_cached(const char *path, char cached[PATH_MAX]) {
 }
 
 int access(const char *path, int mode) {
+    if (strcmp(action, "card") == 0 && strcmp(path, "/dev/nvidia0") == 0) return 0;
     return NEXT(access)(as_cached(path, (char[PATH_MAX]){""}), mode);
+}
+
+int MPIX_Query_cuda_support(void) {
+    return strcmp(action, "aware") == 0 || NEXT(MPIX_Query_cuda_support)();
 }
 
 int close(int file) {

@@ -1,4 +1,4 @@
-"""Draws hard problems, and judges a run on each against a refined direct solve.
+"""Draws hard problems, and judges a run on each against a solution in higher precision.
 
     python tests/hard_problems.py COUNT [FIRST_SEED] [--backend gpu]
 
@@ -14,15 +14,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import h5py
+import matrix_families as families
 import numpy as np
 import scipy.io
 import scipy.linalg
 import scipy.sparse
+from exact_solution import exact_solution
 from harness import Command
 from poisson_reference import Network, face_options
 from scipy import ndimage
 
 TOLERANCE = {"f32": 1e-4, "f64": 1e-8}
+ALLOWED = {"f32": 1e-2, "f64": 1e-5}
 DTYPE = {"f32": np.float32, "f64": np.float64}
 
 
@@ -153,7 +156,7 @@ def judge_grid(command, seed, **how):
         return Verdict("wrong", easy, f"{name}: NaN in other places")
     u, exact = u[~np.isnan(exact)], exact[~np.isnan(exact)]
     rounding = 8 * np.finfo(DTYPE[precision]).eps * np.abs(exact).max()
-    error, allowed = np.abs(u - exact).max(), {"f32": 1e-2, "f64": 1e-5}[precision] * np.ptp(exact)
+    error, allowed = np.abs(u - exact).max(), ALLOWED[precision] * np.ptp(exact)
     flows = np.array([*result["flux"].values(), result["source"], -result["absorbed"]])
     # Two electrodes, or a face with inflow and outflow, can make every net flux 0.
     balanced = abs(flows.sum()) <= max(1e-3, 1000 * TOLERANCE[precision]) * np.abs(flows).max()
@@ -164,48 +167,89 @@ def judge_grid(command, seed, **how):
     return Verdict("right" if right else "wrong", easy, detail)
 
 
-def draw_matrix(seed):
-    rng = np.random.default_rng(seed)
-    precision = "f32" if rng.random() < 0.3 else "f64"
+def draw_network(rng, precision):
+    """Well conditioned, once its rows are scaled."""
     n = int(rng.integers(20, 200))
     links = scipy.sparse.random_array((n, n), density=3 / n, rng=rng).toarray() + np.eye(n, k=1)
     np.fill_diagonal(links, 0)
-    symmetric = rng.random() < 0.5
-    links += links.T if symmetric else 0.5 * np.eye(n, k=-1)
+    links += links.T if rng.random() < 0.5 else 0.5 * np.eye(n, k=-1)
     matrix = np.diag(links.sum(axis=1) * (1 + 10 ** rng.uniform(-2, 0))) - links
-    kind = rng.choice(["plain", "scaled rows", "penalties"], p=[0.2, 0.4, 0.4])
     decades = rng.uniform(2, 12 if precision == "f32" else 30)
-    scales = 10 ** rng.uniform(-decades / 2, decades / 2, n)
-    if kind == "scaled rows":
-        matrix *= scales[:, None]
-    if kind == "penalties":
+    if (chance := rng.random()) < 0.4:
+        matrix *= 10 ** rng.uniform(-decades / 2, decades / 2, (n, 1))
+    elif chance < 0.8:
         held = rng.integers(n, size=3)
         matrix[held, held] = 10**decades
-    matrix = matrix.astype(DTYPE[precision]).astype(float)
-    b = (matrix @ rng.normal(size=n)).astype(DTYPE[precision]).astype(float)
-    return f"order {n}, {kind}, 1e{decades:.0f}, {precision}", kind == "plain", precision, matrix, b
+    return matrix, None
+
+
+def draw_matrix(seed):
+    """`small` is what sets the condition number: a link, a mass, a softness or a singular value."""
+    rng = np.random.default_rng(seed)
+    precision = "f32" if rng.random() < 0.25 else "f64"
+    small = 10 ** -rng.uniform(1, 6.5 if precision == "f32" else 15.5)
+    side, n = int(rng.integers(4, 11)), int(rng.integers(10, 120))
+    values = np.where(np.arange(n) < rng.choice([1, 2, n // 2]), small, 1) * rng.uniform(1, 1.01, n)
+    kinds = {
+        "network": lambda: draw_network(rng, precision),
+        "weak link": lambda: families.weak_link(side, small),
+        "curl-curl": lambda: (families.curl_curl(side, small), None),
+        "grad-div": lambda: (families.grad_div(side, small), None),
+        "inclusion": lambda: families.lattice(side, slice(side // 2, side - 1), 1 / small),
+        "clusters": lambda: (families.with_singular_values(values, rng, rng.random() < 0.5), None),
+    }
+    kind = rng.choice(list(kinds))
+    matrix, b = kinds[kind]()
+    matrix = scipy.sparse.csr_array(matrix).astype(DTYPE[precision]).astype(float)
+    if b is None or rng.random() < 0.3:
+        noise = rng.normal(size=matrix.shape[0])
+        b = matrix @ noise if kind == "network" or rng.random() < 0.7 else noise
+    symmetric = (matrix != matrix.T).nnz == 0
+    methods = ["bicgstab", "gmres", "jacobi"] + ["cg", "cg --precond amg", "minres"] * symmetric
+    name = f"{kind}, order {len(b)}, {small:.0e}, {precision}"
+    return name, precision, matrix, b.astype(DTYPE[precision]).astype(float), rng.choice(methods)
 
 
 def judge_matrix(command, seed, **how):
-    name, easy, precision, matrix, b = draw_matrix(seed)
-    scipy.io.mmwrite(command.folder / "a.mtx", scipy.sparse.coo_array(matrix), precision=17)
-    status, report, x = run(command, "solve a.mtx --rhs", b, "--precision", precision, **how)
-    if status == 3:
-        return refusal(easy, name, report)
-    weights = 1 / np.abs(matrix).max(axis=1)
-    matrix, b = matrix * weights[:, None], b * weights
-    factors, exact = scipy.linalg.lu_factor(matrix), np.zeros(len(b), np.longdouble)
-    for _ in range(3):
-        exact += scipy.linalg.lu_solve(factors, (b - matrix @ exact).astype(float))
-    allowed = TOLERANCE[precision] + 8 * np.finfo(DTYPE[precision]).eps
-    residual = np.linalg.norm(b - matrix @ x) / np.linalg.norm(b)
-    error = np.linalg.norm(x - exact) / np.linalg.norm(exact)
-    right = residual <= allowed and error <= allowed * np.linalg.cond(matrix)
-    return Verdict("right" if right else "wrong", easy, f"{name}: {residual=:.2g} {error=:.2g}")
+    """An iteration may refuse, but the default should solve what a dense LU does."""
+    name, precision, matrix, b, method = draw_matrix(seed)
+    scipy.io.mmwrite(command.folder / "a.mtx", matrix, precision=17)
+    exact, dtype = exact_solution(matrix, b), DTYPE[precision]
+
+    def error_of(x):
+        return np.inf if exact is None else np.abs(x - exact).max() / np.abs(exact).max()
+
+    factors = scipy.linalg.lapack.get_lapack_funcs("gesv", dtype=dtype)
+    easy = error_of(factors(matrix.toarray(), b)[2]) <= ALLOWED[precision]
+    for options in f"--method {method} --max-iter 5000", "":
+        arguments = ["solve a.mtx --rhs", b, "--precision", precision, options]
+        status, report, x = run(command, *arguments, **how)
+        bound = report["result"].get("error_estimate", np.nan)
+        if status == 0 and not error_of(x) <= min(1.001 * float(bound), ALLOWED[precision]):
+            return Verdict("wrong", easy, f"{name} {options}: off by {error_of(x):.2g}, {report}")
+    return refusal(easy, name, report) if status else Verdict("right", easy, name)
+
+
+def judge_spectral_norm(command, seed, **how):
+    """A few singular values stand just above all the others."""
+    rng = np.random.default_rng(seed)
+    values = np.ones(int(10 ** rng.uniform(1, 4.5)))
+    values[rng.integers(len(values), size=rng.integers(1, 4))] += 10 ** rng.uniform(-6, -1)
+    values -= rng.choice([0, 1e-7, 1e-3]) * rng.random(len(values))
+    matrix = scipy.sparse.diags_array(values)
+    if len(values) < 200:
+        matrix = scipy.sparse.coo_array(families.with_singular_values(values, rng))
+    scipy.io.mmwrite(command.folder / "a.mtx", matrix, precision=17)
+    two = command.run("norm a.mtx --spectral", **how).result["two"]
+    right = abs(two / values.max() - 1) <= 1e-6
+    return Verdict(
+        "right" if right else "wrong", True, f"order {len(values)}: {two}, not {values.max()}"
+    )
 
 
 def judge(command, seed, **how):
-    return (judge_matrix if seed % 5 == 4 else judge_grid)(command, seed, **how)
+    kind = judge_grid if seed % 2 else judge_matrix if seed % 20 else judge_spectral_norm
+    return kind(command, seed, **how)
 
 
 def judge_alone(backend, seed):
@@ -226,8 +270,8 @@ def main():
         verdicts = pool.map(judge_alone, [options.backend] * len(seeds), seeds)
         for seed, verdict in zip(seeds, verdicts, strict=True):
             counts[verdict.word] += 1
-            counts["easy"] += verdict.easy
-            counts["easy but refused"] += verdict.easy and verdict.word == "refused"
+            counts["easy"] += bool(verdict.easy)
+            counts["easy but refused"] += bool(verdict.easy) and verdict.word == "refused"
             if verdict.word != "right":
                 print(seed, verdict.word, "easy" if verdict.easy else "hard", verdict.detail)
     print(

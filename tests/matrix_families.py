@@ -125,3 +125,59 @@ FAMILIES = {
         hubs,
     )
 }
+
+
+def difference(n):
+    return sp.eye_array(n, n + 1, k=1) - sp.eye_array(n, n + 1)
+
+
+def curl_curl(cells, mass):
+    """On the inner edges of a square of cells. Without the mass, every gradient is a null vector."""
+    across, same = difference(cells).tocsr()[:, 1:-1], sp.eye_array(cells)
+    curl = sp.hstack([-sp.kron(across, same), sp.kron(same, across)])
+    return (curl.T @ curl + mass * sp.eye_array(curl.shape[1])).tocsr()
+
+
+def grad_div(cells, mass):
+    """On all faces of a square of cells."""
+    across, same = difference(cells), sp.eye_array(cells)
+    divergence = sp.hstack([sp.kron(same, across), sp.kron(across, same)])
+    return (divergence.T @ divergence + mass * sp.eye_array(divergence.shape[1])).tocsr()
+
+
+def weak_link(side, conductance):
+    """A grid whose nodes are each joined to a hub and to a source of 1 V. The last two nodes hang
+    from node 0 by the weak link. Gives the matrix and its right side."""
+    nodes = side * side
+    grid = sp.triu(grid_laplacian(np.ones((side, side))), 1).tocoo()
+    tails = np.r_[grid.row, np.arange(nodes), 0, nodes + 1]
+    heads = np.r_[grid.col, np.full(nodes, nodes), nodes + 1, nodes + 2]
+    weights = np.r_[np.ones(len(tails) - 2), conductance, 1]
+    source = np.r_[np.ones(nodes), 0, 0, 0]
+    return (
+        graph_laplacian(tails, heads, weights, nodes + 3) + sp.diags_array(source)
+    ).tocsr(), source
+
+
+def lattice(side, block, stiffness):
+    """Unit springs along the rows, the columns and one diagonal, clamped at the left and pulled at
+    the right. Those within the slice `block` of both axes are stiff."""
+    nodes = np.arange(side * side).reshape(side, side)
+    stiff = np.zeros((side, side), bool)
+    stiff[block, block] = True
+    blocks, ends = [], []
+    for dy, dx in (0, 1), (1, 0), (1, 1):
+        tails, heads = nodes[: side - dy, : side - dx].ravel(), nodes[dy:, dx:].ravel()
+        along = np.array([dx, dy, -dx, -dy])
+        springs = np.where(stiff.flat[tails] & stiff.flat[heads], stiffness, 1.0)
+        blocks.append(springs[:, None, None] * np.outer(along, along) / (dx + dy))
+        ends.append(np.c_[2 * tails, 2 * tails + 1, 2 * heads, 2 * heads + 1])
+    free = np.repeat(nodes.ravel() % side > 0, 2)
+    load = np.repeat(nodes.ravel() % side == side - 1, 2) * 1.0
+    return assembled(np.concatenate(blocks), np.concatenate(ends))[free][:, free], load[free]
+
+
+def with_singular_values(values, rng, symmetric=False):
+    left, right = (np.linalg.qr(rng.normal(size=(len(values),) * 2))[0] for _ in range(2))
+    matrix = left * values @ (left if symmetric else right).T
+    return (matrix + matrix.T) / 2 if symmetric else matrix

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 from harness import assert_equal
+from test_python_jobs import run
 
 pytestmark = pytest.mark.in_process
 POINTS = np.random.default_rng(0).normal(size=(3000, 16)).astype("f4")
@@ -120,3 +121,44 @@ def test_gpu_narrow_tensors_give_the_bits_of_their_wide_copy(gpu, device, name):
     points = torch.asarray(20 * POINTS, device=device).to(getattr(torch, name))
     wide = points.double() if name == "int8" else points.float()
     assert ar.kmeans(points, 5).digest == ar.kmeans(wide, 5).digest
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_a_tensor_that_requires_a_gradient_is_refused(gpu, device):
+    torch = pytest.importorskip("torch")
+    b = torch.ones((8, 8), dtype=torch.float64, device=device, requires_grad=True)
+    plan = ar.SolvePlan(np.eye(8))
+    calls = [
+        lambda: ar.solve(np.eye(8), b),
+        lambda: plan.solve(b),
+        lambda: ar.poisson(b),
+        lambda: ar.poisson(grid=(8, 8), left=("flux", b[0])),
+        lambda: ar.poisson(grid=(8, 8), shift=b[0, 0]),
+        lambda: ar.norm(b),
+        lambda: ar.sfft(b[0], 1),
+    ]
+    for call in calls:
+        with pytest.raises(ValueError, match="requires a gradient"):
+            call()
+        with torch.no_grad():
+            assert call().digest
+    assert not ar.kmeans(b, 1).centroids.requires_grad
+
+
+def test_a_call_leaves_the_current_gpu_as_it_was(gpu):
+    code = """
+        import anyrank, ctypes, numpy as np, pytest
+        driver, context = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
+        def current():
+            driver.cuCtxGetCurrent(ctypes.byref(context))
+            return context.value
+        assert anyrank.norm(np.ones(9)).report["backend"] == "gpu" and current() is None
+        import cupy
+        ones, own = cupy.ones(9), current()
+        assert anyrank.norm(ones).one == anyrank.norm(np.ones(9), gpu=0).one == 9 and current() == own
+        with pytest.raises(ValueError, match="there is no GPU 99"):
+            anyrank.norm(np.ones(9), gpu=99)
+        print("done")
+    """
+    pytest.importorskip("cupy")
+    assert "done" in run(gpu, code)

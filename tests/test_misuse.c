@@ -85,9 +85,9 @@ static void sizes_are_checked(void **state) {
     (void)state;
     anyrank_kmeans_options zeroed = {0};
     zeroed.clusters = 3;
-    assert_refused(cluster(&zeroed), "size is 0, but clusters is set");
+    assert_refused(cluster(&zeroed), "start from its macro");
     zeroed.size = SIZE_MAX - 7;
-    assert_refused(cluster(&zeroed), "size cannot be");
+    assert_refused(cluster(&zeroed), "recompile");
 
     struct {
         anyrank_kmeans_options known;
@@ -95,35 +95,23 @@ static void sizes_are_checked(void **state) {
     } longer;
     anyrank_kmeans_options_init(&longer.known, sizeof longer);
     longer.known.clusters = 3;
-    assert_int_equal(cluster(&longer.known), ANYRANK_OK);
-    longer.from_a_later_release = rank == 1;
-    assert_refused(cluster(&longer.known), "newer library");
+    assert_refused(cluster(&longer.known), "recompile");
 
-    assert_refused(anyrank_norm(context, &points, NULL, &(anyrank_norm_result){0}), "size is 0");
+    assert_refused(anyrank_norm(context, &points, NULL, &(anyrank_norm_result){0}), "result is 0");
     anyrank_norm_result norms = ANYRANK_NORM_RESULT;
     assert_int_equal(anyrank_norm(context, &points, &(anyrank_norm_options){0}, &norms),
                      ANYRANK_OK);
 }
 
-/* What lies beyond `size` would change the result if it were read, and must stay as it is. */
-static void shorter_structs_are_neither_read_nor_written_beyond(void **state) {
+static void a_result_of_another_size_is_left_alone(void **state) {
     (void)state;
-    const anyrank_norm_options options = {.size = offsetof(anyrank_norm_options, minus),
-                                          .minus = &matrix};
-    anyrank_norm_result norms = {.size = offsetof(anyrank_norm_result, relative),
-                                 .relative.max = -1};
-    assert_int_equal(anyrank_norm(context, &matrix, &options, &norms), ANYRANK_OK);
-    assert_true(norms.norms.max == 4 && norms.relative.max == -1);
-
     anyrank_solve_result x, before;
     memset(&x, 0x5a, sizeof x);
     anyrank_solve_result_init(&x, offsetof(anyrank_solve_result, history));
-    before = x;
-    assert_int_equal(anyrank_solve(context, &matrix, NULL, &x), ANYRANK_OK);
-    assert_true(x.x.data && x.rms_error < 1e-8);
+    memcpy(&before, &x, sizeof x);
+    assert_refused(anyrank_solve(context, &matrix, NULL, &x), "recompile");
     anyrank_solve_free(context, &x);
-    assert_null(x.x.data);
-    assert_memory_equal(&x.history, &before.history, sizeof x.history);
+    assert_memory_equal(&x, &before, sizeof x);
 }
 
 #define assert_initialises(name, macro, field)                                                     \
@@ -310,7 +298,7 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(options_that_differ_between_ranks_are_named),
         cmocka_unit_test(sizes_are_checked),
-        cmocka_unit_test(shorter_structs_are_neither_read_nor_written_beyond),
+        cmocka_unit_test(a_result_of_another_size_is_left_alone),
         cmocka_unit_test(init_functions_equal_the_macros),
         cmocka_unit_test(null_is_refused),
         cmocka_unit_test(a_destroyed_plan_is_refused_and_its_result_lives),

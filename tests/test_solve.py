@@ -74,7 +74,8 @@ def test_jacobi_on_public_matrices(anyrank, name, sweeps, ranks):
     out = anyrank.run(
         "solve", public_data(f"matrices/{name}.mtx"), "--method jacobi --check-every 1", ranks=ranks
     )
-    assert out.report["iterations"] == sweeps
+    assert out["history"][out["history"][:, 1] <= 1e-8][0, 0] == sweeps
+    assert_close(out["x"], 1, atol=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -87,7 +88,10 @@ def test_the_diagonal_on_public_matrices(anyrank, name, diverges):
     matrix = scipy.io.mmread(path, spmatrix=False)
     b = matrix @ np.ones(matrix.shape[0])
     assert_close(
-        out.result["residual"], np.linalg.norm(b - matrix @ out["x"]) / np.linalg.norm(b), rtol=1e-3
+        out.result["residual"],
+        np.linalg.norm(b - matrix @ out["x"]) / np.linalg.norm(b),
+        rtol=1e-3,
+        atol=1e-16,
     )
     assert out.result["residual"] <= 1e-8
     if diverges:

@@ -71,8 +71,10 @@ def test_multigrid_on_families(anyrank, name):
         "--precond amg --rtol 1e-10",
         "--block-size 2" * (name == "elasticity"),
     )
-    assert out.report["iterations"] <= MOST_ITERATIONS.get(name, 14)
-    assert_close(out["x"], x, atol=1e-4)
+    history = out["history"]
+    assert history[history[:, 1] <= 1e-10][0, 0] <= MOST_ITERATIONS.get(name, 14)
+    assert out.report["iterations"] <= 2 * MOST_ITERATIONS.get(name, 14)
+    assert_close(out["x"], x, atol=1e-7 * abs(x).max())
 
 
 @pytest.mark.parametrize("name", FAMILIES)
@@ -232,9 +234,7 @@ def test_an_unstable_pivot_order_is_repaired(anyrank):
 
 
 @pytest.mark.parametrize("how", ["", "--method direct"])
-@pytest.mark.parametrize(
-    "matrix", [[[1, 1], [1, 1]], [[1, 0], [0, 0]], [[0.1, 0.3], [0.2, 0.6000000000000001]]]
-)
+@pytest.mark.parametrize("matrix", [[[1, 1], [1, 1]], [[1, 0], [0, 0]], [[0.1, 0.3], [0.2, 0.6]]])
 def test_a_small_singular_matrix_is_called_so(anyrank, matrix, how):
     assert (
         "singular" in anyrank.run("solve", matrix, "--rhs", [1, 3], how, status=3, ranks=2).stderr
@@ -291,6 +291,8 @@ def test_a_plan_keeps_its_matrix_and_set_up(options):
             assert result.digest == ar.solve(matrix, rhs, **options).digest
         with pytest.raises(ValueError, match="rows"):
             plan.solve(b[1:])
-        assert plan.solve(b[:, 1], initial=result.x).iterations <= 1
+        again = plan.solve(b[:, 1], initial=result.x)
+        assert again.iterations <= max(1, result.iterations / 2)
+        assert again.residual <= max(1e-3 * result.residual, 1e-13)
     with pytest.raises(ValueError, match="closed"):
         plan.solve(b)

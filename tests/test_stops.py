@@ -100,16 +100,16 @@ def test_figures_beyond_the_range_are_named(anyrank):
     assert "coefficient" in anyrank.run("sfft -k 1", [1e308] * 4).report["warnings"][0]
 
 
-def test_jacobi_warns_where_multigrid_would_go_on(anyrank):
+def test_jacobi_goes_on_where_multigrid_would(anyrank):
     jacobi = "poisson --method jacobi --grid"
     assert anyrank.run(jacobi, "17x17 --left 1").report["warnings"] == []
-    out = anyrank.run(
-        jacobi, "33x33 --rhs 1 --left 1e6 --right 1e6 --top 1e6 --bottom 1e6", ranks=3
-    )
+    raised = "33x33 --rhs 1 --left 1e6 --right 1e6 --top 1e6 --bottom 1e6"
+    out = anyrank.run(jacobi, raised, ranks=3)
+    assert_close(out["u"][16, 16], 1000000.073615, atol=1e-6)
+    assert out.report["warnings"] == []
+    out = anyrank.run(jacobi, raised, "--max-update 1e-4")
     error = abs(out["u"][16, 16] - 1000000.073615)
-    assert error < out.result["error_estimate"] < 10 * error
-    assert "u may be off" in out.report["warnings"][-1] + out.report["warnings"][-2]
-    assert "may be off" in anyrank.run(jacobi, "65x65 --coefficient", layers(), CHANNEL).stderr
+    assert error < out.result["error_estimate"] < 10 * error and "u may be off" in out.stderr
 
 
 def penalised(penalty):
@@ -119,19 +119,13 @@ def penalised(penalty):
 
 
 @RANKS
-@pytest.mark.parametrize("method", ["auto", "cg", "bicgstab", "gmres", "minres"])
+@pytest.mark.parametrize("method", ["auto", "cg", "bicgstab", "gmres", "minres", "jacobi"])
 @pytest.mark.parametrize(("penalty", "precision"), [(1e9, "f64"), (1e30, "f64"), (1e30, "f32")])
 def test_penalty_rows(anyrank, ranks, method, penalty, precision):
     out = anyrank.run(
         *penalised(penalty), "--method", method, "--precision", precision, ranks=ranks
     )
     assert_close(out["x"][15], 0.517241, atol=1e-6 if precision == "f64" else 1e-3)
-
-
-def test_jacobi_warns_of_penalty_rows(anyrank):
-    assert (
-        "each row divided" in anyrank.run(*penalised(1e30), "--method jacobi").report["warnings"][0]
-    )
 
 
 @RANKS

@@ -107,3 +107,15 @@ def test_nccl_needs_a_gpu(cpu, ranks):
     assert "--transport nccl needs a GPU" in cpu.refuse(f"norm missing.npy {NCCL}", ranks=ranks)
     assert "excludes" in cpu.refuse(f"info {NCCL} --gpu-aware on", ranks=ranks)
     assert cpu.run("info --transport mpi", ranks=ranks, output=None).report["transport"] == "host"
+
+
+def test_auto_tries_a_transfer_before_it_trusts_mpi(gpu):
+    """Without its accelerator component, Open MPI takes every pointer for the host's."""
+    if not build_info()["mpi_gpu_aware"]:
+        pytest.skip("this MPI is not CUDA-aware")
+    job = "poisson --grid 65x65 --left 1 --method multigrid --transport mpi"
+    honest = gpu.run(job, ranks=3)
+    blind = {"OMPI_MCA_accelerator": "null", "OMPI_MCA_btl": "self,sm", **fault("aware", 0)}
+    deceived = gpu.run(job, ranks=3, env=blind)
+    assert [out.report["transport"] for out in (honest, deceived)] == ["gpu-aware", "staged"]
+    assert honest.bits == deceived.bits

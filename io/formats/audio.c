@@ -57,12 +57,16 @@ static bool check_samples(reader *r, const container *c, int64_t start, uint64_t
         r->unset_size = start - 4;
         ar_warn_of_source(source, "its header gives no length, as when a recorder is stopped; "
                                   "using the samples that are there");
-    } else if (is_wav && unlisted > 1 << 16 && held - size > 1 << 16) {
-        ar_warn_of_source(source,
-                          "%s follow the length that its header gives, and are not read; if they "
-                          "are samples, read it "
-                          "as raw numbers, as in FILE:i16,offset=%" PRId64,
-                          ar_bytes_text((double)(held - size)).text, start);
+    } else if (is_wav && unlisted > 1 << 16 && held - size > 1 << 16 &&
+               !ar_takes_all_rows(source)) {
+        char tag[3];
+        if (ar_read_bytes(source, tag, source->file_bytes - unlisted, sizeof tag) &&
+            memcmp(tag, "ID3", sizeof tag) != 0)
+            return ar_refuse_source(
+                source,
+                "%s follow the length that its header gives; if they are samples, read it "
+                "as raw numbers, as in FILE:i16,offset=%" PRId64 ", and if not, give `rows` :",
+                ar_bytes_text((double)(held - size)).text, start);
     }
     return true;
 }
@@ -159,11 +163,12 @@ static bool open_sound(ar_source *source) {
     if (r->channel >= r->info.channels)
         return ar_refuse_source(source, "there is no channel %" PRId64 "; it has %d",
                                 r->channel + 1, r->info.channels);
-    const bool as_table = source->options.columns && !source->options.channel;
+    const bool as_table =
+        (source->options.columns || !source->options.vector) && !source->options.channel;
     if (r->info.channels > 1 && !as_table)
         ar_notify(source->ctx, ANYRANK_NOTE, "%s: using channel %" PRId64 " of %d", source->path,
                   r->channel + 1, r->info.channels);
-    source->sample_rate = r->info.samplerate;
+    source->sampling.rate = r->info.samplerate;
     source->stored = (ar_stored){
         source,
         as_table && r->info.channels > 1 ? 2 : 1,

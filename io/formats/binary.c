@@ -28,7 +28,9 @@ bool ar_read_stored_bytes(ar_stored *s, void *out, int64_t offset, int64_t count
 
 void ar_finish_stream(ar_stored *s) {
     const int64_t rest = s->stream.length - s->stream.position;
-    if (s->stream.read && rest <= s->stream.position && discard(s, rest + 1) > rest)
+    const bool more_to_come = s->source->stays_open && rest > 0;
+    if (s->stream.read && !more_to_come && rest <= s->stream.position &&
+        discard(s, rest + 1) > rest)
         ar_refuse_source(s->source, "the archive is damaged: it inflates past its stated size");
 }
 

@@ -1,10 +1,14 @@
 /* Files that users bring but anyrank does not read, and what to do with each. */
 #include "io/gzip.h"
 
+#include <regex.h>
+#include <stdio.h>
+
 #define IMPORT "convert it with anyrank-import FILE -o FILE.h5"
 #define SAVE "save its array with numpy.save"
 #define UNPACK "; unpack it first"
 #define TO_WAV "; convert it, as with ffmpeg -i FILE out.wav"
+#define FROM_PETSC "open it with petsc4py or PetscBinaryIO, and save it with "
 #define AT(offset, signature) offset, sizeof(signature) - 1, signature
 
 static const struct {
@@ -40,6 +44,10 @@ static const struct {
     {AT(208, "MAP "), "an MRC map; open it with mrcfile, and " SAVE},
     {AT(0, "NRRD000"), "NRRD; open it with pynrrd, and " SAVE},
     {AT(0, "# vtk DataFile"), "a VTK file; open it with meshio or ParaView, and " SAVE},
+    {AT(0, "\0\x12\x7b\x50"), "a PETSc binary matrix; " FROM_PETSC "scipy.sparse.save_npz"},
+    {AT(0, "\0\x12\x7b\x4e"), "a PETSc binary vector; " FROM_PETSC "numpy.save"},
+    {AT(0, "\0\0\0\0\0\x12\x7b\x50"), "a PETSc binary matrix; " FROM_PETSC "scipy.sparse.save_npz"},
+    {AT(0, "\0\0\0\0\0\x12\x7b\x4e"), "a PETSc binary vector; " FROM_PETSC "numpy.save"},
     {AT(0, "SQLite format"), "an SQLite database; export the table as CSV"},
     {AT(0, "\x80\x02"), "a Python pickle; " SAVE},
     {AT(0, "\x80\x03"), "a Python pickle; " SAVE},
@@ -71,6 +79,37 @@ static const struct {
     {AT(0, "<!DOCTYPE html"), "a web page, as a failed download leaves it; download the raw file"},
 };
 
+/* Text that has no signature at a fixed place. */
+static const struct {
+    const char *pattern, *advice;
+} TEXTS[] = {{"^(<\\?xml[^>]*>)?[[:space:]]*<VTKFile",
+              "a VTK XML file, such as .vti; open it with pyvista or ParaView, and " SAVE},
+             {"^([[:alnum:]]+ *=[^\n]*\n)*NDims *=",
+              "a MetaImage (.mhd or .mha); open it with SimpleITK, and " SAVE},
+             {"^[^\n]*\n( +[0-9]+){4,5} *\r?\n[RCPIrcpi][SUHZRsuhzr][AEae]( +[0-9]+){3,4} *\r?\n",
+              "a Harwell-Boeing or Rutherford-Boeing matrix; take its Matrix Market version, or "
+              "open it with "
+              "scipy.io.hb_read and save it with scipy.sparse.save_npz"}};
+
+static const char *advice_for_text(const char *head, int64_t bytes) {
+    char start[AR_HEAD_BYTES];
+    snprintf(start, sizeof start, "%.*s", (int)ar_min(bytes, sizeof start), head);
+    const char *advice = NULL;
+    for (int i = 0; i < AR_COUNT(TEXTS) && !advice; i++) {
+        regex_t pattern;
+        if (regcomp(&pattern, TEXTS[i].pattern, REG_EXTENDED | REG_NOSUB) != 0) continue;
+        if (regexec(&pattern, start, 0, NULL, 0) == 0) advice = TEXTS[i].advice;
+        regfree(&pattern);
+    }
+    return advice;
+}
+
+/* Each has attributes, settings or Fortran's formats, so most tables are spared the patterns. */
+bool ar_is_foreign_text(const char *head, int64_t bytes) {
+    const int64_t length = ar_min(bytes, AR_HEAD_BYTES);
+    return (memchr(head, '=', length) || memchr(head, '(', length)) && advice_for_text(head, bytes);
+}
+
 static const char *advice_for(const char *head, int64_t bytes, bool may_be_text) {
     for (int i = 0; i < AR_COUNT(FORMATS); i++)
         if (FORMATS[i].offset + FORMATS[i].length <= bytes &&
@@ -83,6 +122,7 @@ static const char *advice_for(const char *head, int64_t bytes, bool may_be_text)
 
 bool ar_refuse_foreign(const ar_source *source, const char *head, int64_t bytes) {
     const char *advice = advice_for(head, bytes, false);
+    if (!advice) advice = advice_for_text(head, bytes);
     if (!advice && ar_has_suffix(source->path, ".mat"))
         advice = "a .mat file of version 4, or a damaged one; " IMPORT;
     return ar_refuse_source(

@@ -154,11 +154,11 @@ bool ar_describe_npy(ar_stored *s, int64_t end) {
     if (!text || !parse_type(s, text, &type) || !ar_store_plainly(s, end)) return false;
     ar_free(&s->source->ctx->device, text);
     const int64_t rest = end - s->offset - ar_stored_bytes(s);
-    if (rest > 0)
-        ar_warn_of_source(
+    if (rest > 0 && !ar_takes_all_rows(s->source))
+        return ar_refuse_source(
             s->source,
-            "%s follow the array and are not read; if numpy.save was called again on the "
-            "open file, save each array to a file of its own",
+            "%s follow the array; if numpy.save was called again on the open file, save each array "
+            "to a file of its own, or read only the first with `rows` :",
             ar_bytes_text((double)rest).text);
     return !s->record_bytes || ar_store_records(s, type);
 }

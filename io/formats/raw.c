@@ -47,14 +47,19 @@ static void close_stream(ar_source *source) {
     gzclose(source->stored.stream.handle);
 }
 
-/* A gzip file does not say how long its contents are, so it is inflated once to count them. */
+/* What is picked from or streamed may be of any length, and any other may be narrowed to half. */
 static bool open_stream(ar_source *source) {
     gzFile stream = ar_open_gzip(source);
     if (!stream) return false;
     source->close = close_stream;
+    const int64_t limit = source->options.memory_limit;
+    const bool whole =
+        !ar_selects(source) && (limit == 0 || limit == INT64_MAX) && !source->stays_open;
+    const double most =
+        whole ? ar_room_for_input(source) * (source->options.precision == ANYRANK_F32 ? 2 : 1)
+              : INFINITY;
     source->stored.stream =
-        (ar_stream){read_inflated, stream, 0, ar_inflate(source, stream, NULL, INT64_MAX)};
-    gzrewind(stream);
+        (ar_stream){read_inflated, stream, 0, ar_inflated_length(source, stream, most)};
     return !ar_failed(&source->ctx->device);
 }
 

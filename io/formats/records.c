@@ -2,6 +2,7 @@
  * they are, and their fields widened to one type. */
 #include "io/formats/binary.h"
 
+#include "io/selection.h"
 #include "numerics/unpack.h"
 
 #include <inttypes.h>
@@ -13,6 +14,8 @@ enum { MOST_FIELDS = 1 << 16, NAME_BYTES = 128 };
 typedef struct {
     ar_stored records;
     ar_record_type type;
+    const int64_t
+        *slots; /* if not NULL, the integers of the fields that have one must stay exact */
 } state;
 
 bool ar_add_field(const ar_source *source, ar_record_type *type, ar_record_field field,
@@ -34,7 +37,8 @@ bool ar_add_field(const ar_source *source, ar_record_type *type, ar_record_field
     return names != NULL;
 }
 
-static void convert(const ar_record_field *field, const char *record, ar_code code, void *out,
+/* Returns whether an integer has been rounded. */
+static bool convert(const ar_record_field *field, const char *record, ar_code code, void *out,
                     int64_t i) {
     union {
         long double widest;
@@ -52,12 +56,13 @@ static void convert(const ar_record_field *field, const char *record, ar_code co
         double f64;
     } typed;
     memcpy(&typed, number.bytes, sizeof typed);
-    if (code == AR_I64)
+    if (ar_code_is_integer(code))
         ((int64_t *)out)[i] = ar_stored_integer(field->code, &typed, 0);
     else
         ar_set(out, code == AR_F32 ? ANYRANK_F32 : ANYRANK_F64, i,
                field->is_long_double ? (double)number.widest
                                      : ar_stored_number(field->code, &typed, 0));
+    return !ar_code_is_integer(code) && ar_is_rounded(field->code, false, &typed, 0);
 }
 
 static void fetch(ar_stored *s, const ar_stored_box *box, void *out) {
@@ -76,8 +81,10 @@ static void fetch(ar_stored *s, const ar_stored_box *box, void *out) {
     if (records) r->records.fetch(&r->records, &inner, records);
     for (int64_t i = 0; records && i < inner.items && !ar_failed(&s->source->ctx->device); i++)
         for (int64_t f = 0; f < width; f++)
-            convert(&r->type.fields[fields.begin + f], records + i * r->records.record_bytes,
-                    s->code, out, skip ? f * inner.items + i : i * width + f);
+            if (convert(&r->type.fields[fields.begin + f], records + i * r->records.record_bytes,
+                        s->code, out, skip ? f * inner.items + i : i * width + f) &&
+                r->slots && r->slots[fields.begin + f] >= 0)
+                ar_refuse_rounding(s->source);
     free(records);
     if (r->records.stream.position == r->records.stream.length) ar_finish_stream(&r->records);
 }
@@ -103,13 +110,29 @@ static bool is_complex(const ar_source *source, ar_record_type type) {
     return true;
 }
 
-static ar_code common_code(ar_record_type type) {
-    bool integers = true, singles = true;
-    for (const ar_record_field *f = type.fields; f < type.fields + type.count; f++) {
-        integers &= !f->code || (ar_code_is_integer(f->code) && f->code != AR_U64);
-        singles &= !f->code || (!ar_code_is_integer(f->code) && f->code != AR_F64);
+/* Only the picked fields count for integers, so that a column of ids keeps every digit. */
+static ar_code common_code(ar_record_type type, const int64_t *slots) {
+    bool integers = true, naturals = true, singles = true;
+    for (int64_t i = 0; i < type.count; i++) {
+        const ar_code code = type.fields[i].code;
+        const bool counts = code && (!slots || slots[i] >= 0);
+        integers &= !counts || (ar_code_is_integer(code) && code != AR_U64);
+        naturals &= !counts || code == AR_U64;
+        singles &= !code || (!ar_code_is_integer(code) && code != AR_F64);
     }
-    return integers ? AR_I64 : singles ? AR_F32 : AR_F64;
+    return integers ? AR_I64 : naturals ? AR_U64 : singles ? AR_F32 : AR_F64;
+}
+
+/* NULL unless the caller wants integers as they are. */
+static const int64_t *exact_fields(const ar_stored *s, ar_record_type type) {
+    const ar_source *source = s->source;
+    if (!ar_keeps_integers(&source->options) || s->parts == 2) return NULL;
+    char **names = ar_allocate(&source->ctx->device, AR_HOST, type.count, sizeof *names);
+    for (int64_t f = 0; names && f < type.count; f++)
+        names[f] = type.fields[f].name;
+    ar_column_picks picks = {NULL, type.count};
+    if (names && s->axes == 1 && !ar_pick_columns(source, type.count, names, &picks)) return NULL;
+    return ar_column_slots(source, type.count, picks);
 }
 
 static bool add_axis_of_fields(ar_stored *s, ar_record_type type) {
@@ -145,11 +168,11 @@ bool ar_store_records(ar_stored *s, ar_record_type type) {
     }
     state *r = ar_allocate(&s->source->ctx->device, AR_HOST, 1, sizeof *r);
     if (!r) return false;
-    *r = (state){*s, type};
+    *r = (state){*s, type, exact_fields(s, type)};
     *s = (ar_stored){.source = s->source,
                      .axes = s->axes,
                      .reversed = s->reversed,
-                     .code = common_code(type),
+                     .code = common_code(type, r->slots),
                      .parts = s->parts,
                      .fetch = fetch,
                      .sequential = s->sequential,

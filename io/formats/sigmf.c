@@ -1,7 +1,9 @@
 /* SigMF: a radio recording's samples in NAME.sigmf-data, described by NAME.sigmf-meta. */
 #include "io/formats/binary.h"
 #include "io/formats/json.h"
+#include "io/selection.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -44,32 +46,59 @@ static bool parse_type(ar_stored *s, const char *text) {
     return true;
 }
 
-static bool read_captures(ar_source *source, const json_t *captures) {
-    const json_t *first = json_array_get(captures, 0);
-    source->center_frequency = json_number_value(json_object_get(first, "core:frequency"));
-    source->stored.offset = ar_max(ar_json_count(json_object_get(first, "core:header_bytes")), 0);
-    bool retuned = false;
-    for (size_t i = 1; i < json_array_size(captures); i++) {
-        const json_t *capture = json_array_get(captures, i),
-                     *frequency = json_object_get(capture, "core:frequency");
-        if (ar_json_count(json_object_get(capture, "core:header_bytes")) > 0)
+static bool find_first_sample(ar_source *source, const json_t *captures) {
+    for (size_t i = 0; i < json_array_size(captures); i++) {
+        const int64_t bytes =
+            ar_json_count(json_object_get(json_array_get(captures, i), "core:header_bytes"));
+        if (bytes > 0 && i > 0)
             return ar_refuse_source(
                 source, "it has headers between its captures; save the samples without them");
-        retuned |= frequency && json_number_value(frequency) != source->center_frequency;
+        if (bytes > 0) source->stored.offset = bytes;
     }
-    if (retuned)
-        ar_warn_of_source(source, "its captures have different frequencies, and the first is used; "
-                                  "`rows` picks one capture's samples");
+    return true;
+}
+
+/* The frequency is that of the picked samples. As one signal, they may span no retuning, and no
+ * place where samples were lost. `origin` is the number that the captures give the first sample. */
+static bool read_tuning(ar_source *source, const json_t *captures, int64_t origin) {
+    ar_row_picks picks;
+    if (!ar_pick_rows(source, source->stored.shape[0], &picks)) return false;
+    picks = ar_rising_picks(picks);
+    double *tuned = &source->sampling.center_frequency;
+    int64_t lost = 0;
+    for (size_t i = 0; i < json_array_size(captures); i++) {
+        const json_t *capture = json_array_get(captures, i),
+                     *frequency = json_object_get(capture, "core:frequency");
+        const int64_t stated = ar_json_count(json_object_get(capture, "core:sample_start")),
+                      global = ar_json_count(json_object_get(capture, "core:global_index")),
+                      start = stated >= origin ? stated - origin : stated;
+        if (i > 0 && start > picks.first + (picks.count - 1) * picks.step) break;
+        const bool within = i > 0 && start > picks.first;
+        if (within && source->options.vector && frequency && json_number_value(frequency) != *tuned)
+            return ar_refuse_source(
+                source,
+                "the radio was retuned from %.12g to %.12g Hz at sample %" PRId64
+                "; pick one capture's samples with `rows`, as in :%" PRId64,
+                *tuned, json_number_value(frequency), start, start);
+        if (within && source->options.vector && global >= 0 && global - stated != lost)
+            return ar_refuse_source(source,
+                                    "samples were lost before sample %" PRId64
+                                    "; pick one capture's samples with `rows`, as in :%" PRId64,
+                                    start, start);
+        if (frequency && !within) *tuned = json_number_value(frequency);
+        if (global >= 0) lost = global - stated;
+    }
     return true;
 }
 
 static bool describe(ar_source *source, const json_t *meta) {
     ar_stored *s = &source->stored;
-    const json_t *global = json_object_get(meta, "global");
+    const json_t *global = json_object_get(meta, "global"),
+                 *captures = json_object_get(meta, "captures");
     if (!parse_type(s, json_string_value(json_object_get(global, "core:datatype"))) ||
-        !read_captures(source, json_object_get(meta, "captures")) || !ar_open_file(source))
+        !find_first_sample(source, captures) || !ar_open_file(source))
         return false;
-    source->sample_rate = json_number_value(json_object_get(global, "core:sample_rate"));
+    source->sampling.rate = json_number_value(json_object_get(global, "core:sample_rate"));
     s->shape[1] = ar_max(ar_json_count(json_object_get(global, "core:num_channels")), 1);
     s->axes = s->shape[1] > 1 ? 2 : 1;
     const int64_t end = source->file_bytes -
@@ -78,7 +107,9 @@ static bool describe(ar_source *source, const json_t *meta) {
     if (end < s->offset || (end - s->offset) % row)
         return ar_refuse_source(source, "the file is truncated: it ends within a sample");
     s->shape[0] = (end - s->offset) / row;
-    return ar_store_plainly(s, end);
+    return read_tuning(source, captures,
+                       ar_max(ar_json_count(json_object_get(global, "core:offset")), 0)) &&
+           ar_store_plainly(s, end);
 }
 
 static bool open_recording(ar_source *source) {

@@ -1,7 +1,8 @@
-/* TIFF through libtiff. The axes are page, row, column and sample; a single file's only page, and a
- * pixel's only sample, get none. Each fetch opens the file for itself, so threads decode at once.
- */
+/* TIFF through libtiff. The axes are time, page, row, column and channel. Time gets one only beside
+ * slices, and a single file's only page and a pixel's only channel get none. Each fetch opens the
+ * file for itself, so threads decode at once. */
 #include "io/formats/binary.h"
+#include "io/formats/tiff_metadata.h"
 #include "io/words.h"
 
 #include <errno.h>
@@ -19,7 +20,7 @@ static bool claims(const ar_source *source) {
 #ifdef AR_HAVE_TIFF
 #include <tiffio.h>
 
-enum { PAGE, ROW, COLUMN, SAMPLE, AXES, MOST_BLOCK_BYTES = INT32_MAX };
+enum { TIME, PAGE, ROW, COLUMN, SAMPLE, AXES, MOST_BLOCK_BYTES = INT32_MAX };
 
 /* What all pages of a stack must share. */
 typedef struct {
@@ -31,7 +32,9 @@ typedef struct {
     page_kind kind;
     uint64_t *directories;
     int64_t pages, capacity;
-    bool has_page_axis;
+    ar_tiff_metadata metadata;
+    int first_axis;      /* that the array has */
+    int64_t first_plane; /* if not 0, the planes follow one another from this byte on */
     double absent;
 } stack;
 
@@ -86,7 +89,7 @@ static ar_stored_box block_of(TIFF *tiff, page_kind k) {
     else if (TIFFGetField(tiff, TIFFTAG_ROWSPERSTRIP, &height))
         height = (uint32_t)ar_min(height, k.height);
     ar_stored_box block = {
-        .count = {1, ar_max(height, 1), ar_max(width, 1), k.samples / ar_max(k.planes, 1)}};
+        .count = {1, 1, ar_max(height, 1), ar_max(width, 1), k.samples / ar_max(k.planes, 1)}};
     block.items = ar_times(ar_times(block.count[ROW], block.count[COLUMN]), block.count[SAMPLE]);
     return block;
 }
@@ -104,7 +107,7 @@ static void spread_bits(unsigned char *bytes, const ar_stored_box *block, int bi
 static bool decode_block(const ar_stored *s, TIFF *tiff, const ar_stored_box *block, void *out) {
     const page_kind k = ((const stack *)s->state)->kind;
     const uint32_t row = (uint32_t)block->start[ROW], column = (uint32_t)block->start[COLUMN];
-    const uint16_t plane = (uint16_t)block->start[SAMPLE];
+    const uint16_t plane = (uint16_t)(block->start[SAMPLE] % k.samples);
     const int64_t rows =
         TIFFIsTiled(tiff) ? block->count[ROW] : ar_min(block->count[ROW], k.height - row);
     const tmsize_t bytes =
@@ -120,8 +123,9 @@ static bool decode_block(const ar_stored *s, TIFF *tiff, const ar_stored_box *bl
     return true;
 }
 
-static void fetch_page(const ar_stored *s, TIFF *tiff, int64_t page, const ar_stored_box *box,
-                       void *out) {
+/* `corner` is where the page lies in the array. */
+static void fetch_page(const ar_stored *s, TIFF *tiff, const int64_t corner[AXES],
+                       const ar_stored_box *box, void *out) {
     const page_kind k = ((const stack *)s->state)->kind;
     uint16_t colours = 0, compression = 0;
     TIFFGetField(tiff, TIFFTAG_PHOTOMETRIC, &colours),
@@ -137,25 +141,56 @@ static void fetch_page(const ar_stored *s, TIFF *tiff, int64_t page, const ar_st
         for (int64_t left = box->start[COLUMN] / width * width;
              going && left < box->start[COLUMN] + box->count[COLUMN]; left += width)
             for (int plane = 0; going && plane < k.planes; plane++) {
-                memcpy(block.start, (int64_t[AXES]){page, top, left, plane},
-                       AXES * sizeof(int64_t));
+                memcpy(
+                    block.start,
+                    (int64_t[AXES]){corner[TIME], corner[PAGE], top, left, corner[SAMPLE] + plane},
+                    AXES * sizeof(int64_t));
                 if ((going = decode_block(s, tiff, &block, decoded)))
                     ar_copy_overlap(AXES, ar_item_bytes(s), &block, decoded, box, out);
             }
     free(decoded);
 }
 
+static void fetch_plane(const ar_stored *s, int64_t plane, const int64_t corner[AXES],
+                        const ar_stored_box *box, void *out) {
+    const stack *t = s->state;
+    const ar_stored_box rows = {{corner[TIME], corner[PAGE], box->start[ROW], 0, corner[SAMPLE]},
+                                {1, 1, box->count[ROW], t->kind.width, t->kind.samples},
+                                .items = 0};
+    const int64_t pitch = (int64_t)t->kind.width * t->kind.samples * ar_item_bytes(s);
+    void *bytes = ar_scratch(s->source, rows.count[ROW] * pitch);
+    if (bytes && ar_read_bytes(s->source, bytes,
+                               t->first_plane + (plane * t->kind.height + rows.start[ROW]) * pitch,
+                               rows.count[ROW] * pitch))
+        ar_copy_overlap(AXES, ar_item_bytes(s), &rows, bytes, box, out);
+    free(bytes);
+}
+
 static void fetch(ar_stored *s, const ar_stored_box *given, void *out) {
     const stack *t = s->state;
-    ar_stored_box box = {.count = {1, 1, 1, 1}};
-    memcpy(box.start + !t->has_page_axis, given->start, s->axes * sizeof(int64_t));
-    memcpy(box.count + !t->has_page_axis, given->count, s->axes * sizeof(int64_t));
+    const ar_tiff_metadata *m = &t->metadata;
+    ar_stored_box box = {.start[SAMPLE] = ar_max(s->source->options.channel - 1, 0),
+                         .count = {1, 1, 1, 1, 1}};
+    memcpy(box.start + t->first_axis, given->start, s->axes * sizeof(int64_t));
+    memcpy(box.count + t->first_axis, given->count, s->axes * sizeof(int64_t));
+    const int64_t first = box.start[SAMPLE] / t->kind.samples,
+                  channels =
+                      ar_ceil_div(box.start[SAMPLE] + box.count[SAMPLE], t->kind.samples) - first;
     TIFF *tiff = open_tiff(s->source, "rmO");
-    for (int64_t page = box.start[PAGE];
-         tiff && page < box.start[PAGE] + box.count[PAGE] && !ar_failed(&s->source->ctx->device);
-         page++) {
-        if (TIFFSetSubDirectory(tiff, t->directories[page]))
-            fetch_page(s, tiff, page, &box, out);
+    for (int64_t i = 0; tiff && i < box.count[TIME] * box.count[PAGE] * channels &&
+                        !ar_failed(&s->source->ctx->device);
+         i++) {
+        const int64_t channel = first + i % channels,
+                      slice = box.start[PAGE] + i / channels % box.count[PAGE],
+                      frame = box.start[TIME] + i / channels / box.count[PAGE];
+        const int64_t corner[AXES] = {frame, slice, 0, 0, channel * t->kind.samples};
+        const int64_t plane = channel * m->strides[AR_CHANNELS] + slice * m->strides[AR_SLICES] +
+                              frame * m->strides[AR_FRAMES],
+                      page = m->pages ? m->pages[plane] : plane;
+        if (t->first_plane)
+            fetch_plane(s, plane, corner, &box, out);
+        else if (TIFFSetSubDirectory(tiff, t->directories[page]))
+            fetch_page(s, tiff, corner, &box, out);
         else
             ar_refuse_source(s->source, "page %" PRId64 " is truncated or damaged", page + 1);
     }
@@ -227,59 +262,107 @@ static bool read_type(ar_stored *s, page_kind k) {
                             k.bits, k.format);
 }
 
-/* GDAL's mark of absent pixels, which libtiff may or may not know by name. */
-static void read_absent(ar_stored *s, TIFF *tiff, stack *t) {
-    const TIFFField *field = TIFFFindField(tiff, TIFFTAG_GDAL_NODATA, TIFF_ANY);
-    char *text = NULL, copy[64], *end;
-    uint32_t count = sizeof copy;
-    if (!field || TIFFFieldDataType(field) != TIFF_ASCII || s->parts == 2) return;
-    if (!(TIFFFieldPassCount(field) ? TIFFGetField(tiff, TIFFTAG_GDAL_NODATA, &count, &text)
-                                    : TIFFGetField(tiff, TIFFTAG_GDAL_NODATA, &text)) ||
+/* A copy of a tag's text, or NULL. libtiff may or may not know GDAL's tags by name. */
+static const char *text_of(const ar_source *source, TIFF *tiff, uint32_t tag) {
+    const TIFFField *field = TIFFFindField(tiff, tag, TIFF_ANY);
+    char *text = NULL;
+    uint32_t count = UINT32_MAX;
+    if (!field || TIFFFieldDataType(field) != TIFF_ASCII ||
+        !(TIFFFieldPassCount(field) ? TIFFGetField(tiff, tag, &count, &text)
+                                    : TIFFGetField(tiff, tag, &text)) ||
         !text)
-        return;
-    snprintf(copy, sizeof copy, "%.*s", (int)ar_min(count, sizeof copy - 1), text);
-    t->absent = ar_parse_number(copy, &end);
+        return NULL;
+    const size_t length = strnlen(text, count);
+    char *copy = ar_zeroed(&source->ctx->device, AR_HOST, (int64_t)length + 1, 1);
+    return copy ? memcpy(copy, text, length) : NULL;
+}
+
+static bool read_metadata(ar_source *source, TIFF *tiff, stack *t) {
+    const char *description = text_of(source, tiff, TIFFTAG_IMAGEDESCRIPTION),
+               *gdal = text_of(source, tiff, TIFFTAG_GDAL_METADATA);
+    ar_tiff_metadata *m = &t->metadata;
+    float across = 1, down = 1;
+    TIFFGetField(tiff, TIFFTAG_XRESOLUTION, &across),
+        TIFFGetField(tiff, TIFFTAG_YRESOLUTION, &down);
+    *m = ar_plain_stack(t->pages);
+    if (description && strncmp(description, "ImageJ=", 7) == 0)
+        ar_read_imagej(source, description,
+                       (double[]){across > 0 ? across : 1, down > 0 ? down : 1}, m);
+    else if (description && (strstr(description, "<OME") || strstr(description, ":OME ")))
+        ar_read_ome(source, description, t->kind.samples, m);
+    if (gdal) ar_read_gdal(source, gdal, t->kind.samples, m);
+    if (m->sizes[AR_SLICES] == 1) {
+        m->sizes[AR_SLICES] = m->sizes[AR_FRAMES], m->strides[AR_SLICES] = m->strides[AR_FRAMES];
+        m->sizes[AR_FRAMES] = 1;
+    }
+    memcpy(source->sampling.voxel_size, m->voxel_size, sizeof m->voxel_size);
+    return !ar_failed(&source->ctx->device);
+}
+
+static void read_packing(ar_stored *s, TIFF *tiff, stack *t) {
+    const ar_tiff_metadata *m = &t->metadata;
+    if (m->scale != 1 || m->offset != 0)
+        ar_begin_packing(s), s->packing.scale = m->scale, s->packing.offset = m->offset;
+    const char *text = s->parts == 1 ? text_of(s->source, tiff, TIFFTAG_GDAL_NODATA) : NULL;
+    char *end;
+    if (!text) return;
+    t->absent = ar_parse_number(text, &end);
     if (s->code == AR_F32) t->absent = (float)t->absent;
-    if (end > copy && t->absent == t->absent)
+    if (end > text && t->absent == t->absent)
         ar_begin_packing(s), s->packing.missing = &t->absent, s->packing.missing_count = 1;
 }
 
 /* ImageJ describes a large stack by its first page alone. The others follow that page's bytes. */
-static int64_t imagej_pages(TIFF *tiff) {
-    const char *text = NULL, *count;
-    int64_t pages = 0;
-    if (TIFFGetField(tiff, TIFFTAG_IMAGEDESCRIPTION, &text) && strncmp(text, "ImageJ=", 7) == 0 &&
-        (count = strstr(text, "\nimages=")))
-        ar_parse_count(count + 8, &pages);
-    return pages;
-}
-
-static bool describe(ar_source *source, TIFF *tiff, stack *t) {
-    ar_stored *s = &source->stored;
-    if (!list_pages(source, tiff, t) || !read_type(s, t->kind)) return false;
-    read_absent(s, tiff, t);
-    const int64_t pages = ar_max(t->pages, imagej_pages(tiff));
-    const int64_t shape[AXES] = {pages, t->kind.height, t->kind.width, t->kind.samples};
-    ar_stored_box block = block_of(tiff, t->kind);
-    block.count[SAMPLE] = t->kind.samples;
-    t->has_page_axis = pages > 1 || source->one_of_many;
-    s->axes = 2 + t->has_page_axis + (t->kind.samples > 1);
-    memcpy(s->shape, shape + !t->has_page_axis, s->axes * sizeof *shape);
-    if (pages == t->pages) {
-        memcpy(s->granule, block.count + !t->has_page_axis, s->axes * sizeof *shape);
-        s->fetch = fetch, s->state = t;
-        return true;
-    }
+static bool find_planes(ar_source *source, TIFF *tiff, stack *t) {
+    const int64_t planes = ar_plane_count(&t->metadata);
     uint16_t scheme = COMPRESSION_NONE;
     TIFFGetField(tiff, TIFFTAG_COMPRESSION, &scheme);
     if (t->pages > 1 || scheme != COMPRESSION_NONE || t->kind.planes > 1 || t->kind.bits < 8 ||
         TIFFIsTiled(tiff))
         return ar_refuse_source(
             source, "the stack is truncated: it has %" PRId64 " of its %" PRId64 " pages", t->pages,
-            pages);
-    s->offset = (int64_t)(TIFFGetStrileOffset(tiff, 0) & INT64_MAX),
-    s->swapped = TIFFIsByteSwapped(tiff);
-    return ar_store_plainly(s, source->file_bytes);
+            planes);
+    ar_stored whole = source->stored;
+    whole.axes = 4;
+    memcpy(whole.shape, (int64_t[]){planes, t->kind.height, t->kind.width, t->kind.samples},
+           4 * sizeof(int64_t));
+    whole.offset = t->first_plane = (int64_t)(TIFFGetStrileOffset(tiff, 0) & INT64_MAX);
+    source->stored.swapped = TIFFIsByteSwapped(tiff);
+    return ar_store_plainly(&whole, source->file_bytes);
+}
+
+static bool describe(ar_source *source, TIFF *tiff, stack *t) {
+    ar_stored *s = &source->stored;
+    const ar_tiff_metadata *m = &t->metadata;
+    if (!list_pages(source, tiff, t) || !read_type(s, t->kind) || !read_metadata(source, tiff, t) ||
+        (ar_plane_count(m) > t->pages && !find_planes(source, tiff, t)))
+        return false;
+    read_packing(s, tiff, t);
+    const int64_t channels = m->sizes[AR_CHANNELS] * t->kind.samples,
+                  picked = source->options.channel;
+    if (picked > channels)
+        return ar_refuse_source(source, "there is no channel %" PRId64 "; it has %" PRId64, picked,
+                                channels);
+    if (!picked && channels > 1 && source->options.vector)
+        return ar_refuse_source(source,
+                                "it has %" PRId64
+                                " channels, which are no axis of a field; pick one with `channel`",
+                                channels);
+    const int64_t shape[AXES] = {m->sizes[AR_FRAMES], m->sizes[AR_SLICES], t->kind.height,
+                                 t->kind.width, channels};
+    ar_stored_box block = block_of(tiff, t->kind);
+    block.count[SAMPLE] = channels;
+    if (t->first_plane) block.count[ROW] = 1;
+    t->first_axis = shape[TIME] > 1 ? TIME : shape[PAGE] > 1 || source->one_of_many ? PAGE : ROW;
+    s->axes = SAMPLE - t->first_axis + (channels > 1 && !picked);
+    memcpy(s->shape, shape + t->first_axis, s->axes * sizeof *shape);
+    if (t->first_plane && m->sizes[AR_CHANNELS] == 1 && !picked) {
+        s->offset = t->first_plane;
+        return ar_store_plainly(s, source->file_bytes);
+    }
+    memcpy(s->granule, block.count + t->first_axis, s->axes * sizeof *shape);
+    s->fetch = fetch, s->state = t;
+    return true;
 }
 
 static bool open_stack(ar_source *source) {

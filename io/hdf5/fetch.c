@@ -8,6 +8,35 @@
 #include <stdlib.h>
 #include <zlib.h>
 
+enum { LZF = 32000 };
+
+#ifdef AR_HAVE_LZF
+#include <errno.h>
+#include <lzf.h>
+
+/* h5py's filter, for reading. Its third parameter is a chunk's size, where that is known. */
+static size_t decode_lzf(unsigned flags, size_t count, const unsigned parameters[], size_t bytes,
+                         size_t *room, void **chunk) {
+    size_t size = count > 2 && parameters[2] ? parameters[2] : *room;
+    for (errno = E2BIG; flags & H5Z_FLAG_REVERSE && errno == E2BIG && size && size <= UINT32_MAX;
+         size *= 2) {
+        void *decoded = H5allocate_memory(size, false);
+        errno = 0;
+        const size_t length =
+            decoded ? lzf_decompress(*chunk, (unsigned)bytes, decoded, (unsigned)size) : 0;
+        H5free_memory(length ? *chunk : decoded);
+        if (length) return *chunk = decoded, *room = size, length;
+    }
+    return 0;
+}
+
+static void register_lzf(void) {
+    H5Zregister(&(H5Z_class2_t){H5Z_CLASS_T_VERS, LZF, false, true, "lzf", .filter = decode_lzf});
+}
+#else
+static void register_lzf(void) {}
+#endif
+
 typedef struct {
     H5E_auto2_t handler;
     void *data;
@@ -131,7 +160,7 @@ static bool refuse_filter(const ar_dataset *d, H5Z_filter_t filter, const char *
     static const struct {
         H5Z_filter_t filter;
         const char *name;
-    } known[] = {{H5Z_FILTER_SZIP, "szip"}, {305, "lzo"},     {307, "bzip2"},        {32000, "lzf"},
+    } known[] = {{H5Z_FILTER_SZIP, "szip"}, {305, "lzo"},     {307, "bzip2"},        {LZF, "lzf"},
                  {32001, "blosc"},          {32004, "lz4"},   {32008, "bitshuffle"}, {32013, "zfp"},
                  {32015, "zstd"},           {32026, "blosc2"}};
     const char *name = *own_name ? own_name : "without a name";
@@ -151,6 +180,7 @@ static bool read_filters(ar_dataset *d) {
         char name[64] = "";
         const H5Z_filter_t filter = H5Pget_filter2(d->creation, i, &(unsigned){0}, &(size_t){0},
                                                    NULL, sizeof name, name, NULL);
+        if (filter == LZF && H5Zfilter_avail(filter) <= 0) register_lzf();
         if (H5Zfilter_avail(filter) <= 0) refuse_filter(d, filter, name);
         known &= !d->deflated &&
                  (filter == H5Z_FILTER_DEFLATE || (filter == H5Z_FILTER_SHUFFLE && i == 0));

@@ -3,8 +3,12 @@
 #include "runtime/context.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
 
 const char *anyrank_hdf5_version(void) {
     return &H5_VERS_INFO[sizeof "HDF5 library version:"];
@@ -58,7 +62,22 @@ hid_t ar_hdf5_begin(ar_hdf5 *h, bool writing) {
     return access;
 }
 
+/* A writer's lock is the only sign of it. Sites whose locks do not work turn HDF5's off. */
+void ar_hdf5_require_finished(ar_device *device, const char *file) {
+    const char *locking = getenv("HDF5_USE_FILE_LOCKING");
+    if (locking && (strcmp(locking, "FALSE") == 0 || strcmp(locking, "0") == 0)) return;
+    const int descriptor = open(file, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (descriptor < 0) return;
+    if (flock(descriptor, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+        ar_refuse(device,
+                  "%s: it is open for writing; close it in the program that has it, or wait for "
+                  "that to end",
+                  file);
+    close(descriptor);
+}
+
 void ar_hdf5_open(ar_hdf5 *h, const char *file) {
+    ar_hdf5_require_finished(h->device, file);
     const hid_t access = ar_hdf5_begin(h, false);
     /* Tiles do not line up with the chunks behind a virtual dataset. */
     H5Pset_cache(access, 0, 521, 16 << 20, 1);

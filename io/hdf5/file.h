@@ -21,6 +21,8 @@ typedef struct {
 /* Set `device` and `path` first. On failure, `file` is negative; close it either way. Until then,
  * a read that the system fails is recorded as the machine's error, whichever call made it. */
 void ar_hdf5_open(ar_hdf5 *, const char *file);
+/* Refuses a file that is open for writing, as ar_hdf5_open does. */
+void ar_hdf5_require_finished(ar_device *, const char *file);
 /* All of that but the opening. Returns the access properties. Files close in reverse order. */
 hid_t ar_hdf5_begin(ar_hdf5 *, bool writing);
 /* HDF5 keeps its error handler for each thread, and for all files. This makes it this file's. */

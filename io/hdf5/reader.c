@@ -169,6 +169,7 @@ static bool describe(reader *r, int index, hid_t dataset, ar_stored *stored) {
     H5Fget_name(dataset, file, sizeof file);
     r->datasets[index] = (ar_dataset){r->source, &r->h, r->name, dataset,
                                       .in_own_file = ar_same_file(file, r->source->path)};
+    if (!r->datasets[index].in_own_file) ar_hdf5_require_finished(r->h.device, file);
     return ar_describe_dataset(&r->datasets[index], stored);
 }
 
@@ -229,6 +230,8 @@ static bool open_source(ar_source *source) {
     if (r->h.file < 0) return refuse_unopened(r, "it as HDF5");
     const hid_t object = find_object(r);
     if (object < 0) return false;
+    if (H5Aexists(r->h.file, "format_version") > 0)
+        ar_hdf5_numbers(&r->h, r->h.file, "voxel_size", source->sampling.voxel_size, 3);
     const char *const *parts = sparse_parts(&r->h, object, &r->matrix);
     return parts ? describe_matrix(r, object, parts)
                  : describe(r, 0, object, &source->stored) && read_column_names(r, &source->stored);

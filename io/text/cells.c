@@ -61,7 +61,7 @@ static bool starts_with(ar_span span, const char *word) {
            strncasecmp(span.begin, word, strlen(word)) == 0;
 }
 
-static bool is_word(ar_span span, const char *word) {
+bool ar_is_word(ar_span span, const char *word) {
     return ar_span_length(span) == (int)strlen(word) && starts_with(span, word);
 }
 
@@ -78,7 +78,7 @@ bool ar_has_content(ar_span line) {
     line = trimmed(line);
     if (line.begin < line.end && (*line.begin == '#' || *line.begin == '%'))
         return starts_with_error(line);
-    if (is_word(line, "\"\"")) return true; /* how a single column's missing value is written */
+    if (ar_is_word(line, "\"\"")) return true; /* how a single column's missing value is written */
     for (const char *at = line.begin; at < line.end; at++)
         if (is_digit(*at) || !*at || !strchr(" \t,;|\"", *at)) return true;
     return false;
@@ -144,8 +144,9 @@ ar_number_form ar_read_cell(ar_span cell, double *value) {
         exponent -= mark != NULL;
     }
     if (at - number.begin == (mark != NULL)) {
-        *value = is_word(number, "nan") ? NAN : negative ? -INFINITY : INFINITY;
-        return is_word(number, "nan") || is_word(number, "inf") || is_word(number, "infinity")
+        *value = ar_is_word(number, "nan") ? NAN : negative ? -INFINITY : INFINITY;
+        return ar_is_word(number, "nan") || ar_is_word(number, "inf") ||
+                       ar_is_word(number, "infinity")
                    ? AR_WHOLE
                    : AR_NOT_A_NUMBER;
     }
@@ -206,30 +207,43 @@ bool ar_is_rounded_integer(ar_span cell, double value) {
 bool ar_is_missing(ar_span cell) {
     static const char *const words[] = {"", "NA", "N/A", "#N/A", "<NA>", "null", "None", "?"};
     for (int i = 0; i < AR_COUNT(words); i++)
-        if (is_word(cell, words[i])) return true;
+        if (ar_is_word(cell, words[i])) return true;
     return false;
 }
 
-bool ar_is_number_with_unit(ar_span cell) {
+static bool is_unit(ar_span unit) {
     enum { LONGEST_UNIT = 12 };
-    const char *at = cell.begin;
-    while (at < cell.end && (is_digit(*at) || (*at && strchr("+-.,", *at))))
-        at++;
-    const ar_span unit = trimmed((ar_span){at, cell.end});
-    if (!ar_read_cell((ar_span){cell.begin, at}, &(double){0}) ||
-        ar_span_length(unit) > LONGEST_UNIT)
-        return false;
-    for (at = unit.begin; at < unit.end; at++) {
+    for (const char *at = unit.begin; at < unit.end; at++) {
         const bool letter = (*at & 0x80) || ((*at | ' ') >= 'a' && (*at | ' ') <= 'z');
         if (!letter && !(at > unit.begin &&
                          (*at == '/' || *at == '^' || (at + 1 == unit.end && is_digit(*at)))))
             return false;
     }
-    return unit.begin < unit.end;
+    return unit.begin < unit.end && ar_span_length(unit) <= LONGEST_UNIT;
+}
+
+ar_span ar_split_unit(ar_span cell, ar_span *unit) {
+    const char *at = cell.begin;
+    while (at < cell.end && (is_digit(*at) || (*at && strchr("+-.,", *at)) ||
+                             ((*at | ' ') == 'e' && at + 1 < cell.end &&
+                              (is_digit(at[1]) || at[1] == '+' || at[1] == '-'))))
+        at++;
+    const ar_span number = {cell.begin, at};
+    *unit = trimmed((ar_span){at, cell.end});
+    if (is_unit(*unit) && at > cell.begin && is_digit(at[-1]) &&
+        (ar_read_cell(number, &(double){0}) || ar_read_grouped_cell(number, ",", &(double){0})))
+        return number;
+    *unit = (ar_span){cell.end, cell.end};
+    return cell;
+}
+
+bool ar_is_number_with_unit(ar_span cell) {
+    ar_span unit;
+    return ar_split_unit(cell, &unit).end != cell.end;
 }
 
 bool ar_is_malformed_number(ar_span cell) {
-    return (cell.begin < cell.end && ar_is_missing(cell)) || is_word(cell, "-") ||
+    return (cell.begin < cell.end && ar_is_missing(cell)) || ar_is_word(cell, "-") ||
            starts_with_error(cell) || ar_is_decorated_number(cell);
 }
 

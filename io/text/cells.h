@@ -45,6 +45,10 @@ bool ar_is_decorated_number(ar_span cell);
 bool ar_is_missing(ar_span cell);
 /* Whether it is like 1.5 mm. */
 bool ar_is_number_with_unit(ar_span cell);
+/* Gives such a cell's number, and sets its unit. Any other is given whole, with an empty unit. */
+ar_span ar_split_unit(ar_span cell, ar_span *unit);
+/* In any case of letters. */
+bool ar_is_word(ar_span, const char *word);
 /* Whether it is decorated, or stands for a number that is not there, like N/A or #DIV/0!. */
 bool ar_is_malformed_number(ar_span cell);
 

@@ -13,7 +13,7 @@ enum { PIECE = 1 << 22, HEAD = 1 << 18 };
 static void scatter_inflated(const ar_source *source, gzFile stream, const int64_t *starts,
                              char *own, char *scratch) {
     anyrank_context *ctx = source->ctx;
-    if (ctx->comm.rank == 0) gzrewind(stream), ar_inflate(source, stream, own, starts[1]);
+    if (ctx->comm.rank == 0) ar_inflate(source, stream, own, starts[1]);
     for (int rank = 1; rank < ctx->comm.ranks; rank++) {
         for (int64_t done = 0; done < starts[rank + 1] - starts[rank]; done += PIECE) {
             const int count = (int)ar_min(PIECE, starts[rank + 1] - starts[rank] - done);
@@ -41,8 +41,14 @@ static char *read_share(const ar_source *source, int64_t **starts) {
     char *scratch = packed ? ar_allocate(&ctx->device, AR_HOST, PIECE, 1) : NULL;
     gzFile stream = scratch && ctx->comm.rank == 0 ? ar_open_gzip(source) : NULL;
     const int64_t bytes =
-        packed ? ar_count(&ctx->comm, stream ? ar_inflate(source, stream, NULL, INT64_MAX) : 0)
+        packed ? ar_count(&ctx->comm,
+                          stream ? ar_inflated_length(source, stream, ar_room_for_input(source) / 2)
+                                 : 0)
                : source->file_bytes;
+    if (packed && !ar_agree(&ctx->comm)) {
+        if (stream) gzclose(stream);
+        return NULL;
+    }
     const ar_range share = ar_share(bytes, ctx->comm.rank, ctx->comm.ranks);
     *starts = ar_even_partition(&ctx->comm, bytes);
     const int64_t room = share.end - share.begin + ar_min(AR_LONGEST_LINE, bytes - share.end) + 1;
@@ -82,7 +88,8 @@ static bool share_head(const ar_source *source, const int64_t *starts, const cha
         for (int r = 0; r < ctx->comm.ranks; r++)
             wanted[r] = (ar_range){0, count};
         if (!fetch_bytes(ctx, starts, wanted, own, text)) return false;
-        if (memchr(text, 0, count)) return ar_refuse_foreign(source, text, count);
+        if (memchr(text, 0, count) || ar_is_foreign_text(text, count))
+            return ar_refuse_foreign(source, text, count);
         *head = (ar_lines){text, text + count,
                            memchr(text, '\n', count) || !memchr(text, '\r', count) ? '\n' : '\r', 0,
                            false};

@@ -1,54 +1,34 @@
 /* Text tables. Each rank's threads parse its own lines; the rows are then split evenly. */
 #include "io/text/table.h"
 
+#include "io/row_ids.h"
 #include "io/text/matrix_market.h"
+#include "io/texts.h"
 #include "mpi/collective.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <omp.h>
 #include <stdio.h>
+#include <zlib.h>
 
 /* One thread's lines. */
 typedef struct {
     ar_lines lines;
     int64_t first_row, rows; /* among all of the file's */
-    int64_t first_empty, first_cellless;
+    int64_t first_skipped;
     ar_findings findings;
     ar_cell_position
         misshapen; /* the first line that does not fit the table; `cell` is all of it */
     ar_span last_row;
 } run;
 
-static bool has_content(const ar_table *t, ar_span line) {
-    return ar_has_content(line) || ar_is_row_like_a_comment(t->source, &t->layout, line);
-}
-
-/* A line of only separators is a row of missing values, or else what a spreadsheet leaves behind.
- */
-static bool next_row(const ar_table *t, run *r, ar_lines *lines, ar_span *line) {
-    while (ar_next_line(lines, line)) {
-        if (lines->number < t->layout.first_line) continue;
-        if (has_content(t, *line)) return true;
-        if (lines->number > t->last_line || lines->number < t->layout.first_row_line) continue;
-        const bool is_comment = memchr(line->begin, '#', ar_span_length(*line)) ||
-                                memchr(line->begin, '%', ar_span_length(*line));
-        const bool cellless = t->layout.separator != ' ' &&
-                              memchr(line->begin, t->layout.separator, ar_span_length(*line));
-        if (is_comment) continue;
-        if (cellless && t->source->options.keep_missing) return true;
-        int64_t *first = cellless ? &r->first_cellless : &r->first_empty;
-        if (!*first) *first = lines->number;
-    }
-    return false;
-}
-
 static int64_t last_line_with_a_row(const ar_table *t, const ar_text_file *file) {
     int64_t last = 0;
     for (int i = file->run_count - 1; i >= 0 && !last; i--) {
         ar_lines lines = file->runs[i];
         for (ar_span line; ar_next_line(&lines, &line);)
-            if (has_content(t, line)) last = lines.number;
+            if (ar_is_row(t, line)) last = lines.number;
     }
     return last;
 }
@@ -62,7 +42,7 @@ static int64_t count_rows(ar_table *t, const ar_text_file *file, run *runs) {
     for (int i = 0; i < file->run_count; i++) {
         run r = {.lines = file->runs[i]};
         ar_lines lines = r.lines;
-        for (ar_span line; next_row(t, &r, &lines, &line); r.rows++)
+        for (ar_span line; ar_next_row(t, &lines, &line, &r.first_skipped); r.rows++)
             r.last_row = line;
         rows += (runs[i] = r).rows;
     }
@@ -83,6 +63,8 @@ static bool pick_columns(ar_table *t) {
         if (column == 0 && t->layout.has_index && !ar_asks_for_columns(source, t->layout.names))
             ar_notify(source->ctx, ANYRANK_NOTE, "%s: skipping column 1, the index of its rows",
                       source->path);
+        else if (t->layout.holds_ids && t->layout.holds_ids[column])
+            ar_note_ids(source, t->layout.names, column);
         else
             t->columns.columns[t->columns.count++] = column;
     }
@@ -93,9 +75,22 @@ static void note(ar_cell_position *first, ar_cell_position here) {
     if (!first->line) *first = here;
 }
 
+/* Gives the cell without its unit. */
+static ar_span note_unit(ar_findings *f, int64_t slot, ar_cell_position here) {
+    ar_span unit;
+    const ar_span number = ar_split_unit(here.cell, &unit);
+    if (ar_is_missing(here.cell) || (number.end == here.cell.end && ar_is_word(number, "nan")))
+        return number;
+    const int64_t mask = (1 << AR_UNIT_BITS) - 1,
+                  hash = (int64_t)crc32(0, (const Bytef *)unit.begin, ar_span_length(unit)) & mask;
+    const int64_t seen = (hash | (~hash & mask) << AR_UNIT_BITS) << AR_UNIT_SHIFT;
+    if (seen & ~f->seen[slot]) f->seen[slot] |= seen, f->with_units[slot] = here;
+    return number;
+}
+
 static void parse_cell(const ar_table *t, ar_findings *f, int64_t slot, ar_cell_position here,
                        double *out) {
-    const ar_span cell = here.cell;
+    const ar_span cell = t->layout.has_unit[here.column] ? note_unit(f, slot, here) : here.cell;
     const ar_number_form form = ar_read_grouped_cell(cell, t->source->options.thousands, out);
     if (form) {
         const bool grouped = form == AR_POINT_OR_THOUSANDS || form == AR_COMMA_OR_THOUSANDS;
@@ -117,15 +112,27 @@ static void parse_cell(const ar_table *t, ar_findings *f, int64_t slot, ar_cell_
         f->seen[slot] |= ar_is_number_with_unit(cell) ? AR_SAW_UNIT : AR_SAW_WORDS;
 }
 
-/* Within quotes, two quotes stand for one. Gives the length, which may be more than there is room
- * for. */
-static int64_t copy_text(ar_span line, ar_span cell, char *out, int64_t room) {
-    const bool quoted = cell.begin > line.begin && cell.begin[-1] == '"';
-    int64_t length = 0;
-    memset(out, 0, room);
-    for (const char *at = cell.begin; at < cell.end; at += 1 + (quoted && *at == '"'), length++)
-        if (length < room) out[length] = *at;
-    return length;
+/* Threads cannot share the heap, so a text's row first says where it lies in the file. */
+typedef struct {
+    ar_span cell;
+    int64_t line; /* negative if the cell is quoted */
+} parsed_text;
+
+_Static_assert(sizeof(parsed_text) == sizeof(ar_text_reference), "one takes the other's place");
+
+static void store_texts(const ar_table *t) {
+    for (double *row = t->values; row < t->values + t->count * t->width; row += t->width) {
+        parsed_text text;
+        char number[24];
+        memcpy(&text, row, sizeof text);
+        if (t->source->options.line_numbers)
+            text.cell = (ar_span){
+                number, number + snprintf(number, sizeof number, "%" PRId64, imaxabs(text.line))};
+        const ar_text_reference stored =
+            ar_store_text(&t->source->ctx->device, t->source->texts, text.cell.begin,
+                          ar_span_length(text.cell), text.line < 0);
+        memcpy(row, &stored, sizeof stored);
+    }
 }
 
 /* Returns whether the line has the table's shape. */
@@ -136,15 +143,14 @@ static bool parse_row(const ar_table *t, const int64_t *slots, ar_findings *f, a
     for (int column = 0; column < t->layout.columns; column++) {
         if (!ar_next_cell(&cells, &cell)) {
             /* Between blanks there is no telling which cell is missing. */
-            if (t->layout.separator == ' ') return false;
+            if (t->layout.separator == ' ' && t->layout.columns > 1) return false;
             cell = (ar_span){line.end, line.end};
         }
-        if (slots[column] >= 0 && t->source->options.keep_text && t->source->options.line_numbers)
-            snprintf(memset(out, 0, t->width * sizeof *out), t->width * sizeof *out, "%" PRId64,
-                     number);
-        else if (slots[column] >= 0 && t->source->options.keep_text)
-            f->longest_text = ar_max(f->longest_text, copy_text(line, cell, (char *)out,
-                                                                t->width * (int64_t)sizeof *out));
+        if (slots[column] >= 0 && t->source->options.keep_text)
+            memcpy(out,
+                   &(parsed_text){cell, cell.begin > line.begin && cell.begin[-1] == '"' ? -number
+                                                                                         : number},
+                   sizeof(parsed_text));
         else if (slots[column] >= 0)
             parse_cell(t, f, slots[column], (ar_cell_position){number, column, cell},
                        out + slots[column]);
@@ -179,7 +185,8 @@ static void parse_run(const ar_table *t, const int64_t *slots, run *shared) {
     double *out = t->values + (before - t->first) * t->width;
     ar_span line;
     for (int64_t row = 0, done = 0;
-         done < own.count && !r.misshapen.line && next_row(t, &r, &r.lines, &line); row++) {
+         done < own.count && !r.misshapen.line && ar_next_row(t, &r.lines, &line, &r.first_skipped);
+         row++) {
         if (row % ROWS_BETWEEN_REPORTS == 0 && omp_get_thread_num() == 0 && !t->source->one_of_many)
             ar_show_share(&t->source->ctx->device, (double)done, (double)own.count);
         if (row == own.first + done * own.step &&
@@ -194,21 +201,21 @@ static void merge_run(ar_table *t, const run *r) {
     for (int form = 0; form < AR_NUMBER_FORMS; form++)
         note(&t->findings.forms[form], r->findings.forms[form]);
     note(&t->findings.rounded, r->findings.rounded);
-    t->findings.longest_text = ar_max(t->findings.longest_text, r->findings.longest_text);
     for (int64_t slot = 0; slot < t->columns.count; slot++) {
         note(&t->findings.non_numbers[slot], r->findings.non_numbers[slot]);
+        if ((r->findings.seen[slot] & ~t->findings.seen[slot]) >> AR_UNIT_SHIFT)
+            t->findings.with_units[slot] = r->findings.with_units[slot];
         t->findings.seen[slot] |= r->findings.seen[slot];
     }
-    if (!t->first_empty) t->first_empty = r->first_empty;
-    if (!t->first_cellless) t->first_cellless = r->first_cellless;
-    if (r->rows) t->last_row = r->last_row;
+    if (!t->first_skipped) t->first_skipped = r->first_skipped;
 }
 
 static ar_findings new_findings(const ar_table *t) {
     ar_device *device = &t->source->ctx->device;
-    return (ar_findings){.non_numbers =
-                             ar_zeroed(device, AR_HOST, t->columns.count, sizeof(ar_cell_position)),
-                         .seen = ar_zeroed(device, AR_HOST, t->columns.count, sizeof(int64_t))};
+    return (ar_findings){
+        .non_numbers = ar_zeroed(device, AR_HOST, t->columns.count, sizeof(ar_cell_position)),
+        .with_units = ar_zeroed(device, AR_HOST, t->columns.count, sizeof(ar_cell_position)),
+        .seen = ar_zeroed(device, AR_HOST, t->columns.count, sizeof(int64_t))};
 }
 
 static bool parse_runs(ar_table *t, run *runs, int count, int64_t all_rows) {
@@ -230,7 +237,31 @@ static bool parse_runs(ar_table *t, run *runs, int count, int64_t all_rows) {
         parse_run(t, slots, &runs[i]);
     for (int i = 0; i < count; i++)
         merge_run(t, &runs[i]);
+    if (t->source->options.keep_text && !ar_failed(&ctx->device)) store_texts(t);
     return ar_agree(&ctx->comm);
+}
+
+/* The caller's picks count a row of totals, which is then left out. */
+static bool pick_rows(ar_table *t, const ar_text_file *file, const run *runs, int64_t rows,
+                      ar_row_picks *picks) {
+    ar_span last_row = {0};
+    for (const run *r = runs; r < runs + file->run_count; r++)
+        if (r->rows && r->first_row + r->rows == rows) last_row = r->last_row;
+    if (!ar_pick_rows(t->source, rows, picks)) return false;
+    t->rows = ar_rising_picks(*picks);
+    bool has_totals = false;
+    const bool picks_last =
+        t->rows.count && t->rows.first + (t->rows.count - 1) * t->rows.step == rows - 1;
+    if (picks_last && rows > 2 && !ar_find_row_of_totals(t, file, last_row, &has_totals))
+        return false;
+    if (!has_totals) return true;
+    if (!t->source->options.keep_text)
+        ar_notify(t->source->ctx, ANYRANK_NOTE,
+                  "%s: skipping line %" PRId64 ", which sums up the other rows; `rows` : keeps it",
+                  t->source->path, t->last_line);
+    t->rows.count = --picks->count;
+    if (picks->step < 0) picks->first += picks->step;
+    return true;
 }
 
 static bool parse_table(ar_source *source, const ar_text_file *file, ar_parsed *parsed) {
@@ -243,17 +274,15 @@ static bool parse_table(ar_source *source, const ar_text_file *file, ar_parsed *
     if (t.layout.columns == 0) return true;
     const int64_t rows = count_rows(&t, file, runs);
     ar_row_picks asked;
-    if (!ar_pick_rows(source, rows, &asked)) return false;
-    t.rows = ar_rising_picks(asked);
+    if (!pick_rows(&t, file, runs, rows, &asked)) return false;
     const bool as_text = source->options.keep_text;
     if (as_text && t.columns.count != 1)
         return ar_refuse_source(source, "text is read from one column, not from %" PRId64,
                                 t.columns.count);
-    t.width = as_text ? source->text_words : t.columns.count;
-    if (!parse_runs(&t, runs, file->run_count, rows) ||
-        (!as_text && (!ar_check_table(&t) || !ar_warn_of_table(&t))))
+    t.width = as_text ? (int64_t)(sizeof(ar_text_reference) / sizeof(double)) : t.columns.count;
+    if (!parse_runs(&t, runs, file->run_count, rows) || (!as_text && !ar_check_table(&t)))
         return false;
-    parsed->is_text = as_text, parsed->longest_text = t.findings.longest_text;
+    parsed->is_text = as_text, parsed->picked = asked, parsed->units = t.units;
     ar_free(&ctx->device, file->storage);
     parsed->array = (anyrank_array){.type = ANYRANK_F64,
                                     .axes = 2,

@@ -31,10 +31,11 @@ static void refuse_cell(const ar_table *t, ar_cell_position at) {
             "%s is %sa missing value, but a number is needed; `keep_missing` accepts such gaps",
             where.text, at.cell.begin == at.cell.end ? "empty: " : "");
     else if (ar_is_malformed_number(at.cell) || ar_is_number_with_unit(at.cell))
-        ar_refuse_source(t->source,
-                         "%s is not a plain number; save it without units or gaps, and name any "
-                         "mark that groups its digits with `thousands`",
-                         where.text);
+        ar_refuse_source(
+            t->source,
+            "%s is not a plain number; save its column with one unit or none, and name any "
+            "mark that groups its digits with `thousands`",
+            where.text);
     else
         ar_refuse_source(t->source, "%s is not a number", where.text);
 }
@@ -65,7 +66,9 @@ static void check_decimal_marks(const ar_table *t, const int64_t used[AR_NUMBER_
 /* A column with no numbers at all is left out, unless it was asked for. In any other, every cell
  * counts. */
 static bool is_kept(const ar_table *t, int64_t slot) {
-    return t->findings.seen[slot] & (AR_SAW_NUMBER | AR_SAW_DECORATED) ||
+    const int64_t seen = t->findings.seen[slot];
+    return seen & (AR_SAW_NUMBER | AR_SAW_DECORATED) ||
+           (seen & (AR_SAW_UNIT | AR_SAW_WORDS)) == AR_SAW_UNIT ||
            ar_asks_for_columns(t->source, t->layout.names) || t->rows.count == 0;
 }
 
@@ -79,16 +82,11 @@ static bool drop_text_columns(ar_table *t) {
         for (int64_t slot = 0; slot < width; slot++)
             if (is_kept(t, slot)) t->values[to++] = t->values[row * width + slot];
     t->columns.count = 0;
-    for (int64_t slot = 0, units = 0; slot < width; slot++) {
+    for (int64_t slot = 0; slot < width; slot++) {
         const int64_t column = t->columns.columns[slot], seen = t->findings.seen[slot];
         if (is_kept(t, slot))
             t->findings.seen[t->columns.count] = seen,
             t->columns.columns[t->columns.count++] = column;
-        else if ((seen & (AR_SAW_UNIT | AR_SAW_WORDS)) == AR_SAW_UNIT && units++ < MOST_NOTES)
-            ar_warn_of_source(t->source,
-                              "skipping %s, which has numbers with units; remove the units to use "
-                              "it, or leave it out with `exclude`",
-                              column_text(t, column).text);
         else if (slot - t->columns.count < MOST_NOTES)
             ar_notify(t->source->ctx, ANYRANK_NOTE, "%s: skipping %s, which has no numbers",
                       t->source->path, column_text(t, column).text);
@@ -106,7 +104,7 @@ static int64_t earliest(const ar_table *t, int64_t line) {
 }
 
 /* A semicolon suggests a country where points group digits. So does 1.200 beside 950. */
-static void warn_of_grouping(const ar_table *t, const int64_t used[AR_NUMBER_FORMS]) {
+static void check_grouping(const ar_table *t, const int64_t used[AR_NUMBER_FORMS]) {
     bool mixed = false;
     for (int64_t slot = 0; slot < t->columns.count; slot++)
         mixed |= (~t->findings.seen[slot] & (AR_SAW_WHOLE | AR_SAW_ROUND_GROUP)) == 0;
@@ -115,12 +113,75 @@ static void warn_of_grouping(const ar_table *t, const int64_t used[AR_NUMBER_FOR
     if (!points && !(used[AR_COMMA_OR_THOUSANDS] && !used[AR_WITH_COMMA] && mixed)) return;
     const int64_t line =
         earliest(t, t->findings.forms[points ? AR_POINT_OR_THOUSANDS : AR_COMMA_OR_THOUSANDS].line);
-    ar_warn_of_source(
-        t->source,
-        "its %s, as on line %" PRId64
-        ", are taken as decimal marks, but may group thousands; say which mark does with "
-        "`thousands` . or `thousands` ,",
-        points ? "points" : "commas", line);
+    ar_refuse_source(t->source,
+                     "its %s, as on line %" PRId64
+                     ", may be decimal marks or group thousands; say which mark groups them with "
+                     "`thousands` . or `thousands` ,",
+                     points ? "points" : "commas", line);
+}
+
+static void check_units(ar_table *t) {
+    const int64_t mask = (1 << AR_UNIT_BITS) - 1;
+    for (int64_t slot = 0; slot < t->columns.count; slot++) {
+        const int64_t hashes = t->findings.seen[slot] >> AR_UNIT_SHIFT;
+        const ar_cell_position at = t->findings.with_units[slot];
+        if (hashes & mask & hashes >> AR_UNIT_BITS && at.line)
+            ar_refuse_source(
+                t->source,
+                "%s has another unit than other cells of its column; give them all one, "
+                "or leave the column out with `exclude`",
+                cell_text(t, at).text);
+        t->units = (t->units * 31 + (hashes & mask)) & UINT32_MAX;
+    }
+}
+
+/* Without a label, all columns must add up, and be enough to rule out chance. */
+static bool ends_in_sums(const ar_table *t) {
+    anyrank_context *ctx = t->source->ctx;
+    const int64_t width = t->columns.count;
+    double *sums = ar_zeroed(&ctx->device, AR_HOST, width, sizeof *sums);
+    if (!ar_agree(&ctx->comm) || !sums) return false;
+    for (int64_t row = 0; row < t->count - t->has_last_row; row++)
+        for (int64_t slot = 0; slot < width; slot++)
+            sums[slot] += isnan(t->values[row * width + slot]) ? 0 : t->values[row * width + slot];
+    ar_add_doubles(&ctx->comm, sums, (int)width);
+    int64_t matches = 0;
+    for (int64_t slot = 0; t->has_last_row && slot < width; slot++) {
+        const double last = t->values[(t->count - 1) * width + slot];
+        matches += last != 0 && isfinite(last) && fabs(last - sums[slot]) <= 1e-9 * fabs(last);
+    }
+    return ar_count(&ctx->comm,
+                    t->rows.count > 2 && matches == width && width * (t->rows.count - 1) >= 6);
+}
+
+static void check_rows(const ar_table *t) {
+    const ar_source *source = t->source;
+    const int64_t rounded = earliest(t, t->findings.rounded.line),
+                  skipped = earliest(t, t->first_skipped);
+    if (rounded && ar_keeps_integers(&source->options))
+        ar_refuse_rounding(source);
+    else if (rounded)
+        ar_warn_of_source(source,
+                          "line %" PRId64 " has an integer beyond 2^53, which is rounded to f64; "
+                          "if its column holds ids, leave it out with `exclude`",
+                          rounded);
+    /* A sample that is skipped moves all later ones. */
+    if (skipped && source->options.vector && !ar_takes_all_rows(source))
+        ar_refuse_source(source,
+                         "line %" PRId64
+                         " is empty, and may stand for a missing value; `keep_missing` "
+                         "takes it for one, and `rows` : skips such lines",
+                         skipped);
+    else if (skipped)
+        ar_notify(source->ctx, ANYRANK_NOTE,
+                  "%s: skipping line %" PRId64
+                  " and any others without a cell; `keep_missing` keeps them",
+                  source->path, skipped);
+    if (!source->options.rows && ends_in_sums(t))
+        ar_refuse_source(source,
+                         "the last row, on line %" PRId64 ", is the sum of the others; `rows` :-1 "
+                         "leaves it out, and `rows` : keeps it",
+                         t->last_line);
 }
 
 bool ar_check_table(ar_table *t) {
@@ -136,64 +197,10 @@ bool ar_check_table(ar_table *t) {
     int64_t used[AR_NUMBER_FORMS];
     share_forms(t, used);
     check_decimal_marks(t, used);
+    if (!ar_agree(&ctx->comm)) return false;
+    check_units(t);
     if (!ar_agree(&ctx->comm) || !drop_text_columns(t)) return false;
-    warn_of_grouping(t, used);
+    check_grouping(t, used);
+    check_rows(t);
     return ar_agree(&ctx->comm);
-}
-
-static bool is_called_a_total(ar_span row) {
-    char text[64];
-    snprintf(text, sizeof text, "%.*s", ar_span_length(row), row.begin);
-    return strcasestr(text, "total") || strcasestr(text, "sum") || strcasestr(text, "gesamt");
-}
-
-/* A row that is called a total needs one column that adds up, to the digits of a printed table.
- * Any other needs all of them to, and enough of them to rule out chance. */
-static bool ends_in_totals(const ar_table *t) {
-    anyrank_context *ctx = t->source->ctx;
-    const int64_t width = t->columns.count;
-    double *sums = ar_zeroed(&ctx->device, AR_HOST, width, sizeof *sums);
-    if (!ar_agree(&ctx->comm) || !sums) return false;
-    for (int64_t row = 0; row < t->count - t->has_last_row; row++)
-        for (int64_t slot = 0; slot < width; slot++)
-            sums[slot] += isnan(t->values[row * width + slot]) ? 0 : t->values[row * width + slot];
-    ar_add_doubles(&ctx->comm, sums, (int)width);
-    const bool called = t->has_last_row && is_called_a_total(t->last_row);
-    int64_t matches = 0;
-    for (int64_t slot = 0; t->has_last_row && slot < width; slot++) {
-        const double last = t->values[(t->count - 1) * width + slot];
-        matches += last != 0 && fabs(last - sums[slot]) <= (called ? 5e-3 : 1e-9) * fabs(last);
-    }
-    return ar_count(
-        &ctx->comm,
-        t->rows.count > 2 &&
-            (called ? matches > 0 : matches == width && width * (t->rows.count - 1) >= 6));
-}
-
-bool ar_warn_of_table(const ar_table *t) {
-    const ar_source *source = t->source;
-    const int64_t rounded = earliest(t, t->findings.rounded.line),
-                  empty = earliest(t, t->first_empty), cellless = earliest(t, t->first_cellless);
-    if (rounded)
-        ar_warn_of_source(source,
-                          "line %" PRId64 " has an integer beyond 2^53, which is rounded to f64; "
-                          "if its column holds ids, leave it out with `exclude`",
-                          rounded);
-    if (empty && source->options.vector && t->columns.count == 1)
-        ar_warn_of_source(
-            source,
-            "line %" PRId64
-            " is empty and is skipped, as are any others; if samples are missing there, write NA",
-            empty);
-    if (cellless)
-        ar_warn_of_source(source,
-                          "line %" PRId64 " has only separators and is skipped, as are any others; "
-                          "`keep_missing` keeps them as rows of NaN",
-                          cellless);
-    if (ends_in_totals(t))
-        ar_warn_of_source(source,
-                          "the last row, on line %" PRId64
-                          ", is the sum of the others; `rows` :-1 leaves it out",
-                          t->last_line);
-    return ar_agree(&source->ctx->comm);
 }

@@ -3,6 +3,9 @@
  * never guessed at. */
 #include "io/text/table_layout.h"
 
+#include "io/row_ids.h"
+#include "io/words.h"
+
 #include <ctype.h>
 #include <inttypes.h>
 
@@ -19,7 +22,7 @@ typedef struct {
 
 typedef struct {
     int cells, filled, numbers, whole, malformed, commas;
-    int stand_ins;             /* like NA or 1.234,5, which only a column of numbers has */
+    int stand_ins;             /* like NA, 2 mm or 1.234,5, which only a column of numbers has */
     int expected, as_expected; /* numeric columns, and numbers in them */
     bool unclosed;
     bool counts_up; /* 0, 1, 2, ...: what pandas calls unnamed columns */
@@ -35,17 +38,19 @@ static cell_counts count_cells(const sample *s, ar_span line, char separator, co
     ar_cells cells = ar_cells_of(line, separator);
     for (ar_span cell; ar_next_cell(&cells, &cell); c.cells++) {
         double value = 0;
-        const ar_number_form form = read_cell(s, cell, &value);
         const bool expected = numeric && c.cells < columns && numeric[c.cells];
+        if (expected && s->layout->has_unit[c.cells]) cell = ar_split_unit(cell, &(ar_span){0});
+        const ar_number_form form = read_cell(s, cell, &value);
         if (cell.begin < cell.end) c.counts_up &= form == AR_WHOLE && value == c.filled;
         c.filled += cell.begin < cell.end;
         c.numbers += form != AR_NOT_A_NUMBER;
         c.whole += form == AR_WHOLE;
         c.commas += form >= AR_WITH_COMMA && cell.end[-1] != ',' && *cell.begin != ',';
         c.malformed += !form && expected && ar_is_malformed_number(cell);
-        c.stand_ins += !form && cell.begin < cell.end &&
-                       (ar_is_missing(cell) || (memchr(cell.begin, ',', ar_span_length(cell)) &&
-                                                ar_is_decorated_number(cell)));
+        c.stand_ins +=
+            !form && cell.begin < cell.end &&
+            (ar_is_missing(cell) || (separator != ' ' && ar_is_number_with_unit(cell)) ||
+             (memchr(cell.begin, ',', ar_span_length(cell)) && ar_is_decorated_number(cell)));
         c.as_expected += form && expected;
     }
     c.unclosed = cells.unclosed;
@@ -88,10 +93,19 @@ static bool is_one_column(const sample *s) {
                                         strncmp(line.begin, "-0,", 3) == 0))
             return true;
     }
-    ar_warn_of_input(s->source->ctx,
-                     "%s: taking '%.*s' as two whole numbers; if the comma is a decimal "
-                     "mark, put the column's name on a line above",
-                     s->source->path, AR_EXCERPT(s->lines[s->count - 1]));
+    const anyrank_read_options *o = &s->source->options;
+    if (o->header == ANYRANK_OFF || o->columns || o->exclude || o->thousands) return false;
+    /* Where one column is usual, the two readings are about as likely. */
+    if (o->vector)
+        ar_refuse_source(s->source,
+                         "'%.*s' may be one number or two; give `thousands` . if the comma is a "
+                         "decimal mark, and else `header` no",
+                         AR_EXCERPT(s->lines[s->count - 1]));
+    else
+        ar_notify(s->source->ctx, ANYRANK_NOTE,
+                  "%s: taking '%.*s' as two whole numbers; if the comma is a decimal mark, give "
+                  "`thousands` .",
+                  s->source->path, AR_EXCERPT(s->lines[s->count - 1]));
     return false;
 }
 
@@ -144,18 +158,25 @@ static bool find_pattern(sample *s) {
         return ar_refuse_source(s->source, "%d columns are beyond the limit of 2^20",
                                 layout->columns);
     ar_device *device = &s->source->ctx->device;
-    int *votes = ar_zeroed(device, AR_HOST, layout->columns, sizeof *votes);
-    s->wordy = ar_zeroed(device, AR_HOST, layout->columns, sizeof *s->wordy);
-    if (!(layout->numeric = ar_zeroed(device, AR_HOST, layout->columns, sizeof *layout->numeric)))
-        return false;
+    const int columns = layout->columns;
+    int *votes = ar_zeroed(device, AR_HOST, 2L * columns, sizeof *votes);
+    if (!(s->wordy = ar_zeroed(device, AR_HOST, 3L * columns, sizeof *s->wordy))) return false;
+    int *units = votes + columns;
+    layout->numeric = s->wordy + columns, layout->has_unit = layout->numeric + columns;
     for (int i = s->body; i < s->count; i++) {
         ar_cells cells = ar_cells_of(s->lines[i], layout->separator);
         ar_span cell;
-        for (int c = 0; c < layout->columns && ar_next_cell(&cells, &cell); c++) {
-            const bool number = read_cell(s, cell, &(double){0}) || ar_is_malformed_number(cell);
-            layout->numeric[c] = 2 * (votes[c] += number) >= s->count - s->body;
-            s->wordy[c] |= !number && cell.begin < cell.end;
+        for (int c = 0; c < columns && ar_next_cell(&cells, &cell); c++) {
+            const bool plain = read_cell(s, cell, &(double){0});
+            const bool unit = !plain && ar_is_number_with_unit(cell);
+            const bool number = plain || ar_is_malformed_number(cell);
+            votes[c] += number, units[c] += unit;
+            s->wordy[c] |= !number && !unit && cell.begin < cell.end;
         }
+    }
+    for (int c = 0; c < columns; c++) {
+        layout->has_unit[c] = units[c] && !s->wordy[c];
+        layout->numeric[c] = 2 * (votes[c] + layout->has_unit[c] * units[c]) >= s->count - s->body;
     }
     return true;
 }
@@ -188,6 +209,8 @@ static bool take_names(const sample *s, ar_span line) {
         ar_span cell = {line.begin, line.begin};
         if (c || !shifted) ar_next_cell(&cells, &cell);
         layout->names[c] = text;
+        if (cell.begin < cell.end && *cell.begin == '\'')
+            cell.begin += ar_is_like_a_formula(cell.begin + 1, ar_span_length(cell) - 1);
         for (const char *at = cell.begin; at < cell.end;
              at += 1 + (*at == '"' && at + 1 < cell.end && at[1] == '"'))
             *text++ = *at;
@@ -266,9 +289,51 @@ static bool lack_rows(const sample *s) {
                                             : "");
 }
 
+static bool refuse_doubt(const sample *s, int line, const char *otherwise) {
+    return ar_refuse_source(s->source,
+                            "line %" PRId64 " ('%.*s') may be a header or %s; say which with "
+                            "`header` yes or `header` no",
+                            s->numbers[line], AR_EXCERPT(s->lines[line]), otherwise);
+}
+
+static ar_span cell_at(const sample *s, int line, int column) {
+    ar_cells cells = ar_cells_of(s->lines[line], s->layout->separator);
+    ar_span cell;
+    for (int c = 0; c <= column; c++)
+        if (!ar_next_cell(&cells, &cell)) return (ar_span){s->lines[line].end, s->lines[line].end};
+    return cell;
+}
+
+/* What the rows from line `first` on show. */
+static bool describe_rows(const sample *s, int first) {
+    ar_table_layout *layout = s->layout;
+    layout->double_spaced = s->count - first > 2;
+    for (int i = first; i < s->count; i++) {
+        const ar_span cell = cell_at(s, i, 0);
+        layout->starts_with_text |=
+            !read_cell(s, cell, &(double){0}) && !ar_is_missing(cell) && !layout->has_unit[0];
+        layout->double_spaced &= i == first || s->numbers[i] == s->numbers[i - 1] + 2;
+    }
+    for (int c = 0; c < layout->columns && layout->columns > 1; c++) {
+        if (!ar_may_hold_ids(s->source, layout->names, c)) continue;
+        double values[SAMPLE];
+        int count = 0;
+        for (int i = first; i < s->count; i++)
+            count += read_cell(s, cell_at(s, i, c), &values[count]) != AR_NOT_A_NUMBER;
+        if (!layout->holds_ids)
+            layout->holds_ids =
+                ar_zeroed(&s->source->ctx->device, AR_HOST, layout->columns, sizeof(bool));
+        if (!layout->holds_ids) return false;
+        layout->holds_ids[c] = count && ar_holds_ids(layout->names[c], values, count);
+    }
+    return true;
+}
+
 static bool find_start(const sample *s) {
     ar_table_layout *layout = s->layout;
     anyrank_switch header = s->source->options.header;
+    const bool lenient = s->source->options.header_if_in_doubt && header == ANYRANK_AUTO;
+    if (lenient && may_be_numeric_header(s)) header = ANYRANK_ON;
     int named = -1, most_filled = 0, i = 0;
     for (; i < s->count; i++) {
         const cell_counts c =
@@ -286,12 +351,10 @@ static bool find_start(const sample *s) {
         if (c.unclosed || (named >= 0 && (!title || c.numbers || dated) &&
                            most_filled >= ar_max(c.expected, layout->columns - 1)))
             break;
-        if (!title && header != ANYRANK_ON && fits && is_doubtful(c, next))
-            return ar_refuse_source(s->source,
-                                    "line %" PRId64
-                                    " ('%.*s') may be a header or data with a bad cell; "
-                                    "say which with `header` yes or `header` no",
-                                    s->numbers[i], AR_EXCERPT(s->lines[i]));
+        if (!title && header != ANYRANK_ON && fits && is_doubtful(c, next)) {
+            if (!lenient || named >= 0) return refuse_doubt(s, i, "data with a bad cell");
+            header = ANYRANK_ON;
+        }
         if (!title && header != ANYRANK_ON) break;
         /* The header is the fullest line, and of equals the first, as units come second. */
         if (c.cells >= layout->columns - 1 && c.cells <= layout->columns &&
@@ -300,23 +363,16 @@ static bool find_start(const sample *s) {
         if (!title) header = ANYRANK_AUTO, most_filled = layout->columns, named = i;
     }
     if (i == s->count) return lack_rows(s);
-    if (named >= 0 && s->source->options.header == ANYRANK_AUTO &&
+    if (named >= 0 && s->source->options.header == ANYRANK_AUTO && !lenient &&
         is_row_of_gaps(s, s->lines[named]))
-        ar_warn_of_source(s->source,
-                          "line %" PRId64 " ('%.*s') is taken as a header, but may be a row with "
-                          "gaps; say which with `header` yes or `header` no",
-                          s->numbers[named], AR_EXCERPT(s->lines[named]));
-    else
-        while (named >= 0 && i - 1 > named && is_row_of_gaps(s, s->lines[i - 1]))
-            i--;
+        return refuse_doubt(s, named, "a row with gaps");
+    while (named >= 0 && i - 1 > named && is_row_of_gaps(s, s->lines[i - 1]))
+        i--;
     layout->first_row_line = s->numbers[i];
     layout->first_line = i ? s->numbers[i - 1] + 1 : s->numbers[i];
     if (i == 0 && header == ANYRANK_AUTO && may_be_numeric_header(s))
-        ar_warn_of_source(s->source,
-                          "line %" PRId64 " ('%.*s') is taken as data, but looks like a header; "
-                          "say which with `header` yes or `header` no",
-                          s->numbers[0], AR_EXCERPT(s->lines[0]));
-    return named < 0 || take_names(s, s->lines[named]);
+        return refuse_doubt(s, 0, "data");
+    return (named < 0 || take_names(s, s->lines[named])) && describe_rows(s, i);
 }
 
 static bool has_digit(ar_span line) {
@@ -325,21 +381,27 @@ static bool has_digit(ar_span line) {
     return line.begin < line.end;
 }
 
+/* Where the first column has only numbers, a row that is commented out must stay so. */
 bool ar_is_row_like_a_comment(const ar_source *source, const ar_table_layout *layout,
                               ar_span line) {
-    if (ar_span_length(line) < 2 || *line.begin != '#' || layout->numeric[0]) return false;
-    if (layout->separator == ' ' && line.begin[1] == ' ') return false;
-    const cell_counts c = count_cells(&(const sample){.source = source}, line, layout->separator,
-                                      layout->numeric, layout->columns);
+    if (ar_span_length(line) < 2 || (*line.begin != '#' && *line.begin != '%')) return false;
+    const sample s = {.source = source, .layout = (ar_table_layout *)layout};
+    const bool spaced = line.begin[1] == ' ' || line.begin[1] == *line.begin;
+    const bool of_text = layout->starts_with_text || !layout->numeric[0];
+    if (of_text ? layout->separator == ' ' && spaced
+                : spaced || !isalpha((unsigned char)line.begin[1]))
+        return false;
+    const cell_counts c =
+        count_cells(&s, line, layout->separator, layout->numeric, layout->columns);
     return c.cells == layout->columns && c.as_expected > 0 &&
-           c.as_expected + c.malformed + c.cells - c.filled >= c.expected;
+           c.as_expected + c.malformed + c.cells - c.filled >= c.expected - layout->numeric[0];
 }
 
 static void take_sample(sample *s, ar_lines head, bool with_hashes) {
     s->count = 0;
     for (ar_span line; s->count < SAMPLE && ar_next_line(&head, &line);) {
         const bool hashed = with_hashes && s->count && ar_span_length(line) > 1 &&
-                            *line.begin == '#' && line.begin[1] != ' ';
+                            strchr("#%", *line.begin) && line.begin[1] != ' ';
         if (!ar_has_content(line) && !hashed) continue;
         s->numbers[s->count] = head.number;
         s->lines[s->count++] = line;
@@ -357,5 +419,5 @@ bool ar_find_layout(const ar_source *source, ar_lines head, ar_table_layout *lay
     while (s.body + 1 < s.count && !has_digit(s.lines[s.body]))
         s.body++;
     *layout = (ar_table_layout){.separator = find_separator(&s)};
-    return find_pattern(&s) && find_start(&s);
+    return !ar_failed(&source->ctx->device) && find_pattern(&s) && find_start(&s);
 }

@@ -1,6 +1,7 @@
 /* CSV output: each rank writes its own rows at their place in the file. */
 #include "io/write/output.h"
 
+#include "io/words.h"
 #include "mpi/collective.h"
 
 #include <inttypes.h>
@@ -45,24 +46,12 @@ static void put(writer *w, char c) {
     if (w->used + LONGEST_NUMBER >= TEXT_BYTES) flush(w);
 }
 
-/* A spreadsheet would work such a text out, unless it is just a signed number. */
-static bool is_like_a_formula(const char *text, size_t length) {
-    size_t start = 0;
-    while (start < length && text[start] == ' ')
-        start++;
-    if (start == length || !strchr("=+-@\t\r", text[start])) return false;
-    bool is_number = strchr("+-", text[start]) && start + 1 < length;
-    for (size_t i = start + 1; i < length; i++)
-        is_number &= strchr("0123456789.", text[i]) != NULL;
-    return !is_number;
-}
-
 static void put_text(writer *w, const char *text, size_t length) {
     bool quoted = length && (strchr(" #%", text[0]) || text[length - 1] == ' ');
     for (size_t i = 0; i < length; i++)
         quoted |= strchr(",;\"\t\r\n", text[i]) != NULL;
     if (quoted) put(w, '"');
-    if (is_like_a_formula(text, length)) put(w, '\'');
+    if (ar_is_like_a_formula(text, length)) put(w, '\'');
     for (size_t i = 0; i < length; put(w, text[i++]))
         if (text[i] == '"') put(w, '"');
     if (quoted) put(w, '"');
@@ -80,9 +69,10 @@ static int64_t all_cells(const anyrank_contents *c) {
     return cells;
 }
 
-/* `row` counts within the run that has been fetched. */
-static void put_row(writer *w, int64_t number, int64_t row) {
+/* `own` counts the rank's rows, and `row` those of the run that has been fetched. */
+static void put_row(writer *w, int64_t own, int64_t row) {
     const anyrank_contents *c = &w->out->contents;
+    const int64_t number = c->datasets->array->first_row + own;
     int64_t left = all_cells(c);
     if (c->numbered)
         w->used += format_number(w->text + w->used, &number, ANYRANK_I64, 0),
@@ -94,7 +84,10 @@ static void put_row(writer *w, int64_t number, int64_t row) {
         const char *items = w->rows[i] + row * ar_row_bytes(array);
         for (int64_t cell = 0, cells = cells_in_a_row(array); cell < cells;
              cell++, put(w, --left ? ',' : '\n'))
-            if (type == ANYRANK_U8)
+            if (array->row_starts)
+                put_text(w, ar_offset(array->data, array->row_starts[own]),
+                         array->row_starts[own + 1] - array->row_starts[own]);
+            else if (type == ANYRANK_U8)
                 put_text(w, items, strnlen(items, ar_row_bytes(array)));
             else
                 w->used += format_number(w->text + w->used, items, type, cell);
@@ -126,7 +119,7 @@ static void put_rows(writer *w) {
         }
         ar_heed_cancel(&ctx->device);
         for (int64_t row = 0; row < count && !ar_failed(&ctx->device); row++)
-            put_row(w, first->first_row + done + row, row);
+            put_row(w, done + row, row);
         ar_scope_end(&ctx->device, scope);
     }
     flush(w);

@@ -142,10 +142,13 @@ static void add_attributes(writer *w) {
     for (int i = 0; i < contents->attribute_count; i++)
         write_text(w, w->h.file, contents->attributes[i].name, contents->attributes[i].text,
                    H5T_CSET_UTF8);
+    if (contents->voxel_size)
+        write_attribute(w, w->h.file, "voxel_size", H5T_NATIVE_DOUBLE, 3, contents->voxel_size);
     if (contents->spacing && contents->dataset_count) write_image(w);
 }
 
-/* HDF5 1.10 does not come back well from a full disk, so the space is taken before it writes. */
+/* HDF5 1.10 does not come back well from a full disk, so the space is taken before it writes.
+ * File systems that cannot do that say so in many ways. */
 static void create_file(writer *w) {
     const ar_output *out = w->out;
     int64_t bytes = METADATA_BYTES;
@@ -156,7 +159,7 @@ static void create_file(writer *w) {
     const hid_t access = ar_hdf5_begin(&w->h, true);
     w->h.file = H5Fcreate(out->temporary, H5F_ACC_TRUNC, H5P_DEFAULT, access);
     if (check(w, w->h.file) && fallocate(out->file, FALLOC_FL_KEEP_SIZE, 0, bytes) != 0 &&
-        errno != EOPNOTSUPP && errno != ENOSYS)
+        (errno == ENOSPC || errno == EDQUOT || errno == EFBIG || errno == EIO))
         ar_fail_output(out, strerror(errno));
 }
 

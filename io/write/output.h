@@ -20,7 +20,9 @@ typedef struct {
     bool is_checkpoint;
     char target[PATH_MAX], temporary[PATH_MAX + 64];
     bool created; /* by this rank */
-    int file;     /* the temporary, open on every rank */
+    bool is_new;  /* no file had its name */
+
+    int file; /* the temporary, open on every rank */
     anyrank_contents contents;
 
     bool collective; /* rows go through MPI-IO */
@@ -30,8 +32,9 @@ typedef struct {
 } ar_output;
 
 /* output.c */
-/* Writes the contents, in the format that the path asks for. */
-bool ar_write_output(ar_output *);
+/* Writes each one's contents, in the format that its path asks for. They replace earlier files only
+ * when all are whole. */
+bool ar_write_outputs(ar_output *, int count);
 /* Only makes and removes the temporary. */
 bool ar_try_output(ar_output *);
 /* Local. The first blames the machine, the second the caller. */
@@ -41,8 +44,10 @@ bool ar_refuse_output(const ar_output *, const char *reason);
 /* temporary.c */
 /* Makes the temporary, opens it on all ranks, and chooses how they will write it. */
 bool ar_begin_output(ar_output *, bool is_plain_hdf5);
-/* With `keep`, verifies the temporary and gives it the target's name. Otherwise removes it. */
-void ar_end_output(ar_output *, bool keep);
+/* Closes the temporary. If it is `whole`, it is first flushed and verified. */
+bool ar_close_output(ar_output *, bool whole);
+/* Local. With `keep` the temporaries take their targets' names, all or none. Otherwise they go. */
+void ar_end_outputs(ar_output *, int count, bool keep);
 /* Local. The path without links, whether the file exists or not. */
 void ar_resolve_path(const char *path, char resolved[PATH_MAX]);
 

@@ -48,6 +48,12 @@ static file_system file_system_of(const char *path) {
     return UNKNOWN;
 }
 
+/* ROMIO takes what precedes a colon for a file system's name, and OMPIO aborts on a long path. */
+static bool suits_mpiio(const char *path) {
+    enum { LONGEST_PATH = 200 };
+    return !strchr(path, ':') && strlen(path) <= LONGEST_PATH;
+}
+
 /* Returns the flags with which to open the temporary. */
 static int choose_mode(ar_output *out, bool is_plain_hdf5) {
     anyrank_context *ctx = out->ctx;
@@ -56,6 +62,14 @@ static int choose_mode(ar_output *out, bool is_plain_hdf5) {
     const anyrank_io asked = ctx->options.io;
     out->collective = AR_HAS_MPIIO && is_plain_hdf5 &&
                       (asked ? asked == ANYRANK_IO_MPIIO : POLICIES[kind].prefers_mpiio);
+    if (out->collective && !suits_mpiio(out->temporary)) {
+        out->collective = false;
+        if (!out->contents.size && asked)
+            ar_notify(ctx, ANYRANK_NOTE,
+                      "%s: MPI-IO cannot take a path that is this long or has a colon, so it is "
+                      "written directly",
+                      out->path);
+    }
     out->verified = out->collective || POLICIES[kind].verified;
     ctx->layout.io = out->collective ? "mpiio" : "direct";
     if (asked == ANYRANK_IO_MPIIO && !AR_HAS_MPIIO)
@@ -99,7 +113,7 @@ static void create_temporary(ar_output *out) {
     if (ar_failed(&out->ctx->device)) return;
     ar_resolve_path(out->path, out->target);
     ar_name_temporary(out);
-    if (hinted) create_with_hints(out);
+    if (hinted && suits_mpiio(out->temporary)) create_with_hints(out);
     const int file =
         open(out->temporary, O_RDWR | O_CREAT | O_CLOEXEC | (hinted ? O_NOFOLLOW : O_EXCL), 0666);
     out->created = file >= 0 || hinted;
@@ -131,11 +145,45 @@ static bool verify(ar_output *out) {
     return close_temporary(out);
 }
 
-void ar_end_output(ar_output *out, bool keep) {
-    if (keep && fsync(out->file) != 0) ar_fail_output(out, strerror(errno));
-    keep = close_temporary(out) && keep && (!out->verified || verify(out));
-    if (!out->created) return;
-    if (keep && rename(out->temporary, out->target) != 0)
-        keep = ar_fail_output(out, strerror(errno));
-    if (!keep) unlink(out->temporary);
+bool ar_close_output(ar_output *out, bool whole) {
+    if (whole && fsync(out->file) != 0) ar_fail_output(out, strerror(errno));
+    return close_temporary(out) && whole && (!out->verified || verify(out));
+}
+
+typedef struct {
+    char path[sizeof((ar_output *)0)->temporary + 8];
+} backup;
+
+static backup backup_of(const ar_output *out) {
+    backup b;
+    snprintf(b.path, sizeof b.path, "%s.old", out->temporary);
+    return b;
+}
+
+/* Until the last has its name, each earlier file is kept under a second one, so that it can be put
+ * back. */
+static void rename_all(ar_output *outs, int count) {
+    int done = 0;
+    for (; done < count; done++) {
+        ar_output *out = &outs[done];
+        out->is_new =
+            done + 1 < count && link(out->target, backup_of(out).path) != 0 && errno == ENOENT;
+        if (rename(out->temporary, out->target) == 0) continue;
+        ar_fail_output(out, strerror(errno));
+        break;
+    }
+    for (int i = 0; i + 1 < count; i++) {
+        const bool undoing = i < done && done < count;
+        if (undoing && outs[i].is_new) unlink(outs[i].target);
+        if (undoing)
+            rename(backup_of(&outs[i]).path, outs[i].target);
+        else
+            unlink(backup_of(&outs[i]).path);
+    }
+}
+
+void ar_end_outputs(ar_output *outs, int count, bool keep) {
+    if (keep && count && outs->created) rename_all(outs, count);
+    for (int i = 0; i < count; i++)
+        if (outs[i].created && (!keep || ar_failed(&outs->ctx->device))) unlink(outs[i].temporary);
 }

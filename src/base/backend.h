@@ -64,6 +64,11 @@ typedef struct {
     /* Makes a caller's host memory as fast to copy as AR_PINNED, if it can. 0 bytes undo that. */
     bool (*pin)(void *start, int64_t bytes);
 
+    /* Gives the host other memory at the addresses of a block that it cannot reach, so that a
+     * library which takes them for the host's goes wrong without a crash; or with `on` false undoes
+     * that. */
+    bool (*shadow)(void *block, int64_t bytes, bool on);
+
     void (*copy)(ar_device *, void *to, const void *from, int64_t bytes);
     void (*fill)(ar_device *, void *to, int byte, int64_t bytes);
     void (*wait)(ar_device *);

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20 };
 
@@ -64,6 +65,22 @@ static int64_t free_in_group(char *line) {
                 bytes = ar_min(
                     bytes, limit - ar_max(find_number(folder, "memory.stat", GROUPS[i].used), 0));
         }
+    }
+    return bytes;
+}
+
+static const struct {
+    int resource;
+    const char *used;
+} CAPS[] = {{RLIMIT_AS, "VmSize:"}, {RLIMIT_DATA, "VmData:"}};
+
+int64_t ar_process_free_bytes(void) {
+    int64_t bytes = INT64_MAX;
+    for (int i = 0; i < AR_COUNT(CAPS); i++) {
+        struct rlimit limit;
+        if (getrlimit(CAPS[i].resource, &limit) == 0 && limit.rlim_cur < INT64_MAX)
+            bytes = ar_min(bytes, (int64_t)limit.rlim_cur -
+                                      1024 * find_number("/proc/self", "status", CAPS[i].used));
     }
     return bytes;
 }

@@ -9,5 +9,7 @@ void *ar_host_allocate(int64_t bytes);
 
 /* What can still be taken without swapping or passing the job's control-group limit. */
 int64_t ar_host_free_bytes(void);
+/* What ulimit leaves this process, apart from that. */
+int64_t ar_process_free_bytes(void);
 
 #endif

@@ -1,7 +1,8 @@
 /* Building one sparse matrix from others.
  *
- * Most of the work is in steps (base/steps.h), which numerics/sparse_steps.h, slice_steps.h and
- * amg_steps.h define and explain. After an error every operation does nothing, and gives 0. */
+ * Most of the work is in steps (base/steps.h), which numerics/sparse_steps.h, slice_steps.h,
+ * residual_rows.h and amg_steps.h define and explain. After an error every operation does nothing,
+ * and gives 0. */
 #ifndef AR_BASE_SPARSE_KERNELS_H
 #define AR_BASE_SPARSE_KERNELS_H
 
@@ -62,6 +63,18 @@ typedef struct {
     int64_t length, *places;
 } ar_lookup;
 
+/* The vectors that a step of a solve's error bound uses; x has its ghosts. */
+typedef struct {
+    ar_given_rows a;
+    const void *x, *b, *weights;
+    void *out;
+    double scale;
+} ar_residual_task;
+
+/* A survey adds up these marks: a row does not sum to 0; it has an entry of its diagonal's sign. */
+#define AR_NONZERO_SUM INT64_C(1)
+#define AR_SIGN_OF_DIAGONAL (INT64_C(1) << 32)
+
 /* A node's state; one that is undecided has its priority, which is positive. An isolated node
  * depends on no other, so that smoothing alone finds its value. */
 enum { AR_COARSE = -1, AR_FINE = -2, AR_ISOLATED = -3 };
@@ -103,6 +116,8 @@ typedef struct {
     STEP(measure_expanded_row, ar_expansion)                                                       \
     STEP(expand_row, ar_expansion)                                                                 \
     STEP(look_up, ar_lookup)                                                                       \
+    STEP(subtract_accurately, ar_residual_task)                                                    \
+    STEP(unweigh, ar_residual_task)                                                                \
     STEP(measure_slice, ar_matrix)                                                                 \
     STEP(fill_lane, ar_matrix)                                                                     \
     STEP(count_segments, ar_matrix)                                                                \
@@ -122,6 +137,7 @@ typedef struct {
 /* These give the sum of their formula's values. */
 #define AR_SPARSE_COUNTS(STEP)                                                                     \
     STEP(count_foreign, ar_renumbering)                                                            \
+    STEP(survey_row, ar_residual_task)                                                             \
     STEP(choose_lane, ar_matrix)                                                                   \
     STEP(choose_fine, ar_coarsening)
 

@@ -91,11 +91,12 @@ typedef struct {
     int64_t count, first, bins, length;
     bool ghosted;  /* the bins on each side are stored too; otherwise the spectra are whole */
     bool mirrored; /* the signal is real */
-    bool peaks, phaseless;
-    int64_t lowest, highest;   /* signed: bins past the middle count as negative */
-    const ar_frame_sums *sums; /* of the frames, before they were conditioned */
-    double floor;              /* the power that rounding could make */
-    double separation;         /* in bins */
+    bool peaks, phaseless, centred; /* the last: the mean has been removed */
+    int64_t lowest, highest;        /* signed: bins past the middle count as negative */
+    const ar_frame_sums *sums;      /* of the frames, before they were conditioned */
+    double floor;                   /* the power that rounding could make */
+    double separation;              /* in bins */
+    double tied[2];                 /* powers from the first to the second count as the first */
 
     ar_line *ends;                 /* [spectrum][2 AR_END_BINS], for peaks */
     int64_t groups, across, along; /* bin i of group g is first + g across + i along */

@@ -25,7 +25,7 @@ static bool run(cli_job *job) {
     job->settings.read.keep_missing = s->missing == KEEP;
     if (!read_main(job, NULL, &s->array)) return false;
     add_dataset(job, "data", &s->array);
-    if (output && !write_output(job, (int)s->compression)) return false;
+    if (output && !write_outputs(job, (int)s->compression)) return false;
 
     static const char *const types[] = {
         [ANYRANK_F32] = "f32",   [ANYRANK_F64] = "f64", [ANYRANK_C64] = "c64",

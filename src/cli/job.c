@@ -90,7 +90,7 @@ bool begin_job(cli_job *job, bool silent) {
     if (!(job->state = malloc(verb->state_size + 1)))
         return stop(job, ANYRANK_ERROR_MACHINE, "out of host memory");
     if (verb->defaults) memcpy(job->state, verb->defaults, verb->state_size);
-    return parse(job) && open_context(job, silent) && use_checkpoint(job) && check_output(job);
+    return parse(job) && open_context(job, silent) && use_checkpoint(job) && check_outputs(job);
 }
 
 void end_job(cli_job *job) {
@@ -98,7 +98,8 @@ void end_job(cli_job *job) {
     json_decref(job->warnings);
     free(job->arguments.operands);
     free(job->state);
-    job->warnings = NULL, job->state = NULL, job->arguments.operands = NULL;
+    free(job->names);
+    job->names = NULL, job->warnings = NULL, job->state = NULL, job->arguments.operands = NULL;
 }
 
 void run_job(cli_job *job, bool silent) {

@@ -12,7 +12,8 @@ enum {
     MOST_DATASETS = 16,
     OPTION_GROUPS = 5,
     MOST_HINTS = 32,
-    MOST_GIVEN = 16
+    MOST_GIVEN = 16,
+    MOST_FILES = 3
 };
 
 typedef struct cli_job cli_job;
@@ -30,6 +31,13 @@ typedef struct {
     bool json, quiet, profile, strict;
     anyrank_read_options read; /* for the main input */
 } settings;
+
+/* The files that a run writes together. */
+typedef struct {
+    const char *paths[MOST_FILES];
+    anyrank_contents contents[MOST_FILES];
+    int count;
+} output_files;
 
 /* Which of the shared option tables a verb takes. */
 enum { TAKES_FILES = 1, TAKES_SOLVING = 2, TAKES_ITERATIONS = 4 };
@@ -57,7 +65,10 @@ typedef struct {
     bool (*solve)(cli_job *);
     void (*describe)(cli_job *);
     void (*summarise)(const cli_job *);
-    bool (*write)(cli_job *); /* optional: its files besides the output */
+    /* Optional: the paths of its files besides the output; and adds those, and calls write_files.
+     */
+    void (*name_files)(const cli_job *, output_files *);
+    bool (*write)(cli_job *, output_files *);
     /* Optional: after `read`, makes a plan. From then on `read` takes only what may change between
      * solves, and `solve` uses the plan. */
     bool (*plan)(cli_job *);
@@ -70,6 +81,7 @@ extern const cli_verb kmeans_verb, poisson_verb, solve_verb, norm_verb, sfft_ver
 typedef struct {
     char name[32];
     anyrank_array array;
+    const char *const *column_names; /* up to a NULL; or NULL */
 } given_array;
 
 /* What a program sets that runs jobs within itself. Such a job prints nothing, and handles no
@@ -101,6 +113,7 @@ struct cli_job {
     json_t *warnings;
 
     anyrank_source_info input; /* the main one */
+    const char **names;        /* by which its columns were picked; the job frees them */
 
     /* The verb fills these. */
     anyrank_outcome outcome;
@@ -134,7 +147,7 @@ bool refuse(cli_job *, const char *format, ...) __attribute__((format(printf, 2,
 
 /* input.c */
 /* NULL unless an array stands in for this source. */
-const anyrank_array *find_given(const cli_job *, const char *source);
+const given_array *find_given(const cli_job *, const char *source);
 /* `info` may be NULL. */
 bool read_sources(cli_job *, const char *const *sources, int count, const anyrank_read_options *,
                   anyrank_array *, anyrank_source_info *info);
@@ -145,6 +158,10 @@ bool read_like_main(cli_job *, const char *source, anyrank_array *);
 bool read_main(cli_job *, const char *option, anyrank_array *);
 /* Any other input; a NULL `source` leaves the array absent. */
 bool read_extra(cli_job *, const char *source, anyrank_read_options, anyrank_array *);
+bool read_extra_with_info(cli_job *, const char *source, anyrank_read_options, anyrank_array *,
+                          anyrank_source_info *);
+/* A copy of a list of texts, up to a NULL, in one block; NULL for NULL. Free it. */
+const char **copy_names(const char *const *names, int64_t count);
 
 /* shared_options.c */
 const char *name_option(void *job, const char *field);
@@ -152,14 +169,15 @@ void list_option_groups(const cli_verb *, void *state, settings *,
                         option_group groups[OPTION_GROUPS]);
 
 /* output.c */
-bool check_output(cli_job *);
-/* Refuses a path that cannot be written, or that the job reads. */
-bool check_path(cli_job *, const char *path);
+/* Refuses the outputs' paths if they cannot be written, or the job reads them. */
+bool check_outputs(cli_job *);
 bool has_suffix(const char *path, const char *suffix);
 /* For the report: how the output or the checkpoint is written. */
 const char *io_name(const cli_job *);
 void add_dataset(cli_job *, const char *name, const anyrank_array *);
-bool write_output(cli_job *, int compression);
+/* The output, if there is one, and the verb's other files. */
+bool write_outputs(cli_job *, int compression);
+bool write_files(cli_job *, const output_files *);
 
 /* checkpoint.c */
 /* Before MPI starts. Keeps SIGUSR1 waiting until it is known whether it has a meaning. */

@@ -11,16 +11,18 @@
 typedef kmeans_state state;
 
 static const char *parse_clusters(const option_spec *spec, const char *text, void *field) {
-    int64_t *range = memset(field, 0, 3 * sizeof *range);
-    if (!strchr(text, ':')) return parse_positive(spec, text, field);
-    double numbers[3];
-    const int count = read_numbers(text, ':', numbers, 3);
-    for (int i = 0; i < count; i++)
-        if (numbers[i] >= 1 && numbers[i] < 0x1p62 && numbers[i] == floor(numbers[i]))
-            range[i] = (int64_t)numbers[i];
-    return count > 1 && range[0] && range[1] && range[count - 1]
-               ? NULL
-               : "a whole number from 1, or a range A:B[:STEP] of them";
+    cluster_choice *choice = memset(field, 0, sizeof *choice);
+    if (!strpbrk(text, ":,")) return parse_positive(spec, text, choice->values);
+    const bool listed = strchr(text, ',');
+    double numbers[LONGEST_CLUSTER_LIST];
+    const int count = read_numbers(text, listed ? ',' : ':', numbers, listed ? COUNT(numbers) : 3);
+    bool whole = count > 1;
+    for (int i = 0; i < count && (whole &= numbers[i] >= 1 && numbers[i] < 0x1p62 &&
+                                           numbers[i] == floor(numbers[i]));
+         i++)
+        choice->values[i] = (int64_t)numbers[i];
+    choice->length = listed ? count : 0;
+    return whole ? NULL : "a whole number from 1, a range A:B[:STEP] or a list A,B,C of up to 256";
 }
 
 /* In powers of 1024, as SLURM counts. */
@@ -46,8 +48,8 @@ static const char *parse_share(const option_spec *spec, const char *text, void *
 #define AT(field) offsetof(state, field)
 
 static const option_spec OPTIONS[] = {
-    {"clusters", parse_clusters, AT(clusters), "K|A:B[:STEP]",
-     "number of clusters; a range fits each and keeps the best", 'k'},
+    {"clusters", parse_clusters, AT(clusters), "K|A:B[:STEP]|A,B",
+     "number of clusters; a range or list fits each and keeps the best", 'k'},
     {"init", parse_source, AT(init), "HOW",
      "kmeans++ (default), random, first, or a FILE of centroids", 0},
     {"n-init", parse_positive, AT(options.restarts), "N", "keep the best of N starts (default 1)",
@@ -98,6 +100,9 @@ static bool solve(cli_job *job) {
     anyrank_kmeans_free(job->ctx, &s->result);
     const anyrank_status status = anyrank_kmeans(job->ctx, &s->points, &s->options, &s->result);
     job->outcome = s->result.outcome;
+    int64_t *exemplars = s->result.exemplars.data;
+    for (int64_t i = 0; i < s->result.exemplars.rows; i++)
+        if (exemplars[i] >= 0) exemplars[i] = number_in_input(job, exemplars[i]);
     return check(job, status);
 }
 
@@ -116,6 +121,7 @@ static void describe(cli_job *job) {
     add_dataset(job, "exemplars", &r->exemplars);
     add_dataset(job, "sweep", &r->sweep);
     add_dataset(job, "model", &r->model);
+    add_dataset(job, "column_means", &r->column_means);
     job->in_digest_only = (anyrank_array){.type = ANYRANK_F64,
                                           .axes = 1,
                                           .replicated = true,
@@ -206,5 +212,6 @@ const cli_verb kmeans_verb = {
     .solve = solve,
     .describe = describe,
     .summarise = summarise,
+    .name_files = name_kmeans_tables,
     .write = write_kmeans_tables,
 };

@@ -39,8 +39,13 @@ static bool holds_one_array(const char *path) {
     return has_suffix(path, ".csv") || has_suffix(path, ".npy");
 }
 
+bool write_files(cli_job *job, const output_files *files) {
+    return check(job, anyrank_write_files(job->ctx, files->paths, files->contents, files->count));
+}
+
 /* Every rank must store the same texts, and host names or timings may differ among them. */
-bool write_output(cli_job *job, int compression) {
+bool write_outputs(cli_job *job, int compression) {
+    if (!job->settings.output) return job->verb->write(job, &(output_files){0});
     static char texts[2][60000];
     char *line = command_line(job), *report = job->report ? json_dumps(job->report, 0) : NULL;
     snprintf(texts[0], sizeof texts[0], "%s", line ? line : "");
@@ -76,9 +81,11 @@ bool write_output(cli_job *job, int compression) {
         .attribute_count = *texts[1] ? 2 : 1,
         .compression = compression,
         .spacing = has_suffix(job->settings.output, ".vtkhdf") ? job->spacing : NULL,
-        .of_cells = job->of_cells};
-
-    return check(job, anyrank_write(job->ctx, job->settings.output, &contents));
+        .of_cells = job->of_cells,
+        .voxel_size =
+            job->verb == &convert_verb && input->voxel_size[0] != 0 ? input->voxel_size : NULL};
+    output_files files = {{job->settings.output}, {contents}, 1};
+    return (job->verb->write ? job->verb->write(job, &files) : write_files(job, &files));
 }
 
 const char *io_name(const cli_job *job) {
@@ -87,28 +94,7 @@ const char *io_name(const cli_job *job) {
     return layout.io;
 }
 
-static void warn_of_ending(cli_job *job, const char *path) {
-    static const struct {
-        const char *endings, *advice;
-    } others[] = {
-        {".png .jpg .jpeg .svg .pdf .gif ", "anyrank-plot draws a picture from an HDF5 result"},
-        {".parquet .arrow .feather .xlsx .xls .tsv .txt .json .mtx .gz ",
-         "anyrank convert writes .csv, which pandas and spreadsheets read"},
-        {".npz .safetensors .pt .pkl .mat .tif .tiff .wav .fvecs ",
-         "anyrank convert writes .npy, which numpy reads"},
-        {".vtk .vti .vtu ", "ParaView opens a poisson result that is named .vtkhdf"}};
-    const char *dot = strrchr(path, '.');
-    char ending[16], message[4400];
-    snprintf(ending, sizeof ending, "%s ", dot ? dot : "none");
-    for (int i = 0; i < COUNT(others); i++) {
-        if (!strcasestr(others[i].endings, ending)) continue;
-        snprintf(message, sizeof message, "%s will be HDF5, whatever its ending; %s", path,
-                 others[i].advice);
-        show_notice(job, ANYRANK_WARNING, message);
-    }
-}
-
-bool check_path(cli_job *job, const char *path) {
+static bool check_paths(cli_job *job, const output_files *files) {
     enum { MOST_SOURCE_OPTIONS = 32 };
     int count = job->arguments.operand_count;
     const char **sources = calloc(count + MOST_SOURCE_OPTIONS, sizeof *sources);
@@ -118,19 +104,22 @@ bool check_path(cli_job *job, const char *path) {
         if ((spec->parse == parse_source || spec->parse == job->verb->also_names_input) && *source)
             sources[count++] = *source;
     }
-    const anyrank_status status = anyrank_check_output(job->ctx, path, sources, count);
+    const anyrank_status status =
+        anyrank_check_outputs(job->ctx, files->paths, files->count, sources, count);
     free(sources);
     return check(job, status);
 }
 
-bool check_output(cli_job *job) {
+bool check_outputs(cli_job *job) {
     const char *path = job->settings.output;
-    if (!path) return true;
-    if (job->verb->solve && holds_one_array(path))
+    if (path && job->verb->solve && holds_one_array(path))
         return refuse(
             job,
             "results are HDF5 files; write one, then use anyrank convert RESULT.h5:/DATASET -o %s",
             path);
-    warn_of_ending(job, path);
-    return check_path(job, path);
+    if (path && has_suffix(path, ".vtkhdf") && job->verb != &poisson_verb)
+        return refuse(job, "only poisson writes .vtkhdf files; name %s .h5", path);
+    output_files files = {{path}, .count = path != NULL};
+    if (job->verb->name_files) job->verb->name_files(job, &files);
+    return !files.count || check_paths(job, &files);
 }

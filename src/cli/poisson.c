@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 static const char *const FLUX_NAMES[] = {"left",  "right", "bottom", "top",
                                          "front", "back",  "fixed"};
@@ -46,6 +47,29 @@ static void link_options(const cli_job *job) {
     }
 }
 
+/* Every image that states its voxels' size must give the same ratios. */
+static bool take_voxel_size(cli_job *job, const char *source, const anyrank_array *array,
+                            const double size[3]) {
+    anyrank_poisson_options *o = &((state *)job->state)->options;
+    const bool is_cubic = size[1] == size[0] && size[2] == size[0];
+    if (is_cubic || o->spacing[0] > 0) return true;
+    for (int axis = 1; axis < array->axes && axis < 3 && o->voxel_size[0] != 0; axis++)
+        if (fabs(size[axis] / size[0] * o->voxel_size[0] / o->voxel_size[axis] - 1) > 1e-4)
+            return refuse(job,
+                          "the voxels of %s have another shape than those of an earlier image; "
+                          "give --spacing",
+                          source);
+    memcpy(o->voxel_size, size, sizeof o->voxel_size);
+    return true;
+}
+
+static bool read_field(cli_job *job, const char *source, anyrank_read_options options,
+                       anyrank_array *array) {
+    anyrank_source_info info = {.size = sizeof info};
+    return read_extra_with_info(job, source, options, array, &info) &&
+           take_voxel_size(job, source, array, info.voxel_size);
+}
+
 static bool read_by_axis(cli_job *job, anyrank_read_options extra) {
     state *s = job->state;
     for (int axis = 0; axis < 3; axis++) {
@@ -53,14 +77,15 @@ static bool read_by_axis(cli_job *job, anyrank_read_options extra) {
         const char *file = file_or_value(s->axis_coefficient[axis], value);
         if (s->axis_coefficient[axis] && !file && *value == 0)
             return refuse(job, "--coefficient-%s must be positive, or a file", AXES[axis]);
-        if (!read_extra(job, file, extra, &s->axis_coefficients[axis])) return false;
+        if (!read_field(job, file, extra, &s->axis_coefficients[axis])) return false;
     }
     for (int face = 0; face < 6; face++)
         if (!read_extra(job, s->faces[face].source, extra, &s->faces[face].values)) return false;
     return true;
 }
 
-/* The main input is the source's file or, without one, the coefficient's. */
+/* The main input is the source's file or, without one, the coefficient's. It comes last, since its
+ * description lasts only until the next. */
 static bool read_inputs(cli_job *job) {
     state *s = job->state;
     /* A plan converts its arguments itself, and keeps no copy of them. */
@@ -80,17 +105,19 @@ static bool read_inputs(cli_job *job) {
         return refuse(job, "rows and columns are picked from --rhs FILE or else --coefficient "
                            "FILE, but neither was given");
     const anyrank_read_options extra = {.precision = o->precision, .vector = true};
-    return (rhs ? read_main(job, rhs, &s->sources) &&
-                      read_extra(job, coefficient, extra, &s->coefficients)
-                : !coefficient || read_main(job, coefficient, &s->coefficients)) &&
+    const char *source = rhs ? rhs : coefficient;
+    anyrank_array *array = rhs ? &s->sources : &s->coefficients;
+    return read_field(job, rhs ? coefficient : NULL, extra, &s->coefficients) &&
            read_by_axis(job, extra) &&
-           read_extra(job, file_or_value(s->shift, &o->shift), extra, &s->shifts) &&
-           read_extra(job, s->fixed_source, extra, &s->fixed) &&
-           read_extra(job, s->electrode_source, extra, &s->electrodes) &&
+           read_field(job, file_or_value(s->shift, &o->shift), extra, &s->shifts) &&
+           read_field(job, s->fixed_source, extra, &s->fixed) &&
+           read_field(job, s->electrode_source, extra, &s->electrodes) &&
            read_extra(job, s->initial_source,
                       (anyrank_read_options){
                           .precision = o->precision, .vector = true, .usual_dataset = "/u"},
-                      &s->initial);
+                      &s->initial) &&
+           (!source || (read_main(job, source, array) &&
+                        take_voxel_size(job, source, array, job->input.voxel_size)));
 }
 
 static bool plan(cli_job *job) {
@@ -161,15 +188,15 @@ static void describe(cli_job *job) {
             json_object_set_new(flux, FLUX_NAMES[i], json_number(r->flux[i]));
     for (int axis = 0; axis < r->u.axes; axis++)
         json_array_append_new(spacing, json_number(r->spacing[axis]));
-    job->result =
-        json_pack("{so so so so so so so so so sI ss ss}", "residual", json_number(r->residual),
-                  "error_estimate", json_number(r->error_estimate), "min", json_number(r->min),
-                  "max", json_number(r->max), "mean", json_number(r->mean), "flux", flux, "source",
-                  json_number(r->source), "absorbed", json_number(r->absorbed), "spacing", spacing,
-                  "floating_regions", (json_int_t)r->floating_regions, "centering",
-                  s->options.centering ? "cell" : "node", "method", method_name(r->method));
+    job->result = json_pack(
+        "{so so so so so so so so so sI ss ss}", "residual", json_number(r->residual),
+        "error_estimate", json_number(r->error_estimate), "min", json_number(r->min), "max",
+        json_number(r->max), "mean", json_number(r->mean), "flux", flux, "source",
+        json_number(r->source), "absorbed", json_number(r->absorbed), "spacing", spacing,
+        "floating_regions", (json_int_t)r->floating_regions, "centering",
+        r->centering == ANYRANK_CELLS ? "cell" : "node", "method", method_name(r->method));
     add_properties(job->result, r);
-    job->of_cells = s->options.centering == ANYRANK_CELLS;
+    job->of_cells = r->centering == ANYRANK_CELLS;
     job->shape = r->u;
     job->spacing = r->spacing;
     job->decomposition = r->decomposition;
@@ -251,7 +278,7 @@ const cli_verb poisson_verb = {
         "  mpirun -n 4 anyrank poisson --grid 4097x4097 --left 1.1 --right 2.1 -o u.vtkhdf\n"
         "  anyrank poisson --fixed electrodes.npy --coefficient permittivity.npy --gradient -o "
         "field.h5\n"
-        "  anyrank poisson --coefficient scan.tiff --centering cell --phases 0=1,else=0 "
+        "  anyrank poisson --coefficient scan.tiff --phases 0=1,else=0 "
         "--effective all\n"
         "  anyrank poisson --grid 101 --left flux:400 --right robin:10,20 --coefficient 400\n",
     .takes = TAKES_FILES | TAKES_SOLVING | TAKES_ITERATIONS,

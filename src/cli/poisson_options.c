@@ -91,8 +91,8 @@ static const char *parse_labels(const option_spec *spec, const char *text, void 
 const option_spec POISSON_OPTIONS[] = {
     {"grid", parse_grid, AT(options.nodes), "NX[xNY[xNZ]]",
      "nodes, the boundary's included, or cells; an array can give them", 0},
-    {"centering", parse_choice, AT(options.centering), "node|cell",
-     "cell: values are an image's pixels, half a step from the faces", 0},
+    {"centering", parse_switch, AT(options.centering), "node|cell",
+     "cell: values are pixels, half a step from the faces (default with --effective)", 0},
     {"spacing", parse_spacing, AT(options.spacing), "H[,HY[,HZ]]",
      "default: whatever makes the longest side 1", 0},
     {"rhs", parse_source, AT(rhs), "VALUE|FILE", "the source f (default 0)", 0},

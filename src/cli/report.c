@@ -15,7 +15,8 @@ static const int EXIT_CODES[] = {[ANYRANK_STOP_DONE] = 0,
                                  [ANYRANK_STOP_DIVERGED] = EXIT_NOT_MET,
                                  [ANYRANK_STOP_BREAKDOWN] = EXIT_NOT_MET,
                                  [ANYRANK_STOP_NOT_SPARSE] = EXIT_NOT_MET,
-                                 [ANYRANK_STOP_INTERRUPTED] = EXIT_INTERRUPTED};
+                                 [ANYRANK_STOP_INTERRUPTED] = EXIT_INTERRUPTED,
+                                 [ANYRANK_STOP_ILL_CONDITIONED] = EXIT_NOT_MET};
 
 static double slowest_since(const cli_job *job, double start) {
     double seconds = MPI_Wtime() - start;
@@ -107,7 +108,7 @@ static bool store(cli_job *job) {
     job->report = json_deep_copy(whole);
     drop_long_lists(json_object_get(job->report, "result"));
     drop_long_lists(json_object_get(job->report, "seconds"));
-    const bool written = write_output(job, 0);
+    const bool written = write_outputs(job, 0);
     json_decref(job->report);
     job->report = whole;
     return written;
@@ -127,12 +128,11 @@ static bool compute_with(cli_job *job, json_t *seconds) {
     if (!make_report(job, seconds)) return false;
     start = MPI_Wtime();
     if (stop == ANYRANK_STOP_INTERRUPTED) job->settings.output = NULL;
-    if (job->settings.output && !store(job)) return false;
-    if (job->verb->write && stop != ANYRANK_STOP_INTERRUPTED && !job->verb->write(job))
-        return false;
-    json_object_set_new(
-        seconds, "write",
-        json_real(job->settings.output || job->verb->write ? slowest_since(job, start) : 0));
+    output_files others = {0};
+    if (job->verb->name_files) job->verb->name_files(job, &others);
+    const bool writing = stop != ANYRANK_STOP_INTERRUPTED && (job->settings.output || others.count);
+    if (writing && !store(job)) return false;
+    json_object_set_new(seconds, "write", json_real(writing ? slowest_since(job, start) : 0));
     if (stop != ANYRANK_STOP_INTERRUPTED && !check(job, anyrank_remove_checkpoint(job->ctx)))
         return false;
     json_object_set_new(seconds, "total", json_real(slowest_since(job, job->started)));

@@ -39,7 +39,9 @@ static const option_spec OPTIONS[] = {
     {"restart", parse_positive, AT(options.restart), "M", "GMRES's most directions (default 30)",
      0},
     {"rtol", parse_size, AT(options.tolerance), "T",
-     "residual over b, in the 2-norm (default 1e-8; f32 1e-4)", 0},
+     "residual over b (1e-8; f32 1e-4); x is within 1000 T (f32 100 T)", 0},
+    {"singular", parse_flag, AT(options.singular), NULL,
+     "any solution will do, so stop on the residual alone", 0},
     {"omega", parse_size, AT(options.omega), "W", "Jacobi's damping (default 1)", 0},
     {"check-every", parse_positive, AT(options.check_every), "N",
      "Jacobi: sweeps between stop tests (240); others: iterations queued at once", 0},
@@ -89,6 +91,8 @@ static void describe(cli_job *job) {
         json_pack("{so so ss ss ss}", "residual", json_number(r->residual), "rms_residual",
                   json_number(r->rms_residual), "method", METHODS[r->method], "preconditioner",
                   PRECONDITIONERS[r->preconditioner], "reason", r->reason);
+    if (!isnan(r->error_estimate))
+        json_object_set_new(job->result, "error_estimate", json_number(r->error_estimate));
     if (!isnan(r->condition))
         json_object_set_new(job->result, "condition", json_number(r->condition));
     if (r->levels) {
@@ -113,6 +117,8 @@ static void summarise(const cli_job *job) {
         printf("  %-11s%d, with %.2f times the matrix's entries\n", "levels", (int)r->levels,
                r->operator_complexity);
     printf("  %-11s%.3g relative, %.3g rms\n", "residual", r->residual, r->rms_residual);
+    if (!isnan(r->error_estimate))
+        printf("  %-11sat most %.1e of the largest entry\n", "bound", r->error_estimate);
     if (!isnan(r->condition)) printf("  %-11sabout %.1e\n", "condition", r->condition);
     if (!isnan(r->rms_error)) printf("  %-11s%.3g rms\n", "error", r->rms_error);
 }
@@ -122,6 +128,7 @@ static const field_name FIELD_NAMES[] = {{"rhs", "--rhs"},
                                          {"preconditioner", "--precond"},
                                          {"block_size", "--block-size"},
                                          {"restart", "--restart"},
+                                         {"singular", "--singular"},
                                          {0}};
 
 const cli_verb solve_verb = {

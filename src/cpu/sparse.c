@@ -1,6 +1,7 @@
 /* Building sparse matrices: the steps, and Gustavson's product with a dense accumulator. */
 #include "cpu/steps.h"
 #include "numerics/amg_steps.h"
+#include "numerics/residual_rows.h"
 #include "numerics/slice_steps.h"
 #include "numerics/sparse_steps.h"
 

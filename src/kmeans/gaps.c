@@ -53,10 +53,14 @@ static bool drop_rows(ar_kmeans *p, const uint8_t *marks) {
     return true;
 }
 
-/* The means are first taken with zeros in the gaps. */
+/* Unless a model brings them, the means are first taken with zeros in the gaps. */
 static bool fill_with_means(ar_kmeans *p, const int64_t *missing) {
     ar_device *device = &p->ctx->device;
-    for (int c = 0; c < p->columns; c++)
+    if (!p->column_means && ar_present(p->options->model))
+        return ar_refuse(
+            device, "the model has no column means to fill the gaps with; fit it again, starting "
+                    "from its centroids with `centroids`, or set `missing` to drop");
+    for (int c = 0; c < p->columns && !p->column_means; c++)
         if (missing[c] == p->rows)
             return ar_refuse(device,
                              "column %d of the %d in use (counting from 1) has no value, and so no "
@@ -70,10 +74,13 @@ static bool fill_with_means(ar_kmeans *p, const int64_t *missing) {
             ar_allocate(device, AR_BACKEND, p->store->piece_rows, ar_centroid_bytes(p, 1));
     if (!ar_find_ranges(p) || !means) return false;
     if (!isfinite(ar_largest_coordinate(p))) return ar_refuse_bad_point(p);
-    if (!ar_column_moments(p, NULL, means)) return false;
-    for (int c = 0; c < p->columns; c++)
-        means[c] *= (double)p->rows / (double)(p->rows - missing[c]);
-    ar_copy(device, fill, means, p->columns * (int64_t)sizeof *fill);
+    if (!p->column_means) {
+        if (!ar_column_moments(p, NULL, means)) return false;
+        for (int c = 0; c < p->columns; c++)
+            means[c] *= (double)p->rows / (double)(p->rows - missing[c]);
+        p->column_means = means;
+    }
+    ar_copy(device, fill, p->column_means, p->columns * (int64_t)sizeof *fill);
     return true;
 }
 

@@ -16,7 +16,10 @@ static bool check_options(ar_device *device, const anyrank_kmeans_options *o) {
     if (o->restarts < 1) return ar_refuse(device, "`restarts` must be at least 1");
     if (ar_present(o->model) && ar_present(o->centroids))
         return ar_refuse(device, "give `model` or `centroids`, not both");
-    if (o->last_clusters && (ar_present(o->model) || ar_present(o->centroids)))
+    if (o->cluster_list_length &&
+        (o->cluster_list_length < 0 || !o->cluster_list || o->clusters || o->last_clusters))
+        return ar_refuse(device, "give `clusters` or a `cluster_list` with its length, not both");
+    if (ar_is_sweep(o) && (ar_present(o->model) || ar_present(o->centroids)))
         return ar_refuse(device, "a range for `clusters` cannot start from given centroids");
     if (o->last_clusters && o->last_clusters < o->clusters)
         return ar_refuse(
@@ -173,21 +176,37 @@ static bool take_model(ar_kmeans *p) {
     return ar_agree(&p->ctx->comm) && ar_replicate(p->ctx, &model, "the model", p->type, &p->start);
 }
 
+static bool take_column_means(ar_kmeans *p) {
+    anyrank_array means;
+    p->column_means = ar_allocate(&p->ctx->device, AR_HOST, p->columns, sizeof *p->column_means);
+    const anyrank_array *given = p->options->column_means;
+    if (given->axes != 1 || given->shape[0] != p->columns || !ar_is_real(given->type))
+        ar_refuse(&p->ctx->device,
+                  "`column_means` must have a real number for each of the %d columns", p->columns);
+    if (!ar_agree(&p->ctx->comm) ||
+        !ar_replicate(p->ctx, given, "the column means", ANYRANK_F64, &means) ||
+        !ar_require_values(p->ctx, &means, "the column means", AR_FINITE, "finite", NULL))
+        return false;
+    ar_fetch(&p->ctx->device, p->column_means, means.data, p->columns * (int64_t)sizeof(double));
+    return true;
+}
+
 static bool count_clusters(ar_kmeans *p) {
     ar_device *device = &p->ctx->device;
     const anyrank_kmeans_options *o = p->options;
-    const int64_t asked = o->clusters, least = ar_present(&p->start) ? p->start.rows : asked;
-    const int64_t k =
-        o->last_clusters && least > 0
-            ? o->last_clusters - (o->last_clusters - least) % ar_max(o->cluster_step, 1)
-            : least;
+    const int64_t asked = o->clusters;
+    int64_t least = ar_present(&p->start) ? p->start.rows : ar_swept_clusters(o, 0), k = least;
+    if (o->last_clusters && least > 0) k = ar_swept_clusters(o, ar_sweep_length(o) - 1);
+    for (int64_t i = 0; i < o->cluster_list_length; i++)
+        least = ar_min(least, o->cluster_list[i]), k = ar_max(k, o->cluster_list[i]);
     p->fitting = !ar_present(o->model) && !(ar_present(&p->start) && o->iterations == 0);
     p->clusters = (int)k;
     if (asked && asked != least)
         return ar_refuse(device, "`clusters` is %" PRId64 ", but %" PRId64 " centroids were given",
                          asked, k);
-    if (k < 1 || k > MOST_CLUSTERS)
-        return ar_refuse(device, "`clusters` must be from 1 to 2^24, not %" PRId64, k);
+    if (least < 1 || k > MOST_CLUSTERS)
+        return ar_refuse(device, "`clusters` must be from 1 to 2^24, not %" PRId64,
+                         least < 1 ? least : k);
     if (p->fitting && k > p->rows)
         return ar_refuse(device, "`clusters` is %" PRId64 ", but there are only %" PRId64 " points",
                          k, p->rows);
@@ -219,8 +238,13 @@ bool ar_kmeans_take_inputs(ar_kmeans *p, const anyrank_array *points) {
 
     if ((ar_present(options->weights) && !take_weights(p, starts)) ||
         (ar_present(options->centroids) && !take_start(p)) ||
-        (ar_present(options->model) && !take_model(p)))
+        (ar_present(options->model) && !take_model(p)) ||
+        (ar_present(options->column_means) && !take_column_means(p)))
         return false;
+    if (options->cluster_list_length)
+        ar_require_same_bytes(ctx, options->cluster_list,
+                              options->cluster_list_length * (int64_t)sizeof(int64_t),
+                              "cluster_list");
     count_clusters(p);
     return ar_agree(&ctx->comm);
 }

@@ -19,9 +19,9 @@ static bool name_problem(const ar_kmeans *p) {
     const anyrank_kmeans_options *o = p->options;
     /* The starts and fits that are over have met the limit. */
     const double limit =
-        o->restarts > 1 || o->last_clusters ? (double)ar_max(o->iterations, o->max_iterations) : 0;
+        o->restarts > 1 || ar_is_sweep(o) ? (double)ar_max(o->iterations, o->max_iterations) : 0;
     const ar_named_setting settings[] = {
-        {"clusters", o->last_clusters ? (double)o->clusters : p->clusters},
+        {"clusters", ar_is_sweep(o) ? (double)o->clusters : p->clusters},
         {"init", o->init},
         {"restarts", (double)o->restarts},
         {"seed.high", (double)(o->seed >> 32)},
@@ -40,7 +40,13 @@ static bool name_problem(const ar_kmeans *p) {
     const uint64_t hashes = p->ctx->checkpoints.store ? hash_points(p) : 0;
     anyrank_array points = p->store->stored;
     points.type = p->type;
-    const ar_part arrays[] = {{"points", points}, {"weights", p->weights}, {"centroids", p->start}};
+    const ar_part arrays[] = {
+        {"points", points},
+        {"weights", p->weights},
+        {"centroids", p->start},
+        {"cluster_list", o->cluster_list_length
+                             ? ar_values(ANYRANK_I64, o->cluster_list, o->cluster_list_length)
+                             : (anyrank_array){0}}};
     return ar_name_problem(p->ctx, &(ar_problem){"kmeans", settings, AR_COUNT(settings), 11, arrays,
                                                  AR_COUNT(arrays), 3, &hashes});
 }
@@ -77,38 +83,40 @@ static void run(ar_kmeans *p, const anyrank_array *points, anyrank_kmeans_result
 #define FIELD(...) AR_FIELD(anyrank_kmeans_options, __VA_ARGS__)
 #define ARRAY(...) AR_FIELD(anyrank_kmeans_result, __VA_ARGS__)
 
-static const ar_struct_type OPTIONS = {
-    &(const anyrank_kmeans_options)ANYRANK_KMEANS_OPTIONS,
-    (const ar_field[]){FIELD(clusters),
-                       FIELD(init),
-                       FIELD(centroids, AR_FIELD_ARRAY),
-                       FIELD(model, AR_FIELD_ARRAY),
-                       FIELD(restarts),
-                       FIELD(seed),
-                       FIELD(weights, AR_FIELD_ARRAY),
-                       FIELD(standardize),
-                       FIELD(metric),
-                       FIELD(tolerance),
-                       FIELD(label_tolerance),
-                       FIELD(max_iterations),
-                       FIELD(iterations),
-                       FIELD(distances),
-                       FIELD(filter),
-                       FIELD(overwrite_points, AR_FIELD_LOCAL),
-                       FIELD(all_distances, .added = true),
-                       FIELD(nearest, .added = true),
-                       FIELD(inertia_tolerance, .added = true),
-                       FIELD(sample, .added = true),
-                       FIELD(last_clusters, .added = true),
-                       FIELD(cluster_step, .added = true),
-                       FIELD(feature_axes, .added = true),
-                       FIELD(memory_limit, .added = true),
-                       FIELD(row_source, AR_FIELD_LOCAL, .added = true),
-                       FIELD(missing, .added = true),
-                       FIELD(precision, .added = true),
-                       FIELD(bounds, .added = true),
-                       FIELD(exemplars, .added = true),
-                       {0}}};
+static const ar_struct_type OPTIONS = {&(const anyrank_kmeans_options)ANYRANK_KMEANS_OPTIONS,
+                                       (const ar_field[]){FIELD(clusters),
+                                                          FIELD(init),
+                                                          FIELD(centroids, AR_FIELD_ARRAY),
+                                                          FIELD(model, AR_FIELD_ARRAY),
+                                                          FIELD(column_means, AR_FIELD_ARRAY),
+                                                          FIELD(cluster_list, AR_FIELD_LOCAL),
+                                                          FIELD(cluster_list_length),
+                                                          FIELD(restarts),
+                                                          FIELD(seed),
+                                                          FIELD(weights, AR_FIELD_ARRAY),
+                                                          FIELD(standardize),
+                                                          FIELD(metric),
+                                                          FIELD(tolerance),
+                                                          FIELD(label_tolerance),
+                                                          FIELD(max_iterations),
+                                                          FIELD(iterations),
+                                                          FIELD(distances),
+                                                          FIELD(filter),
+                                                          FIELD(overwrite_points, AR_FIELD_LOCAL),
+                                                          FIELD(all_distances),
+                                                          FIELD(nearest),
+                                                          FIELD(inertia_tolerance),
+                                                          FIELD(sample),
+                                                          FIELD(last_clusters),
+                                                          FIELD(cluster_step),
+                                                          FIELD(feature_axes),
+                                                          FIELD(memory_limit),
+                                                          FIELD(row_source, AR_FIELD_LOCAL),
+                                                          FIELD(missing),
+                                                          FIELD(precision),
+                                                          FIELD(bounds),
+                                                          FIELD(exemplars),
+                                                          {0}}};
 static const ar_struct_type RESULT = {&(const anyrank_kmeans_result)ANYRANK_KMEANS_RESULT,
                                       (const ar_field[]){ARRAY(labels),
                                                          ARRAY(distances),
@@ -116,11 +124,12 @@ static const ar_struct_type RESULT = {&(const anyrank_kmeans_result)ANYRANK_KMEA
                                                          ARRAY(counts),
                                                          ARRAY(history),
                                                          ARRAY(model),
-                                                         ARRAY(all_distances, .added = true),
-                                                         ARRAY(nearest_labels, .added = true),
-                                                         ARRAY(nearest_distances, .added = true),
-                                                         ARRAY(exemplars, .added = true),
-                                                         ARRAY(sweep, .added = true),
+                                                         ARRAY(column_means),
+                                                         ARRAY(all_distances),
+                                                         ARRAY(nearest_labels),
+                                                         ARRAY(nearest_distances),
+                                                         ARRAY(exemplars),
+                                                         ARRAY(sweep),
                                                          {0}}};
 
 void anyrank_kmeans_options_init(anyrank_kmeans_options *options, size_t size) {
@@ -137,7 +146,7 @@ anyrank_status anyrank_kmeans(anyrank_context *ctx, const anyrank_array *points,
     const ar_scope scope = ar_enter(ctx, AR_PHASE_CHECK);
     anyrank_kmeans_options options;
     anyrank_kmeans_result result = ANYRANK_KMEANS_RESULT;
-    ar_require_result(ctx, out);
+    ar_require_result(ctx, out, sizeof *out);
     if (ar_take_options(ctx, &OPTIONS, given, &options))
         run(&(ar_kmeans){.ctx = ctx, .options = &options, .store = &(ar_store){.granule = 1}},
             points, &result);

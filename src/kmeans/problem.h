@@ -24,6 +24,7 @@ typedef struct ar_kmeans {
     ar_points points; /* the rank's, but for their data: kernels get them through ar_pieces */
     double *mean, *scale;
     double unit, weight_unit;
+    double *column_means;    /* in the input's units; NULL while they are unknown */
     ar_column_range *ranges; /* host: of the working points' columns, then of the weights */
     ar_search search;
 
@@ -34,6 +35,22 @@ typedef struct ar_kmeans {
 
 static inline int64_t ar_centroid_bytes(const ar_kmeans *p, int64_t count) {
     return count * p->columns * ar_type_bytes(p->type);
+}
+
+static inline bool ar_is_sweep(const anyrank_kmeans_options *o) {
+    return o->last_clusters || o->cluster_list_length;
+}
+
+/* How many k are fitted, and each of them. */
+static inline int64_t ar_sweep_length(const anyrank_kmeans_options *o) {
+    return o->cluster_list_length ? o->cluster_list_length
+           : o->last_clusters ? (o->last_clusters - o->clusters) / ar_max(o->cluster_step, 1) + 1
+                              : 1;
+}
+
+static inline int64_t ar_swept_clusters(const anyrank_kmeans_options *o, int64_t i) {
+    return o->cluster_list_length ? o->cluster_list[i]
+                                  : o->clusters + i * ar_max(o->cluster_step, 1);
 }
 
 /* input.c: checks the options, describes the points in the store, and takes the other arrays. */

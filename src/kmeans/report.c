@@ -30,6 +30,22 @@ static void tell_of_last_gain(const ar_kmeans *p, const ar_kmeans_run *run) {
                   share);
 }
 
+static void report_column_means(const ar_kmeans *p, const ar_kmeans_run *run, anyrank_array *out) {
+    ar_device *device = &p->ctx->device;
+    if (!p->column_means && !p->fitting) return;
+    double *means = (*out = ar_host_array(device, ANYRANK_F64, p->columns, 0)).data;
+    if (means && p->column_means) memcpy(means, p->column_means, p->columns * sizeof *means);
+    void *of_clusters =
+        p->column_means ? NULL : ar_allocate(device, AR_HOST, ar_centroid_bytes(p, p->clusters), 1);
+    if (!means || !of_clusters) return;
+    ar_fetch(device, of_clusters, run->means, ar_centroid_bytes(p, p->clusters));
+    for (int64_t cluster = 0; cluster < p->clusters; cluster++) {
+        const double share = (double)run->counts[cluster].count / (double)p->rows * p->unit;
+        for (int c = 0; c < p->columns; c++)
+            means[c] += share * ar_get(of_clusters, p->type, cluster * p->columns + c);
+    }
+}
+
 void ar_kmeans_report(const ar_kmeans *p, const ar_kmeans_run *run, anyrank_kmeans_result *result) {
     ar_device *device = &p->ctx->device;
     const int64_t d = p->columns;
@@ -40,6 +56,8 @@ void ar_kmeans_report(const ar_kmeans *p, const ar_kmeans_run *run, anyrank_kmea
     result->streamed = p->store->streamed;
     result->dropped = p->store->stored.shape[0] - p->rows;
     tell_of_last_gain(p, run);
+    if (run->monitor.outcome.stop != ANYRANK_STOP_INTERRUPTED)
+        report_column_means(p, run, &result->column_means);
     result->counts = ar_host_array(device, ANYRANK_I64, p->clusters, 0);
     result->centroids = ar_host_array(device, p->type, p->clusters, d);
     result->model = ar_host_array(device, ANYRANK_F64, p->clusters + 2, d);

@@ -27,13 +27,30 @@ static void decode_start(const ar_kmeans *p, ar_encoding encoding) {
         p->kernels->decode(&p->ctx->device, &start, NULL, NULL, start.rows, p->start.data);
 }
 
-/* A constant column keeps its scale, as in scikit-learn. */
+/* A constant column keeps its scale, as in scikit-learn. Nor is one scaled up that differs only by
+ * rounding, which would then count as much as any data. */
 static bool find_standard_units(ar_kmeans *p) {
+    const double rounding = p->type == ANYRANK_F32 ? 2 * FLT_EPSILON : 64 * DBL_EPSILON;
     if (!ar_column_moments(p, NULL, p->mean) || !ar_column_moments(p, p->mean, p->scale))
         return false;
-    for (int c = 0; c < p->columns; c++)
-        if (p->scale[c] == 0) p->scale[c] = 1;
+    for (int c = 0; c < p->columns; c++) {
+        const double spread = column_most(&p->ranges[c]) - column_least(&p->ranges[c]);
+        if (p->scale[c] == 0)
+            p->scale[c] = 1;
+        else if (spread <= rounding * fabs(p->mean[c]))
+            p->scale[c] = fmax(1, fabs(p->mean[c]));
+    }
+    if (!p->column_means) p->column_means = p->mean;
     return true;
+}
+
+/* Elsewhere the clusters' means give them, which spares a pass over the points. */
+static bool find_column_means(ar_kmeans *p) {
+    const anyrank_kmeans_options *o = p->options;
+    if (p->column_means || !p->fitting || !(p->points.weights || o->metric == ANYRANK_COSINE))
+        return true;
+    p->column_means = ar_allocate(&p->ctx->device, AR_HOST, p->columns, sizeof *p->column_means);
+    return ar_column_moments(p, NULL, p->column_means);
 }
 
 static void standardise(ar_kmeans *p, bool with_start) {
@@ -125,6 +142,7 @@ bool ar_kmeans_scale(ar_kmeans *p) {
     warn_of_row_numbers(p);
     if (p->ctx->options.strict && !ar_agree(&p->ctx->comm)) return false;
     if (options->standardize && !has_model && !find_standard_units(p)) return false;
+    if (!find_column_means(p)) return false;
 
     bool scaled = false;
     for (int c = 0; c < p->columns; c++)

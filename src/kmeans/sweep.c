@@ -39,8 +39,7 @@ static bool fit_again(ar_kmeans *p, ar_kmeans *sample, int64_t clusters, ar_kmea
 static bool sweep(ar_kmeans *p, ar_kmeans *sample, ar_kmeans_run *best) {
     const anyrank_kmeans_options *o = p->options;
     ar_device *device = &p->ctx->device;
-    const int64_t step = ar_max(o->cluster_step, 1),
-                  count = (o->last_clusters - o->clusters) / step + 1;
+    const int64_t count = ar_sweep_length(o);
     p->sweep = sample->sweep = ar_host_array(device, ANYRANK_F64, count, SWEEP_COLUMNS);
     if (!ar_agree(&p->ctx->comm) || !ar_resume_part(p->ctx, (ar_part){"sweep", p->sweep}))
         return false;
@@ -51,7 +50,7 @@ static bool sweep(ar_kmeans *p, ar_kmeans *sample, ar_kmeans_run *best) {
         if (row[K] > 0) continue;
         const ar_scope scope = ar_scope_begin(device);
         ar_kmeans_run run;
-        fitted = fit_one(p, sample, o->clusters + i * step, &run) &&
+        fitted = fit_one(p, sample, ar_swept_clusters(o, i), &run) &&
                  ar_score_clusters(p, &run, row + CALINSKI_HARABASZ);
         if (!fitted) break;
         row[K] = p->clusters;
@@ -75,5 +74,5 @@ static bool sweep(ar_kmeans *p, ar_kmeans *sample, ar_kmeans_run *best) {
 }
 
 bool ar_kmeans_fit(ar_kmeans *p, ar_kmeans *sample, ar_kmeans_run *run) {
-    return p->options->last_clusters ? sweep(p, sample, run) : fit_one(p, sample, p->clusters, run);
+    return ar_is_sweep(p->options) ? sweep(p, sample, run) : fit_one(p, sample, p->clusters, run);
 }

@@ -188,11 +188,9 @@ static void run(anyrank_context *ctx, const anyrank_array *matrix, const anyrank
 
 #define FIELD(...) AR_FIELD(anyrank_norm_options, __VA_ARGS__)
 
-static const ar_struct_type OPTIONS = {&(const anyrank_norm_options)ANYRANK_NORM_OPTIONS,
-                                       (const ar_field[]){FIELD(minus, AR_FIELD_ARRAY),
-                                                          FIELD(spectral, .added = true),
-                                                          FIELD(tolerance, .added = true),
-                                                          {0}}};
+static const ar_struct_type OPTIONS = {
+    &(const anyrank_norm_options)ANYRANK_NORM_OPTIONS,
+    (const ar_field[]){FIELD(minus, AR_FIELD_ARRAY), FIELD(spectral), FIELD(tolerance), {0}}};
 static const ar_struct_type RESULT = {&(const anyrank_norm_result)ANYRANK_NORM_RESULT,
                                       (const ar_field[]){{0}}};
 
@@ -210,7 +208,7 @@ anyrank_status anyrank_norm(anyrank_context *ctx, const anyrank_array *matrix,
     const ar_scope scope = ar_enter(ctx, AR_PHASE_CHECK);
     anyrank_norm_options options;
     anyrank_norm_result result = ANYRANK_NORM_RESULT;
-    ar_require_result(ctx, out);
+    ar_require_result(ctx, out, sizeof *out);
     if (ar_take_options(ctx, &OPTIONS, given, &options)) run(ctx, matrix, &options, &result);
     return ar_leave_with_result(ctx, scope, &RESULT, &result, out);
 }

@@ -12,6 +12,7 @@
 #include <math.h>
 
 enum { MOST_ITERATIONS = 100000, BYTES_AN_ENTRY = 72 };
+static const double MISS_CHANCE = 1e-6;
 
 /* A row of the tridiagonal matrix: its diagonal entry, and the square of the one after that. */
 typedef struct {
@@ -110,35 +111,34 @@ static bool advance(lanczos *l, double beta, lanczos_row *row) {
                    &row->beta_squared);
 }
 
-/* Whether theta lies above every eigenvalue, by the pivots of theta I - T. If so, the slope of the
- * last pivot is 1 over the square of the nearest eigenvector's last entry. */
-static bool is_above(const lanczos_row *rows, int64_t count, double theta, double *slope) {
-    double pivot = theta - rows[0].alpha;
-    *slope = 1;
-    for (int64_t i = 1; i < count && pivot > 0; i++) {
-        const double ratio = rows[i - 1].beta_squared / pivot;
-        *slope = 1 + ratio / pivot * *slope;
-        pivot = theta - rows[i].alpha - ratio;
+/* Whether theta lies above every eigenvalue of T, by the pivots of theta I - T, and the squares of
+ * Lanczos's polynomials there add up to `needed`. The inverse of that sum bounds the start's weight
+ * on all eigenvectors of A^T A above theta (Christoffel's function). */
+static bool is_above(const lanczos_row *rows, int64_t count, double theta, double needed) {
+    double pivot = 1, square = 1, sum = 1;
+    for (int64_t i = 0; i < count && pivot > 0; i++) {
+        pivot = theta - rows[i].alpha - (i ? rows[i - 1].beta_squared / pivot : 0);
+        if (sum < needed) sum += square *= pivot / rows[i].beta_squared * pivot;
     }
-    return pivot > 0;
+    return pivot > 0 && sum >= needed;
 }
 
-/* By bisection. A^T A has an eigenvalue within `bound` of it. */
-static double largest_ritz_value(const lanczos_row *rows, int64_t count, double *bound) {
-    double low = 0, high = DBL_MIN, slope;
+/* The least such theta, by bisection; or one beyond any use. */
+static double least_above(const lanczos_row *rows, int64_t count, double needed) {
+    double low = 0, high = DBL_MIN;
     for (int64_t i = 0; i < count; i++)
-        high = fmax(high, 4 * fmax(rows[i].alpha, sqrt(rows[i].beta_squared)));
+        high = fmax(high, 1e6 * fmax(rows[i].alpha, sqrt(rows[i].beta_squared)));
     for (double middle; middle = (low + high) / 2, low < middle && middle < high;)
-        *(is_above(rows, count, middle, &slope) ? &high : &low) = middle;
-    is_above(rows, count, high, &slope);
-    *bound = sqrt(rows[count - 1].beta_squared / slope);
+        *(is_above(rows, count, middle, needed) ? &high : &low) = middle;
     return low;
 }
 
-/* A close pair of singular values passes for one at first, so the test asks for more than the
- * tolerance. It grows rarer, since its cost grows. */
+/* The largest Ritz value is a lower bound. A singular value that stands just above many others
+ * hardly shows in its residual, so the stop needs an upper bound too. That holds unless the random
+ * start has almost no part along the singular vector. The test grows rarer, since its cost grows.
+ */
 static bool iterate(lanczos *l, ar_monitor *monitor, double *two) {
-    enum { STRICTER = 16, TESTS_A_DOUBLING = 16 };
+    enum { TESTS_A_DOUBLING = 16 };
     ar_device *device = &l->ctx->device;
     const ar_numbering *own = &l->a.csr.numbering;
     double square, theta = 0;
@@ -147,6 +147,7 @@ static bool iterate(lanczos *l, ar_monitor *monitor, double *two) {
     if (!combine(l, &l->a, (ar_combination){l->next, {NULL, l->next}, .factors = {-0.4, 1}},
                  &square))
         return false;
+    const double needed = square / (MISS_CHANCE * MISS_CHANCE);
     for (int64_t *made = &monitor->outcome.iterations, test_at = 1;
          ar_monitor_continues(monitor);) {
         lanczos_row row;
@@ -156,10 +157,9 @@ static bool iterate(lanczos *l, ar_monitor *monitor, double *two) {
         square = row.beta_squared;
         if (*made < test_at && square > 0) continue;
         test_at = *made + 1 + *made / TESTS_A_DOUBLING;
-        double bound;
-        const double earlier = theta;
-        theta = largest_ritz_value(l->rows, *made, &bound);
-        ar_monitor_test(monitor, &(double){theta == earlier ? 0 : STRICTER * bound / (2 * theta)});
+        theta = least_above(l->rows, *made, 0);
+        const double upper = least_above(l->rows, *made, needed);
+        ar_monitor_test(monitor, &(double){upper > theta ? sqrt(upper / theta) - 1 : 0});
     }
     *two = sqrt(theta) / l->scale;
     return ar_agree(&l->ctx->comm);

@@ -24,6 +24,14 @@ AR_INLINE ar_pair ar_two_sum(double a, double b) {
     return exact;
 }
 
+/* sum + a b, as if in twice the precision (Ogita, Rump and Oishi). */
+AR_INLINE ar_pair ar_pair_fma(ar_pair sum, double a, double b) {
+    const double product = a * b;
+    const ar_pair added = ar_two_sum(sum.high, product);
+    const ar_pair next = {added.high, sum.low + (added.low + fma(a, b, -product))};
+    return next;
+}
+
 /* What a number adds to limbs `first`, `first` + 1 and `first` + 2. */
 typedef struct {
     int first;

@@ -114,7 +114,8 @@ AR_INLINE ar_line ar_line_at(const ar_spectra *s, int64_t spectrum, int64_t bin)
     const double power = peak.power / ((double)unit * unit);
     line.power = s->mirrored && images == 1 ? power / 4 : power;
     line.offset = peak.offset, line.phase -= M_PI * peak.offset, line.energy = 1.5 * power * images;
-    if (ar_end_slot(s, bin) >= 0 && bin != 0 && !s->phaseless && s->length >= SHORTEST_FITTED)
+    if (ar_end_slot(s, bin) >= 0 && bin != 0 && s->centred && !s->phaseless &&
+        s->length >= SHORTEST_FITTED)
         ar_refine_end_peak(s, unit, &line);
     return line;
 }
@@ -122,8 +123,10 @@ AR_INLINE ar_line ar_line_at(const ar_spectra *s, int64_t spectrum, int64_t bin)
 AR_INLINE void ar_describe_line(const ar_spectra *s, int64_t item) {
     const int64_t spectrum = s->lines[item].spectrum, bin = s->lines[item].bin;
     const bool fitted = s->ends && bin >= 0 && ar_end_slot(s, bin) >= 0;
-    s->lines[item] = fitted ? s->ends[spectrum * 2 * AR_END_BINS + ar_end_slot(s, bin)]
-                            : ar_line_at(s, spectrum, bin);
+    ar_line line = fitted ? s->ends[spectrum * 2 * AR_END_BINS + ar_end_slot(s, bin)]
+                          : ar_line_at(s, spectrum, bin);
+    if (line.power > s->tied[0] && line.power <= s->tied[1]) line.power = s->tied[0];
+    s->lines[item] = line;
 }
 
 /* The quick way to what ar_line_at finds, from a bin's own share. What cannot reach `least` does
@@ -151,7 +154,10 @@ AR_INLINE ar_peak ar_rank_of(const ar_spectra *s, int64_t spectrum, int64_t bin,
                              real least) {
     const ar_real_pair value =
         ((const ar_real_pair *)s->values)[spectrum * s->bins + bin - s->first];
-    return ar_rank_bin(s, spectrum, bin, ar_share_of(value, unit), unit, least);
+    ar_peak peak = ar_rank_bin(s, spectrum, bin, ar_share_of(value, unit), unit, least);
+    if (s->tied[1] > 0 && peak.power <= (real)(s->tied[1] * unit * unit))
+        peak.power = (real)fmin(peak.power, (real)(s->tied[0] * unit * unit));
+    return peak;
 }
 
 #endif

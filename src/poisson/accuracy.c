@@ -8,6 +8,7 @@
 #include "poisson/multigrid.h"
 
 #include "mpi/collective.h"
+#include "runtime/options.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -19,7 +20,7 @@ static const double CONTRAST_OF_INSULATORS = 1e4;
 static const double LEAST_IMBALANCE_ALLOWED = 1e-3;
 
 double ar_allowed_error_share(const ar_poisson *p) {
-    return (p->type == ANYRANK_F32 ? 100 : 1000) * p->options.tolerance;
+    return ar_error_allowed_by(p->options.tolerance, p->type);
 }
 
 static double magnitude(ar_extent extent) {
@@ -107,24 +108,34 @@ void ar_warn_of_inaccuracy(const ar_poisson_run *run, const char *preface, const
                   preface, a->imbalance * unit, a->allowed_imbalance * unit, advice);
 }
 
-bool ar_check_jacobi_result(ar_poisson_run *run) {
-    anyrank_context *ctx = run->p->ctx;
-    if (!ar_fits(ctx, AR_BACKEND, ar_multigrid_bytes(run->p))) {
-        ar_notify(ctx, ANYRANK_WARNING,
-                  "Jacobi has met its test, but there is no room to estimate the error of u");
-        return true;
-    }
-    const ar_scope scope = ar_scope_begin(&ctx->device);
-    ar_poisson with_levels = *run->p;
-    if (!ar_build_multigrid(&with_levels)) return false;
+bool ar_is_accurate(const ar_poisson_run *run) {
+    const ar_shortfall shortfall = ar_accuracy_shortfall(run);
+    return shortfall.of_recurrence <= 1 && shortfall.of_iterate <= 1;
+}
+
+bool ar_explain_inaccuracy(ar_poisson_run *run, const char *advice_at_limit) {
+    const anyrank_stop stop = run->monitor.outcome.stop;
+    bool at_floor = false;
+    if (ar_is_accurate(run) && !ar_at_rounding_floor(run, &at_floor)) return false;
+    if (at_floor)
+        ar_monitor_stop(&run->monitor, ANYRANK_STOP_CONVERGED);
+    else if (ar_is_accurate(run))
+        ar_notify(
+            run->p->ctx, ANYRANK_WARNING,
+            "the residual is small enough, but has not fallen far enough below that of `initial`");
+    ar_warn_of_inaccuracy(run, "the residual is small enough",
+                          stop == ANYRANK_STOP_MAX_ITERATIONS ? advice_at_limit
+                          : run->p->type == ANYRANK_F32       ? "rounding allows no better in f32"
+                                                              : "rounding allows no better");
+    return true;
+}
+
+bool ar_assess_by_cycle(ar_poisson_run *run, const ar_poisson *with_levels) {
     ar_pass pass = ar_run_pass(run, AR_RESIDUAL);
-    ar_fuse_presmoothing(&with_levels, &pass);
+    ar_fuse_presmoothing(with_levels, &pass);
     double unused;
     if (!ar_total_pass(run->p, &pass, &unused, NULL)) return false;
-    const float *z = ar_v_cycle(&with_levels, true, NULL);
+    const float *z = ar_v_cycle(with_levels, true, NULL);
     const ar_error_evidence evidence = {ar_field_array(run->p, ANYRANK_F32, z), .drift = 1};
-    if (!ar_assess_accuracy(run, &evidence)) return false;
-    ar_scope_end(&ctx->device, scope);
-    ar_warn_of_inaccuracy(run, "Jacobi has met its test", "multigrid would go on");
-    return true;
+    return ar_assess_accuracy(run, &evidence);
 }

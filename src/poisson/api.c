@@ -7,58 +7,58 @@
 
 #define FACE(i) FIELD(faces[i].kind), FIELD(faces[i].value), FIELD(faces[i].transfer)
 #define FIELD(...) AR_FIELD(anyrank_poisson_options, __VA_ARGS__)
-#define ADDED_ARRAY(member) FIELD(member, AR_FIELD_ARRAY, .added = true)
+#define ADDED_ARRAY(member) FIELD(member, AR_FIELD_ARRAY)
 #define ARRAY(member) AR_FIELD(anyrank_poisson_result, member)
 
-static const ar_struct_type OPTIONS = {
-    &(const anyrank_poisson_options)ANYRANK_POISSON_OPTIONS,
-    (const ar_field[]){FIELD(nodes),
-                       FIELD(spacing),
-                       FACE(0),
-                       FACE(1),
-                       FACE(2),
-                       FACE(3),
-                       FACE(4),
-                       FACE(5),
-                       FIELD(precision),
-                       FIELD(coefficient),
-                       FIELD(source),
-                       FIELD(coefficients, AR_FIELD_ARRAY),
-                       FIELD(sources, AR_FIELD_ARRAY),
-                       FIELD(fixed, AR_FIELD_ARRAY),
-                       FIELD(initial, AR_FIELD_ARRAY),
-                       FIELD(remove_mean),
-                       FIELD(gradient),
-                       FIELD(method),
-                       FIELD(tolerance),
-                       FIELD(max_iterations),
-                       FIELD(iterations),
-                       FIELD(omega),
-                       FIELD(max_update),
-                       FIELD(check_every),
-                       FIELD(block),
-                       FIELD(decomposition, .added = true),
-                       FIELD(centering, .added = true),
-                       FIELD(shift, .added = true),
-                       ADDED_ARRAY(shifts),
-                       FIELD(axis_coefficient, .added = true),
-                       ADDED_ARRAY(axis_coefficients[0]),
-                       ADDED_ARRAY(axis_coefficients[1]),
-                       ADDED_ARRAY(axis_coefficients[2]),
-                       FIELD(phases, AR_FIELD_LOCAL, .added = true),
-                       FIELD(phase_count, .added = true),
-                       ADDED_ARRAY(electrodes),
-                       FIELD(voltages, AR_FIELD_LOCAL, .added = true),
-                       FIELD(voltage_count, .added = true),
-                       ADDED_ARRAY(face_values[0]),
-                       ADDED_ARRAY(face_values[1]),
-                       ADDED_ARRAY(face_values[2]),
-                       ADDED_ARRAY(face_values[3]),
-                       ADDED_ARRAY(face_values[4]),
-                       ADDED_ARRAY(face_values[5]),
-                       FIELD(capacitance, .added = true),
-                       FIELD(effective, .added = true),
-                       {0}}};
+static const ar_struct_type OPTIONS = {&(const anyrank_poisson_options)ANYRANK_POISSON_OPTIONS,
+                                       (const ar_field[]){FIELD(nodes),
+                                                          FIELD(spacing),
+                                                          FIELD(voxel_size),
+                                                          FACE(0),
+                                                          FACE(1),
+                                                          FACE(2),
+                                                          FACE(3),
+                                                          FACE(4),
+                                                          FACE(5),
+                                                          FIELD(precision),
+                                                          FIELD(coefficient),
+                                                          FIELD(source),
+                                                          FIELD(coefficients, AR_FIELD_ARRAY),
+                                                          FIELD(sources, AR_FIELD_ARRAY),
+                                                          FIELD(fixed, AR_FIELD_ARRAY),
+                                                          FIELD(initial, AR_FIELD_ARRAY),
+                                                          FIELD(remove_mean),
+                                                          FIELD(gradient),
+                                                          FIELD(method),
+                                                          FIELD(tolerance),
+                                                          FIELD(max_iterations),
+                                                          FIELD(iterations),
+                                                          FIELD(omega),
+                                                          FIELD(max_update),
+                                                          FIELD(check_every),
+                                                          FIELD(block),
+                                                          FIELD(decomposition),
+                                                          FIELD(centering),
+                                                          FIELD(shift),
+                                                          ADDED_ARRAY(shifts),
+                                                          FIELD(axis_coefficient),
+                                                          ADDED_ARRAY(axis_coefficients[0]),
+                                                          ADDED_ARRAY(axis_coefficients[1]),
+                                                          ADDED_ARRAY(axis_coefficients[2]),
+                                                          FIELD(phases, AR_FIELD_LOCAL),
+                                                          FIELD(phase_count),
+                                                          ADDED_ARRAY(electrodes),
+                                                          FIELD(voltages, AR_FIELD_LOCAL),
+                                                          FIELD(voltage_count),
+                                                          ADDED_ARRAY(face_values[0]),
+                                                          ADDED_ARRAY(face_values[1]),
+                                                          ADDED_ARRAY(face_values[2]),
+                                                          ADDED_ARRAY(face_values[3]),
+                                                          ADDED_ARRAY(face_values[4]),
+                                                          ADDED_ARRAY(face_values[5]),
+                                                          FIELD(capacitance),
+                                                          FIELD(effective),
+                                                          {0}}};
 static const ar_struct_type RESULT = {
     &(const anyrank_poisson_result)ANYRANK_POISSON_RESULT,
     (const ar_field[]){
@@ -78,7 +78,7 @@ anyrank_status anyrank_poisson(anyrank_context *ctx, const anyrank_poisson_optio
     const ar_scope scope = ar_enter(ctx, AR_PHASE_CHECK);
     ar_poisson p = {.ctx = ctx};
     anyrank_poisson_result result = ANYRANK_POISSON_RESULT;
-    ar_require_result(ctx, out);
+    ar_require_result(ctx, out, sizeof *out);
     if (ar_take_options(ctx, &OPTIONS, options, &p.options))
         (p.options.effective ? ar_find_effective : ar_poisson_run_once)(&p, &result);
     return ar_leave_with_result(ctx, scope, &RESULT, &result, out);
@@ -115,7 +115,7 @@ anyrank_status anyrank_poisson_plan_solve(anyrank_poisson_plan *handle,
     anyrank_context *ctx = plan->ctx;
     const ar_scope scope = ar_enter(ctx, AR_PHASE_CHECK);
     anyrank_poisson_result result = ANYRANK_POISSON_RESULT;
-    ar_require_result(ctx, out);
+    ar_require_result(ctx, out, sizeof *out);
     ar_require_live(plan);
     if (ar_check_plan_arguments(ctx, "sources", sources, initial))
         ar_poisson_solve(plan->problem, sources, initial, &result);

@@ -39,6 +39,7 @@ static bool check_method(ar_device *device, anyrank_poisson_options *o) {
         return ar_refuse(device, "`shift` must be 0 or more, and finite, not %g", o->shift);
     if (!isfinite(o->source))
         return ar_refuse(device, "`source` must be finite, not %g", o->source);
+    if (!o->centering) o->centering = o->effective ? ANYRANK_CELLS : ANYRANK_NODES;
     if (o->tolerance == 0) o->tolerance = ar_usual_tolerance(o->precision);
     return true;
 }
@@ -102,10 +103,20 @@ static bool find_spacing(ar_poisson *p) {
     double *given = p->options.spacing;
     const int64_t *nodes = p->options.nodes;
     const bool usual = given[0] == 0 && given[1] == 0 && given[2] == 0;
+    double ratios[3], longest = 0;
+    for (int axis = 0; axis < p->axes && usual; axis++) {
+        const double *voxel = p->options.voxel_size;
+        ratios[axis] = voxel[0] == 0 ? 1 : voxel[axis] / voxel[0];
+        if (!(ratios[axis] > 0 && isfinite(ratios[axis])))
+            return ar_refuse(
+                &p->ctx->device,
+                "the image does not give its voxels' size along %c in a known unit; give `spacing`",
+                "xyz"[axis]);
+        longest = fmax(longest, ratios[axis] * (double)(nodes[axis] -
+                                                        (p->options.centering == ANYRANK_NODES)));
+    }
     for (int axis = 0; axis < p->axes; axis++) {
-        if (usual)
-            given[axis] = 1 / (double)(ar_max(nodes[0], ar_max(nodes[1], nodes[2])) -
-                                       (p->options.centering == ANYRANK_NODES));
+        if (usual) given[axis] = ratios[axis] / longest;
         if (!(given[axis] > 0 && isfinite(given[axis])))
             return ar_refuse(&p->ctx->device,
                              "`spacing` along %c must be positive and finite, not %g", "xyz"[axis],

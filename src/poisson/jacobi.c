@@ -2,7 +2,7 @@
  *
  * A block of sweeps makes one trip to memory and one exchange of as many ghosts. The shell that
  * neighbours wait for is swept first, and travels while the interior is swept. */
-#include "poisson/problem.h"
+#include "poisson/multigrid.h"
 
 #include "base/jacobi_kernels.h"
 #include "mpi/collective.h"
@@ -25,6 +25,7 @@ typedef struct {
     ar_replay pairs; /* of blocks, after which u is back in its own field */
     const void *paired_from;
     ar_row_mapping mapping;
+    ar_poisson with_levels; /* for the estimate of the error, once that is needed */
 } jacobi;
 
 /* The weights are those of any interior node of the operator. */
@@ -152,12 +153,41 @@ static bool sweep_and_measure(jacobi *j, int64_t count, double *measure) {
     return ar_total_pass(run->p, &pass, &unused, measure);
 }
 
+/* Without room for the levels the error stays unknown, and the run ends. */
+static bool assess(jacobi *j) {
+    ar_poisson_run *run = j->run;
+    anyrank_context *ctx = run->p->ctx;
+    if (!j->with_levels.multigrid && !ar_fits(ctx, AR_BACKEND, ar_multigrid_bytes(run->p))) {
+        ar_notify(ctx, ANYRANK_WARNING,
+                  "Jacobi has met its test, but there is no room to estimate the error of u");
+        if (run->p->options.max_update == 0)
+            ar_monitor_stop(&run->monitor, ANYRANK_STOP_ILL_CONDITIONED);
+        return true;
+    }
+    return (j->with_levels.multigrid || ar_build_multigrid(&j->with_levels)) &&
+           ar_assess_by_cycle(run, &j->with_levels);
+}
+
+/* A small residual only proposes a stop. */
+static bool confirm(jacobi *j, anyrank_stop *verdict) {
+    ar_monitor *monitor = &j->run->monitor;
+    if (!assess(j)) return false;
+    if (!j->with_levels.multigrid || ar_is_accurate(j->run)) return true;
+    ar_monitor_reopen(monitor);
+    if (monitor->outcome.iterations - monitor->rule.best_at > PATIENCE)
+        *verdict = ANYRANK_STOP_STAGNATED;
+    return true;
+}
+
 static bool test_for_stop(jacobi *j, double measure) {
     ar_poisson_run *run = j->run;
+    const anyrank_poisson_options *o = &run->p->options;
     ar_stop_rule *rule = &run->monitor.rule;
     if (rule->best == INFINITY) j->first = measure;
     rule->ceiling = DIVERGED * j->first;
-    const anyrank_stop verdict = ar_monitor_test(&run->monitor, &measure);
+    anyrank_stop verdict = ar_monitor_test(&run->monitor, &measure);
+    if (verdict == ANYRANK_STOP_CONVERGED && o->max_update == 0 && !confirm(j, &verdict))
+        return false;
     if (verdict == ANYRANK_STOP_DIVERGED) {
         ar_monitor_stop(&run->monitor, verdict);
         ar_notify(run->p->ctx, ANYRANK_WARNING,
@@ -165,9 +195,28 @@ static bool test_for_stop(jacobi *j, double measure) {
     } else if (verdict == ANYRANK_STOP_STAGNATED) {
         bool at_floor;
         if (!ar_measure_residual(run) || !ar_at_rounding_floor(run, &at_floor)) return false;
-        if (at_floor) ar_monitor_stop_at_floor(&run->monitor, rule->best, run->p->type);
+        if (at_floor && o->max_update == 0 && run->residual <= o->tolerance)
+            ar_monitor_stop(&run->monitor, verdict);
+        else if (at_floor)
+            ar_monitor_stop_at_floor(&run->monitor, rule->best, run->p->type);
         rule->best_at = run->monitor.outcome.iterations;
     }
+    return true;
+}
+
+/* The largest change is a stop that the caller has chosen, so it only gets a warning. */
+static bool explain(jacobi *j) {
+    ar_poisson_run *run = j->run;
+    const anyrank_stop stop = run->monitor.outcome.stop;
+    const bool by_update = run->p->options.max_update > 0;
+    const bool fell_short =
+        (stop == ANYRANK_STOP_MAX_ITERATIONS || stop == ANYRANK_STOP_STAGNATED) &&
+        run->residual <= run->p->options.tolerance;
+    if (by_update ? stop != ANYRANK_STOP_CONVERGED : !fell_short) return true;
+    if (!assess(j)) return false;
+    if (!j->with_levels.multigrid) return true;
+    if (!by_update) return ar_explain_inaccuracy(run, "`method` auto is much faster");
+    ar_warn_of_inaccuracy(run, "Jacobi has met its test", "multigrid would go on");
     return true;
 }
 
@@ -217,10 +266,10 @@ bool ar_solve_by_jacobi(ar_poisson_run *run) {
     *monitor = ar_monitor_begin(
         p->ctx, (ar_monitor_settings){o->iterations, o->max_iterations, USUAL_LIMIT,
                                       by_update ? "largest change" : "residual",
-                                      .target = by_update ? o->max_update : o->tolerance});
+                                      .target = by_update ? o->max_update : run->target});
     monitor->rule.patience = PATIENCE;
     jacobi j = {run, ar_kernels_for(&p->ctx->device, p->type)->jacobi,
-                describe(p, &run->source, run->depth), .block = run->sweeps};
+                describe(p, &run->source, run->depth), .block = run->sweeps, .with_levels = *p};
     j.spare = ar_new_field(&p->ctx->device, &p->a.subdomain, run->depth, ar_type_bytes(p->type));
 
     const int64_t *n = p->a.subdomain.n;
@@ -232,6 +281,5 @@ bool ar_solve_by_jacobi(ar_poisson_run *run) {
     ar_free(&p->ctx->device, j.spare);
     const bool measured =
         !monitor->fixed && !by_update && monitor->outcome.stop != ANYRANK_STOP_INTERRUPTED;
-    return (measured || ar_measure_residual(run)) &&
-           (monitor->outcome.stop != ANYRANK_STOP_CONVERGED || ar_check_jacobi_result(run));
+    return (measured || ar_measure_residual(run)) && explain(&j);
 }

@@ -106,13 +106,8 @@ static bool explain_failure(ar_poisson_run *run) {
     const anyrank_stop stop = run->monitor.outcome.stop;
     if (run->monitor.fixed || stop == ANYRANK_STOP_CONVERGED || stop == ANYRANK_STOP_INTERRUPTED)
         return true;
-    if (run->residual <= run->p->options.tolerance) {
-        ar_warn_of_inaccuracy(run, "the residual is small enough",
-                              stop == ANYRANK_STOP_MAX_ITERATIONS ? "more iterations may help"
-                              : run->p->type == ANYRANK_F32 ? "rounding allows no better in f32"
-                                                            : "rounding allows no better");
-        return true;
-    }
+    if (run->residual <= run->p->options.tolerance)
+        return ar_explain_inaccuracy(run, "more iterations may help");
     if (stop == ANYRANK_STOP_MAX_ITERATIONS) return true;
     bool at_floor;
     if (!ar_at_rounding_floor(run, &at_floor)) return false;
@@ -132,7 +127,7 @@ bool ar_solve_by_multigrid(ar_poisson_run *run) {
     const anyrank_poisson_options *o = &p->options;
     run->monitor = ar_monitor_begin(p->ctx, (ar_monitor_settings){o->iterations, o->max_iterations,
                                                                   USUAL_LIMIT, "residual",
-                                                                  .target = o->tolerance});
+                                                                  .target = run->target});
     grid g = {run, p, ar_plan_ghosts(p, (ar_halo){.depth = 1}, ar_type_bytes(p->type)),
               ar_field_items(&p->a.subdomain)};
     ar_row_mapping mapping;

@@ -60,13 +60,18 @@ bool ar_measure_residual(ar_poisson_run *run) {
     return true;
 }
 
-bool ar_at_rounding_floor(const ar_poisson_run *run, bool *at_floor) {
-    const ar_poisson *p = run->p;
+bool ar_find_rounding_floor(const ar_poisson_run *run, double *floor) {
     const ar_pass pass = ar_run_pass(run, AR_ROUNDING_FLOOR);
     double squares;
-    if (!ar_total_pass(p, &pass, &squares, NULL)) return false;
-    *at_floor =
-        run->residual * run->reference <= FLOOR_IN_ULPS * ar_epsilon(p->type) * sqrt(squares);
+    if (!ar_total_pass(run->p, &pass, &squares, NULL)) return false;
+    *floor = ar_epsilon(run->p->type) * sqrt(squares) / run->reference;
+    return true;
+}
+
+bool ar_at_rounding_floor(const ar_poisson_run *run, bool *at_floor) {
+    double floor;
+    if (!ar_find_rounding_floor(run, &floor)) return false;
+    *at_floor = run->residual <= FLOOR_IN_ULPS * floor;
     return true;
 }
 

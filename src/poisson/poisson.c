@@ -78,7 +78,7 @@ static bool name_problem(const ar_poisson *p, const inputs *in) {
         {"omega", o->omega},
         {"max_update", o->max_update},
         {"check_every", (double)o->check_every},
-        [OF_0_2] = {"centering", o->centering},
+        [OF_0_2] = {"centering", o->centering == ANYRANK_CELLS},
         {"shift", o->shift},
         {"effective", o->effective},
         {"axis_coefficient.x", o->axis_coefficient[0]},

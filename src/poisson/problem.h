@@ -197,6 +197,7 @@ typedef struct {
     double scale;     /* a power of two that brings residuals near 1 */
     double reference; /* the scaled residual that counts as 1 */
     double residual;  /* the latest true one, relative */
+    double target;    /* for it: the tolerance, or less from a given start */
     ar_accuracy accuracy;
     void *defects; /* the direct method's: u's residual, times `defect_scale` unless that is 0 */
     double defect_scale;
@@ -240,7 +241,9 @@ ar_pass ar_run_pass(const ar_poisson_run *, ar_step);
 bool ar_residual_pass(ar_poisson_run *, ar_pass *);
 /* Makes it, and sets run->residual. */
 bool ar_measure_residual(ar_poisson_run *);
-/* Whether the residual is as small as rounding u to the working precision would leave it. */
+/* The relative residual that an error of one ulp in u leaves; and whether the run's is about that.
+ */
+bool ar_find_rounding_floor(const ar_poisson_run *, double *floor);
 bool ar_at_rounding_floor(const ar_poisson_run *, bool *at_floor);
 
 /* The mean by cell volume of a field, or of the source if that is NULL. */
@@ -263,11 +266,16 @@ bool ar_measure_faces(const ar_poisson_run *, bool of_magnitudes, ar_flows *);
 double ar_allowed_error_share(const ar_poisson *);
 /* accuracy.c: sets run->accuracy. */
 bool ar_assess_accuracy(ar_poisson_run *, const ar_error_evidence *);
-/* accuracy.c. Both are local. The second says nothing if there is no shortfall. */
+/* accuracy.c: the same for Jacobi, by a cycle on a copy of its problem that has multigrid's levels.
+ */
+bool ar_assess_by_cycle(ar_poisson_run *, const ar_poisson *with_levels);
+/* accuracy.c. These are local. The last says nothing if there is no shortfall. */
 ar_shortfall ar_accuracy_shortfall(const ar_poisson_run *);
+bool ar_is_accurate(const ar_poisson_run *);
 void ar_warn_of_inaccuracy(const ar_poisson_run *, const char *preface, const char *advice);
-/* accuracy.c: Jacobi stops on a test of its own, so it warns where multigrid would have gone on. */
-bool ar_check_jacobi_result(ar_poisson_run *);
+/* accuracy.c: for a run that has ended short of its goal with a residual within the tolerance. If
+ * only rounding has kept it from falling below its start's, it has converged after all. */
+bool ar_explain_inaccuracy(ar_poisson_run *, const char *advice_at_limit);
 
 /* jacobi.c */
 int ar_jacobi_depth(const ar_poisson *, bool nodal, bool has_sources);

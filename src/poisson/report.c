@@ -74,6 +74,7 @@ static bool finish_fields(ar_poisson_run *run, anyrank_poisson_result *result) {
 static void describe(const ar_poisson_run *run, anyrank_poisson_result *result) {
     const ar_poisson *p = run->p;
     result->method = run->method;
+    result->centering = p->options.centering;
     result->residual = run->residual;
     result->error_estimate = run->accuracy.error;
     result->history = run->monitor.history;

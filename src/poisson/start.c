@@ -2,6 +2,7 @@
 #include "poisson/problem.h"
 
 #include "mpi/collective.h"
+#include "runtime/options.h"
 
 #include <math.h>
 
@@ -140,5 +141,10 @@ bool ar_begin_run(ar_poisson_run *run, const void *initial) {
     if (by_jacobi) run->scale = fmin(run->scale, reference.scale);
     run->reference = reference.norm > 0 ? reference.norm * (run->scale / reference.scale) : 1;
     run->residual = of_start.norm * (run->scale / of_start.scale) / run->reference;
+    run->target = p->options.tolerance;
+    if (!initial || AR_FALL_FROM_START * run->residual >= run->target) return true;
+    double floor;
+    if (!ar_find_rounding_floor(run, &floor)) return false;
+    run->target = fmin(run->target, fmax(AR_FALL_FROM_START * run->residual, floor));
     return true;
 }

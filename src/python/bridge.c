@@ -119,13 +119,15 @@ int anyrank_bridge_device(const session *s, void **stream) {
     return (int)placement.gpu;
 }
 
-void anyrank_bridge_give(session *s, const char *name, const anyrank_array *array) {
+/* The columns' names must last until the job ends. */
+void anyrank_bridge_give(session *s, const char *name, const anyrank_array *array,
+                         const char *const *column_names) {
     int slot = 0;
     while (slot < s->host.array_count && strcmp(s->host.arrays[slot].name, name) != 0)
         slot++;
     s->host.array_count += slot == s->host.array_count;
     snprintf(s->host.arrays[slot].name, sizeof s->host.arrays[slot].name, "%s", name);
-    s->host.arrays[slot].array = *array;
+    s->host.arrays[slot].array = *array, s->host.arrays[slot].column_names = column_names;
 }
 
 static void cancel(int number) {
@@ -168,6 +170,11 @@ const char *anyrank_bridge_dataset(const session *s, int number, anyrank_array *
     if (number >= s->job.dataset_count) return NULL;
     *array = *s->job.datasets[number].array;
     return s->job.datasets[number].name;
+}
+
+/* Of the main input, as they are: the report escapes some. May be NULL. */
+const char *const *anyrank_bridge_column_names(const session *s) {
+    return s->job.input.column_names;
 }
 
 /* Collective. */

@@ -97,10 +97,24 @@ bool ar_redistribute(anyrank_context *ctx, const anyrank_array *array, const cha
     return true;
 }
 
+/* Copies that the caller made must be equal, or each rank would solve another problem. */
+static bool require_equal_copies(anyrank_context *ctx, const anyrank_array *array,
+                                 const char *name) {
+    const int64_t bytes = array->rows * ar_row_bytes(array);
+    void *copy =
+        array->memory == ANYRANK_HOST ? NULL : ar_allocate(&ctx->device, AR_HOST, bytes, 1);
+    if (copy) ar_fetch(&ctx->device, copy, array->data, bytes);
+    ar_require_same_bytes(ctx, array->memory == ANYRANK_HOST ? array->data : copy, bytes, name);
+    ar_free(&ctx->device, copy);
+    return ar_agree(&ctx->comm);
+}
+
 bool ar_replicate(anyrank_context *ctx, const anyrank_array *array, const char *name,
                   anyrank_type precision, anyrank_array *whole) {
     int64_t *held;
     if (!ar_partition_of(&ctx->comm, array, name, &held)) return false;
+    if (array->replicated && ctx->comm.ranks > 1 && !require_equal_copies(ctx, array, name))
+        return false;
     *whole = *array;
     if (!whole->replicated && ctx->comm.ranks > 1 && !ar_move_rows(&ctx->comm, whole, held, NULL))
         return false;

@@ -71,25 +71,24 @@ bool ar_require_pointer(anyrank_context *ctx, const void *pointer, const char *n
     return pointer || ar_refuse(&ctx->device, "%s must not be NULL", name);
 }
 
-bool ar_require_result(anyrank_context *ctx, const void *out) {
+bool ar_require_result(anyrank_context *ctx, const void *out, size_t size) {
     return ar_require_pointer(ctx, out, "the result") &&
-           (ar_stated_size(out) > sizeof(size_t) ||
-            ar_refuse(&ctx->device, "the result's size is %zu; set it, as its macro does",
-                      ar_stated_size(out)));
+           ar_require_size(&ctx->device, out, size, "the result");
 }
 
 anyrank_status ar_leave_with_result(anyrank_context *ctx, ar_scope scope,
                                     const ar_struct_type *type, void *result, void *out) {
     succeeded(ctx);
     for (const ar_field *field = type->fields; field->name; field++)
-        if (ar_has_field(out, field)) give_or_clear(ctx, ar_offset(result, field->offset));
+        give_or_clear(ctx, ar_offset(result, field->offset));
     ar_copy_sized(out, result);
     return end_call(ctx, scope);
 }
 
 void ar_free_result(anyrank_context *ctx, const ar_struct_type *type, void *result) {
+    if (ar_stated_size(result) != ar_stated_size(type->defaults)) return;
     for (const ar_field *field = type->fields; field->name; field++)
-        if (ar_has_field(result, field)) anyrank_free(ctx, ar_offset(result, field->offset));
+        anyrank_free(ctx, ar_offset(result, field->offset));
 }
 
 double ar_clock_start(anyrank_context *ctx) {

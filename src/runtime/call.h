@@ -17,7 +17,7 @@ anyrank_status ar_leave_with(anyrank_context *, ar_scope, anyrank_array *);
 /* Local. Refuses NULL, naming the parameter. */
 bool ar_require_pointer(anyrank_context *, const void *, const char *name);
 /* Local. Refuses a result that is NULL or has no size. */
-bool ar_require_result(anyrank_context *, const void *out);
+bool ar_require_result(anyrank_context *, const void *out, size_t size);
 /* As ar_leave, and copies as much of the result as the caller's struct holds. */
 anyrank_status ar_leave_with_result(anyrank_context *, ar_scope, const ar_struct_type *,
                                     void *result, void *out);

@@ -23,7 +23,11 @@ static budget shared_budget(anyrank_context *ctx, ar_space space, double bytes) 
     if (wanted < UNCHECKED_BYTES) return (budget){wanted, UNCHECKED_BYTES};
     const int64_t free =
         space == AR_BACKEND ? device->backend->free_bytes(device) : ar_host_free_bytes();
-    return (budget){wanted, fmax((double)free + (double)totals[1], 1)};
+    const bool on_host = space != AR_BACKEND || device->backend->memory == ANYRANK_HOST;
+    /* A process's own cap counts as if all sharers had one in proportion. */
+    const double capped =
+        on_host && bytes > 0 ? (double)ar_process_free_bytes() * wanted / bytes : INFINITY;
+    return (budget){wanted, fmax(fmin((double)free, capped) + (double)totals[1], 1)};
 }
 
 bool ar_fits(anyrank_context *ctx, ar_space space, double bytes) {

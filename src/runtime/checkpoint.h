@@ -32,7 +32,7 @@ typedef struct {
         *first_hashes; /* if not NULL, for ar_digest_hashes in place of the first input's data */
 } ar_problem;
 
-enum { AR_MOST_PARTS = 32 };
+enum { AR_MOST_PARTS = 40 };
 
 /* For a method whose arrays do not lie in memory as rows. Such an array's description is that of
  * its rows, but for `data`. Both functions are collective, and end in an agreement. */

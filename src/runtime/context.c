@@ -9,27 +9,27 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define FIELD(...) AR_FIELD(anyrank_options, __VA_ARGS__)
 
-static const ar_struct_type OPTIONS = {
-    &(const anyrank_options)ANYRANK_OPTIONS,
-    (const ar_field[]){FIELD(backend),
-                       FIELD(gpu_aware),
-                       FIELD(gpu, AR_FIELD_LOCAL),
-                       FIELD(threads, AR_FIELD_LOCAL),
-                       FIELD(user, AR_FIELD_LOCAL),
-                       FIELD(on_notice, AR_FIELD_LOCAL),
-                       FIELD(on_progress, AR_FIELD_LOCAL),
-                       FIELD(profile),
-                       FIELD(on_phase, AR_FIELD_LOCAL, .added = true),
-                       FIELD(option_name, AR_FIELD_LOCAL, .added = true),
-                       FIELD(strict, .added = true),
-                       FIELD(io, .added = true),
-                       FIELD(cancel, AR_FIELD_LOCAL, .added = true),
-                       FIELD(io_hints, AR_FIELD_LOCAL, .added = true),
-                       FIELD(transport, .added = true),
-                       {0}}};
+static const ar_struct_type OPTIONS = {&(const anyrank_options)ANYRANK_OPTIONS,
+                                       (const ar_field[]){FIELD(backend),
+                                                          FIELD(gpu_aware),
+                                                          FIELD(gpu, AR_FIELD_LOCAL),
+                                                          FIELD(threads, AR_FIELD_LOCAL),
+                                                          FIELD(user, AR_FIELD_LOCAL),
+                                                          FIELD(on_notice, AR_FIELD_LOCAL),
+                                                          FIELD(on_progress, AR_FIELD_LOCAL),
+                                                          FIELD(profile),
+                                                          FIELD(on_phase, AR_FIELD_LOCAL),
+                                                          FIELD(option_name, AR_FIELD_LOCAL),
+                                                          FIELD(strict),
+                                                          FIELD(io),
+                                                          FIELD(cancel, AR_FIELD_LOCAL),
+                                                          FIELD(io_hints, AR_FIELD_LOCAL),
+                                                          FIELD(transport),
+                                                          {0}}};
 
 void anyrank_options_init(anyrank_options *options, size_t size) {
     ar_initialise(&OPTIONS, options, size);
@@ -71,6 +71,20 @@ static void take_io_hints(anyrank_context *ctx, const char *const *hints) {
     }
 }
 
+/* Whether this rank may open a card, and the user has not hidden them all. */
+static bool has_card(void) {
+    enum { MOST_CARDS = 16 };
+    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+    if (visible && (!*visible || *visible == '-' || strcmp(visible, "NoDevFiles") == 0))
+        return false;
+    for (int i = 0; i < MOST_CARDS; i++) {
+        char path[32];
+        snprintf(path, sizeof path, "/dev/nvidia%d", i);
+        if (access(path, R_OK | W_OK) == 0) return true;
+    }
+    return false;
+}
+
 static void give_up(ar_device *device) {
     ar_check_or_abort(ar_offset(device, -(int64_t)offsetof(anyrank_context, device)));
 }
@@ -94,6 +108,11 @@ static void open_context(anyrank_context *ctx, const anyrank_options *given) {
     ar_open_transport(ctx);
     if (ctx->comm.staged) ctx->comm.staging = ar_allocate(device, AR_PINNED, AR_STAGING_BYTES, 1);
     check_arithmetic(device);
+    if (*ctx->layout.why_no_gpu && ar_count(&ctx->comm, has_card()))
+        ar_notify(ctx, ANYRANK_WARNING,
+                  "a GPU is present, but the CPU computes, since %s; `backend` cpu chooses that "
+                  "without this warning",
+                  ctx->layout.why_no_gpu);
     const int gpus = ctx->layout.gpus;
     if (gpus && gpus < ctx->comm.ranks)
         ar_notify(ctx, ANYRANK_WARNING,

@@ -39,7 +39,7 @@ static void measure_peak_bandwidth(anyrank_context *ctx, int64_t bytes, anyrank_
 anyrank_status anyrank_measure_roof(anyrank_context *ctx, int64_t bytes, anyrank_roof *result) {
     if (!ctx) return ANYRANK_ERROR_INPUT;
     const ar_scope scope = ar_enter(ctx, AR_NO_PHASE);
-    ar_require_result(ctx, result);
+    ar_require_result(ctx, result, sizeof *result);
     require_same_size(ctx, bytes);
     anyrank_roof peak = {.size = sizeof peak};
     measure_peak_bandwidth(ctx, bytes, &peak);
@@ -93,7 +93,7 @@ static void measure_link(anyrank_context *ctx, int64_t words, anyrank_link *link
 anyrank_status anyrank_measure_link(anyrank_context *ctx, int64_t bytes, anyrank_link *result) {
     if (!ctx) return ANYRANK_ERROR_INPUT;
     const ar_scope scope = ar_enter(ctx, AR_NO_PHASE);
-    ar_require_result(ctx, result);
+    ar_require_result(ctx, result, sizeof *result);
     require_same_size(ctx, bytes);
     anyrank_link link = {.size = sizeof link};
     measure_link(ctx, bytes / 8, &link);

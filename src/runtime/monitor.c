@@ -17,6 +17,7 @@ const char *anyrank_stop_name(anyrank_stop stop) {
         [ANYRANK_STOP_BREAKDOWN] = "breakdown",
         [ANYRANK_STOP_NOT_SPARSE] = "not_sparse",
         [ANYRANK_STOP_INTERRUPTED] = "interrupted",
+        [ANYRANK_STOP_ILL_CONDITIONED] = "ill_conditioned",
     };
     return AR_HAS_ROW(names, stop) ? names[stop] : "unknown";
 }
@@ -103,6 +104,12 @@ void ar_monitor_record(ar_monitor *monitor, const double *measures) {
         history->shape[0] = ++history->rows;
     }
     show(monitor, monitor->measure, measures[0]);
+}
+
+void ar_monitor_amend(ar_monitor *monitor, double measure) {
+    const anyrank_array *history = &monitor->history;
+    if (history->rows)
+        ((double *)history->data)[(history->rows - 1) * history->shape[1] + 1] = measure;
 }
 
 anyrank_stop ar_monitor_test(ar_monitor *monitor, const double *measures) {

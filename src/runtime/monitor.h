@@ -51,6 +51,8 @@ int64_t ar_monitor_batch(const ar_monitor *, double work);
 
 /* Adds a row to the history, and shows the first measure. */
 void ar_monitor_record(ar_monitor *, const double *measures);
+/* Replaces the first measure of the last row. */
+void ar_monitor_amend(ar_monitor *, double measure);
 /* Records the measures and applies the rule to the first. It stops a run that has converged, and
  * leaves the other verdicts to the method, which knows what to advise. */
 anyrank_stop ar_monitor_test(ar_monitor *, const double *measures);

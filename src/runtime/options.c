@@ -4,14 +4,18 @@
 
 #include <string.h>
 
-/* A larger size was never set, and reading that far could crash. */
-enum { LARGEST_STRUCT = 1 << 14, MOST_FIELDS = 64 };
+enum { MOST_FIELDS = 64 };
+
+bool ar_require_size(ar_device *device, const void *sized, size_t size, const char *name) {
+    return !sized || ar_stated_size(sized) == size ||
+           ar_refuse(device,
+                     "the size of %s is %zu, where anyrank %s has %zu; start from its macro, and "
+                     "recompile the program with this release's headers",
+                     name, ar_stated_size(sized), ANYRANK_VERSION, size);
+}
 
 void ar_copy_sized(void *to, const void *from) {
-    const size_t to_size = ar_stated_size(to), from_size = ar_stated_size(from);
-    const size_t common = to_size < from_size ? to_size : from_size;
-    if (common > sizeof(size_t))
-        memcpy((size_t *)to + 1, (const size_t *)from + 1, common - sizeof(size_t));
+    if (ar_stated_size(to) == ar_stated_size(from)) memcpy(to, from, ar_stated_size(from));
 }
 
 void ar_initialise(const ar_struct_type *type, void *sized, size_t size) {
@@ -26,19 +30,11 @@ static bool all_zero(const void *start, int64_t bytes) {
     return true;
 }
 
-static void check_size(ar_device *device, const ar_struct_type *type, const void *given) {
-    const size_t size = ar_stated_size(given), known = ar_stated_size(type->defaults);
-    for (const ar_field *field = type->fields; size == 0 && field->name; field++)
-        if (!field->added && !all_zero(ar_offset(given, field->offset), field->bytes))
-            ar_refuse(device, "the options' size is 0, but %s is set; start from their macro",
-                      field->name);
-    if (size > LARGEST_STRUCT || size % sizeof(int))
-        ar_refuse(device, "the options' size cannot be %zu; start from their macro", size);
-    else if (size > known && !all_zero((const char *)given + known, (int64_t)(size - known)))
-        ar_refuse(device,
-                  "the options' size is %zu, and a field is set beyond the %zu bytes that anyrank "
-                  "%s knows; the program needs a newer library",
-                  size, known, ANYRANK_VERSION);
+static bool is_unset(const ar_struct_type *type, const void *given) {
+    bool unset = ar_stated_size(given) == 0;
+    for (const ar_field *field = type->fields; given && unset && field->name; field++)
+        unset = all_zero(ar_offset(given, field->offset), field->bytes);
+    return unset;
 }
 
 /* FNV-1a. */
@@ -76,24 +72,28 @@ static void refuse_difference(anyrank_context *ctx, const char *name) {
               ctx->comm.rank, ar_name(&ctx->device, name));
 }
 
-void ar_require_same_text(anyrank_context *ctx, const char *text, const char *name) {
-    uint64_t first = hash_text(text);
+void ar_require_same_bytes(anyrank_context *ctx, const void *start, int64_t bytes,
+                           const char *name) {
+    const uint64_t own = start ? hash_bytes(start, bytes) : 0;
+    uint64_t first = own;
     ar_broadcast(&ctx->comm, &first, sizeof first, 0);
-    if (first != hash_text(text)) refuse_difference(ctx, name);
+    if (first != own) refuse_difference(ctx, name);
+}
+
+void ar_require_same_text(anyrank_context *ctx, const char *text, const char *name) {
+    ar_require_same_bytes(ctx, text, text ? (int64_t)strlen(text) : 0, name);
 }
 
 bool ar_take_options(anyrank_context *ctx, const ar_struct_type *type, const void *given,
                      void *options) {
-    memcpy(options, type->defaults, ar_stated_size(type->defaults));
-    if (given) check_size(&ctx->device, type, given);
+    const size_t size = ar_stated_size(type->defaults);
+    const bool usable =
+        !is_unset(type, given) && ar_require_size(&ctx->device, given, size, "the options");
+    memcpy(options, usable ? given : type->defaults, size);
     uint64_t first[MOST_FIELDS] = {0};
     int count = 0;
-    for (const ar_field *field = type->fields; field->name; field++) {
-        if (!ar_failed(&ctx->device) && ar_has_field(given, field))
-            memcpy(ar_offset(options, field->offset), ar_offset(given, field->offset),
-                   field->bytes);
+    for (const ar_field *field = type->fields; field->name; field++)
         first[count++] = hash_field(field, options);
-    }
     ar_broadcast(&ctx->comm, first, count * (int64_t)sizeof *first, 0);
     for (int i = 0; i < count; i++)
         if (first[i] != hash_field(&type->fields[i], options))

@@ -129,6 +129,7 @@ bool ar_transform_frames(const ar_sfft *p, ar_sfft_solution *solution) {
         else
             solution->energy += ar_select_lines(p, spectra, solution->lines + done * p->wanted);
         ar_scope_end(device, scope);
+        ar_heed_cancel(device);
     }
     if (!(totals ? select_from_average(p, totals, solution) : ar_agree(comm))) return false;
     double energy = solution->energy / (totals ? comm->ranks : (double)ar_frame_count(p));

@@ -5,6 +5,7 @@
 #include "numerics/phase.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 int64_t ar_signed_bin(const ar_sfft *p, int64_t bin) {
     return p->is_complex && 2 * bin >= p->length ? bin - p->length : bin;
@@ -40,15 +41,55 @@ static double frequency_at(const ar_sfft *p, double place) {
     return place * p->options.rate / (double)p->length + p->options.center;
 }
 
-int64_t ar_choose_lines(const ar_sfft *p, const ar_line *sorted, int64_t count, ar_line *row) {
-    const double separation = p->options.min_separation / p->options.rate * (double)p->length;
-    int64_t taken = 0;
-    for (int64_t i = 0; i < count && taken < p->wanted; i++) {
-        bool apart = sorted[i].bin >= 0;
-        for (int64_t j = 0; j < taken && apart && separation > 0; j++)
-            apart = fabs(place_of(p, &sorted[i]) - place_of(p, &row[j])) >= separation;
-        if (apart) row[taken++] = sorted[i];
+bool ar_find_tie(const ar_sfft *p, const ar_line *sorted, int64_t count, double tied[2]) {
+    if (!ar_settles_ties(p) || count <= p->wanted || sorted[p->wanted].bin < 0) return false;
+    const double last = sorted[p->wanted - 1].power, slack = 8 * p->rounding * last;
+    if (sorted[p->wanted].power < last - slack) return false;
+    tied[0] = last - slack, tied[1] = last + slack;
+    return true;
+}
+
+/* The places of the lines that have been taken, in a hash table by cells as wide as the separation.
+ * A cell holds at most one. */
+typedef struct {
+    double separation, *places;
+    uint64_t mask;
+} taken_places;
+
+static double *slot_of(const taken_places *t, double cell) {
+    uint64_t slot = (uint64_t)(int64_t)cell * UINT64_C(0x9e3779b97f4a7c15) >> 20;
+    while (!isnan(t->places[slot & t->mask]) &&
+           floor(t->places[slot & t->mask] / t->separation) != cell)
+        slot++;
+    return &t->places[slot & t->mask];
+}
+
+static bool take_place(const taken_places *t, double place) {
+    const double cell = floor(place / t->separation);
+    for (int beside = -1; beside <= 1; beside++)
+        if (fabs(*slot_of(t, cell + beside) - place) < t->separation) return false;
+    *slot_of(t, cell) = place;
+    return true;
+}
+
+int64_t ar_choose_lines(const ar_sfft *p, ar_line *sorted, int64_t count, ar_line *row) {
+    double tied[2];
+    if (ar_find_tie(p, sorted, count, tied)) {
+        for (ar_line *line = sorted; line < sorted + count; line++)
+            if (line->power > tied[0] && line->power <= tied[1]) line->power = tied[0];
+        ar_sort_lines(sorted, count);
     }
+    const double separation = p->options.min_separation / p->options.rate * (double)p->length;
+    taken_places places = {fmax(separation, 1e-6), NULL,
+                           (UINT64_C(4) << ilogb((double)ar_min(count, p->wanted) + 1)) - 1};
+    if (separation > 0 && (places.places = ar_allocate(&p->ctx->device, AR_HOST,
+                                                       (int64_t)places.mask + 1, sizeof(double))))
+        memset(places.places, 0xff, (places.mask + 1) * sizeof(double));
+    int64_t taken = 0;
+    for (int64_t i = 0; i < count && taken < p->wanted; i++)
+        if (sorted[i].bin >= 0 && (!places.places || take_place(&places, place_of(p, &sorted[i]))))
+            row[taken++] = sorted[i];
+    ar_free(&p->ctx->device, places.places);
     for (int64_t i = taken; i < p->wanted; i++)
         row[i] = (ar_line){.bin = -1};
     return taken;

@@ -32,6 +32,11 @@ static inline bool ar_has_rows(const ar_sfft *p) {
     return p->options.frame && !p->options.average;
 }
 
+/* A frame is transformed in one way by whichever rank. */
+static inline bool ar_settles_ties(const ar_sfft *p) {
+    return !ar_has_rows(p) && p->options.min_separation == 0;
+}
+
 static inline int64_t ar_bin_count(const ar_sfft *p) {
     return p->is_complex ? p->length : p->length / 2 + 1;
 }
@@ -58,8 +63,12 @@ int ar_multiplicity(const ar_sfft *, int64_t bin);
 bool ar_in_range(const ar_sfft *, double mean_square);
 /* By spectrum, then by falling size. */
 void ar_sort_lines(ar_line *, int64_t count);
-/* Fills one spectrum's row from sorted lines, and returns how many it took. */
-int64_t ar_choose_lines(const ar_sfft *, const ar_line *sorted, int64_t count, ar_line *row);
+/* Whether the last of the wanted lines equals the next but for rounding, which differs with the
+ * ranks and the method. If so, it gives the range of the powers that tie. */
+bool ar_find_tie(const ar_sfft *, const ar_line *sorted, int64_t count, double tied[2]);
+/* Fills one spectrum's row from sorted lines, and returns how many it took. Ties go to the lowest
+ * bins. */
+int64_t ar_choose_lines(const ar_sfft *, ar_line *sorted, int64_t count, ar_line *row);
 void ar_report_lines(const ar_sfft *, const ar_sfft_solution *, anyrank_sfft_result *);
 
 /* samples.c. The first two are local. */

@@ -6,6 +6,7 @@
 #include "mpi/exchange.h"
 
 #include <math.h>
+#include <string.h>
 
 enum { BINS_A_GROUP = 256, LEAST_MERGED = 1024, FEWEST_PICKED_TOGETHER = 64, MOST_PICKED = 64 };
 
@@ -20,11 +21,13 @@ ar_spectra ar_describe_spectra(const ar_sfft *p, const void *values, int64_t cou
                         .mirrored = !p->is_complex,
                         o->peaks,
                         o->average,
+                        o->remove_mean,
                         p->lowest,
                         p->highest,
                         sums,
                         p->rounding * p->rounding,
-                        o->min_separation / o->rate * (double)p->length};
+                        o->min_separation / o->rate * (double)p->length,
+                        .tied = {0, 0}};
 }
 
 /* A GPU's threads read neighbouring bins, and a CPU's thread reads them in turn. An odd number of
@@ -145,14 +148,25 @@ static short_list list_best(const ar_sfft *p, ar_spectra s, int64_t depth) {
     return list;
 }
 
+/* One line more than is wanted shows whether the last has a tie. */
+static int64_t first_depth(const ar_sfft *p) {
+    return p->wanted + ar_settles_ties(p);
+}
+
+/* The lowest of the tied bins may not be on the list, so the search is made again. */
+static bool meets_new_tie(const ar_sfft *p, ar_spectra *s, const ar_line *sorted, int64_t count) {
+    return s->tied[1] == 0 && ar_find_tie(p, sorted, count, s->tied);
+}
+
 /* Peaks that are too close are passed over, so a spectrum may have to be searched deeper. */
 double ar_select_lines(const ar_sfft *p, ar_spectra s, ar_line *rows) {
     if (s.count >= FEWEST_PICKED_TOGETHER && p->wanted <= MOST_PICKED)
         return pick_in_place(p, s, rows);
-    for (int64_t depth = p->wanted;; depth *= 8) {
+    for (int64_t depth = first_depth(p);;) {
         const ar_scope scope = ar_scope_begin(&p->ctx->device);
         const short_list list = list_best(p, s, depth);
-        bool enough = true;
+        const bool tie = meets_new_tie(p, &s, list.lines, list.count);
+        bool enough = !tie;
         for (int64_t i = 0, begin = 0, end = 0; list.lines && i < s.count; i++, begin = end) {
             while (end < list.count && list.lines[end].spectrum == i)
                 end++;
@@ -162,14 +176,21 @@ double ar_select_lines(const ar_sfft *p, ar_spectra s, ar_line *rows) {
         }
         ar_scope_end(&p->ctx->device, scope);
         if (enough) return list.energy;
+        if (!tie) depth *= 8;
     }
 }
 
 /* The first rank chooses among each rank's `depth` best. Those hold the `depth` best of all. */
 bool ar_select_from_all_ranks(const ar_sfft *p, ar_spectra s, ar_sfft_solution *solution) {
     ar_comm *comm = &p->ctx->comm;
-    int64_t *bytes = ar_zeroed(comm->device, AR_HOST, comm->ranks, sizeof *bytes), enough = false;
-    for (int64_t depth = p->wanted; !enough; depth *= 8) {
+    int64_t *bytes = ar_zeroed(comm->device, AR_HOST, comm->ranks, sizeof *bytes);
+    struct {
+        int64_t depth;
+        double tied[2];
+    } next = {first_depth(p), {0, 0}};
+    while (next.depth) {
+        const int64_t depth = next.depth;
+        memcpy(s.tied, next.tied, sizeof s.tied);
         const ar_scope scope = ar_scope_begin(comm->device);
         const short_list own = list_best(p, s, depth);
         if (!ar_agree(comm) || !bytes) return false;
@@ -180,10 +201,15 @@ bool ar_select_from_all_ranks(const ar_sfft *p, ar_spectra s, ar_sfft_solution *
         if (!all) return false;
         count /= (int64_t)sizeof *all;
         ar_sort_lines(all, count);
-        enough = ar_choose_lines(p, all, ar_min(count, depth), solution->lines) == p->wanted ||
-                 count < depth;
+        if (meets_new_tie(p, &s, all, count))
+            memcpy(next.tied, s.tied, sizeof s.tied);
+        else if (ar_choose_lines(p, all, ar_min(count, depth), solution->lines) == p->wanted ||
+                 count < depth)
+            next.depth = 0;
+        else
+            next.depth *= 8;
         solution->energy = own.energy;
-        ar_broadcast(comm, &enough, sizeof enough, 0);
+        ar_broadcast(comm, &next, sizeof next, 0);
         ar_scope_end(comm->device, scope);
     }
     ar_broadcast(comm, solution->lines, p->wanted * (int64_t)sizeof *solution->lines, 0);

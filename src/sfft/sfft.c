@@ -70,8 +70,9 @@ static bool take_inputs(ar_sfft *p, const anyrank_array *signal) {
     if (!ar_agree(&ctx->comm) || !ar_partition_of(&ctx->comm, signal, "the signal", &p->starts) ||
         !ar_redistribute(ctx, signal, "the signal", ANYRANK_NO_TYPE, p->starts, &p->signal))
         return false;
-    if (o->peaks) o->remove_mean = true, o->window = ANYRANK_WINDOW_HANN;
-    o->remove_mean |= o->detrend;
+    if (o->peaks) o->window = ANYRANK_WINDOW_HANN;
+    /* A complex signal's mean is a tone like any other, at the centre frequency. */
+    o->remove_mean |= o->detrend || (o->peaks && !ar_is_complex(signal->type));
     p->signal.axes = 1;
     p->kernels = ar_kernels_for(&ctx->device, signal->type)->sfft;
     p->dense = ar_kernels_for(&ctx->device, signal->type)->spectrum;
@@ -175,9 +176,9 @@ static const ar_struct_type OPTIONS = {&(const anyrank_sfft_options)ANYRANK_SFFT
                                                           FIELD(min_separation),
                                                           FIELD(frame),
                                                           FIELD(hop),
-                                                          FIELD(center, .added = true),
-                                                          FIELD(detrend, .added = true),
-                                                          FIELD(average, .added = true),
+                                                          FIELD(center),
+                                                          FIELD(detrend),
+                                                          FIELD(average),
                                                           {0}}};
 static const ar_struct_type RESULT = {&(const anyrank_sfft_result)ANYRANK_SFFT_RESULT,
                                       (const ar_field[]){ARRAY(bins),
@@ -205,7 +206,7 @@ anyrank_status anyrank_sfft(anyrank_context *ctx, const anyrank_array *signal,
     const ar_scope scope = ar_enter(ctx, AR_PHASE_CHECK);
     ar_sfft p = {.ctx = ctx};
     anyrank_sfft_result result = ANYRANK_SFFT_RESULT;
-    ar_require_result(ctx, out);
+    ar_require_result(ctx, out, sizeof *out);
     if (ar_take_options(ctx, &OPTIONS, given, &p.options)) run(&p, signal, &result);
     return ar_leave_with_result(ctx, scope, &RESULT, &result, out);
 }

@@ -19,9 +19,10 @@ static const ar_struct_type OPTIONS = {&(const anyrank_solve_options)ANYRANK_SOL
                                                           FIELD(omega),
                                                           FIELD(check_every),
                                                           FIELD(block),
-                                                          FIELD(preconditioner, .added = true),
-                                                          FIELD(block_size, .added = true),
-                                                          FIELD(restart, .added = true),
+                                                          FIELD(preconditioner),
+                                                          FIELD(block_size),
+                                                          FIELD(restart),
+                                                          FIELD(singular),
                                                           {0}}};
 static const ar_struct_type RESULT = {&(const anyrank_solve_result)ANYRANK_SOLVE_RESULT,
                                       (const ar_field[]){ARRAY(x), ARRAY(history), {0}}};
@@ -40,9 +41,7 @@ anyrank_status anyrank_solve(anyrank_context *ctx, const anyrank_array *matrix,
     const ar_scope scope = ar_enter(ctx, AR_PHASE_CHECK);
     ar_system s = {.ctx = ctx};
     anyrank_solve_result result = ANYRANK_SOLVE_RESULT;
-    ar_require_result(ctx, out);
-    s.methods_of_0_2 =
-        ar_count(&ctx->comm, ar_stated_size(out) <= offsetof(anyrank_solve_result, preconditioner));
+    ar_require_result(ctx, out, sizeof *out);
     if (ar_take_options(ctx, &OPTIONS, given, &s.options) && ar_take_matrix(&s, matrix, false))
         ar_solve_system(&s, &s.options, &result);
     ar_disown(&ctx->device, &s);
@@ -81,7 +80,7 @@ anyrank_status anyrank_solve_plan_solve(anyrank_solve_plan *handle, const anyran
     anyrank_context *ctx = plan->ctx;
     const ar_scope scope = ar_enter(ctx, AR_PHASE_CHECK);
     anyrank_solve_result result = ANYRANK_SOLVE_RESULT;
-    ar_require_result(ctx, out);
+    ar_require_result(ctx, out, sizeof *out);
     ar_require_live(plan);
     if (ar_check_plan_arguments(ctx, "rhs", rhs, initial))
         ar_solve_system(plan->problem, &(anyrank_solve_options){.rhs = rhs, .initial = initial},

@@ -1,8 +1,5 @@
-/* Why a solve has failed, and how far the x of one that has not can be trusted. */
+/* Why a solve has failed, and how well its matrix is conditioned. */
 #include "solve/system.h"
-
-#include "mpi/collective.h"
-#include "runtime/arrays.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -11,37 +8,21 @@
 static const double FLOOR_SLACK = 32;
 /* A floor above this means that x has grown without bound, as it does under a singular matrix. */
 static const double HIGHEST_FLOOR = 1e-2;
-static const double FEW_DIGITS = 1e-3;
 
-static bool largest_of(const ar_system *s, const void *vector, double *largest) {
-    const anyrank_array array = ar_vector_array(s, vector);
-    ar_extent extent;
-    if (!ar_require_values(s->ctx, &array, "x", AR_ANYTHING, "anything", &extent)) return false;
-    *largest = fmax(extent.most, -extent.least);
-    return true;
-}
-
-/* It uses `work`, which may be the vector. */
-static bool largest_weighted(const ar_solve_run *run, const void *vector, double *largest) {
+bool ar_find_backward_error(ar_solve_run *run, double *error) {
     const ar_system *s = run->system;
-    ar_combine(s, (ar_combination){run->work, {vector}, {1}, s->row_weights}, (ar_dot_request){0});
-    return largest_of(s, run->work, largest);
-}
-
-/* The residual over what rounding x would leave. */
-static bool find_backward_error(ar_solve_run *run, double *error) {
     double of_r, of_x;
     ar_find_residual(run, run->x, run->work, (ar_dot_request){0});
-    if (!ar_find_row_weights(run->system) || !largest_weighted(run, run->work, &of_r) ||
-        !largest_of(run->system, run->x, &of_x))
-        return false;
+    ar_combine(s, (ar_combination){run->work, {run->work}, {1}, s->row_weights},
+               (ar_dot_request){0});
+    if (!ar_largest_of(s, run->work, &of_r) || !ar_largest_of(s, run->x, &of_x)) return false;
     *error = of_r == 0 ? 0 : of_r / run->scale / of_x;
     return true;
 }
 
 bool ar_is_at_rounding_floor(ar_solve_run *run, bool *at_floor) {
     double error;
-    if (!find_backward_error(run, &error)) return false;
+    if (!ar_find_backward_error(run, &error)) return false;
     *at_floor =
         run->measure < HIGHEST_FLOOR && error <= FLOOR_SLACK * ar_epsilon(run->system->type);
     return true;
@@ -59,6 +40,34 @@ static const char *advice_for(const ar_solve_run *run) {
     return "the matrix may be singular, or too hard for this preconditioner; try `method` direct";
 }
 
+static bool seems_singular(const ar_system *s) {
+    const ar_direct *d = &s->direct;
+    return s->rows_sum_to_zero || d->known.singular || (s->amg && s->amg->singular) ||
+           (d->known.state == AR_FACTORED && !d->known.contracts);
+}
+
+static void warn_of_inconsistency(const ar_system *s) {
+    ar_notify(s->ctx, ANYRANK_WARNING,
+              "the matrix is singular to the precision, and b seems to lie outside its range; "
+              "check b, and look for a missing boundary condition or constraint");
+}
+
+static void explain_ill_conditioning(const ar_solve_run *run) {
+    const ar_system *s = run->system;
+    if (seems_singular(s) && !(run->measure < HIGHEST_FLOOR))
+        warn_of_inconsistency(s);
+    else if (seems_singular(s))
+        ar_notify(s->ctx, ANYRANK_WARNING,
+                  "the matrix is singular to the precision, so x may be far off however small its "
+                  "residual is; if any solution will do, give `singular`");
+    else
+        ar_notify(s->ctx, ANYRANK_WARNING,
+                  "the residual is %.2g, but the matrix is too ill-conditioned for this method to "
+                  "show that x is right; try `method` direct%s, or if it is singular and any "
+                  "solution will do, `singular`",
+                  run->residual, s->type == ANYRANK_F32 ? " or f64" : "");
+}
+
 bool ar_explain_failure(ar_solve_run *run) {
     static const char *const failures[] = {[ANYRANK_STOP_STAGNATED] = "makes no progress",
                                            [ANYRANK_STOP_DIVERGED] = "diverges",
@@ -66,30 +75,31 @@ bool ar_explain_failure(ar_solve_run *run) {
     const ar_system *s = run->system;
     const anyrank_stop stop = run->monitor->outcome.stop;
     const bool failed = AR_HAS_ROW(failures, stop) && failures[stop];
-    if ((failed || stop == ANYRANK_STOP_MAX_ITERATIONS) && run->residual <= s->options.tolerance)
+    const bool unfinished = failed || stop == ANYRANK_STOP_MAX_ITERATIONS;
+    if (stop == ANYRANK_STOP_ILL_CONDITIONED) explain_ill_conditioning(run);
+    if (unfinished && run->residual <= s->options.tolerance && run->measure > s->options.tolerance)
         ar_notify(s->ctx, ANYRANK_WARNING,
                   "the residual is small enough, but with each row divided by its largest entry it "
                   "is %.2g",
                   run->measure);
+    else if (stop == ANYRANK_STOP_MAX_ITERATIONS && run->measure <= s->options.tolerance)
+        ar_notify(s->ctx, ANYRANK_WARNING,
+                  "the residual is small enough, but the error of x is not yet shown to be");
     if (!failed) return true;
     bool at_floor;
     if (!ar_is_at_rounding_floor(run, &at_floor)) return false;
-    const bool direct = run->method == ANYRANK_SOLVE_DIRECT;
-    const bool singular = s->direct.known.state == AR_SINGULAR || (s->amg && s->amg->singular) ||
-                          (direct && !(run->measure < HIGHEST_FLOOR));
+    const bool direct = run->method == ANYRANK_SOLVE_DIRECT, singular = seems_singular(s);
     char text[256];
     if (at_floor || (direct && !singular) ||
         (!singular && stop == ANYRANK_STOP_STAGNATED &&
          run->measure < sqrt(ar_epsilon(s->type)) * 10))
-        ar_monitor_stop_at_floor(run->monitor, run->measure, s->type);
+        ar_monitor_stop_at_floor(run->monitor, fmax(run->measure, ar_epsilon(s->type)), s->type);
     else if (singular && s->options.method == ANYRANK_SOLVE_DIRECT)
         ar_notify(s->ctx, ANYRANK_WARNING,
                   "the matrix is singular to the precision; if b lies in its range, `method` auto "
                   "may find a solution");
     else if (singular)
-        ar_notify(s->ctx, ANYRANK_WARNING,
-                  "the matrix is singular to the precision, and b seems to lie outside its range; "
-                  "check b, and look for a missing boundary condition or constraint");
+        warn_of_inconsistency(s);
     else {
         /* The advice names options, so it must be part of the format. */
         snprintf(text, sizeof text, "the iteration %%s; %s", advice_for(run));
@@ -98,60 +108,29 @@ bool ar_explain_failure(ar_solve_run *run) {
     return true;
 }
 
-/* A cycle stands in for A^-1. Applied to the rows' 1-norms it gives |A^-1| |A| for an M-matrix. */
-static bool estimate_by_cycles(ar_solve_run *run, double size_of_x, double *error) {
-    ar_system *s = run->system;
-    void *z = ar_new_vector(s);
-    if (!ar_agree(&s->ctx->comm)) return false;
-    ar_find_residual(run, run->x, run->work, (ar_dot_request){0});
-    ar_amg_cycle(s->amg, run->work, z);
-    if (!largest_of(s, z, error)) return false;
-    *error = *error / run->scale / size_of_x;
-    if (s->amg_condition > 0) return true;
-    ar_kernels_of(&s->a)->sparse->find_row_norm(
-        &s->ctx->device, &(ar_coarsening){s->a.csr, .smoother = run->work}, s->matrix.rows);
-    ar_amg_cycle(s->amg, run->work, z);
-    return largest_of(s, z, &s->amg_condition);
+/* Each source may fall short, but for the margin of a dominant diagonal. fmax passes over NaN. */
+double ar_estimate_condition(const ar_solve_run *run) {
+    const ar_system *s = run->system;
+    if (s->rows_sum_to_zero || s->direct.known.singular) return INFINITY;
+    if (s->direct.known.state == AR_FACTORED) return s->direct.known.condition;
+    const double of_cg =
+        run->preconditioner == ANYRANK_PRECONDITIONER_JACOBI ? run->inverse_trace : 0;
+    const double found =
+        s->bound.of_largest > 0 ? s->bound.condition : fmax(s->bound.condition, of_cg);
+    return found > 0 ? fmax(found, 1) : NAN;
 }
 
-bool ar_estimate_accuracy(ar_solve_run *run, double *condition, double *error) {
-    ar_system *s = run->system;
-    const double rounding = ar_epsilon(s->type) / 2;
-    *condition = NAN, *error = 0;
-    if (run->method == ANYRANK_SOLVE_JACOBI) return true;
-    ar_begin_phase(&s->ctx->device, AR_PHASE_TEST);
-    if (run->method == ANYRANK_SOLVE_DIRECT) {
-        const bool solved = s->direct.known.state == AR_FACTORED;
-        *condition = solved ? s->direct.known.condition : INFINITY;
-        *error = fmax(s->direct.known.correction, *condition * rounding);
-        return true;
-    }
-
-    double of_x, of_b;
-    if (!largest_of(s, run->x, &of_x) || !largest_weighted(run, run->b, &of_b)) return false;
-    *condition = fmax(fmax(1, of_b > 0 ? of_x / of_b : 0), s->direct.known.condition);
-    if (of_b == 0) return true;
-    if (run->preconditioner == ANYRANK_PRECONDITIONER_AMG) {
-        if (!estimate_by_cycles(run, of_x, error)) return false;
-        *condition = fmax(*condition, s->amg_condition);
-    } else {
-        if (run->preconditioner == ANYRANK_PRECONDITIONER_JACOBI)
-            *condition = fmax(*condition, run->inverse_trace);
-        if (!find_backward_error(run, error)) return false;
-        *error *= *condition;
-    }
-    if (s->direct.known.state == AR_SINGULAR || (s->amg && s->amg->singular)) *condition = INFINITY;
-    *error = fmax(*error, *condition * rounding);
-    return true;
-}
-
-void ar_warn_of_few_digits(const ar_system *s, double condition, double error) {
+/* x is right for the system as it is stored, which may not be the one that was meant. */
+void ar_warn_of_condition(const ar_system *s, double condition) {
+    const double sensitivity = condition * ar_epsilon(s->type) / 2;
+    if (s->options.singular) return;
     if (isinf(condition))
         ar_notify(s->ctx, ANYRANK_WARNING,
                   "the matrix is singular to the precision, so this x is one solution of many");
-    else if (error > fmax(FEW_DIGITS, 100 * s->options.tolerance))
+    else if (sensitivity > fmax(1e-3, ar_allowed_error(s)))
         ar_notify(s->ctx, ANYRANK_WARNING,
-                  "the condition number is about %.0e, so few digits of x can be trusted: its "
-                  "relative error may be %.0e",
-                  condition, error);
+                  "x solves the system as it is stored, but the matrix is nearly singular, with a "
+                  "condition number of about %.0e; if its entries were rounded, few digits of x "
+                  "can be trusted",
+                  condition);
 }

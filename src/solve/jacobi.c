@@ -2,6 +2,7 @@
 #include "solve/system.h"
 
 #include "mpi/collective.h"
+#include "numerics/stop_test.h"
 #include "runtime/replay.h"
 
 #include <math.h>
@@ -56,19 +57,12 @@ static ar_state state_of(ar_solve_run *run) {
 }
 
 static void test_for_stop(ar_solve_run *run) {
-    const anyrank_stop verdict = ar_monitor_test(run->monitor, &run->residual);
-    if (verdict) ar_monitor_stop(run->monitor, verdict);
-}
-
-/* Jacobi stops on the plain residual alone, so it says when the scaled one would have gone on. */
-static bool check_scaled_residual(ar_solve_run *run) {
-    if (!ar_weigh_rows(run) || !ar_measure_iterate(run)) return false;
-    if (!(run->measure <= run->system->options.tolerance))
-        ar_notify(run->ctx, ANYRANK_WARNING,
-                  "Jacobi has met its test, but with each row divided by its largest entry the "
-                  "residual is %.2g, so x may be far off; lower `tolerance`, or take `method` auto",
-                  run->measure);
-    return true;
+    ar_monitor *monitor = run->monitor;
+    const anyrank_stop verdict =
+        monitor->fixed ? ANYRANK_STOP_DONE
+                       : ar_stop_test(&monitor->rule, run->measure, monitor->outcome.iterations);
+    ar_monitor_record(monitor, &run->residual);
+    if (verdict) ar_monitor_stop(monitor, verdict);
 }
 
 static bool iterate(jacobi *j) {
@@ -78,8 +72,8 @@ static bool iterate(jacobi *j) {
     const bool resuming = ar_will_resume(run->ctx);
     if (!ar_agree(&run->ctx->comm) || !ar_measure_iterate(run) || !ar_resume(monitor, &state))
         return false;
-    monitor->rule.ceiling *= fmax(run->residual, 1);
-    if (!resuming) test_for_stop(run);
+    monitor->rule.ceiling *= fmax(run->measure, 1);
+    if (!resuming && !run->started) test_for_stop(run);
     const int64_t asked = run->system->options.check_every,
                   interval = asked ? asked : USUAL_INTERVAL;
     while (ar_monitor_continues(monitor)) {
@@ -90,7 +84,6 @@ static bool iterate(jacobi *j) {
         if (ar_checkpoint_due(monitor) && !ar_save(monitor, state_of(run))) return false;
     }
     const anyrank_stop stop = monitor->outcome.stop;
-    if (stop == ANYRANK_STOP_CONVERGED) return check_scaled_residual(run);
     return !(monitor->fixed || stop == ANYRANK_STOP_INTERRUPTED) || ar_measure_iterate(run);
 }
 
@@ -100,5 +93,6 @@ bool ar_solve_matrix_by_jacobi(ar_solve_run *run) {
         .pairs = {run->ctx, sweep_there_and_back, &j, .work = 2 * ar_product_work(run->system)}};
     const bool finished = iterate(&j);
     ar_forget_steps(&j.pairs);
+    ar_free(&run->ctx->device, j.spare);
     return finished;
 }

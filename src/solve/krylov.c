@@ -55,7 +55,7 @@ static ar_preconditioner preconditioner_of(const ar_solve_run *run) {
 
 static ar_krylov_method successor_of_cg(const ar_solve_run *run) {
     if (run->system->options.method != ANYRANK_SOLVE_AUTO) return AR_CG;
-    return ar_may_take_minres(run->system, run->preconditioner) ? AR_MINRES : AR_BICGSTAB;
+    return ar_may_take_minres(run->preconditioner) ? AR_MINRES : AR_BICGSTAB;
 }
 
 bool ar_solve_matrix_by_krylov(ar_solve_run *run) {
@@ -82,7 +82,7 @@ bool ar_solve_matrix_by_krylov(ar_solve_run *run) {
         .negative = ar_has_negative_diagonal(s),
         .continues = run->started,
         .keep_best = true,
-        .most_idle_restarts = 4,
+        .most_idle_restarts = run->refining ? 1 : 4,
         .work = ar_product_work(s),
         .queued = s->options.check_every};
     while (PUBLIC_NAMES[system.method] != run->method)

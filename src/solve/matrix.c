@@ -2,8 +2,6 @@
 #include "solve/system.h"
 
 #include "mpi/collective.h"
-#include "runtime/arrays.h"
-#include "runtime/options.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -56,7 +54,7 @@ static void copy_matrix(ar_device *device, anyrank_array *m, const anyrank_array
 }
 
 bool ar_take_matrix(ar_system *s, const anyrank_array *matrix, bool copying) {
-    enum { USUAL_VECTORS = 12, JACOBI_VECTORS = 6 };
+    enum { USUAL_VECTORS = 15, JACOBI_VECTORS = 6 };
     anyrank_context *ctx = s->ctx;
     int64_t *starts;
     check(&ctx->device, matrix, &s->options);
@@ -109,17 +107,14 @@ bool ar_find_row_weights(ar_system *s) {
     const anyrank_array array = ar_vector_array(s, weights);
     if (!ar_agree(&s->ctx->comm)) return false;
     ar_kernels_of(&s->a)->matrix->weigh_rows(device, &s->a.sliced, weights);
-    ar_extent extent;
     if (!ar_require_values(s->ctx, &array, "1 over a row's largest entry", AR_FINITE,
-                           "within the precision's range", &extent))
+                           "within the precision's range", &s->weight_range))
         return false;
     ar_keep(device, s->row_weights = weights, s);
-    s->equal_rows = extent.least == extent.most;
     return true;
 }
 
-/* Noise about 0, by global index. */
-static void draw(const ar_system *s, uint64_t seed, const void *diagonal, void *out) {
+void ar_draw_noise(const ar_system *s, uint64_t seed, const void *diagonal, void *out) {
     ar_kernels_of(&s->a)->array->generate(&s->ctx->device,
                                           &(ar_generator){.pattern = AR_UNIFORM, .seed = seed},
                                           s->matrix.first_row, s->matrix.rows, out);
@@ -133,7 +128,7 @@ static bool probe_symmetry(ar_system *s) {
     const ar_scope scope = ar_scope_begin(&s->ctx->device);
     void *u = ar_new_vector(s), *v = ar_new_vector(s), *product = ar_new_vector(s);
     if (!ar_agree(&s->ctx->comm)) return false;
-    draw(s, 1, s->row_weights, u), draw(s, 2, NULL, v);
+    ar_draw_noise(s, 1, s->row_weights, u), ar_draw_noise(s, 2, NULL, v);
     double there[AR_DOTS], back[AR_DOTS];
     ar_dot_request request = {s->dots,          true, true, .partner = u, .weights = s->row_weights,
                               .weight_scale = 1};
@@ -159,7 +154,7 @@ bool ar_prepare_matrix(ar_system *s) {
     return ar_prepare_products(&s->a, AR_SHORT_ROW) &&
            (s->symmetric || method == ANYRANK_SOLVE_JACOBI || method == ANYRANK_SOLVE_DIRECT ||
             probe_symmetry(s)) &&
-           ar_check_method(s);
+           ar_check_method(s) && (s->options.iterations >= 0 || ar_survey_rows(s));
 }
 
 void ar_restore_columns(ar_system *s) {

@@ -3,7 +3,6 @@
 #include "solve/system.h"
 
 #include "mpi/collective.h"
-#include "runtime/arrays.h"
 
 #include <math.h>
 
@@ -12,8 +11,20 @@ static double most_shift(anyrank_type type) {
     return type == ANYRANK_F32 ? 60 : 200;
 }
 
-bool ar_scaled_norm(const ar_system *s, const void *data, const char *name, double *scale,
-                    double *norm) {
+bool ar_extent_of(const ar_system *s, const void *data, ar_extent *extent) {
+    const anyrank_array vector = ar_vector_array(s, data);
+    return ar_require_values(s->ctx, &vector, "x", AR_ANYTHING, "anything", extent);
+}
+
+bool ar_largest_of(const ar_system *s, const void *vector, double *largest) {
+    ar_extent extent;
+    if (!ar_extent_of(s, vector, &extent)) return false;
+    *largest = fmax(extent.most, -extent.least);
+    return true;
+}
+
+bool ar_measure_vector(const ar_system *s, const void *data, const char *name,
+                       ar_vector_size *size) {
     const anyrank_array vector = ar_vector_array(s, data);
     ar_extent extent;
     double dots[AR_DOTS];
@@ -21,40 +32,41 @@ bool ar_scaled_norm(const ar_system *s, const void *data, const char *name, doub
                            &extent))
         return false;
     const double largest = fmax(extent.most, -extent.least);
-    *scale = largest > 0 ? ldexp(1, -ilogb(fmax(largest, ar_least_normal(s->type)))) : 1;
-    ar_combine(s, (ar_combination){.terms = {data}, .factors = {*scale}},
+    const double scale =
+        largest > 0 ? ldexp(1, -ilogb(fmax(largest, ar_least_normal(s->type)))) : 1;
+    ar_combine(s, (ar_combination){.terms = {data}, .factors = {scale}},
                (ar_dot_request){s->dots, .squares = true});
     if (!ar_total_dots(s->ctx, s->dots, dots)) return false;
-    *norm = sqrt(dots[AR_SQUARE]);
+    *size = (ar_vector_size){largest, scale, sqrt(dots[AR_SQUARE])};
     return true;
 }
 
 /* If b is 0, residuals are measured against the start's. */
 bool ar_find_reference(ar_solve_run *run) {
     ar_system *s = run->system;
+    ar_vector_size size;
     run->reference_vector = run->b;
-    if (!ar_scaled_norm(s, run->b, "the right-hand side", &run->scale, &run->reference))
-        return false;
-    if (run->reference > 0) return true;
-    void *product = ar_new_vector(s);
-    if (!ar_agree(&s->ctx->comm)) return false;
-    ar_multiply(&s->a, (ar_row_pass){.x = run->x, .out = product});
-    run->reference_vector = product;
-    if (!ar_scaled_norm(s, product, "the initial residual", &run->scale, &run->reference))
-        return false;
-    if (run->reference == 0) run->reference = 1;
+    if (!ar_measure_vector(s, run->b, "the right-hand side", &size)) return false;
+    if (size.norm == 0) {
+        void *product = ar_new_vector(s);
+        if (!ar_agree(&s->ctx->comm)) return false;
+        ar_multiply(&s->a, (ar_row_pass){.x = run->x, .out = product});
+        run->reference_vector = product;
+        if (!ar_measure_vector(s, product, "the initial residual", &size)) return false;
+    }
+    run->scale = size.scale, run->reference = size.norm > 0 ? size.norm : 1;
     return true;
 }
 
 bool ar_weigh_rows(ar_solve_run *run) {
     ar_system *s = run->system;
     if (!ar_find_row_weights(s)) return false;
-    double relative_scale, norm;
+    ar_vector_size size;
     ar_combine(s,
                (ar_combination){run->work, {run->reference_vector}, {run->scale}, s->row_weights},
                (ar_dot_request){0});
-    if (!ar_scaled_norm(s, run->work, "the scaled right-hand side", &relative_scale, &norm))
-        return false;
+    if (!ar_measure_vector(s, run->work, "the scaled right-hand side", &size)) return false;
+    double relative_scale = size.scale;
     /* z = r / diagonal is about as large as the weighted residual. The scale goes halfway to
      * bringing that near 1, so that both r and z are in range. */
     const double most = most_shift(s->type);
@@ -65,10 +77,10 @@ bool ar_weigh_rows(ar_solve_run *run) {
         run->reference *= shift;
         relative_scale /= shift;
     }
-    if (s->equal_rows || norm == 0) return true;
+    if (s->weight_range.least == s->weight_range.most || size.norm == 0) return true;
     run->weights = s->row_weights;
     run->weight_scale = relative_scale;
-    run->weighted_reference = norm;
+    run->weighted_reference = size.norm;
     return true;
 }
 

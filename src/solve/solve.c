@@ -3,7 +3,6 @@
 #include "solve/system.h"
 
 #include "mpi/collective.h"
-#include "runtime/arrays.h"
 #include "runtime/call.h"
 
 #include <inttypes.h>
@@ -17,7 +16,8 @@ typedef struct {
     int64_t column_count;
     ar_monitor monitor;
 
-    /* Checkpoints store these two. */
+    /* Checkpoints store these three. */
+    ar_bound_progress progress;
     struct {
         int64_t column, attempt, first_iteration;
         int64_t failure; /* the stop of the first column that missed its tolerance */
@@ -65,7 +65,8 @@ static bool name_problem(const job *j) {
                                          {"check_every", (double)o->check_every},
                                          {"preconditioner", o->preconditioner},
                                          {"block_size", (double)o->block_size},
-                                         {"restart", (double)o->restart}};
+                                         {"restart", (double)o->restart},
+                                         {"singular", o->singular}};
     const ar_part arrays[] = {{"matrix", j->system->matrix},
                               {"rhs", j->rhs},
                               {"solution", j->solution},
@@ -102,7 +103,10 @@ static bool begin_column(job *j, ar_solve_run *run) {
                           &j->place.attempt,
                           b,
                           .x = ar_new_vector(s),
-                          .work = ar_new_vector(s)};
+                          .work = ar_new_vector(s),
+                          .progress = &j->progress,
+                          .start_goal = INFINITY,
+                          .error = NAN};
     if (!ar_agree(&s->ctx->comm)) return false;
     if (!ar_present(&j->rhs)) {
         fill(j, run->x, &j->solution, 1);
@@ -111,12 +115,13 @@ static bool begin_column(job *j, ar_solve_run *run) {
         fill(j, b, &j->rhs, 0);
     }
     fill(j, run->x, &j->initial, 0);
-    const int64_t allowed = o->iterations >= 0  ? o->iterations
-                            : o->max_iterations ? o->max_iterations
-                                                : USUAL_LIMIT;
+    run->allowed = o->iterations >= 0  ? o->iterations
+                   : o->max_iterations ? o->max_iterations
+                                       : USUAL_LIMIT;
     j->monitor.limit =
-        j->place.first_iteration + ar_min(allowed, INT64_MAX - j->place.first_iteration);
-    return ar_find_reference(run);
+        j->place.first_iteration + ar_min(run->allowed, INT64_MAX - j->place.first_iteration);
+    return ar_find_reference(run) &&
+           (!ar_present(&j->initial) || j->monitor.fixed || ar_aim_below_start(run));
 }
 
 static bool knows_solution(const job *j) {
@@ -124,29 +129,25 @@ static bool knows_solution(const job *j) {
 }
 
 static bool add_error(job *j, const ar_solve_run *run) {
-    double scale = 1, norm = INFINITY;
+    ar_vector_size size = {.scale = 1, .norm = INFINITY};
     fill(j, run->work, &j->solution, 1);
     ar_combine(j->system, (ar_combination){run->work, {run->work, run->x}, .factors = {1, -1}},
                (ar_dot_request){0});
-    if (isfinite(run->residual) &&
-        !ar_scaled_norm(j->system, run->work, "the error", &scale, &norm))
+    if (isfinite(run->residual) && !ar_measure_vector(j->system, run->work, "the error", &size))
         return false;
-    j->so_far.error_norm = hypot(j->so_far.error_norm, norm / scale);
+    j->so_far.error_norm = hypot(j->so_far.error_norm, size.norm / size.scale);
     return true;
 }
 
 static bool end_column(job *j, ar_solve_run *run) {
     anyrank_stop *stop = &j->monitor.outcome.stop;
-    double condition, error;
-    if ((!j->place.failure && !ar_explain_failure(run)) ||
-        !ar_estimate_accuracy(run, &condition, &error))
-        return false;
+    if (!j->place.failure && !ar_explain_failure(run)) return false;
     if (!isfinite(run->residual)) *stop = ANYRANK_STOP_DIVERGED;
     if (!j->place.failure && *stop != ANYRANK_STOP_CONVERGED && *stop != ANYRANK_STOP_ITERATIONS)
         j->place.failure = *stop;
     if (!(run->residual <= j->so_far.residual)) j->so_far.residual = run->residual;
-    j->so_far.condition = fmax(j->so_far.condition, condition);
-    j->so_far.error = fmax(j->so_far.error, error);
+    j->so_far.condition = fmax(j->so_far.condition, ar_estimate_condition(run));
+    if (isnan(run->error) || run->error > j->so_far.error) j->so_far.error = run->error;
     j->so_far.residual_norm =
         hypot(j->so_far.residual_norm, run->residual * run->reference / run->scale);
     if (j->column_count > 1)
@@ -157,11 +158,14 @@ static bool end_column(job *j, ar_solve_run *run) {
 /* A checkpoint of 0.2.0 has no outer parts. It was iterating under the diagonal. */
 static bool resume_place(job *j) {
     anyrank_context *ctx = j->system->ctx;
+    const ar_bound_place *stage = &j->progress.place;
     if (ar_will_resume(ctx)) j->place.attempt = AR_LAST_ITERATION;
-    for (int i = 0; i < j->monitor.outer_count; i++)
+    for (int i = 0; i < j->monitor.outer_count - AR_BOUND_VECTORS; i++)
         if (!ar_resume_part(ctx, j->monitor.outer_parts[i])) return false;
     if ((uint64_t)j->place.column >= (uint64_t)j->column_count ||
-        (uint64_t)j->place.attempt > AR_LAST_ITERATION || j->place.first_iteration < 0)
+        (uint64_t)j->place.attempt > AR_LAST_ITERATION || j->place.first_iteration < 0 ||
+        (uint64_t)stage->stage > AR_CORRECTION || (uint64_t)stage->method > ANYRANK_SOLVE_MINRES ||
+        stage->iterations < 0 || stage->history_rows < 0)
         return ar_refuse_damaged_checkpoint(ctx);
     return true;
 }
@@ -174,7 +178,7 @@ static bool solve_columns(job *j, ar_solve_run *run) {
         if (!begin_column(j, run) || !ar_choose_and_solve(run) || !end_column(j, run)) return false;
         last = j->place.column + 1 == j->column_count ||
                j->monitor.outcome.stop == ANYRANK_STOP_INTERRUPTED;
-        ar_keep(device, j->monitor.history.data, j);
+        ar_keep(device, j->monitor.history.data, &j->monitor);
         if (!last) ar_scope_end(device, scope);
         j->place.first_iteration = j->monitor.outcome.iterations;
         j->place.attempt = AR_CHEAP_FACTORS;
@@ -200,8 +204,8 @@ static void report(const job *j, const ar_solve_run *run, anyrank_solve_result *
     result->operator_complexity = by_multigrid ? s->amg->complexity : 0;
     result->history = j->monitor.history;
     result->x = j->column_count > 1 ? j->x : ar_vector_array(s, run->x);
-    if (result->outcome.stop == ANYRANK_STOP_CONVERGED)
-        ar_warn_of_few_digits(s, j->so_far.condition, j->so_far.error);
+    result->error_estimate = j->so_far.error;
+    if (result->outcome.stop == ANYRANK_STOP_CONVERGED) ar_warn_of_condition(s, result->condition);
 }
 
 void ar_solve_system(ar_system *s, const anyrank_solve_options *vectors,
@@ -215,10 +219,16 @@ void ar_solve_system(ar_system *s, const anyrank_solve_options *vectors,
                                            j.column_count * ar_type_bytes(s->type)));
         j.x.axes = 2, j.x.shape[1] = j.column_count;
     }
-    const ar_part outer[] = {
+    enum { LASTING_PARTS = 6 };
+    ar_part outer[LASTING_PARTS + AR_BOUND_VECTORS] = {
         {"place", ar_values(ANYRANK_I64, &j.place, sizeof j.place / sizeof(int64_t))},
         {"so_far", ar_values(ANYRANK_F64, &j.so_far, sizeof j.so_far / sizeof(double))},
-        {"columns", j.x}};
+        {"columns", j.x},
+        {"stage",
+         ar_values(ANYRANK_I64, &j.progress.place, sizeof j.progress.place / sizeof(int64_t))},
+        {"bound", ar_values(ANYRANK_F64, &s->bound, sizeof s->bound / sizeof(double))},
+        ar_real_part("rounding", &j.progress.rounding)};
+    j.progress.vectors = outer + LASTING_PARTS;
     j.monitor =
         ar_monitor_begin(ctx, (ar_monitor_settings){s->options.iterations, .measure = "residual",
                                                     .target = s->options.tolerance});
@@ -226,7 +236,7 @@ void ar_solve_system(ar_system *s, const anyrank_solve_options *vectors,
     ar_solve_run run;
     const bool solved = ar_agree(&ctx->comm) && (s->prepared || ar_prepare_matrix(s)) &&
                         resume_place(&j) && solve_columns(&j, &run);
-    ar_disown(&ctx->device, &j);
+    ar_disown(&ctx->device, &j.monitor);
     if (!solved) return;
     j.monitor.outcome.seconds = ar_clock_stop(ctx, start);
     report(&j, &run, result);

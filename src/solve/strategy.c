@@ -15,25 +15,17 @@ static const struct {
 } BUDGETS[] = {[AR_CHEAP_FACTORS] = {0x1p19, 0x1p29, "its factors are small"},
                [AR_ANY_FACTORS] = {0x1p26, 0x1p38, "iteration failed, and the factors fit"}};
 
-static const double DIVERGED = 1e10;
+static const ar_patience BRIEF = {0.9, 40}, WHILE_FACTORS_REMAIN = {0.5, 100},
+                         WHILE_IN_DOUBT = {0.01, 1000};
 
-/* Iteration gives up unless it gains this share within so many iterations. */
-typedef struct {
-    double gain;
-    int64_t iterations;
-} patience;
-
-static const patience BRIEF = {0.9, 40}, WHILE_FACTORS_REMAIN = {0.5, 100},
-                      WHILE_IN_DOUBT = {0.01, 1000};
-
-static patience patience_of(const ar_solve_run *run) {
+static ar_patience patience_of(const ar_solve_run *run) {
     const ar_system *s = run->system;
-    const bool singular = s->direct.known.state == AR_SINGULAR || (s->amg && s->amg->singular);
+    const bool singular = s->direct.known.singular || (s->amg && s->amg->singular);
     if (singular || run->method == ANYRANK_SOLVE_GMRES ||
         run->preconditioner == ANYRANK_PRECONDITIONER_AMG ||
         (run->method == ANYRANK_SOLVE_CG && !s->symmetric))
         return WHILE_IN_DOUBT;
-    return (patience){
+    return (ar_patience){
         1e-9, ar_max(1000, run->method == ANYRANK_SOLVE_JACOBI ? s->order / 16 : 2 * s->order)};
 }
 
@@ -71,8 +63,8 @@ static anyrank_solve_method method_under(const ar_system *s,
                                          anyrank_preconditioner preconditioner) {
     if (s->options.method) return s->options.method;
     if (s->symmetric && has_definite_diagonal(s)) return ANYRANK_SOLVE_CG;
-    return s->symmetric && ar_may_take_minres(s, preconditioner) ? ANYRANK_SOLVE_MINRES
-                                                                 : ANYRANK_SOLVE_BICGSTAB;
+    return s->symmetric && ar_may_take_minres(preconditioner) ? ANYRANK_SOLVE_MINRES
+                                                              : ANYRANK_SOLVE_BICGSTAB;
 }
 
 bool ar_check_method(ar_system *s) {
@@ -127,8 +119,8 @@ static bool factor(ar_system *s, double most_flops) {
 }
 
 static bool factor_within_budget(ar_system *s, ar_attempt attempt) {
-    return !ar_have_direct_solver() || s->methods_of_0_2 ||
-           (double)s->entries > BUDGETS[attempt].entries || factor(s, BUDGETS[attempt].flops);
+    return !ar_have_direct_solver() || (double)s->entries > BUDGETS[attempt].entries ||
+           factor(s, BUDGETS[attempt].flops);
 }
 
 static bool factor_or_refuse(ar_system *s) {
@@ -143,7 +135,7 @@ static bool factor_or_refuse(ar_system *s) {
 bool ar_set_up_ahead(ar_system *s) {
     if (s->options.method == ANYRANK_SOLVE_DIRECT) return factor_or_refuse(s);
     if (may_factor(s) && !factor_within_budget(s, AR_CHEAP_FACTORS)) return false;
-    return s->direct.known.state == AR_FACTORED || (may_factor(s) && has_hubs(s)) ||
+    return s->direct.known.contracts || (may_factor(s) && has_hubs(s)) ||
            first_preconditioner(s) != ANYRANK_PRECONDITIONER_AMG || build_multigrid(s);
 }
 
@@ -153,86 +145,104 @@ static void begin_method(ar_solve_run *run, anyrank_solve_method method,
     ar_monitor_reopen(run->monitor);
 }
 
-/* Says whether the factors gave an x. If not, the run is as it was. */
-static bool use_factors(ar_solve_run *run, const char *reason, bool *solved) {
+static anyrank_stop judge_factors(const ar_solve_run *run, double largest) {
+    const ar_system *s = run->system;
+    const bool small_residual = run->measure <= s->options.tolerance;
+    const bool underflows = !small_residual && largest < ar_least_normal(s->type);
+    if (run->error <= ar_allowed_error(s) && !underflows) return ANYRANK_STOP_CONVERGED;
+    if (ar_any_solution_will_do(s))
+        return small_residual ? ANYRANK_STOP_CONVERGED : ANYRANK_STOP_BREAKDOWN;
+    return s->direct.known.contracts && (underflows || !ar_is_attainable(s))
+               ? ANYRANK_STOP_STAGNATED
+               : ANYRANK_STOP_ILL_CONDITIONED;
+}
+
+static bool use_factors(ar_solve_run *run, const char *reason) {
     ar_system *s = run->system;
     ar_monitor *monitor = run->monitor;
-    if (s->direct.known.state == AR_FACTORED && !run->started) {
+    double largest;
+    if (!run->started) {
         if (!ar_measure_iterate(run)) return false;
         ar_monitor_record(monitor, &run->residual);
         run->started = true;
     }
-    if (s->direct.known.state == AR_FACTORED &&
-        !ar_solve_by_factors(&s->direct, &s->a, run->b, run->x))
-        return false;
-    *solved = s->direct.known.state == AR_FACTORED;
-    if (!*solved) return true;
+    if (!ar_solve_by_factors(&s->direct, &s->a, run->b, run->x)) return false;
     begin_method(run, ANYRANK_SOLVE_DIRECT, ANYRANK_PRECONDITIONER_NONE, reason);
-    if (!ar_measure_iterate(run)) return false;
+    if (!ar_measure_iterate(run) || !ar_largest_of(s, run->x, &largest)) return false;
+    run->error = s->direct.known.error + ar_epsilon(s->type);
     monitor->outcome.iterations++;
     ar_monitor_record(monitor, &run->residual);
-    ar_monitor_stop(monitor, run->measure <= s->options.tolerance ? ANYRANK_STOP_CONVERGED
-                                                                  : ANYRANK_STOP_STAGNATED);
+    ar_monitor_stop(monitor, judge_factors(run, largest));
     return true;
 }
 
 static bool iterate(ar_solve_run *run, anyrank_preconditioner preconditioner, const char *reason,
-                    const patience *given) {
+                    const ar_patience *given) {
     ar_system *s = run->system;
     ar_free(&s->ctx->device, run->work);
     if (preconditioner == ANYRANK_PRECONDITIONER_AMG && !build_multigrid(s)) return false;
     run->work = ar_new_vector(s);
     begin_method(run, method_under(s, preconditioner), preconditioner, reason);
-    const patience p = given ? *given : patience_of(run);
-    run->monitor->rule =
-        (ar_stop_rule){s->options.tolerance, DIVERGED, p.gain,
-                       p.iterations,         INFINITY, run->monitor->outcome.iterations};
-    return run->method == ANYRANK_SOLVE_JACOBI ? ar_solve_matrix_by_jacobi(run)
-                                               : ar_solve_matrix_by_krylov(run);
+    run->patience = given ? *given : patience_of(run);
+    return ar_iterate_to_bound(run);
+}
+
+static const char *why_not_factors(const ar_system *s) {
+    return s->direct.known.singular               ? "the factors show a singular matrix"
+           : s->direct.known.state == AR_FACTORED ? "the factors show a nearly singular matrix"
+           : ar_have_direct_solver()              ? "its factors would not be small"
+                                                  : "this build has no direct solver";
 }
 
 /* An iteration that has others to fall back on. */
 static bool try_iteration(ar_solve_run *run, anyrank_preconditioner preconditioner,
-                          const patience *limits, bool *finished) {
+                          const ar_patience *limits, bool *finished) {
     const ar_system *s = run->system;
-    const char *reason = s->direct.known.state == AR_SINGULAR ? "the factors show a singular matrix"
-                         : ar_have_direct_solver()            ? "its factors would not be small"
-                                                              : "this build has no direct solver";
-    if (!iterate(run, preconditioner, reason, limits)) return false;
+    if (!iterate(run, preconditioner, why_not_factors(s), limits)) return false;
     const anyrank_stop stop = run->monitor->outcome.stop;
     *finished = run->monitor->outcome.iterations == run->monitor->limit ||
                 stop == ANYRANK_STOP_CONVERGED || stop == ANYRANK_STOP_INTERRUPTED;
     if (*finished) return true;
-    if (!ar_is_at_rounding_floor(run, finished)) return false;
+    const bool factors_are_no_better = ar_any_solution_will_do(s) || !ar_is_attainable(s);
+    if (factors_are_no_better && !ar_is_at_rounding_floor(run, finished)) return false;
     if (!*finished)
-        ar_notify(run->ctx, ANYRANK_NOTE,
-                  "iteration under %s gains too little, so another method takes over",
-                  preconditioner == ANYRANK_PRECONDITIONER_AMG ? "multigrid" : "the diagonal");
+        ar_notify(run->ctx, ANYRANK_NOTE, "iteration under %s %s, so another method takes over",
+                  preconditioner == ANYRANK_PRECONDITIONER_AMG ? "multigrid" : "the diagonal",
+                  stop == ANYRANK_STOP_ILL_CONDITIONED ? "cannot bound the error"
+                                                       : "gains too little");
+    return true;
+}
+
+/* Where refinement with factors fails, so would any iteration, unless any solution will do. */
+static bool try_factors(ar_solve_run *run, ar_attempt which, bool *finished) {
+    ar_system *s = run->system;
+    if (s->amg && s->amg->singular && ar_any_solution_will_do(s)) return true;
+    /* Factors that an earlier right side has paid for are used at once. */
+    const bool cheap = s->direct.known.flops <= BUDGETS[AR_CHEAP_FACTORS].flops && !s->amg;
+    if (!factor_within_budget(s, which)) return false;
+    if ((*finished = s->direct.known.contracts))
+        return use_factors(run, BUDGETS[cheap ? which : AR_ANY_FACTORS].reason);
+    *finished = which == AR_ANY_FACTORS && s->direct.known.state == AR_FACTORED &&
+                !ar_any_solution_will_do(s);
+    if (*finished) ar_monitor_stop(run->monitor, ANYRANK_STOP_ILL_CONDITIONED);
     return true;
 }
 
 static bool attempt(ar_solve_run *run, ar_attempt which, bool *finished) {
-    ar_system *s = run->system;
+    const ar_system *s = run->system;
     if (which == AR_BRIEF_ITERATION)
         return !has_hubs(s) || try_iteration(run, ANYRANK_PRECONDITIONER_JACOBI, &BRIEF, finished);
     if (which == AR_FIRST_ITERATION)
         return try_iteration(run, first_preconditioner(s), &WHILE_FACTORS_REMAIN, finished);
-    if (which == AR_LAST_ITERATION) {
-        *finished = true;
-        return iterate(run, ANYRANK_PRECONDITIONER_JACOBI,
-                       "neither factors nor a quick iteration would serve", NULL);
-    }
-    if (s->amg && s->amg->singular) return true;
-    /* Factors that an earlier right side has paid for are used at once. */
-    const bool cheap = s->direct.known.flops <= BUDGETS[AR_CHEAP_FACTORS].flops && !s->amg;
-    return factor_within_budget(s, which) &&
-           use_factors(run, BUDGETS[cheap ? which : AR_ANY_FACTORS].reason, finished);
+    if (which != AR_LAST_ITERATION) return try_factors(run, which, finished);
+    *finished = true;
+    return iterate(run, ANYRANK_PRECONDITIONER_JACOBI,
+                   "neither factors nor a quick iteration would serve", NULL);
 }
 
 static bool solve_directly(ar_solve_run *run, const char *reason) {
-    bool solved;
-    if (!factor_or_refuse(run->system) || !use_factors(run, reason, &solved)) return false;
-    if (solved) return true;
+    if (!factor_or_refuse(run->system)) return false;
+    if (run->system->direct.known.state == AR_FACTORED) return use_factors(run, reason);
     begin_method(run, ANYRANK_SOLVE_DIRECT, ANYRANK_PRECONDITIONER_NONE, reason);
     ar_monitor_stop(run->monitor, ANYRANK_STOP_BREAKDOWN);
     return ar_measure_iterate(run);
@@ -241,7 +251,8 @@ static bool solve_directly(ar_solve_run *run, const char *reason) {
 bool ar_choose_and_solve(ar_solve_run *run) {
     const ar_system *s = run->system;
     const anyrank_solve_options *o = &s->options;
-    if (o->method != ANYRANK_SOLVE_JACOBI && !ar_weigh_rows(run)) return false;
+    const bool only_sweeps = o->method == ANYRANK_SOLVE_JACOBI && run->monitor->fixed;
+    if (!only_sweeps && !ar_weigh_rows(run)) return false;
     const char *asked = o->method           ? "it was asked for"
                         : o->preconditioner ? "a preconditioner was asked for"
                                             : "a number of iterations was asked for";

@@ -4,14 +4,23 @@
 #define AR_SOLVE_SYSTEM_H
 
 #include "krylov/krylov.h"
+#include "runtime/arrays.h"
+#include "runtime/options.h"
 #include "sparse/amg.h"
 #include "sparse/direct.h"
+
+/* With each row divided by its largest entry, no entry of the error exceeds one of these factors
+ * times the residual's largest entry, or its length. The other is 0, as are both until one is
+ * known. */
+typedef struct {
+    double of_largest, of_length;
+    double condition;
+} ar_error_bound;
 
 /* A matrix, and what is known of it. It owns the parts that are made when they are first needed. */
 typedef struct {
     anyrank_context *ctx;
     anyrank_solve_options options; /* with the tolerance filled in */
-    bool methods_of_0_2;           /* the caller was compiled when there were no others to report */
     anyrank_type type;
     anyrank_array matrix;
     int64_t order, entries;
@@ -23,9 +32,11 @@ typedef struct {
     ar_dots *dots;
 
     const void *row_weights; /* 1 over each row's largest entry */
-    bool equal_rows;         /* the weights are */
+    ar_extent weight_range;
+    bool surveyed, rows_sum_to_zero;
+    bool is_z_matrix; /* no entry beside a diagonal has its sign */
+    ar_error_bound bound;
     ar_amg *amg;
-    double amg_condition;
     ar_direct direct;
 } ar_system;
 
@@ -37,6 +48,29 @@ typedef enum {
     AR_ANY_FACTORS,
     AR_LAST_ITERATION
 } ar_attempt;
+
+/* What an iteration is solving for. */
+typedef enum { AR_FIRST_SOLVE, AR_POSITIVE_PROBE, AR_RANDOM_PROBE, AR_CORRECTION } ar_stage;
+
+typedef struct {
+    int64_t stage, method;
+    int64_t iterations, history_rows; /* when the stage began */
+} ar_bound_place;
+
+enum { AR_BOUND_VECTORS = 3 };
+
+/* What checkpoints store of the stages. */
+typedef struct {
+    ar_bound_place place;
+    double rounding; /* at most this much of the weighted defect has been rounded away */
+    ar_part *vectors;
+} ar_bound_progress;
+
+/* Iteration gives up unless it gains this share within so many iterations. */
+typedef struct {
+    double gain;
+    int64_t iterations;
+} ar_patience;
 
 /* The solve for one right side. */
 typedef struct {
@@ -52,7 +86,15 @@ typedef struct {
     const void *weights; /* the rows'; NULL until they are needed, and if they are all equal */
     double weight_scale, weighted_reference;
 
+    ar_bound_progress *progress;
+    ar_patience patience;
+    int64_t allowed;   /* iterations */
+    double start_goal; /* the residual that a given start asks for, or infinity */
+    double least_size; /* of x, for its relative error: the start's if b is 0 */
+
     bool started;             /* the history has the start's residual */
+    bool refining;            /* this is a round of a refinement */
+    double error;             /* as in the result */
     double residual, measure; /* the latest true one, relative; and with the weights */
     double inverse_trace;     /* as krylov/krylov.h has it */
     anyrank_solve_method method;
@@ -73,6 +115,27 @@ anyrank_array ar_vector_array(const ar_system *, const void *vector);
 /* matrix.c. Local. */
 void ar_combine(const ar_system *, ar_combination, ar_dot_request);
 
+/* matrix.c. Local. Noise between -1/2 and 1/2, by global index, times `diagonal` if it is given. */
+void ar_draw_noise(const ar_system *, uint64_t seed, const void *diagonal, void *out);
+
+static inline ar_given_rows ar_rows_of(const ar_system *s) {
+    return (ar_given_rows){s->a.csr, s->order, s->matrix.row_starts ? s->matrix.columns : NULL,
+                           (void *)s->inverse_diagonal};
+}
+
+/* Then the residual alone decides the stop. */
+static inline bool ar_any_solution_will_do(const ar_system *s) {
+    return s->options.singular || s->rows_sum_to_zero || s->direct.known.singular;
+}
+
+static inline double ar_allowed_error(const ar_system *s) {
+    return ar_error_allowed_by(s->options.tolerance, s->type);
+}
+
+static inline bool ar_is_attainable(const ar_system *s) {
+    return ar_allowed_error(s) > 16 * ar_epsilon(s->type);
+}
+
 /* As ar_monitor_batch counts it. */
 static inline double ar_product_work(const ar_system *s) {
     return 3.0 * (double)s->entries / s->ctx->comm.ranks;
@@ -83,13 +146,19 @@ static inline bool ar_has_negative_diagonal(const ar_system *s) {
 }
 
 /* MINRES needs a definite preconditioner, which multigrid on an indefinite matrix is not. */
-static inline bool ar_may_take_minres(const ar_system *s, anyrank_preconditioner preconditioner) {
-    return preconditioner != ANYRANK_PRECONDITIONER_AMG && !s->methods_of_0_2;
+static inline bool ar_may_take_minres(anyrank_preconditioner preconditioner) {
+    return preconditioner != ANYRANK_PRECONDITIONER_AMG;
 }
 
-/* scaling.c: a vector's 2-norm times `scale`, the power of two that brings its entries near 1. */
-bool ar_scaled_norm(const ar_system *, const void *vector, const char *name, double *scale,
-                    double *norm);
+/* A vector's 2-norm times `scale`, the power of two that brings its largest entry near 1. */
+typedef struct {
+    double largest, scale, norm;
+} ar_vector_size;
+
+/* scaling.c. The first refuses a vector that is not finite, and the others ignore NaN. */
+bool ar_measure_vector(const ar_system *, const void *vector, const char *name, ar_vector_size *);
+bool ar_extent_of(const ar_system *, const void *vector, ar_extent *);
+bool ar_largest_of(const ar_system *, const void *vector, double *largest);
 /* scaling.c: sets `scale` and `reference`; the second then sets the weights, and may move both. */
 bool ar_find_reference(ar_solve_run *);
 bool ar_weigh_rows(ar_solve_run *);
@@ -108,13 +177,41 @@ bool ar_choose_and_solve(ar_solve_run *);
 bool ar_solve_matrix_by_jacobi(ar_solve_run *);
 bool ar_solve_matrix_by_krylov(ar_solve_run *);
 
-/* diagnosis.c */
+/* The sizes of a defect: its length, and its length and largest entry with the rows' weights. */
+typedef struct {
+    double plain, weighted, largest;
+} ar_defect;
+
+/* The refinement of `sum`, whose residual times `scale` is `defect`. */
+typedef struct ar_refinement {
+    void *sum, *defect;
+    double scale;
+    double reference; /* the length of the right side */
+    /* By what factor the defect must still fall; infinite if no fall would do. */
+    bool (*find_shortfall)(ar_solve_run *, const struct ar_refinement *, ar_defect, double *);
+} ar_refinement;
+
+/* refinement.c: iterates by the run's method until the measure is at most `target`. */
+bool ar_iterate(ar_solve_run *, double target);
+/* refinement.c. Collective. defect = scale (b - A x), summed in twice the precision. */
+void ar_find_defect(ar_system *, const void *x, const void *b, double scale, void *defect);
+/* refinement.c: until there is no shortfall, or no gain. */
+bool ar_refine(ar_solve_run *, const ar_refinement *, bool *met);
+
+/* bound.c: sets what the system knows of its rows' sums and signs. */
+bool ar_survey_rows(ar_system *);
+/* bound.c: sets `start_goal` and `least_size` from the x that the caller gave. */
+bool ar_aim_below_start(ar_solve_run *);
+/* bound.c: iterates until both the residual and the error are small, or it must give up. */
+bool ar_iterate_to_bound(ar_solve_run *);
+
+/* diagnosis.c. The backward error is the largest weighted residual over the largest entry of x. */
+bool ar_find_backward_error(ar_solve_run *, double *error);
 bool ar_is_at_rounding_floor(ar_solve_run *, bool *at_floor);
 bool ar_explain_failure(ar_solve_run *);
-/* The error is relative, in the largest entry. */
-bool ar_estimate_accuracy(ar_solve_run *, double *condition, double *error);
-/* Local. */
-void ar_warn_of_few_digits(const ar_system *, double condition, double error);
+/* Both are local. */
+double ar_estimate_condition(const ar_solve_run *);
+void ar_warn_of_condition(const ar_system *, double condition);
 
 /* solve.c: solves for each right side that the options' arrays give. The set-up is timed too. */
 void ar_solve_system(ar_system *, const anyrank_solve_options *, anyrank_solve_result *);

@@ -58,7 +58,7 @@ bool ar_solve_by_factors(ar_direct *d, const ar_sparse *a, const void *b, void *
     if (comm->rank == 0) ar_lu_solve(d, a->type, vector);
     ar_broadcast(comm, &d->known, sizeof d->known, 0);
     if (!move(a, &vector, on_first, a->row_partition)) return false;
-    if (d->known.state == AR_FACTORED) ar_fetch(device, x, vector, own_bytes);
+    ar_fetch(device, x, vector, own_bytes);
     ar_scope_end(device, scope);
     return ar_agree(comm);
 }

@@ -4,15 +4,16 @@
 #ifdef AR_HAVE_KLU
 
 #include "numerics/exact_sum.h"
+#include "numerics/random.h"
 
 #include <klu.h>
 
-enum { MOST_REFINEMENTS = 12 };
-/* A refinement that ends with a larger correction than this share of x has failed. */
-static const double LEAST_ACCURACY = 1e-4;
-/* So has one in which b is less than this share of the terms of A x: it is lost in their rounding.
- */
-static const double DEEPEST_CANCELLATION = 100 * DBL_EPSILON;
+/* The first corrections of a badly scaled matrix may grow. */
+enum { MOST_REFINEMENTS = 200, FREE_REFINEMENTS = 3 };
+/* A refinement goes on while each correction is at most this share of the last. */
+static const double SLOWEST_RATE = 0.9;
+/* A solve that leaves a residual of this share of its x is unstable, and its size says nothing. */
+static const double UNSTABLE = 1e-4;
 
 typedef struct ar_lu {
     klu_l_common common;
@@ -47,7 +48,7 @@ static void scale_row(const ar_lu *lu, int64_t row) {
 }
 
 static ar_direct_state failure_of(const ar_lu *lu) {
-    return lu->common.status == KLU_SINGULAR ? AR_SINGULAR : AR_TOO_LARGE;
+    return lu->common.status == KLU_SINGULAR ? AR_ZERO_PIVOT : AR_TOO_LARGE;
 }
 
 /* Zeros are left out, so that a sparse matrix that was stored densely fills no more. */
@@ -76,38 +77,22 @@ void ar_lu_analyse(ar_device *device, ar_direct *d, int64_t order, const ar_entr
     ar_on_release(device, lu, release);
     const klu_l_symbolic *s = lu->symbolic =
         klu_l_analyze(order, lu->starts, lu->columns, &lu->common);
-    d->known.state = !s ? AR_TOO_LARGE : s->structural_rank < order ? AR_SINGULAR : AR_ANALYSED;
+    d->known.state = !s ? AR_TOO_LARGE : s->structural_rank < order ? AR_ZERO_PIVOT : AR_ANALYSED;
+    d->known.singular = d->known.state == AR_ZERO_PIVOT;
     if (!s) return;
     /* KLU asks for a fifth more than it predicts. */
     d->known.flops = s->est_flops;
     d->known.bytes = 1.2 * (s->lnz + s->unz) * (sizeof *lu->columns + sizeof *lu->values);
 }
 
-void ar_lu_factor(ar_direct *d) {
-    ar_lu *lu = d->lu;
-    klu_l_free_numeric(&lu->numeric, &lu->common);
-    lu->numeric = klu_l_factor(lu->starts, lu->columns, lu->values, lu->symbolic, &lu->common);
-    d->known.state = lu->numeric ? AR_FACTORED : failure_of(lu);
-    if (!lu->numeric) return;
-    klu_l_condest(lu->starts, lu->values, lu->symbolic, lu->numeric, &lu->common);
-    d->known.condition = lu->common.condest;
-}
-
-/* b - A x in twice the precision (Ogita, Rump and Oishi), so that refinement gains every digit
- * that the data hold. Gives the largest term. */
-static double find_residual(const ar_lu *lu) {
-    double largest = 0;
+/* In twice the precision, so that refinement gains every digit that the data hold. */
+static void find_residual(const ar_lu *lu) {
     for (int64_t row = 0; row < lu->order; row++) {
-        double sum = lu->b[row], lost = 0;
-        for (int64_t entry = lu->starts[row]; entry < lu->starts[row + 1]; entry++) {
-            const double a = -lu->values[entry], x = lu->x[lu->columns[entry]], product = a * x;
-            const ar_pair added = ar_two_sum(sum, product);
-            sum = added.high, lost += added.low + fma(a, x, -product);
-            if (fabs(product) > largest) largest = fabs(product);
-        }
-        lu->correction[row] = sum + lost;
+        ar_pair sum = {lu->b[row], 0};
+        for (int64_t entry = lu->starts[row]; entry < lu->starts[row + 1]; entry++)
+            sum = ar_pair_fma(sum, -lu->values[entry], lu->x[lu->columns[entry]]);
+        lu->correction[row] = sum.high + sum.low;
     }
-    return largest;
 }
 
 /* A NaN wins. */
@@ -118,34 +103,63 @@ static double largest_of(const double *items, int64_t count) {
     return ar_from_bits(key);
 }
 
-/* The first correction is the plain solution. */
-static bool refine(ar_direct *d) {
-    ar_lu *lu = d->lu;
-    memset(lu->x, 0, lu->order * sizeof *lu->x);
-    double size = INFINITY, before, largest_term;
+/* Corrects x until it stops changing, is below `negligible`, or the corrections stop shrinking.
+ * Gives the last one, over the largest entry of x, or NaN if the factors are unstable. */
+static double refine(ar_lu *lu, double negligible, double *largest) {
+    double size = INFINITY, before, share;
     int steps = 0;
     do {
-        largest_term = find_residual(lu);
+        find_residual(lu);
+        if (steps == 1 && !(largest_of(lu->correction, lu->order) <= UNSTABLE * size)) return NAN;
         klu_l_tsolve(lu->symbolic, lu->numeric, lu->order, 1, lu->correction, &lu->common);
         for (int64_t i = 0; i < lu->order; i++)
             lu->x[i] += lu->correction[i];
         before = size, size = largest_of(lu->correction, lu->order);
-        d->known.correction = size == 0 ? 0 : size / largest_of(lu->x, lu->order);
-    } while (++steps < MOST_REFINEMENTS && d->known.correction > DBL_EPSILON && size < before / 2);
-    return d->known.correction <= LEAST_ACCURACY &&
-           largest_of(lu->b, lu->order) >= DEEPEST_CANCELLATION * largest_term;
+        *largest = largest_of(lu->x, lu->order);
+        share = size == 0 ? 0 : size / *largest;
+    } while (++steps < MOST_REFINEMENTS && share > DBL_EPSILON && *largest > negligible &&
+             (steps <= FREE_REFINEMENTS || size < SLOWEST_RATE * before));
+    return share;
+}
+
+/* Small corrections alone would not show a mode that the factors get wrong. So A x = 0 is refined
+ * from noise, whose error is known: it vanishes, stays as a null vector, or does neither. */
+static void try_refinement(ar_direct *d) {
+    static const double VANISHED = 1e-8, UNCHANGED = 1e-11;
+    ar_lu *lu = d->lu;
+    for (int64_t i = 0; i < lu->order; i++)
+        lu->b[i] = 0, lu->x[i] = ar_uniform(ar_draw(0, AR_DRAW_PROBE, 0, i), 0) - 0.5;
+    double largest = 1;
+    const double share = refine(lu, VANISHED, &largest);
+    d->known.contracts = largest <= VANISHED && !isnan(share);
+    d->known.singular = !d->known.contracts && share <= UNCHANGED;
 }
 
 /* KLU prefers the diagonal for its pivots, which keeps the factors sparse. Where that proves
  * unstable, it gets a second try with the largest entry of each column. */
+void ar_lu_factor(ar_direct *d) {
+    ar_lu *lu = d->lu;
+    for (int tries = 0; tries < 2 && !d->known.contracts && !d->known.singular; tries++) {
+        if (tries) lu->common.tol = 1;
+        klu_l_free_numeric(&lu->numeric, &lu->common);
+        lu->numeric = klu_l_factor(lu->starts, lu->columns, lu->values, lu->symbolic, &lu->common);
+        d->known.state = lu->numeric ? AR_FACTORED : failure_of(lu);
+        d->known.singular = d->known.state == AR_ZERO_PIVOT;
+        if (!lu->numeric) return;
+        try_refinement(d);
+    }
+    klu_l_condest(lu->starts, lu->values, lu->symbolic, lu->numeric, &lu->common);
+    d->known.condition = lu->common.condest;
+}
+
+/* The first correction is the plain solution. */
 void ar_lu_solve(ar_direct *d, anyrank_type type, void *vector) {
     ar_lu *lu = d->lu;
     for (int64_t i = 0; i < lu->order; i++)
-        lu->b[i] = ldexp(ar_get(vector, type, i), -lu->exponents[i]);
-    while (d->known.state == AR_FACTORED && !refine(d)) {
-        d->known.state = AR_SINGULAR;
-        if (lu->common.tol < 1) lu->common.tol = 1, ar_lu_factor(d);
-    }
+        lu->b[i] = ldexp(ar_get(vector, type, i), -lu->exponents[i]), lu->x[i] = 0;
+    double largest;
+    const double share = refine(lu, 0, &largest);
+    d->known.error = d->known.contracts ? share / (1 - SLOWEST_RATE) : NAN;
     ar_set_all(vector, type, lu->x, lu->order);
 }
 

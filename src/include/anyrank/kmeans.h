@@ -48,6 +48,9 @@ typedef struct {
     /* If `last_clusters` is not 0, fit each k from `clusters` up to it, and keep the one with the
      * best Calinski-Harabasz score. A step of 0 is 1. */
     int64_t last_clusters, cluster_step;
+    /* Or fit each of these, in place of `clusters`. */
+    const int64_t *cluster_list;
+    int64_t cluster_list_length;
     /* The last axes that are features, while the others count points. 0 asks for a table, and
      * ANYRANK_NO_FEATURE_AXES makes each value a point. */
     int64_t feature_axes;
@@ -58,6 +61,7 @@ typedef struct {
     const anyrank_row_source *row_source; /* for points that anyrank_read has left in their files */
 
     anyrank_missing missing;
+    const anyrank_array *column_means; /* a model's, which fill gaps in place of the points' own */
     anyrank_type
         precision; /* for narrow points. By default, f32 for f16 and bf16, and f64 for integers */
     anyrank_switch
@@ -92,6 +96,7 @@ typedef struct {
         nearest_distances; /* n x `nearest`, split likewise; nearest first */
     /* Replicated, in host memory. */
     anyrank_array exemplars;
+    anyrank_array column_means; /* f64: of the points that were fitted, in the input's units */
     anyrank_array sweep; /* for each k: k, inertia, Calinski-Harabasz and Davies-Bouldin scores */
     int64_t dropped;     /* rows */
     bool streamed;

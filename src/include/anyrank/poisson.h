@@ -29,8 +29,9 @@ typedef enum {
 } anyrank_poisson_method;
 
 typedef enum {
-    ANYRANK_NODES = 0, /* the outer values lie on the faces */
-    ANYRANK_CELLS      /* they lie half a spacing within, as an image's pixels do */
+    ANYRANK_CENTERING_AUTO = 0, /* cells for `effective`, and else nodes */
+    ANYRANK_NODES,              /* the outer values lie on the faces */
+    ANYRANK_CELLS               /* they lie half a spacing within, as an image's pixels do */
 } anyrank_centering;
 
 typedef enum {
@@ -52,6 +53,8 @@ typedef struct {
     size_t size;
     int64_t nodes[3];  /* x, y, z; 0 for an axis that is absent; all 0 to take an array's */
     double spacing[3]; /* all 0: 1 / (largest size - 1), for cells 1 / largest size */
+    /* Unless it is all 0, such a spacing gets these ratios, and the longest side is still 1. */
+    double voxel_size[3];
     anyrank_face faces[6];
     anyrank_type precision;
 
@@ -125,6 +128,7 @@ typedef struct {
     int64_t decomposition[3]; /* as used; 1 on an axis that is absent */
 
     anyrank_poisson_method method; /* the one that ran */
+    anyrank_centering centering;   /* as used */
     double absorbed;               /* the integral of c u, which the fluxes balance too */
     int64_t floating_regions;      /* those that nothing fixed is joined to. Each has zero mean */
     /* Replicated, on the host, by rising label. The first has a label, a voltage and a flux in each

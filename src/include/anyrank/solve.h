@@ -28,7 +28,9 @@ typedef struct {
     const anyrank_array *rhs, *solution;
     const anyrank_array *initial;
     anyrank_solve_method method;
-    double tolerance;       /* on |b - A x| / |b|; 0: 1e-8, in f32 1e-4 */
+    /* On |b - A x| / |b|; 0: 1e-8, in f32 1e-4. No entry of x may be off by more than 1000 times
+     * this (in f32 100 times) of the largest. */
+    double tolerance;
     int64_t max_iterations; /* 0: 1e5 */
     int64_t iterations;     /* if not negative, exactly this many, with no stop test */
 
@@ -40,6 +42,7 @@ typedef struct {
     anyrank_preconditioner preconditioner;
     int64_t block_size; /* unknowns a node, which multigrid coarsens apart; 0: 1 */
     int64_t restart;    /* GMRES's most directions; 0: 30 */
+    bool singular;      /* any solution will do, so the residual alone decides the stop */
 } anyrank_solve_options;
 
 #define ANYRANK_SOLVE_OPTIONS                                                                      \
@@ -59,9 +62,12 @@ typedef struct {
 
     anyrank_preconditioner preconditioner; /* of the method that finished */
     const char *reason;                    /* why that method ran; a text that lasts */
-    double condition; /* estimates || |A^-1| |A| ||, from below if it iterated; NaN for Jacobi */
+    double condition; /* estimates || |A^-1| |A| ||, roughly if it iterated; NaN if unknown */
     int64_t levels;   /* multigrid's, or 0 */
     double operator_complexity; /* the entries of all levels over the matrix's */
+    /* Bounds the error of any entry of x, over the largest entry. NaN if none was sought or found.
+     */
+    double error_estimate;
 } anyrank_solve_result;
 
 #define ANYRANK_SOLVE_RESULT                                                                       \

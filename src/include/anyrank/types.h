@@ -66,7 +66,8 @@ typedef enum {
     ANYRANK_STOP_DIVERGED,
     ANYRANK_STOP_BREAKDOWN,
     ANYRANK_STOP_NOT_SPARSE,
-    ANYRANK_STOP_INTERRUPTED
+    ANYRANK_STOP_INTERRUPTED,
+    ANYRANK_STOP_ILL_CONDITIONED /* the error could not be shown to be small */
 } anyrank_stop;
 
 /* What every result says about its run. Equal on all ranks. */

@@ -1,5 +1,6 @@
 """Users' arrays on their way into the library, and the library's on their way out."""
 
+import contextlib
 import ctypes
 import functools
 import importlib
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ._native import MAX_AXES, NARROW_TYPES, TYPES, Array
+from ._tables import Table, as_table, labels_of
 
 _CUDA, _CUDA_MANAGED, _CPU, _CUDA_HOST = 2, 13, 1, 3  # DLPack's kinds of device
 _LIBRARIES = {
@@ -86,6 +88,16 @@ class Kind:
         library, gpu = _library_of(array.__class__), _gpu_of(array, name)
         return Kind(library, array.device, gpu) if library else Kind(gpu=gpu)
 
+    def current(self) -> Any:
+        """Libraries export an array, and find the caller's stream, on their current GPU."""
+        if self.gpu is None or self.library.__name__ not in ("torch", "cupy"):
+            return contextlib.nullcontext()
+        return (
+            self.device
+            if self.library.__name__ == "cupy"
+            else self.library.cuda.device(self.device)
+        )
+
     def _make(self, maker: str, argument: Any, dtype: str) -> Any:
         if self.library.__name__ == "cupy":
             with self.device:
@@ -148,13 +160,6 @@ class Kind:
 
 def _host_array(value: Any, name: str, dtype: str | None, copy: bool) -> Any:
     try:
-        if hasattr(value, "columns") and hasattr(value, "dtypes") and hasattr(value, "iloc"):
-            narrow = all(_working_type(str(column).lower()) == "float32" for column in value.dtypes)
-            odd = [label for label, column in value.dtypes.items() if column.kind in "mM"]
-            if odd:
-                raise ValueError(f"its column {odd[0]!r} holds times")
-            wide = "complex128" if any(column.kind == "c" for column in value.dtypes) else "float64"
-            value = value.to_numpy("float32" if narrow else wide, na_value=np.nan)
         array = (
             np.from_dlpack(value)
             if hasattr(value, "__dlpack__") and not hasattr(value, "__array__")
@@ -172,8 +177,19 @@ def _host_array(value: Any, name: str, dtype: str | None, copy: bool) -> Any:
         raise ValueError(f"{name} must be an array of numbers: {error}") from None
 
 
+def refuse_gradient(name: str, value: Any) -> None:
+    """A result that ignored it would leave a loss with a part of its gradient."""
+    for part in value if isinstance(value, tuple | list) and len(value) <= 3 else [value]:
+        if getattr(part, "requires_grad", False) and _library_of(type(part)).is_grad_enabled():
+            raise ValueError(
+                f"{name} requires a gradient, which anyrank does not give; pass {name}.detach(), "
+                "or call under torch.no_grad()"
+            )
+
+
 def on_host(array: Any) -> Any:
     """A numpy array with the values of any library's."""
+    array = array.detach() if hasattr(array, "detach") else array
     return (
         np.from_dlpack(array, device="cpu")
         if _gpu_of(array, "the array") is not None
@@ -200,6 +216,9 @@ class Input:
     """This rank's rows of an argument, in a form that the library reads in place."""
 
     def __init__(self, name: str, value: Any, replicated: bool = False, copy: bool = False) -> None:
+        value = as_table(value, name) if labels_of(value) is not None else value
+        self.names = value.names if isinstance(value, Table) else None
+        value = value.values if isinstance(value, Table) else value
         stored = type_name(value) if name == "points" and hasattr(value, "dtype") else None
         stays_narrow = stored in NARROW_TYPES and not (hasattr(value, "tocsr") or np.ma.isMA(value))
         self.name, self.replicated = name, replicated
@@ -250,7 +269,8 @@ class Input:
         array = Array(TYPES.index(dtype), self.kind.gpu is not None, len(shape), self.replicated)
         array.shape[: len(shape)] = [sum(rows), *shape[1:]]
         array.first_row, array.rows = first_row, self.shape[0]
-        array.data = address(self.values, stream, keep)
-        if self.indices:
-            array.row_starts, array.columns = (address(part, stream, keep) for part in self.indices)
+        with self.kind.current():
+            array.data = address(self.values, stream, keep)
+            if self.indices:
+                array.row_starts, array.columns = (address(p, stream, keep) for p in self.indices)
         return array

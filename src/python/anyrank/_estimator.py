@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import numbers
 import warnings
 from typing import TYPE_CHECKING, Any
@@ -11,7 +12,8 @@ import numpy as np
 from ._arrays import on_host
 from ._job import together
 from ._results import AnyrankWarning, Array, ConvergenceError, KMeansResult
-from ._verbs import kmeans
+from ._tables import Table, names_of
+from ._verbs import Model, kmeans
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -93,6 +95,24 @@ class KMeans(*_bases):  # type: ignore[misc]
         """A communicator means nothing in another process."""
         return vars(self) | {"comm": None}
 
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = memo[id(self)] = object.__new__(type(self))
+        vars(twin).update(copy.deepcopy(self.__getstate__(), memo), comm=self.comm)
+        return twin
+
+    def __sklearn_clone__(self) -> Self:
+        """Copies of a communicator are no part of the job that it stands for."""
+        alone = copy.copy(self)
+        alone.comm = None
+        twin: Self = base.BaseEstimator.__sklearn_clone__(alone)
+        twin.comm = self.comm
+        return twin
+
     def _options(self, names: str) -> dict[str, Any]:
         return {name: getattr(self, name) for name in names.split()}
 
@@ -107,7 +127,7 @@ class KMeans(*_bases):  # type: ignore[misc]
                 self, points, reset=reset, accept_sparse=True, dtype=kept, ensure_all_finite=False
             )
         else:
-            self._check_names(getattr(points, "columns", None), reset)
+            self._check_names(names_of(points), reset)
             shape = points.shape if hasattr(points, "shape") else np.shape(points)
             if len(shape) != 2 and tuple(shape) != (0,):
                 raise ValueError(
@@ -115,9 +135,9 @@ class KMeans(*_bases):  # type: ignore[misc]
                 )
         return points.toarray() if hasattr(points, "toarray") else points
 
-    def _check_names(self, columns: Any, reset: bool) -> None:
-        names = None if columns is None else np.array(list(columns), object)
-        if names is None or not all(isinstance(name, str) for name in names):
+    def _check_names(self, columns: list[str] | None, reset: bool) -> None:
+        names = None if columns is None else np.array(columns, object)
+        if names is None:
             if reset:
                 self.__dict__.pop("feature_names_in_", None)
         elif reset:
@@ -142,7 +162,7 @@ class KMeans(*_bases):  # type: ignore[misc]
         if callable(init):
             init = init(points, self.n_clusters, random_state=np.random.RandomState(seed % 2**32))
         if not isinstance(init, str):
-            return {"init": init}
+            return {"init": self._in_order_of_features(init)}
         if init not in ("k-means++", "kmeans++", "random", "first"):
             raise ValueError(
                 f"init must be 'k-means++', 'random', 'first', an array or a function, not {init!r}"
@@ -151,6 +171,12 @@ class KMeans(*_bases):  # type: ignore[misc]
             "init": init.replace("k-", "k"),
             "n_init": (10 if init == "random" else 1) if n_init == "auto" else n_init,
         }
+
+    def _in_order_of_features(self, init: Any) -> Any:
+        names, features = names_of(init), list(getattr(self, "feature_names_in_", ()))
+        if names and features and names != features:
+            raise ValueError(f"the columns of init must be {features}, as in X, not {names}")
+        return init
 
     def _weights(self, points: Array, sample_weight: Any) -> Array:
         return (
@@ -209,11 +235,9 @@ class KMeans(*_bases):  # type: ignore[misc]
             together(self.comm, lambda: self._checked(X, reset=False)),
             options.pop("weights", None),
         )
-        options |= self._options(_OF_MACHINE) | {
-            "weights": self._weights(points, weights),
-            "metric": self._metric,
-        }
-        return self._call(points, model=self._model(), **options)
+        options |= self._options(_OF_MACHINE) | {"weights": self._weights(points, weights)}
+        model = Model(Table(self._model(), None), self._metric, None)
+        return self._call(points, model=model, **options)
 
     def _model(self) -> Array:
         """Users of scikit-learn reorder or replace `cluster_centers_`, and expect that to count."""

@@ -1,5 +1,6 @@
 """One run of a verb: its arguments, its context, and its results."""
 
+import contextlib
 import ctypes
 import itertools
 import json
@@ -11,20 +12,30 @@ import threading
 import traceback
 import warnings
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar
 
 import numpy as np
 
-from . import _native, _options
-from ._arrays import Input, Kind, address
+from . import _cuda, _native, _options
+from ._arrays import Input, Kind, address, refuse_gradient
 from ._results import AnyrankWarning, ConvergenceError, MachineError, Result
 
 T = TypeVar("T")
 R = TypeVar("R", bound=Result)
 
 _MACHINE_FAILED, _BAD_INPUT, _NOT_MET, _CANCELLED = 1, 2, 3, 4
-_WHOLE_ON_EVERY_RANK = {"init", "model", "left", "right", "bottom", "top", "front", "back"}
+_WHOLE_ON_EVERY_RANK = {
+    "init",
+    "model",
+    "column_means",
+    "left",
+    "right",
+    "bottom",
+    "top",
+    "front",
+    "back",
+}
 # A context with one of these remembers its job, and so serves no other.
 _ONCE = {"checkpoint", "output", "profile", "io_hint", "labels_out", "centroids_out"}
 _OF_CONTEXT = ("backend", "transport", "gpu_aware", "threads", "strict", "io")
@@ -34,13 +45,19 @@ _lock = threading.RLock()
 _forked = False
 
 
+@contextlib.contextmanager
+def _turn() -> Iterator[None]:
+    with _lock, _cuda.keeping_current_gpu():
+        yield
+
+
 class _Session:
     """A context of the library. Making one costs more than a small job, so one is kept idle."""
 
     idle: "_Session | None" = None
 
     def __init__(self, key: object, comm: int | None, gpu: int | None) -> None:
-        self.key = key
+        self.key, self.process = key, os.getpid()
         self.handle = _native.open_session(comm is not None, comm or 0, -1 if gpu is None else gpu)
         if not self.handle:
             raise MemoryError
@@ -50,7 +67,7 @@ class _Session:
 
 def _close(handle: int, process: int) -> None:
     if os.getpid() == process:
-        with _lock:
+        with _turn():
             _native.close_session(handle)
 
 
@@ -103,7 +120,8 @@ class Job:
         keep_sparse: bool = False,
     ) -> None:
         self.options = {name: value for name, value in options.items() if value is not None}
-        self.comm = self.options.pop("comm", None)
+        self.comm, self.gpu = self.options.pop("comm", None), self.options.pop("gpu", None)
+        self.verb = verb
         comm = None if self.comm is None else _native.handle_of(self.comm)
         self.arrays: dict[str, Input] = {}
         self.keep: list[Any] = []
@@ -111,7 +129,7 @@ class Job:
         self._agree_on_words(gathered(self.comm, lambda: self._words(verb, inputs, planned)))
         reusable = comm is None and not planned and not _ONCE & self.options.keys()
         key = (self.gpu, [self.options.get(name) for name in _OF_CONTEXT]) if reusable else None
-        with _lock:
+        with _turn():
             _native.start_mpi()
             if key and _Session.idle and _Session.idle.key == key:
                 self.session, _Session.idle = _Session.idle, None
@@ -123,9 +141,13 @@ class Job:
                 self._check(status, then=self.close)
             stream = ctypes.c_void_p()
             self.own_gpu, self.stream = _native.device(self.handle, stream), stream.value
+        if self.asked_gpu not in (None, self.own_gpu):
+            self.close()
+            raise ValueError(f"there is no GPU {self.asked_gpu}")
 
     def _words(self, verb: str, inputs: Mapping[str, Any], planned: bool) -> list[str]:
         operands: list[str] = []
+        self._refuse_gradients({**inputs, **self.options})
         for position, (name, value) in enumerate(inputs.items()):
             is_operand = position == 0 and verb != "poisson"
             if (
@@ -151,7 +173,7 @@ class Job:
                 value = f"{kind}<{name}>"
             if is_operand:
                 operands = [os.fsdecode(value)]
-            elif value is not None:
+            elif value is not None and name != "column_means":  # it comes with the model
                 self.options[name] = value
         self._choose_device()
         if _forked:
@@ -163,6 +185,11 @@ class Job:
         if any("\0" in word for word in self.words):
             raise ValueError("a name or an option holds a null character")
         return [word for word in self.words if not word.startswith("--threads=")]
+
+    def _refuse_gradients(self, arguments: Mapping[str, Any]) -> None:
+        """Labels and centroids have none to lose."""
+        for name, value in arguments.items() if self.verb != "kmeans" else ():
+            refuse_gradient(name, value)
 
     def _agree_on_words(self, of_ranks: list[list[str]]) -> None:
         for rank, words in enumerate(of_ranks):
@@ -180,13 +207,23 @@ class Job:
             for name, array in self.arrays.items()
             if array.kind.gpu is not None
         }
-        self.gpu = next(iter(gpus), None)
         if len(gpus) > 1:
             raise ValueError(f"{' and '.join(gpus.values())} are on different GPUs")
-        if self.gpu is not None and self.options.get("backend") == "cpu":
-            raise ValueError(f"{gpus[self.gpu]} is on a GPU, but backend is 'cpu'")
-        if self.gpu is not None and self.options.get("backend", "auto") == "auto":
+        if self.gpu is not None and (not isinstance(self.gpu, int | np.integer) or self.gpu < 0):
+            raise ValueError(f"gpu must be a GPU's number, not {self.gpu!r}")
+        for number, name in gpus.items():
+            if self.gpu not in (None, number):
+                raise ValueError(f"{name} is on GPU {number}, but gpu is {self.gpu}")
+            self.gpu = number
+        backend = self.options.get("backend", "auto")
+        if self.gpu is not None and backend == "cpu":
+            cause = f"{gpus[self.gpu]} is on a GPU" if gpus else "gpu is given"
+            raise ValueError(f"{cause}, but backend is 'cpu'")
+        if self.gpu is not None and backend == "auto":
             self.options["backend"] = "gpu"
+        self.asked_gpu = self.gpu
+        if self.gpu is None and backend != "cpu":
+            self.gpu = _cuda.current_gpu()
 
     def _check(self, status: int, then: Callable[[], None] = lambda: None) -> None:
         if status in (0, _NOT_MET):
@@ -203,6 +240,7 @@ class Job:
         """Gives a planned job the arrays for its next run. None stands for an absent one."""
 
         def take() -> None:
+            self._refuse_gradients(inputs)
             self.arrays = {
                 name: Input(name, value) for name, value in inputs.items() if value is not None
             }
@@ -211,27 +249,35 @@ class Job:
                     raise ValueError(f"{name} is on a GPU that this plan does not use")
 
         gathered(self.comm, take)
-        with _lock:
+        with _turn():
             for name in inputs:
-                _native.give(self.handle, f"<{name}>".encode(), _native.Array())
+                _native.give(self.handle, f"<{name}>".encode(), _native.Array(), None)
 
     def _give_arrays(self, keep: list[Any]) -> None:
         shares = gathered(
             self.comm,
-            lambda: {name: (array.shape, array.type) for name, array in self.arrays.items()},
+            lambda: {
+                name: (array.shape, array.type, array.names) for name, array in self.arrays.items()
+            },
         )
         if any(share.keys() != self.arrays.keys() for share in shares):
             raise ValueError("the ranks must pass the same arguments")
 
         def give() -> None:
             for name, array in self.arrays.items():
+                filled = [share[name][2] for share in shares if share[name][0][0]] or [array.names]
+                if other := [names for names in filled if names != filled[0]]:
+                    raise ValueError(
+                        f"the ranks' columns of {name} differ: {filled[0]} and {other[0]}"
+                    )
+                keep.append(names := _native.argv(filled[0]) if filled[0] else None)
                 described = array.describe(
-                    [share[name] for share in shares],
+                    [share[name][:2] for share in shares],
                     self.comm.rank if self.comm else 0,
                     self.stream,
                     keep,
                 )
-                _native.give(self.handle, f"<{name}>".encode(), described)
+                _native.give(self.handle, f"<{name}>".encode(), described, names)
 
         gathered(self.comm, give)
 
@@ -246,10 +292,12 @@ class Job:
         return status
 
     def lock(self) -> Any:
-        return _lock
+        if self.session and self.session.process != os.getpid():
+            raise RuntimeError("a plan does not survive a fork; make one in this process")
+        return _turn()
 
     def plan(self) -> None:
-        with _lock:
+        with _turn():
             self._execute(True, self.keep)
 
     def _fetch(self, array: _native.Array, kind: Kind) -> Any:
@@ -262,7 +310,8 @@ class Job:
 
         def make() -> tuple[Any, int]:
             out = kind.empty(shape, dtype)
-            return out, address(out, self.stream, keep) if math.prod(shape) else 0
+            with kind.current():
+                return out, address(out, self.stream, keep) if math.prod(shape) else 0
 
         out, place = together(self.comm, make)
         self._check(_native.copy(self.handle, array, place))
@@ -285,10 +334,12 @@ class Job:
         """Results are of the kind of the first array that is on a GPU, or else of the first."""
         kinds = [array.kind for array in self.arrays.values()] + [kind or Kind()]
         kind = next((k for k in kinds if k.gpu is not None), kinds[0])
-        with _lock:
+        with _turn():
             keep: list[Any] = []
             status = self._execute(False, keep)
             report, array = json.loads(_native.text(self.handle, False)), _native.Array()
+            if columns := report.get("result", {}).get("columns"):
+                columns[:] = map(os.fsdecode, _native.column_names(self.handle)[: len(columns)])
             datasets: dict[str, Any] = {}
             while name := _native.dataset(self.handle, len(datasets), array):
                 datasets[name.decode()] = (
@@ -312,7 +363,7 @@ class Job:
         return result
 
     def close(self) -> None:
-        with _lock:
+        with _turn():
             session, self.session = self.session, None
             if session and session.key:
                 _native.end(session.handle)

@@ -16,6 +16,7 @@ class MachineOptions(TypedDict, total=False):
     transport: Literal["auto", "nccl", "mpi"]
     gpu_aware: bool | str
     threads: int
+    gpu: int
 
 
 class FileOptions(MachineOptions, total=False):
@@ -45,7 +46,7 @@ class IterationOptions(Options, total=False):
     checkpoint_every: float
 
 
-_JOINERS = {"grid": "x", "decomposition": "x", "band": ":", "clusters": ":"}
+_JOINERS = {"grid": "x", "decomposition": "x", "band": ":"}
 _SWITCHES = {
     "header": ("no", "yes"),
     "filter": ("off", "on"),
@@ -54,6 +55,7 @@ _SWITCHES = {
 }
 _FLAGS = {
     "strict",
+    "singular",
     "profile",
     "standardize",
     "distances",
@@ -85,7 +87,7 @@ def _text(name: str, value: Any) -> str:
     if isinstance(value, bool | np.bool_):
         return _SWITCHES.get(name, ("False", "True"))[int(value)]
     if isinstance(value, range) and name == "clusters":
-        value = (value.start, value.stop - 1, value.step)
+        return f"{value.start}:{value.stop - 1}:{value.step}"
     if isinstance(value, slice):
         return ":".join(
             "" if end is None else str(end) for end in (value.start, value.stop, value.step)

@@ -69,6 +69,7 @@ class KMeansResult(Result):
     counts: Array
     history: Array
     model: Array
+    column_means: Array | None
     distances: Array | None
     all_distances: Array | None
     nearest_labels: Array | None
@@ -111,6 +112,7 @@ class SolveResult(Result):
     history: Array
     residual: float
     rms_residual: float
+    error_estimate: float | None = None
     rms_error: float | None = None
     method: str
     preconditioner: str

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from contextlib import closing
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
-from ._arrays import Kind
+import numpy as np
+
+from ._arrays import Kind, on_host
 from ._job import Job, together
 from ._options import FileOptions, IterationOptions, Options, Path, is_path
 from ._results import (
@@ -18,6 +21,7 @@ from ._results import (
     SfftResult,
     SolveResult,
 )
+from ._tables import Table, as_table, column_of, labels_of
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
@@ -50,9 +54,9 @@ def _run(verb: str, result: type[R], arguments: dict[str, Any], inputs: str, sha
 
 def kmeans(
     points: Source,
-    k: int | range | str | None = None,
+    k: int | Sequence[int] | str | None = None,
     *,
-    clusters: int | range | str | None = None,
+    clusters: int | Sequence[int] | str | None = None,
     init: Source = None,
     n_init: int | None = None,
     tol: float | None = None,
@@ -80,45 +84,63 @@ def kmeans(
 ) -> KMeansResult:
     """Clusters the rows of `points` by Lloyd's algorithm. `KMeans` is the same as an estimator.
 
-    `init` is "kmeans++", "random", "first" or the centroids to start from. With `model`, an
-    earlier result, the points are only labelled. A range as `k` fits each and keeps the best.
+    `init` is "kmeans++", "random", "first" or the centroids to start from. With `model`, which is an
+    earlier result, its file or an array of centroids, the points are only labelled. A range or a
+    list as `k` fits each and keeps the best.
     """
     arguments = dict(locals())
     arguments["clusters"] = clusters if arguments.pop("k") is None else k
-    names = None
-    if hasattr(points, "iloc") and hasattr(points, "columns"):
-        names = together(options.get("comm"), lambda: _pick_from_frame(arguments))
+    together(options.get("comm"), lambda: (_take_model(arguments), _take_table(arguments)))
+    inputs = "points weights init model column_means"
+    return _run("kmeans", KMeansResult, arguments, inputs, IterationOptions)
+
+
+@dataclass
+class Model:
+    """All that labelling needs. The table is the dataset `model`."""
+
+    table: Table
+    metric: str | None
+    column_means: Array
+
+
+def _take_model(arguments: dict[str, Any]) -> None:
+    model = arguments["model"]
     if isinstance(model, KMeansResult):
-        arguments |= {"model": model.model, "metric": model.metric}
-        if model.columns and is_path(points) and "columns" not in options:
-            arguments["options"] = options | {"columns": model.columns}
-    result = _run("kmeans", KMeansResult, arguments, "points weights init model", IterationOptions)
-    result.columns = names or result.columns
-    return result
+        means = getattr(model, "column_means", None)
+        model = Model(Table(model.model, model.columns), model.metric, means)
+    elif not (model is None or is_path(model) or isinstance(model, Model)):
+        given = as_table(model, "model") if labels_of(model) else Table(on_host(model), None)
+        centroids = np.asarray(given.values, float).reshape(len(given.values), -1)
+        if arguments["metric"] == "cosine":
+            centroids = centroids / np.linalg.norm(centroids, axis=1, keepdims=True)
+        units = np.repeat([[0.0], [1.0]], centroids.shape[1], axis=1)
+        model = Model(Table(np.vstack([units, centroids]), given.names), arguments["metric"], None)
+    arguments["column_means"] = None
+    if isinstance(model, Model):
+        arguments |= {
+            "model": model.table,
+            "metric": model.metric,
+            "column_means": model.column_means,
+        }
 
 
-def _pick_from_frame(arguments: dict[str, Any]) -> list[str] | None:
-    """Does for a data frame what the command does for a table. Returns the features' names."""
-    frame, weights = arguments["points"], arguments.pop("weight_column")
+def _take_table(arguments: dict[str, Any]) -> None:
+    """Sets a table's ids and weights aside, as the command does for a file."""
+    table = arguments["points"]
+    if (labels := labels_of(table)) is None:
+        return
     if arguments["id"] is not None and arguments["labels_out"] is not None:
         raise ValueError("labels_out takes ids from a file; put a frame's labels into the frame")
-    aside = [name for name in (arguments.pop("id"), weights) if name is not None]
-    named = all(isinstance(name, str) for name in frame.columns)
-    wanted = getattr(arguments["model"], "columns", None) or list(
-        getattr(arguments["init"], "columns", ())
-    )
-    if not (named and wanted and all(isinstance(name, str) for name in wanted)):
-        wanted = [name for name in frame.columns if name not in aside]
-    for name in (*aside, *wanted):
-        if name not in frame.columns:
-            raise ValueError(f"points has no column {name!r}")
+    weights = arguments.pop("weight_column")
+    aside = tuple(name for name in (arguments.pop("id"), weights) if name is not None)
+    if absent := [name for name in aside if name not in labels]:
+        raise ValueError(f"points has no column {absent[0]!r}")
     if weights is not None:
         if arguments["weights"] is not None:
             raise ValueError("give weights or weight_column, not both")
-        arguments["weights"] = frame[weights]
-    if wanted != list(frame.columns):
-        arguments["points"] = frame[wanted]
-    return wanted if named else None
+        arguments["weights"] = column_of(table, labels.index(weights))
+    arguments["points"] = as_table(table, "points", aside, arguments["model"] is not None)
 
 
 def poisson(
@@ -223,6 +245,7 @@ def solve(
     precond: Literal["auto", "amg", "jacobi", "none"] | None = None,
     block_size: int | None = None,
     restart: int | None = None,
+    singular: bool = False,
     rtol: float | None = None,
     omega: float | None = None,
     check_every: int | None = None,

@@ -85,6 +85,11 @@ def arrow_values(source: Source, name: str, column: Any, dtype: str) -> Any:
             arrow.types.is_integer(column.type)
             and max(abs(end or 0) for end in compute.min_max(column).as_py().values()) > 2**53
         ):
+            if not source.columns:
+                raise ValueError(
+                    f"column {name!r} has integers beyond 2^53, which would lose digits; give "
+                    "--columns, with it to round them or without it to leave it out"
+                )
             source.tell("warning", f"column {name!r} has integers beyond 2^53, which are rounded")
         return column.cast(dtype, safe=False).to_numpy(zero_copy_only=False)[:, None]
     lengths = compute.unique(compute.list_value_length(column).drop_null()).to_pylist()
@@ -287,10 +292,7 @@ def read_image(source: Source) -> Iterator[Any]:
         if getattr(image, "n_frames", 1) > 1 and image.format != "MPO":
             raise ValueError("it is animated; save its frames as the pages of a TIFF")
         if image.format == "PNG" and image.mode[:1] != "I" and source.path.read_bytes()[24] == 16:
-            source.tell(
-                "warning",
-                "its colours have 16 bits, of which 8 are kept; save it as TIFF to keep all",
-            )
+            raise ValueError("its colours have 16 bits, of which 8 would be lost; save it as TIFF")
         if image.mode == "P":
             source.tell("note", "it has a palette, and the values are the colours' numbers")
         pixels = picked(
@@ -386,6 +388,35 @@ def write(file: Any, sources: list[Source]) -> tuple[int, ...]:
     return tuple(data.shape)
 
 
+def numbered(paths: Sequence[str]) -> list[str] | None:
+    """The digits in which the names of images differ, if they differ in one number alone."""
+    runs = [re.split(r"(\d+)", path) for path in paths]
+    images = all(re.search(r"(?i)\.(png|jpe?g|gif|webp)$", path) for path in paths)
+    if not images or len({len(run) for run in runs}) > 1:
+        return None
+    differing = [list(run) for i, run in enumerate(zip(*runs, strict=True)) if len(set(run)) > 1]
+    return differing[0] if len(differing) == 1 and all(map(str.isdigit, differing[0])) else None
+
+
+def check_steps(paths: list[str]) -> None:
+    """A stack that lacks a slice would be joined without a trace."""
+    steps = np.diff([int(digits) for digits in numbered(paths) or ()])
+    if len(set(steps)) > 1:
+        raise ValueError(
+            f"slices are missing between {paths[steps.argmax()]} and {paths[steps.argmax() + 1]}; "
+            "to join them all the same, name them one by one"
+        )
+
+
+def check_order(paths: list[str]) -> None:
+    lengths = [len(digits) for digits in numbered(paths) or ()]
+    for i in np.flatnonzero(np.diff(lengths) < 0)[:1]:
+        raise ValueError(
+            f"{paths[i]} comes before {paths[i + 1]}, as a shell orders them; quote the pattern to "
+            "join the images by their numbers"
+        )
+
+
 def expand(text: str) -> Iterator[tuple[Path, str | None]]:
     """A file that has the literal name wins. A pattern's matches come in natural order."""
     for pattern, name in (text, None), text.rpartition(":")[::2]:
@@ -396,11 +427,15 @@ def expand(text: str) -> Iterator[tuple[Path, str | None]]:
                     int(run) if i % 2 else run for i, run in enumerate(re.split(r"(\d+)", path))
                 ]
             )
+            check_steps(paths)
             return ((Path(path), name) for path in paths)
     raise ValueError(f"{text}: no file has this name or matches this pattern")
 
 
 def convert(inputs: list[str], output: Path, columns: str | None) -> tuple[int, ...]:
+    check_order(inputs)
+    if output.suffix.lower() not in ("", ".h5", ".hdf5", ".hdf", ".he5"):
+        raise ValueError(f"{output}: the output is HDF5, so name it .h5")
     files = list(itertools.chain.from_iterable(map(expand, inputs)))
     if output.exists() and any(output.samefile(path) for path, _ in files):
         raise ValueError(f"{output}: cannot write: it is also an input")

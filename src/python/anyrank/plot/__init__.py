@@ -15,7 +15,7 @@ except ImportError as missing:
 from .clusters import kmeans
 from .fields import poisson
 from .matrices import norm, solve
-from .panels import Panel
+from .panels import Panel, printable
 from .result import Result
 from .scaling import study
 from .spectra import sfft
@@ -27,7 +27,7 @@ def save(title: str, panels: list[Panel], output: Path) -> None:
     columns = 2 if len(panels) == 4 else min(len(panels), 3)
     rows = math.ceil(len(panels) / columns)
     figure = Figure(figsize=(max(5.4 * columns, 8), 4.4 * rows + 0.3), layout="constrained")
-    figure.suptitle(title)
+    figure.suptitle(printable(title))
     for number, panel in enumerate(panels, 1):
         panel(figure.add_subplot(rows, columns, number))
     figure.savefig(output, dpi=120)
@@ -61,7 +61,7 @@ def main() -> None:
     except (KeyError, IndexError, TypeError, json.JSONDecodeError, UnicodeDecodeError):
         parser.exit(
             2,
-            f"anyrank-plot: error: {arguments.file} is neither a result of anyrank nor a scaling study\n",
+            f"anyrank-plot: error: {printable(str(arguments.file))} is neither a result of anyrank nor a scaling study\n",
         )
     except (OSError, ValueError) as error:
-        parser.exit(2, f"anyrank-plot: error: {arguments.file}: {error}\n")
+        parser.exit(2, f"anyrank-plot: error: {printable(f'{arguments.file}: {error}')}\n")

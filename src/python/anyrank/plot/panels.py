@@ -13,8 +13,14 @@ Panel = Callable[[Any], object]  # draws on the axes that it is given
 MOST_WRITTEN = 12  # columns of a table whose values are written in
 
 
+def printable(text: str) -> str:
+    """Control characters would break an SVG file, and drive a terminal."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
 def plain(text: str, longest: int = 24) -> str:
     """A user's text, which matplotlib must not take for mathematics."""
+    text = printable(text)
     return (text if len(text) <= longest else text[: longest - 3] + "...").replace("$", r"\$")
 
 

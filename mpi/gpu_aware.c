@@ -1,0 +1,68 @@
+#include "mpi/gpu_aware.h"
+
+#include "mpi/collective.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#ifdef AR_HAVE_MPIX_QUERY
+#include <mpi-ext.h>
+#endif
+
+bool ar_mpi_claims_gpu_support(void) {
+#ifdef AR_HAVE_MPIX_QUERY
+    return MPIX_Query_cuda_support() == 1;
+#elif defined(CRAY_MPICH_VERSION)
+    const char *enabled = getenv("MPICH_GPU_SUPPORT_ENABLED");
+    return enabled && strcmp(enabled, "1") == 0;
+#elif defined(MPIX_GPU_SUPPORT_CUDA)
+    int supported = 0;
+    return MPIX_GPU_query_support(MPIX_GPU_SUPPORT_CUDA, &supported) == MPI_SUCCESS && supported;
+#else
+    return false;
+#endif
+}
+
+/* The driver gives a block of this size pages of its own. The counts lie on both sides of the size
+ * at which libraries change their protocol. */
+enum { BLOCK_BYTES = 2 << 20, WORDS = BLOCK_BYTES / 2 / sizeof(int64_t), FEW_WORDS = 8 };
+
+static bool holds(ar_device *device, const int64_t *words, int count, int64_t expected,
+                  int64_t *host) {
+    ar_fetch(device, host, words, count * (int64_t)sizeof *host);
+    return host[0] == expected && host[count - 1] == expected;
+}
+
+/* Round a ring, which has links within nodes and between them, and then in a reduction. */
+static bool arrives(ar_comm *comm, int64_t *block, int count, int64_t *host) {
+    const int next = (comm->rank + 1) % comm->ranks,
+              before = (comm->rank + comm->ranks - 1) % comm->ranks;
+    for (int i = 0; i < count; i++)
+        host[i] = (int64_t)count * (comm->rank + 1);
+    ar_fetch(comm->device, block, host, count * (int64_t)sizeof *host);
+    MPI_Sendrecv(block, count, MPI_INT64_T, next, 0, block + WORDS, count, MPI_INT64_T, before, 0,
+                 comm->all, MPI_STATUS_IGNORE);
+    MPI_Allreduce(MPI_IN_PLACE, block, count, MPI_INT64_T, MPI_SUM, comm->all);
+    return holds(comm->device, block + WORDS, count, (int64_t)count * (before + 1), host) &&
+           holds(comm->device, block, count, (int64_t)count * comm->ranks * (comm->ranks + 1) / 2,
+                 host);
+}
+
+/* A transport that knows nothing of GPUs would crash on the block. Behind its shadow it moves the
+ * host's bytes instead, and the GPU's stay as they were. */
+bool ar_try_gpu_transfers(ar_comm *comm) {
+    const ar_backend *backend = comm->device->backend;
+    int64_t *block = backend->allocate(comm->device, AR_BACKEND, BLOCK_BYTES),
+            *host = malloc(BLOCK_BYTES / 2);
+    const bool shadowed = block && host && backend->shadow(block, BLOCK_BYTES, true);
+    bool works = ar_count(comm, !shadowed) == 0;
+    if (works && shadowed) {
+        ar_fill(comm->device, block, 0, BLOCK_BYTES);
+        works = arrives(comm, block, FEW_WORDS, host);
+        works &= arrives(comm, block, WORDS, host);
+    }
+    if (shadowed) backend->shadow(block, BLOCK_BYTES, false);
+    if (block) backend->release(comm->device, AR_BACKEND, block);
+    free(host);
+    return ar_count(comm, !works) == 0;
+}

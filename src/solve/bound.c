@@ -1,0 +1,254 @@
+/* A bound on the error of an iteration's x, and the refinement of x until it meets that bound.
+ *
+ * No residual shows a mode that the matrix barely sees. The error is B W r, where W divides each
+ * row by its largest entry and B is the inverse of W A, so a bound needs a norm of B. That comes
+ * from:
+ *
+ * - the least margin by which a row's diagonal dominates it (Varah);
+ * - where no other entry has its diagonal's sign, any y > 0 with W A y > 0. B is then not negative,
+ *   and its maximum norm is at most max y / min W A y;
+ * - else y = B g for a random g. Each y_i is then about as large as row i of B is long, and only a
+ *   mode that g happens to lack can stay hidden once the residual of y is small.
+ *
+ * The last two are *probes*: one more right side, which a matrix needs once. */
+#include "solve/system.h"
+
+#include "mpi/collective.h"
+
+#include <float.h>
+#include <math.h>
+
+/* A bound that is larger costs more iterations than a probe does. */
+static const double LARGEST_FROM_MARGIN = 1e4;
+/* The random probe misses a mode with about the first chance, and finds less than 1 / SAFETY of a
+ * row's length with about that chance. */
+static const double MISS_CHANCE = 1e-4, SAFETY = 100;
+static const double DEVIATION = 0.2886751345948129; /* of ar_draw_noise */
+
+bool ar_survey_rows(ar_system *s) {
+    ar_device *device = &s->ctx->device;
+    if (s->surveyed) return true;
+    void *margins = ar_new_vector(s);
+    if (!ar_find_row_weights(s) || !ar_agree(&s->ctx->comm)) return false;
+    const ar_residual_task task = {ar_rows_of(s), .weights = s->row_weights, .out = margins};
+    const int64_t marks = ar_kernels_of(&s->a)->sparse->survey_row(device, &task, s->matrix.rows);
+    int64_t counts[] = {marks % AR_SIGN_OF_DIAGONAL, marks / AR_SIGN_OF_DIAGONAL};
+    ar_add_words(&s->ctx->comm, counts, AR_COUNT(counts));
+    ar_extent margin;
+    if (!ar_extent_of(s, margins, &margin)) return false;
+    ar_free(device, margins);
+    s->surveyed = true, s->rows_sum_to_zero = !counts[0];
+    s->is_z_matrix = !counts[1] && !s->properties.zero_diagonal;
+    if (margin.least >= 1 / LARGEST_FROM_MARGIN)
+        s->bound = (ar_error_bound){.of_largest = 1 / margin.least, .condition = 1 / margin.least};
+    return true;
+}
+
+bool ar_aim_below_start(ar_solve_run *run) {
+    double backward_error;
+    if (!ar_measure_iterate(run) || !ar_find_backward_error(run, &backward_error)) return false;
+    if (backward_error > 2 * ar_epsilon(run->system->type))
+        run->start_goal = AR_FALL_FROM_START * run->residual;
+    return run->reference_vector == run->b || ar_largest_of(run->system, run->x, &run->least_size);
+}
+
+/* Checkpoints hold the vectors of a refinement, and x beside them. */
+static bool begin_stage(ar_solve_run *run, ar_stage stage, const ar_refinement *r, bool *resumed) {
+    const ar_system *s = run->system;
+    ar_bound_progress *p = run->progress;
+    p->vectors[0] = (ar_part){"solution", ar_vector_array(s, run->x)};
+    p->vectors[1] = (ar_part){"defect", ar_vector_array(s, r->defect)};
+    if (r->sum != run->x) p->vectors[2] = (ar_part){"probe", ar_vector_array(s, r->sum)};
+    *resumed = ar_will_resume(s->ctx);
+    if (!*resumed) {
+        p->place = (ar_bound_place){stage, run->method, run->monitor->outcome.iterations,
+                                    run->monitor->history.rows};
+        p->rounding = 0;
+    }
+    for (int i = 0; i < AR_BOUND_VECTORS && ar_present(&p->vectors[i].array); i++)
+        if (!ar_resume_part(s->ctx, p->vectors[i])) return false;
+    return ar_agree(&s->ctx->comm);
+}
+
+static void end_stage(ar_solve_run *run, const ar_refinement *r) {
+    ar_free(&run->ctx->device, r->defect);
+    if (r->sum != run->x) ar_free(&run->ctx->device, r->sum);
+    for (int i = 0; i < AR_BOUND_VECTORS; i++)
+        run->progress->vectors[i].array.type = ANYRANK_NO_TYPE;
+}
+
+/* The right side is 1, so that W A y is at least a half. */
+static bool positive_shortfall(ar_solve_run *run, const ar_refinement *r, ar_defect size,
+                               double *shortfall) {
+    (void)r;
+    const double most = 2 * (size.largest + run->progress->rounding);
+    *shortfall = most > 1 ? fmax(most, 16) : most;
+    return true;
+}
+
+static bool random_shortfall(ar_solve_run *run, const ar_refinement *r, ar_defect size,
+                             double *shortfall) {
+    (void)r;
+    *shortfall = (size.weighted + run->progress->rounding) / (MISS_CHANCE * DEVIATION);
+    return true;
+}
+
+static bool make_probe(const ar_solve_run *run, bool positive, ar_refinement *r) {
+    const ar_system *s = run->system;
+    const ar_residual_task task = {ar_rows_of(s), .b = r->defect, .weights = s->row_weights,
+                                   .out = r->defect, .scale = r->scale};
+    if (positive)
+        ar_combine(s, (ar_combination){r->defect, .factors = {1}}, (ar_dot_request){0});
+    else
+        ar_draw_noise(s, 3, NULL, r->defect);
+    ar_kernels_of(&s->a)->sparse->unweigh(&s->ctx->device, &task, s->matrix.rows);
+    ar_vector_size size;
+    if (!ar_measure_vector(s, r->defect, "the rows' sizes", &size)) return false;
+    r->reference = size.norm / size.scale / r->scale;
+    return true;
+}
+
+/* Its iterations are not those of x, so they have a limit of their own and leave no history.
+ * `solved` says that y was found, whether or not it gives a bound. */
+static bool probe(ar_solve_run *run, ar_stage stage, bool *solved) {
+    ar_system *s = run->system;
+    ar_monitor *monitor = run->monitor;
+    const ar_bound_place *place = &run->progress->place;
+    const bool positive = stage == AR_POSITIVE_PROBE;
+    const int exponent = (ilogb(s->weight_range.least) + ilogb(s->weight_range.most)) / 4;
+    ar_refinement r = {ar_new_vector(s), ar_new_vector(s), ldexp(1, exponent),
+                       .find_shortfall = positive ? positive_shortfall : random_shortfall};
+    const ar_monitor of_x = *monitor;
+    bool resumed;
+    ar_extent y;
+    if (!ar_agree(&s->ctx->comm) || !make_probe(run, positive, &r) ||
+        !begin_stage(run, stage, &r, &resumed))
+        return false;
+    monitor->limit = place->iterations + ar_min(run->allowed, INT64_MAX - place->iterations);
+    monitor->measure = "probe's residual";
+    if (!ar_refine(run, &r, solved) || !ar_extent_of(s, r.sum, &y)) return false;
+    end_stage(run, &r);
+    if (monitor->outcome.stop == ANYRANK_STOP_INTERRUPTED) return true;
+    ar_monitor_stop(monitor, !*solved && monitor->outcome.iterations >= monitor->limit
+                                 ? ANYRANK_STOP_MAX_ITERATIONS
+                                 : ANYRANK_STOP_ILL_CONDITIONED);
+    monitor->limit = of_x.limit, monitor->measure = of_x.measure;
+    monitor->outcome.iterations = place->iterations;
+    monitor->outcome.resumed_from = ar_min(monitor->outcome.resumed_from, place->iterations);
+    monitor->history.rows = monitor->history.shape[0] =
+        ar_min(monitor->history.rows, place->history_rows);
+    const double largest = fmax(y.most, -y.least);
+    if (*solved && positive && y.least > 0)
+        s->bound = (ar_error_bound){.of_largest = 2 * largest, .condition = 2 * largest};
+    if (*solved && !positive)
+        s->bound = (ar_error_bound){.of_length = SAFETY * largest / DEVIATION,
+                                    .condition = largest / DEVIATION};
+    return true;
+}
+
+static bool has_bound(const ar_system *s) {
+    return s->bound.of_largest > 0 || s->bound.of_length > 0;
+}
+
+/* A Z-matrix whose y is not positive is indefinite. */
+static bool find_bound(ar_solve_run *run) {
+    const ar_system *s = run->system;
+    bool solved = true;
+    if (!has_bound(s) && s->is_z_matrix && run->progress->place.stage != AR_RANDOM_PROBE &&
+        !probe(run, AR_POSITIVE_PROBE, &solved))
+        return false;
+    return has_bound(s) || !solved || probe(run, AR_RANDOM_PROBE, &solved);
+}
+
+/* Sets the run's error too. The defect stands for the residual of x before that was rounded. */
+static bool shortfall_of_x(ar_solve_run *run, const ar_refinement *r, ar_defect size,
+                           double *shortfall) {
+    enum { ROUNDINGS_OF_X = 4 };
+    const ar_system *s = run->system;
+    const double epsilon = ar_epsilon(s->type), allowed = ar_allowed_error(s);
+    *shortfall = size.plain / r->reference / fmin(s->options.tolerance, run->start_goal);
+    if (ar_any_solution_will_do(s)) return true;
+    double largest;
+    if (!ar_largest_of(s, run->x, &largest)) return false;
+    largest = fmax(largest, run->least_size);
+    const double factor = s->bound.of_largest + s->bound.of_length;
+    const double falling =
+        size.largest == 0
+            ? 0
+            : factor * (s->bound.of_length > 0 ? size.weighted : size.largest) / largest;
+    const double lasting =
+        ROUNDINGS_OF_X * epsilon + (largest > 0 ? factor * run->progress->rounding / largest : 0);
+    run->error = falling * (1 + epsilon) + lasting;
+    *shortfall = lasting < allowed ? fmax(*shortfall, fmin(falling / (allowed - lasting), DBL_MAX))
+                                   : INFINITY;
+    return true;
+}
+
+static bool correct(ar_solve_run *run) {
+    ar_system *s = run->system;
+    ar_monitor *monitor = run->monitor;
+    const ar_refinement r = {run->x, ar_new_vector(s), run->scale, run->reference / run->scale,
+                             shortfall_of_x};
+    bool resumed, met, at_floor = false;
+    if (!ar_agree(&s->ctx->comm) || !begin_stage(run, AR_CORRECTION, &r, &resumed)) return false;
+    if (!resumed) ar_find_defect(s, run->x, run->b, r.scale, r.defect);
+    if (!ar_refine(run, &r, &met)) return false;
+    end_stage(run, &r);
+    if (monitor->outcome.stop == ANYRANK_STOP_INTERRUPTED) return ar_measure_iterate(run);
+    if (monitor->outcome.iterations > run->progress->place.iterations) {
+        if (!ar_measure_iterate(run)) return false;
+        ar_monitor_amend(monitor, run->residual);
+    }
+    /* What is left of a singular system's defect may lie outside its range. */
+    const bool only_residual = ar_any_solution_will_do(s) || run->error <= ar_allowed_error(s);
+    if (!met && only_residual && !ar_is_at_rounding_floor(run, &at_floor)) return false;
+    ar_monitor_stop(monitor,
+                    met || at_floor                                 ? ANYRANK_STOP_CONVERGED
+                    : monitor->outcome.iterations >= monitor->limit ? ANYRANK_STOP_MAX_ITERATIONS
+                    : only_residual || !ar_is_attainable(s)         ? ANYRANK_STOP_STAGNATED
+                                                                    : ANYRANK_STOP_ILL_CONDITIONED);
+    return true;
+}
+
+/* Whether the first solve has left an x that is worth refining. */
+static bool solve_first(ar_solve_run *run, bool *promising) {
+    ar_system *s = run->system;
+    *promising = false;
+    if (!ar_iterate(run, s->options.tolerance)) return false;
+    const anyrank_stop stop = run->monitor->outcome.stop;
+    if (run->monitor->fixed || stop == ANYRANK_STOP_INTERRUPTED) return true;
+    if (stop == ANYRANK_STOP_CONVERGED) {
+        *promising = !ar_any_solution_will_do(s) || run->residual > run->start_goal;
+        return true;
+    }
+    if (stop == ANYRANK_STOP_MAX_ITERATIONS || ar_any_solution_will_do(s)) return true;
+    if (!ar_is_at_rounding_floor(run, promising)) return false;
+    *promising |= run->measure < 10 * sqrt(ar_epsilon(s->type));
+    return true;
+}
+
+/* An x that leaves no residual at all needs no probe. */
+static bool is_exact(const ar_solve_run *run, bool *exact) {
+    double largest = 1;
+    if (run->residual == 0) ar_find_defect(run->system, run->x, run->b, run->scale, run->work);
+    if (run->residual == 0 && !ar_largest_of(run->system, run->work, &largest)) return false;
+    *exact = largest == 0;
+    return true;
+}
+
+bool ar_iterate_to_bound(ar_solve_run *run) {
+    const ar_system *s = run->system;
+    ar_bound_place *place = &run->progress->place;
+    bool promising = true, exact = false;
+    run->error = NAN;
+    if (place->stage != AR_FIRST_SOLVE)
+        run->method = (anyrank_solve_method)place->method, run->started = true;
+    else if (!solve_first(run, &promising) || (promising && !is_exact(run, &exact)))
+        return false;
+    if (!promising) return true;
+    const bool needs_bound = !ar_any_solution_will_do(s) && !exact;
+    if (needs_bound && !find_bound(run)) return false;
+    const bool finished = needs_bound && !has_bound(s) ? ar_measure_iterate(run) : correct(run);
+    place->stage = AR_FIRST_SOLVE;
+    return finished;
+}
