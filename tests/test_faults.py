@@ -174,4 +174,4 @@ def test_fftw_never_aborts_for_want_of_memory(cpu):
         done""",
         {"MALLOC_ARENA_MAX": "1"},
     )
-    assert "FFTW may need" in outcomes and "fftw: " not in outcomes and "digest" in outcomes
+    assert "will not fit" in outcomes and "fftw: " not in outcomes and "digest" in outcomes

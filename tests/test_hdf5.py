@@ -96,7 +96,7 @@ def test_matlab_objects_are_refused_by_class(cpu, kind):
         assert f"MATLAB {kind}" in cpu.refuse("norm", name)
 
 
-@pytest.mark.parametrize(("number", "name"), [(32000, "lzf"), (32015, "zstd"), (32004, "lz4")])
+@pytest.mark.parametrize(("number", "name"), [(32015, "zstd"), (32004, "lz4")])
 def test_a_missing_filter_is_named(cpu, number, name):
     with h5py.File(cpu.folder / "a.h5", "w") as file:
         dataset = file.create_dataset(

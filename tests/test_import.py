@@ -126,7 +126,8 @@ def test_failures_leave_the_earlier_output(cpu):
     assert "error: cut.parquet: " in cpu.shell(
         "anyrank-import a.parquet cut.parquet -o out.h5 2>&1", status=2
     )
-    assert "also an input" in cpu.shell("anyrank-import a.parquet -o a.parquet 2>&1", status=2)
+    assert "name it .h5" in cpu.shell("anyrank-import a.parquet -o a.parquet 2>&1", status=2)
+    assert "also an input" in cpu.shell("anyrank-import out.h5 -o out.h5 2>&1", status=2)
     assert (cpu.folder / "out.h5").read_text() == "earlier" and len(list(cpu.folder.iterdir())) == 3
 
 

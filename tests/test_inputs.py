@@ -89,7 +89,7 @@ def test_sound(cpu):
     assert cpu.run("sfft a.wav -k 1 --rows ::2").result["rate"] == 4000
     assert "no channel 3" in cpu.refuse("norm a.wav --channel 3")
     pytest.importorskip("soundfile").write(cpu.folder / "a.flac", samples, 8000)
-    assert np.array_equal(cpu.read("a.flac", ranks=3), samples[:, 0] / 32768)
+    assert np.array_equal(cpu.read("a.flac", ranks=3), samples / 32768)
 
 
 @pytest.mark.parametrize("name", ["a.h5", "a.npy", "a.mat", "a.csv", "a.mtx"])

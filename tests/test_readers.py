@@ -162,7 +162,8 @@ def test_sigmf(cpu, datatype, dtype, unit):
     assert cpu.run("sfft a.sigmf-meta -k 1")["frequencies"].tolist() == [1e8 + 1000]
     shifted = cpu.run("sfft a.sigmf-meta -k 1 --center 50 --band 1050:1050")
     assert (shifted["frequencies"].tolist(), shifted["bins"].tolist()) == ([1050], [8])
-    assert "also an input" in cpu.refuse("convert a.sigmf-meta -o a.sigmf-data")
+    (cpu.folder / "link.h5").symlink_to("a.sigmf-data")
+    assert "also an input" in cpu.refuse("convert a.sigmf-meta -o link.h5")
     (cpu.folder / "a.sigmf-data").unlink()
     assert "a.sigmf-data: cannot open" in cpu.refuse("norm a.sigmf-meta")
 
@@ -271,21 +272,16 @@ def test_npy_files_without_numbers(cpu, array, cause):
 def test_a_second_array_in_an_npy_file_is_not_passed_over_in_silence(cpu):
     with open(cpu.folder / "a.npy", "wb") as file:
         np.save(file, TABLE), np.save(file, TABLE)
-    assert "follow the array" in cpu.run("convert a.npy").report["warnings"][0]
+    assert "follow the array" in cpu.refuse("convert a.npy")
 
 
 @pytest.mark.parametrize(
-    ("values", "dtype", "warned"),
-    [
-        ([1, 2**63 + 5], "u8", True),
-        ([1, 2**63 - 1], "u8", False),
-        ([-(2**63), 2**53 + 1], "i8", False),
-    ],
+    ("values", "dtype"),
+    [([1, 2**63 + 5], "u8"), ([1, 2**63 - 1], "u8"), ([-(2**63), 2**53 + 1], "i8")],
 )
-def test_large_integers_are_exact_or_warned_of(anyrank, values, dtype, warned):
+def test_large_integers_are_kept_exact_and_warned_of_in_arithmetic(anyrank, values, dtype):
     out = anyrank.run("convert", np.array(values, dtype), ranks=2)
-    assert out["data"].tolist() == ([float(v) for v in values] if warned else values)
-    assert ("2^53" in out.stderr) == warned
+    assert out["data"].tolist() == values and not out.report["warnings"]
     assert "2^53" in anyrank.run("norm", np.array(values, dtype)).report["warnings"][0]
 
 

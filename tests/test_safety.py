@@ -70,10 +70,10 @@ def test_a_file_system_need_not_reserve_space(cpu, number, status):
 
 @on_uneven_ranks
 @pytest.mark.parametrize(
-    "name", ["run:1.h5", "x" * 247 + ".h5", "12:30/a.h5"], ids=["colon", "long", "folder"]
+    "name", ["run:1.h5", f"{'x' * 247}/a.h5", "12:30/a.h5"], ids=["colon", "long", "folder"]
 )
 def test_a_path_that_mpi_io_cannot_take_is_written(cpu, name, ranks):
-    (cpu.folder / "12:30").mkdir()
+    (cpu.folder / name).parent.mkdir(exist_ok=True)
     out = cpu.run("kmeans", POINTS, "--io mpiio --io-hint a=b", output=name, ranks=ranks)
     assert_equal(out["labels"], cpu.run("kmeans", POINTS)["labels"])
     assert out.report["io"] == "direct"

@@ -191,11 +191,13 @@ def test_peaks_read_true_between_bins(anyrank, is_complex):
     )
     signal = 7 + sum(a * np.exp(1j * (2 * np.pi * f * t + phase)) for f, a, phase in truth)
     signal = anyrank.save(signal if is_complex else signal.real)
-    out = anyrank.run("sfft", signal, "-k 3 --peaks --rate 8000", ranks=3)
+    out = anyrank.run(
+        "sfft", signal, "-k 3 --peaks --rate 8000", "--remove-mean" * is_complex, ranks=3
+    )
     assert_close(out["frequencies"], truth[:, 0], atol=0.02)
     assert_close(out["amplitudes"], truth[:, 1], rtol=0.01)
     assert_close(out["phases"], truth[:, 2], atol=0.05)
-    out = anyrank.run("sfft", signal, "-k 2 --peaks --rate 8000 --min-separation 20")
+    out = anyrank.run("sfft", signal, "-k 2 --peaks --rate 8000 --min-separation 20 --remove-mean")
     assert_close(out["frequencies"], truth[::2, 0], atol=0.02)
 
 

@@ -72,8 +72,9 @@ def test_lists(cpu):
     np.save(cpu.folder / "sub/beside.npy", TABLE)
     (cpu.folder / "sub/list.txt").write_text("beside.npy")
     assert_equal(cpu.read("@sub/list.txt"), TABLE)
-    for output in "list.txt", names[11]:
-        assert "also an input" in cpu.refuse("convert @list.txt -o", output, ranks=3)
+    (cpu.folder / "list.txt").rename(cpu.folder / "list")
+    for output in "list", names[11]:
+        assert "also an input" in cpu.refuse("convert @list -o", output, ranks=3)
 
 
 @pytest.mark.parametrize("name", ["a[1].npy", "@a.npy", "a*.npy"])
@@ -111,7 +112,7 @@ def test_a_shard_that_disagrees_is_named(cpu, ending, spoil, cause):
 
 def test_a_warning_from_any_ranks_file_is_shown_once(cpu):
     (cpu.folder / shard(cpu, "csv")[11]).write_text("a,b,c\n1,2,1234567890123456789\n")
-    (warning,) = cpu.run("convert part-*", ranks=3).report["warnings"]
+    (warning,) = cpu.run("norm part-*", ranks=3).report["warnings"]
     assert warning.startswith("part-11.csv: line 2")
 
 

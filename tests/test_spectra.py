@@ -70,7 +70,9 @@ def test_a_tone_anywhere_from_one_bin_to_the_next_to_last(anyrank, n, dtype):
     places = np.r_[from_end, -from_end if is_complex else n / 2 - from_end]
     truth = np.c_[places, 10 ** rng.uniform(-1, 2, len(places)), rng.uniform(-3, 3, len(places))]
     truth[::7, 2] = 0
-    frames = [sum_of_tones(n, [tone], is_complex) + rng.normal() for tone in truth]
+    frames = [
+        sum_of_tones(n, [tone], is_complex) + (not is_complex) * rng.normal() for tone in truth
+    ]
     out = anyrank.run(
         f"sfft --peaks -k 1 --frame {n}", np.concatenate(frames).astype(dtype), ranks=2
     )
@@ -95,7 +97,7 @@ def test_random_tones_by_either_method(anyrank, seed):
             "sfft --peaks",
             path,
             f"-k {k} --method {method}",
-            "--detrend" * (seed % 5 == 0),
+            "--detrend" if seed % 5 == 0 else "--remove-mean" * is_complex,
             ranks=int(rng.integers(1, 5)),
         )
         for method in ("dense", "sparse")

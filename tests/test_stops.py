@@ -203,9 +203,9 @@ def test_warnings_are_reported_and_strict_refuses_those_about_the_input(cpu):
     ]
     assert len(out.report["warnings"]) == 2
     assert "row number" in cpu.refuse("kmeans -k 2 --strict", points, ranks=2)
-    (cpu.folder / "a.csv").write_text("12,34\n56,78\n")
-    assert "decimal" in cpu.run("convert a.csv").report["warnings"][0]
-    assert "--strict" in cpu.refuse("convert a.csv --strict -o b.h5", ranks=3)
+    (cpu.folder / "a.csv").write_text("1,9007199254740993\n2,3\n")
+    assert "2^53" in cpu.run("norm a.csv").report["warnings"][0]
+    assert "--strict" in cpu.refuse("norm a.csv --strict -o b.h5", ranks=3)
     scipy.io.mmwrite(cpu.folder / "a.mtx", scipy.sparse.coo_array([[2.0, 0.1], [0, 2]]))
     assert "not symmetric" in cpu.refuse("solve a.mtx --method cg --strict")
     assert cpu.run("solve gen:tridiag,n=99 --method cg --max-iter 2 --strict", status=3).report[

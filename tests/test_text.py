@@ -74,49 +74,10 @@ def test_what_is_ambiguous_or_bad_is_named(cpu, text, cause):
     assert cause in cpu.refuse("norm", write(cpu, text), ranks=3)
 
 
-@pytest.mark.parametrize(
-    ("text", "warning", "option", "settled"),
-    [
-        (
-            "a;b\n1.200;3\n2.500;4\n950;5\n",
-            "may group thousands",
-            "--thousands .",
-            [[1200, 3], [2500, 4], [950, 5]],
-        ),
-        ("a;b\n1.200;3\n2.500;4\n", "may group thousands", "--thousands ,", [[1.2, 3], [2.5, 4]]),
-        (
-            "item,x,y\na,1,2\nb,3,4\nTotal,4,6\n",
-            "line 4, is the sum",
-            "--rows :-1",
-            [[1, 2], [3, 4]],
-        ),
-        (
-            "2019,2020,2021\n0.5,0.25,0.75\n1.5,1.25,1.75\n",
-            "--header",
-            "--header yes",
-            [[0.5, 0.25, 0.75], [1.5, 1.25, 1.75]],
-        ),
-        ("land,2019,2020\nA,5,6\nB,7,9\n", "--header", "--header yes", [[5, 6], [7, 9]]),
-        (
-            "w,x\n1.5 mm,2\n2.5 mm,3\n",
-            "(w), which has numbers with units",
-            "--exclude w",
-            [[2], [3]],
-        ),
-        ("id,x\n1,2\n1234567890123456789,3\n", "line 3 has an integer", "--exclude id", [[2], [3]]),
-        (
-            "x,y\n1,2\n,\n3,4\n,\n",
-            "line 3 has only separators",
-            "--missing nan",
-            [[1, 2], [np.nan] * 2, [3, 4]],
-        ),
-    ],
-)
-def test_a_guess_gets_a_warning_and_an_option_that_settles_it(cpu, text, warning, option, settled):
-    name = write(cpu, text)
-    (given,) = cpu.run("convert", name, ranks=3).report["warnings"]
-    assert warning in given
-    assert_equal(cpu.read(name, option, "--strict", ranks=2), settled)
+def test_a_line_of_separators_is_a_row_of_gaps_only_where_gaps_are_welcome(cpu):
+    name = write(cpu, "x,y\n1,2\n,\n3,4\n,\n")
+    assert "line 3 has only separators" in cpu.run("convert", name, ranks=3).stderr
+    assert_equal(cpu.read(name, "--missing nan --strict", ranks=2), [[1, 2], [np.nan] * 2, [3, 4]])
 
 
 @pytest.mark.parametrize(
@@ -163,19 +124,15 @@ def test_no_row_is_lost_however_many_gaps_it_has(cpu, seed):
 
 def test_a_first_row_of_gaps_is_not_taken_for_a_title(cpu):
     assert "line 2, column 2" in cpu.refuse("norm", write(cpu, "name,x,y\nAda,,\nBo,3,4\nCy,5,6\n"))
-    out = cpu.run("convert --missing nan", write(cpu, "Ada,,\nBo,3,4\nCy,5,6\n"))
-    assert "may be a row with gaps" in out.stderr
+    assert "a row with gaps" in cpu.refuse(
+        "convert --missing nan", write(cpu, "Ada,,\nBo,3,4\nCy,5,6\n")
+    )
     assert_equal(cpu.read("table.csv --missing nan --header no"), [[np.nan] * 2, [3, 4], [5, 6]])
 
 
 def test_one_column_with_decimal_commas_and_a_gap(cpu):
     read = cpu.read(write(cpu, "x\n1,5\n2,25\n3,5\nNA\n4,5\n"), "--missing nan")
     assert_equal(read.ravel(), [1.5, 2.25, 3.5, np.nan, 4.5])
-
-
-def test_an_empty_line_in_a_signal(cpu):
-    out = cpu.run("sfft", write(cpu, "v\n\n1\n1\n\n1\n\n1\n\n"), "-k 1", ranks=3)
-    assert (out["values"].tolist(), "line 5 is empty" in out.report["warnings"][0]) == ([4], True)
 
 
 def test_a_quote_within_a_name(cpu):

@@ -122,5 +122,5 @@ def test_an_output_that_is_an_input_by_another_name(cpu, link):
     ("name", "tool"), [("a.png", "anyrank-plot"), ("a.parquet", "anyrank convert")]
 )
 def test_an_ending_that_is_not_written(cpu, name, tool):
-    assert tool in cpu.run("norm", TABLE, output=name).report["warnings"][0]
-    assert h5py.is_hdf5(cpu.folder / name)
+    assert tool in cpu.refuse("norm", TABLE, "-o", name)
+    assert not (cpu.folder / name).exists()

@@ -141,6 +141,7 @@ bool ar_refuse_broken_link(const ar_source *source, ar_hdf5 *h, const char *name
         const char *file = linked_file(h->file, path, value);
         if (file && !locate(h->file, file, "HDF5_EXT_PREFIX", true, found))
             return !ar_refuse_source(source, "%s is a link into %s, which is missing", path, file);
+        if (file) ar_hdf5_require_finished(h->device, found);
         if (file && ar_hdf5_hold(h, H5Oopen(h->file, path, H5P_DEFAULT)) < 0)
             return !ar_refuse_source(source, "%s is a link into %s, which does not open: %s", path,
                                      file, ar_hdf5_reason().text);

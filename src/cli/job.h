@@ -170,6 +170,7 @@ void list_option_groups(const cli_verb *, void *state, settings *,
 
 /* output.c */
 /* Refuses the outputs' paths if they cannot be written, or the job reads them. */
+bool holds_one_array(const char *path);
 bool check_outputs(cli_job *);
 bool has_suffix(const char *path, const char *suffix);
 /* For the report: how the output or the checkpoint is written. */

@@ -26,6 +26,7 @@ typedef struct {
 bool read_kmeans_inputs(cli_job *);
 
 /* kmeans_tables.c */
+option_parser parse_table_path;
 void name_kmeans_tables(const cli_job *, output_files *);
 bool write_kmeans_tables(cli_job *, output_files *);
 /* From a point's number among those that were read to its number in the input. */

@@ -5,22 +5,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool check_table(cli_job *job, const char *option, const char *path) {
-    return !path || has_suffix(path, ".csv") || has_suffix(path, ".npy") ||
-           refuse(job, "%s writes .csv or .npy, not %s", option, path);
-}
-
 static bool check_options(cli_job *job, const char *start) {
     const kmeans_state *s = job->state;
     if (!s->clusters.values[0] && !start && !s->model_source)
         return refuse(job, "kmeans needs -k, --init FILE or --model FILE");
     if (s->weight_column && s->weights_source)
         return refuse(job, "give --weights or --weight-column, not both");
-    if ((s->id_column || s->weight_column) && s->feature_axes >= 0 && s->feature_axes != 1)
-        return refuse(job,
-                      "--id and --weight-column pick from a table, which has one feature axis");
-    return check_table(job, "--labels-out", s->labels_out) &&
-           check_table(job, "--centroids-out", s->centroids_out);
+    return !(s->id_column || s->weight_column) || s->feature_axes < 0 || s->feature_axes == 1 ||
+           refuse(job, "--id and --weight-column pick from a table, which has one feature axis");
 }
 
 /* A model that has none is refused only if there is a gap to fill. */
@@ -95,6 +87,9 @@ static bool read_points(cli_job *job) {
     read->memory_limit = s->options.memory_limit ? s->options.memory_limit : INT64_MAX;
     const bool found = read_main(job, NULL, &s->points);
     read->exclude = parts[0], read->names = NULL;
+    /* Then the features are not the columns. */
+    if (s->feature_axes >= 0 && s->feature_axes != s->points.axes - 1)
+        job->input.column_names = NULL;
     return found;
 }
 

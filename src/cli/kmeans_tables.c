@@ -5,6 +5,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+const char *parse_table_path(const option_spec *spec, const char *text, void *field) {
+    return holds_one_array(text) ? parse_text(spec, text, field)
+                                 : "a name that ends in .csv or .npy";
+}
+
 void name_kmeans_tables(const cli_job *job, output_files *files) {
     const kmeans_state *s = job->state;
     if (s->labels_out) files->paths[files->count++] = s->labels_out;

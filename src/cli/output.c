@@ -35,7 +35,7 @@ bool has_suffix(const char *path, const char *suffix) {
     return dot && strcasecmp(dot, suffix) == 0;
 }
 
-static bool holds_one_array(const char *path) {
+bool holds_one_array(const char *path) {
     return has_suffix(path, ".csv") || has_suffix(path, ".npy");
 }
 

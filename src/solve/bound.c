@@ -93,6 +93,13 @@ static bool random_shortfall(ar_solve_run *run, const ar_refinement *r, ar_defec
     return true;
 }
 
+/* A power of 2 that keeps a solution of this size, and its products with the rows, far from both
+ * ends of the type's range. */
+static double central_scale(const ar_system *s, double size) {
+    const int of_weights = (ilogb(s->weight_range.least) + ilogb(s->weight_range.most)) / 4;
+    return ldexp(1, (int)fmin(fmax(of_weights - logb(size), -1000), 1000));
+}
+
 static bool make_probe(const ar_solve_run *run, bool positive, ar_refinement *r) {
     const ar_system *s = run->system;
     const ar_residual_task task = {ar_rows_of(s), .b = r->defect, .weights = s->row_weights,
@@ -115,8 +122,7 @@ static bool probe(ar_solve_run *run, ar_stage stage, bool *solved) {
     ar_monitor *monitor = run->monitor;
     const ar_bound_place *place = &run->progress->place;
     const bool positive = stage == AR_POSITIVE_PROBE;
-    const int exponent = (ilogb(s->weight_range.least) + ilogb(s->weight_range.most)) / 4;
-    ar_refinement r = {ar_new_vector(s), ar_new_vector(s), ldexp(1, exponent),
+    ar_refinement r = {ar_new_vector(s), ar_new_vector(s), central_scale(s, 1),
                        .find_shortfall = positive ? positive_shortfall : random_shortfall};
     const ar_monitor of_x = *monitor;
     bool resumed;
@@ -187,8 +193,12 @@ static bool shortfall_of_x(ar_solve_run *run, const ar_refinement *r, ar_defect 
 static bool correct(ar_solve_run *run) {
     ar_system *s = run->system;
     ar_monitor *monitor = run->monitor;
-    const ar_refinement r = {run->x, ar_new_vector(s), run->scale, run->reference / run->scale,
-                             shortfall_of_x};
+    double size; /* of x, but from b, which a resumed run finds unchanged */
+    ar_combine(s, (ar_combination){run->work, {run->b}, {1}, s->row_weights}, (ar_dot_request){0});
+    if (!ar_largest_of(s, run->work, &size)) return false;
+    const ar_refinement r = {run->x, ar_new_vector(s),
+                             size > 0 ? central_scale(s, size) : run->scale,
+                             run->reference / run->scale, shortfall_of_x};
     bool resumed, met, at_floor = false;
     if (!ar_agree(&s->ctx->comm) || !begin_stage(run, AR_CORRECTION, &r, &resumed)) return false;
     if (!resumed) ar_find_defect(s, run->x, run->b, r.scale, r.defect);
