@@ -272,7 +272,7 @@ def test_npy_files_without_numbers(cpu, array, cause):
 def test_a_second_array_in_an_npy_file_is_not_passed_over_in_silence(cpu):
     with open(cpu.folder / "a.npy", "wb") as file:
         np.save(file, TABLE), np.save(file, TABLE)
-    assert "follow the array" in cpu.refuse("convert a.npy")
+    assert "follow the array" in cpu.refuse("norm a.npy")
 
 
 @pytest.mark.parametrize(

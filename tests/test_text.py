@@ -76,7 +76,7 @@ def test_what_is_ambiguous_or_bad_is_named(cpu, text, cause):
 
 def test_a_line_of_separators_is_a_row_of_gaps_only_where_gaps_are_welcome(cpu):
     name = write(cpu, "x,y\n1,2\n,\n3,4\n,\n")
-    assert "line 3 has only separators" in cpu.run("convert", name, ranks=3).stderr
+    assert "skipping line 3" in cpu.run("convert", name, ranks=3).stderr
     assert_equal(cpu.read(name, "--missing nan --strict", ranks=2), [[1, 2], [np.nan] * 2, [3, 4]])
 
 
@@ -125,7 +125,7 @@ def test_no_row_is_lost_however_many_gaps_it_has(cpu, seed):
 def test_a_first_row_of_gaps_is_not_taken_for_a_title(cpu):
     assert "line 2, column 2" in cpu.refuse("norm", write(cpu, "name,x,y\nAda,,\nBo,3,4\nCy,5,6\n"))
     assert "a row with gaps" in cpu.refuse(
-        "convert --missing nan", write(cpu, "Ada,,\nBo,3,4\nCy,5,6\n")
+        "convert --missing nan -o a.h5", write(cpu, "Ada,,\nBo,3,4\nCy,5,6\n")
     )
     assert_equal(cpu.read("table.csv --missing nan --header no"), [[np.nan] * 2, [3, 4], [5, 6]])
 
