@@ -7,7 +7,7 @@ import scipy.linalg
 import scipy.sparse as sp
 from exact_solution import exact_solution
 from harness import assert_close
-from matrix_families import curl_curl, difference, grid_laplacian, lattice, weak_link
+from matrix_families import curl_curl, difference, grad_div, grid_laplacian, lattice, weak_link
 
 ITERATIONS = ["cg", "cg --precond amg", "minres", "bicgstab", "gmres"]
 on_uneven_ranks = pytest.mark.parametrize("ranks", [1, 3])
@@ -52,6 +52,21 @@ def test_curl_curl_with_a_small_mass_goes_on_to_the_factors(anyrank, ranks):
     out = anyrank.run("solve", saved(anyrank, matrix), "--rhs", matrix @ x, ranks=ranks)
     assert out.result["method"] == "direct"
     assert_close(out["x"], x, atol=1e-5)
+
+
+@on_uneven_ranks
+def test_a_mass_as_small_as_rounding_is_not_taken_for_none(anyrank, ranks):
+    matrix = grad_div(9, 2e-15)
+    b = matrix @ np.sin(np.arange(matrix.shape[0]))
+    out = anyrank.run(
+        "solve --method gmres --max-iter 300",
+        saved(anyrank, matrix),
+        "--rhs",
+        b,
+        status=3,
+        ranks=ranks,
+    )
+    assert out.report["stop"] != "converged"
 
 
 @on_uneven_ranks

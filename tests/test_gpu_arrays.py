@@ -72,9 +72,9 @@ def test_gpu_work_that_torch_has_queued_comes_first(gpu):
     ar.norm(torch.ones(1, device="cuda"))
     for stream in torch.cuda.Stream(), torch.cuda.default_stream():
         with torch.cuda.stream(stream):
-            values = torch.zeros(1000, device="cuda", requires_grad=True)
+            values = torch.zeros(1000, device="cuda")
             torch.cuda._sleep(10**9)
-            values.detach().fill_(2)
+            values.fill_(2)
             assert not stream.query() and ar.norm(values).one == 2000
     assert ar.norm(torch.ones(4, dtype=torch.bfloat16, device="cuda")).fro == 2
     assert ar.kmeans(torch.asarray(POINTS), 2).labels.device.type == "cpu"

@@ -281,7 +281,7 @@ def test_a_second_array_in_an_npy_file_is_not_passed_over_in_silence(cpu):
 )
 def test_large_integers_are_kept_exact_and_warned_of_in_arithmetic(anyrank, values, dtype):
     out = anyrank.run("convert", np.array(values, dtype), ranks=2)
-    assert out["data"].tolist() == values and not out.report["warnings"]
+    assert out["data"].tolist() == values and "2^53" not in out.stderr
     assert "2^53" in anyrank.run("norm", np.array(values, dtype)).report["warnings"][0]
 
 

@@ -35,16 +35,13 @@ def test_bins_that_tie_go_to_the_lowest(anyrank, n, at, dtype):
     impulse = anyrank.save(1.7 * (np.arange(n) == at).astype(dtype))
     for ranks in 1, 2, 3, 5:
         assert anyrank.run("sfft -k 3", impulse, ranks=ranks)["bins"].tolist() == [0, 1, 2]
-    framed = anyrank.save(np.tile(1.7 * (np.arange(n) == at).astype(dtype), 7))
-    assert (
-        len(
-            {
-                anyrank.run(f"sfft -k 3 --frame {n}", framed, ranks=r).report["digest"]
-                for r in (1, 3)
-            }
-        )
-        == 1
-    )
+    # Few frames are picked from lists, and many in place. Every other one has a tone above the ties.
+    t = np.arange(n)
+    tone = np.exp(2j * np.pi * 9 * (t - at) / n) / n
+    pair = np.r_[t == at, (t == at) + (tone if dtype == "c16" else tone.real)].astype(dtype)
+    for pairs, ranks in (3, 1), (3, 3), (40, 1), (40, 3):
+        out = anyrank.run(f"sfft -k 3 --frame {n}", np.tile(pair, pairs), ranks=ranks)
+        assert np.sort(out["bins"]).tolist() == [[0, 1, 2], [0, 1, 9]] * pairs
 
 
 @on_uneven_ranks

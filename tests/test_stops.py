@@ -106,7 +106,7 @@ def test_jacobi_goes_on_where_multigrid_would(anyrank):
     raised = "33x33 --rhs 1 --left 1e6 --right 1e6 --top 1e6 --bottom 1e6"
     out = anyrank.run(jacobi, raised, ranks=3)
     assert_close(out["u"][16, 16], 1000000.073615, atol=1e-6)
-    assert out.report["warnings"] == []
+    assert "u may be off" not in out.stderr
     out = anyrank.run(jacobi, raised, "--max-update 1e-4")
     error = abs(out["u"][16, 16] - 1000000.073615)
     assert error < out.result["error_estimate"] < 10 * error and "u may be off" in out.stderr

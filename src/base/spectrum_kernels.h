@@ -96,6 +96,7 @@ typedef struct {
     const ar_frame_sums *sums;      /* of the frames, before they were conditioned */
     double floor;                   /* the power that rounding could make */
     double separation;              /* in bins */
+    double tie_slack;               /* powers that differ by this share are equal */
     double tied[2];                 /* powers from the first to the second count as the first */
 
     ar_line *ends;                 /* [spectrum][2 AR_END_BINS], for peaks */

@@ -197,9 +197,10 @@ AR_INLINE ar_ranked_bin ar_best_of_team(ar_ranked_bin best) {
     return best;
 }
 
-/* The best line that `ceiling` outranks. Searches the groups that could hide a better one. */
+/* The best line that `ceiling` outranks, if it has the power `wanted`. Searches the groups that
+ * could hide a better one. */
 AR_INLINE ar_ranked_bin ar_next_best(const ar_spectra *s, int64_t spectrum, real unit,
-                                     ar_ranked_bin ceiling, int lane) {
+                                     ar_ranked_bin ceiling, double wanted, int lane) {
     ar_bin_group *maxima = s->maxima + spectrum * s->groups;
     for (;;) {
         ar_ranked_bin best = {-1, -1}, hiding = {0, -1};
@@ -209,12 +210,28 @@ AR_INLINE ar_ranked_bin ar_next_best(const ar_spectra *s, int64_t spectrum, real
             if (rest.power > hiding.power) hiding = rest;
         }
         best = ar_best_of_team(best), hiding = ar_best_of_team(hiding);
-        if (hiding.bin < 0 || hiding.power < best.power) return best;
+        if (hiding.bin < 0 || hiding.power < fmax(best.power, wanted)) return best;
         const real least = (real)fmin(fmax(best.power / 2, 0), 1);
         const ar_ranked_bin found = ar_best_of_team(
             ar_scan_group(s, spectrum, hiding.bin, unit, least, ceiling, lane, AR_PICKING_LANES)
                 .best);
         maxima[hiding.bin].best = found, maxima[hiding.bin].rest = found.bin < 0 ? least : -1;
+    }
+}
+
+/* If the next line ties with the last of a full row, the lowest of the tied bins take their places.
+ */
+AR_INLINE void ar_settle_tie(const ar_spectra *s, int64_t spectrum, real unit, ar_ranked_bin last,
+                             int lane) {
+    const double least = last.power * (1 - s->tie_slack), most = last.power * (1 + s->tie_slack);
+    if (ar_next_best(s, spectrum, unit, last, least, lane).power < least) return;
+    ar_line *row = s->lines + spectrum * s->room;
+    int64_t taken = 0;
+    while (taken < s->room && ar_rank_of(s, spectrum, row[taken].bin, unit, 0).power > most)
+        taken++;
+    for (int64_t bin = 0; bin < s->bins && taken < s->room; bin++) {
+        const double power = ar_rank_of(s, spectrum, bin, unit, (real)least).power;
+        if (power >= least && power <= most) row[taken++].bin = bin;
     }
 }
 
@@ -231,7 +248,7 @@ AR_INLINE void ar_pick_lines(const ar_spectra *s, int64_t item) {
         energy += s->maxima[spectrum * s->groups + group].energy;
     s->energies[spectrum] = energy;
     int64_t taken = 0;
-    while (taken < s->room && (best = ar_next_best(s, spectrum, unit, best, lane)).bin >= 0) {
+    while (taken < s->room && (best = ar_next_best(s, spectrum, unit, best, 0, lane)).bin >= 0) {
         const int64_t bin = best.bin;
         ar_bin_group *group =
             s->maxima + spectrum * s->groups + (s->along == 1 ? bin / s->across : bin % s->groups);
@@ -243,6 +260,7 @@ AR_INLINE void ar_pick_lines(const ar_spectra *s, int64_t item) {
         if (apart) row[taken].bin = bin, row[taken++].offset = offset;
         group->best = none, group->rest = group->rest < 0 ? best.power : group->rest;
     }
+    if (taken == s->room && s->tie_slack > 0) ar_settle_tie(s, spectrum, unit, best, lane);
     for (int64_t i = 0; i < s->room; i++)
         row[i].spectrum = spectrum, row[i].bin = i < taken ? row[i].bin : -1;
 }

@@ -42,8 +42,8 @@ static double frequency_at(const ar_sfft *p, double place) {
 }
 
 bool ar_find_tie(const ar_sfft *p, const ar_line *sorted, int64_t count, double tied[2]) {
-    if (!ar_settles_ties(p) || count <= p->wanted || sorted[p->wanted].bin < 0) return false;
-    const double last = sorted[p->wanted - 1].power, slack = 8 * p->rounding * last;
+    if (ar_tie_slack(p) == 0 || count <= p->wanted || sorted[p->wanted].bin < 0) return false;
+    const double last = sorted[p->wanted - 1].power, slack = ar_tie_slack(p) * last;
     if (sorted[p->wanted].power < last - slack) return false;
     tied[0] = last - slack, tied[1] = last + slack;
     return true;

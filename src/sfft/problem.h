@@ -32,9 +32,9 @@ static inline bool ar_has_rows(const ar_sfft *p) {
     return p->options.frame && !p->options.average;
 }
 
-/* A frame is transformed in one way by whichever rank. */
-static inline bool ar_settles_ties(const ar_sfft *p) {
-    return !ar_has_rows(p) && p->options.min_separation == 0;
+/* Powers that differ by this share are equal, since each transform rounds in its own way. */
+static inline double ar_tie_slack(const ar_sfft *p) {
+    return p->options.min_separation == 0 ? 8 * p->rounding : 0;
 }
 
 static inline int64_t ar_bin_count(const ar_sfft *p) {

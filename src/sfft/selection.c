@@ -27,6 +27,7 @@ ar_spectra ar_describe_spectra(const ar_sfft *p, const void *values, int64_t cou
                         sums,
                         p->rounding * p->rounding,
                         o->min_separation / o->rate * (double)p->length,
+                        ar_tie_slack(p),
                         .tied = {0, 0}};
 }
 
@@ -150,7 +151,7 @@ static short_list list_best(const ar_sfft *p, ar_spectra s, int64_t depth) {
 
 /* One line more than is wanted shows whether the last has a tie. */
 static int64_t first_depth(const ar_sfft *p) {
-    return p->wanted + ar_settles_ties(p);
+    return p->wanted + (ar_tie_slack(p) > 0);
 }
 
 /* The lowest of the tied bins may not be on the list, so the search is made again. */
@@ -158,26 +159,39 @@ static bool meets_new_tie(const ar_sfft *p, ar_spectra *s, const ar_line *sorted
     return s->tied[1] == 0 && ar_find_tie(p, sorted, count, s->tied);
 }
 
+static ar_spectra one_of(const ar_sfft *p, ar_spectra s, int64_t spectrum) {
+    const int64_t size = ar_type_bytes(ar_complex_of(p->signal.type));
+    s.values = ar_offset(s.values, spectrum * s.bins * size);
+    s.sums += spectrum, s.count = 1;
+    return s;
+}
+
 /* Peaks that are too close are passed over, so a spectrum may have to be searched deeper. */
-double ar_select_lines(const ar_sfft *p, ar_spectra s, ar_line *rows) {
-    if (s.count >= FEWEST_PICKED_TOGETHER && p->wanted <= MOST_PICKED)
-        return pick_in_place(p, s, rows);
-    for (int64_t depth = first_depth(p);;) {
+static double pick_from_lists(const ar_sfft *p, ar_spectra s, ar_line *rows) {
+    for (int64_t depth = first_depth(p);; depth *= 8) {
         const ar_scope scope = ar_scope_begin(&p->ctx->device);
         const short_list list = list_best(p, s, depth);
-        const bool tie = meets_new_tie(p, &s, list.lines, list.count);
-        bool enough = !tie;
+        bool enough = true;
         for (int64_t i = 0, begin = 0, end = 0; list.lines && i < s.count; i++, begin = end) {
             while (end < list.count && list.lines[end].spectrum == i)
                 end++;
-            enough &= ar_choose_lines(p, list.lines + begin, end - begin, rows + i * p->wanted) ==
-                          p->wanted ||
-                      end - begin < depth;
+            ar_spectra alone = one_of(p, s, i);
+            ar_line *own = list.lines + begin, *row = rows + i * p->wanted;
+            if (meets_new_tie(p, &alone, own, end - begin))
+                pick_from_lists(p, alone, row);
+            else
+                enough &=
+                    ar_choose_lines(p, own, end - begin, row) == p->wanted || end - begin < depth;
         }
         ar_scope_end(&p->ctx->device, scope);
         if (enough) return list.energy;
-        if (!tie) depth *= 8;
     }
+}
+
+double ar_select_lines(const ar_sfft *p, ar_spectra s, ar_line *rows) {
+    return s.count >= FEWEST_PICKED_TOGETHER && p->wanted <= MOST_PICKED
+               ? pick_in_place(p, s, rows)
+               : pick_from_lists(p, s, rows);
 }
 
 /* The first rank chooses among each rank's `depth` best. Those hold the `depth` best of all. */

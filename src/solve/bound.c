@@ -25,6 +25,22 @@ static const double LARGEST_FROM_MARGIN = 1e4;
 static const double MISS_CHANCE = 1e-4, SAFETY = 100;
 static const double DEVIATION = 0.2886751345948129; /* of ar_draw_noise */
 
+/* Rounding leaves the rows' sums with either sign, or none. A small mass gives all the diagonal's.
+ */
+static bool find_mass(ar_system *s, void *sums, bool *has_mass) {
+    void *ones = ar_new_vector(s);
+    if (!ar_agree(&s->ctx->comm)) return false;
+    ar_combine(s, (ar_combination){ones, .factors = {1}}, (ar_dot_request){0});
+    ar_combine(s, (ar_combination){sums, {ones}, .factors = {0}}, (ar_dot_request){0});
+    ar_find_defect(s, ones, sums, -1, sums);
+    ar_combine(s, (ar_combination){sums, {sums}, {1}, s->inverse_diagonal}, (ar_dot_request){0});
+    ar_extent shares;
+    if (!ar_extent_of(s, sums, &shares)) return false;
+    ar_free(&s->ctx->device, ones);
+    *has_mass = shares.least > 0;
+    return true;
+}
+
 bool ar_survey_rows(ar_system *s) {
     ar_device *device = &s->ctx->device;
     if (s->surveyed) return true;
@@ -35,9 +51,11 @@ bool ar_survey_rows(ar_system *s) {
     int64_t counts[] = {marks % AR_SIGN_OF_DIAGONAL, marks / AR_SIGN_OF_DIAGONAL};
     ar_add_words(&s->ctx->comm, counts, AR_COUNT(counts));
     ar_extent margin;
-    if (!ar_extent_of(s, margins, &margin)) return false;
+    bool has_mass = false;
+    if (!ar_extent_of(s, margins, &margin) || (!counts[0] && !find_mass(s, margins, &has_mass)))
+        return false;
     ar_free(device, margins);
-    s->surveyed = true, s->rows_sum_to_zero = !counts[0];
+    s->surveyed = true, s->rows_sum_to_zero = !counts[0] && !has_mass;
     s->is_z_matrix = !counts[1] && !s->properties.zero_diagonal;
     if (margin.least >= 1 / LARGEST_FROM_MARGIN)
         s->bound = (ar_error_bound){.of_largest = 1 / margin.least, .condition = 1 / margin.least};

@@ -180,7 +180,7 @@ def _host_array(value: Any, name: str, dtype: str | None, copy: bool) -> Any:
 def refuse_gradient(name: str, value: Any) -> None:
     """A result that ignored it would leave a loss with a part of its gradient."""
     for part in value if isinstance(value, tuple | list) and len(value) <= 3 else [value]:
-        if getattr(part, "requires_grad", False) and _library_of(type(part)).is_grad_enabled():
+        if getattr(part, "requires_grad", False) and _library_of(part.__class__).is_grad_enabled():
             raise ValueError(
                 f"{name} requires a gradient, which anyrank does not give; pass {name}.detach(), "
                 "or call under torch.no_grad()"

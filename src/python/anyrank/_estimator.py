@@ -97,12 +97,12 @@ class KMeans(*_bases):  # type: ignore[misc]
 
     def __copy__(self) -> Self:
         twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
+        twin.__dict__.update(self.__dict__)
         return twin
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         twin = memo[id(self)] = object.__new__(type(self))
-        vars(twin).update(copy.deepcopy(self.__getstate__(), memo), comm=self.comm)
+        twin.__dict__.update(copy.deepcopy(self.__getstate__(), memo), comm=self.comm)
         return twin
 
     def __sklearn_clone__(self) -> Self:

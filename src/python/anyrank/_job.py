@@ -217,7 +217,7 @@ class Job:
             self.gpu = number
         backend = self.options.get("backend", "auto")
         if self.gpu is not None and backend == "cpu":
-            cause = f"{gpus[self.gpu]} is on a GPU" if gpus else "gpu is given"
+            cause = f"{gpus[int(self.gpu)]} is on a GPU" if gpus else "gpu is given"
             raise ValueError(f"{cause}, but backend is 'cpu'")
         if self.gpu is not None and backend == "auto":
             self.options["backend"] = "gpu"

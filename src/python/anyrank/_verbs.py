@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -90,7 +91,8 @@ def kmeans(
     """
     arguments = dict(locals())
     arguments["clusters"] = clusters if arguments.pop("k") is None else k
-    together(options.get("comm"), lambda: (_take_model(arguments), _take_table(arguments)))
+    for take in _take_model, _take_table:
+        together(options.get("comm"), functools.partial(take, arguments))
     inputs = "points weights init model column_means"
     return _run("kmeans", KMeansResult, arguments, inputs, IterationOptions)
 
