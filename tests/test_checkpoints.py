@@ -80,6 +80,23 @@ def test_a_run_resumes_on_other_ranks_and_back_ends(anyrank, name):
     assert sorted(path.name for path in anyrank.folder.iterdir()) == ["result.h5", "unbroken.h5"]
 
 
+@pytest.mark.parametrize(
+    ("beside", "after", "stage"),
+    [(-1, 23, "probe"), (1, 32, "probe"), (1, 59, "defect")],
+    ids=["positive probe", "random probe", "correction"],
+)
+def test_a_solve_resumes_while_it_bounds_its_error(anyrank, beside, after, stage):
+    matrix = 2 * np.eye(40) + beside * (np.eye(40, k=1) + np.eye(40, k=-1))
+    matrix += np.diag(np.linspace(0, 1e-5, 40))
+    b = anyrank.save(np.sin(np.arange(40.0)))
+    problem = "solve", anyrank.save(matrix), "--rhs", b, "--method cg --rtol 1e-2"
+    unbroken = anyrank.run(*problem, output="unbroken.h5")
+    interrupt(anyrank, *problem, after=after, ranks=3)
+    with h5py.File(anyrank.folder / "state.h5") as file:
+        assert "defect" in file and ("probe" in file) == (stage == "probe")
+    assert_same_result(anyrank.run(*problem, "--checkpoint state.h5", ranks=2), unbroken)
+
+
 @pytest.mark.parametrize("name", ["jacobi", "multigrid", "multigrid singular"])
 def test_a_grid_resumes_under_another_decomposition(anyrank, name):
     problem, (first, _) = PROBLEMS[name]

@@ -159,11 +159,17 @@ static bool meets_new_tie(const ar_sfft *p, ar_spectra *s, const ar_line *sorted
     return s->tied[1] == 0 && ar_find_tie(p, sorted, count, s->tied);
 }
 
-static ar_spectra one_of(const ar_sfft *p, ar_spectra s, int64_t spectrum) {
+/* Searches one of several spectra again, if its list ends in a tie. */
+static bool settles_tie(const ar_sfft *p, ar_spectra s, int64_t spectrum, const ar_line *sorted,
+                        int64_t count, ar_line *row) {
+    if (!meets_new_tie(p, &s, sorted, count)) return false;
     const int64_t size = ar_type_bytes(ar_complex_of(p->signal.type));
-    s.values = ar_offset(s.values, spectrum * s.bins * size);
-    s.sums += spectrum, s.count = 1;
-    return s;
+    s.values = ar_offset(s.values, spectrum * s.bins * size), s.sums += spectrum, s.count = 1;
+    const ar_scope scope = ar_scope_begin(&p->ctx->device);
+    const short_list list = list_best(p, s, first_depth(p));
+    ar_choose_lines(p, list.lines, list.count, row);
+    ar_scope_end(&p->ctx->device, scope);
+    return true;
 }
 
 /* Peaks that are too close are passed over, so a spectrum may have to be searched deeper. */
@@ -175,13 +181,9 @@ static double pick_from_lists(const ar_sfft *p, ar_spectra s, ar_line *rows) {
         for (int64_t i = 0, begin = 0, end = 0; list.lines && i < s.count; i++, begin = end) {
             while (end < list.count && list.lines[end].spectrum == i)
                 end++;
-            ar_spectra alone = one_of(p, s, i);
             ar_line *own = list.lines + begin, *row = rows + i * p->wanted;
-            if (meets_new_tie(p, &alone, own, end - begin))
-                pick_from_lists(p, alone, row);
-            else
-                enough &=
-                    ar_choose_lines(p, own, end - begin, row) == p->wanted || end - begin < depth;
+            enough &= settles_tie(p, s, i, own, end - begin, row) ||
+                      ar_choose_lines(p, own, end - begin, row) == p->wanted || end - begin < depth;
         }
         ar_scope_end(&p->ctx->device, scope);
         if (enough) return list.energy;

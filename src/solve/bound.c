@@ -223,10 +223,9 @@ static bool correct(ar_solve_run *run) {
     if (!ar_refine(run, &r, &met)) return false;
     end_stage(run, &r);
     if (monitor->outcome.stop == ANYRANK_STOP_INTERRUPTED) return ar_measure_iterate(run);
-    if (monitor->outcome.iterations > run->progress->place.iterations) {
-        if (!ar_measure_iterate(run)) return false;
-        ar_monitor_amend(monitor, run->residual);
-    }
+    const bool moved = monitor->outcome.iterations > run->progress->place.iterations;
+    if ((moved || isnan(run->residual)) && !ar_measure_iterate(run)) return false;
+    if (moved) ar_monitor_amend(monitor, run->residual);
     /* What is left of a singular system's defect may lie outside its range. */
     const bool only_residual = ar_any_solution_will_do(s) || run->error <= ar_allowed_error(s);
     if (!met && only_residual && !ar_is_at_rounding_floor(run, &at_floor)) return false;
@@ -270,7 +269,7 @@ bool ar_iterate_to_bound(ar_solve_run *run) {
     bool promising = true, exact = false;
     run->error = NAN;
     if (place->stage != AR_FIRST_SOLVE)
-        run->method = (anyrank_solve_method)place->method, run->started = true;
+        run->method = (anyrank_solve_method)place->method, run->started = true, run->residual = NAN;
     else if (!solve_first(run, &promising) || (promising && !is_exact(run, &exact)))
         return false;
     if (!promising) return true;

@@ -115,8 +115,7 @@ double ar_estimate_condition(const ar_solve_run *run) {
     if (s->direct.known.state == AR_FACTORED) return s->direct.known.condition;
     const double of_cg =
         run->preconditioner == ANYRANK_PRECONDITIONER_JACOBI ? run->inverse_trace : 0;
-    const double found =
-        s->bound.of_largest > 0 ? s->bound.condition : fmax(s->bound.condition, of_cg);
+    const double found = s->bound.condition > 0 ? s->bound.condition : of_cg;
     return found > 0 ? fmax(found, 1) : NAN;
 }
 
