@@ -21,7 +21,7 @@ install(PROGRAMS ${batch_scripts} jobs/scaling.sh jobs/scaling_table.py jobs/pro
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/anyrank)
 install(EXPORT targets NAMESPACE anyrank:: FILE anyrank-targets.cmake DESTINATION ${package_folder})
-write_basic_package_version_file(anyrank-config-version.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(anyrank-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(FILES cmake/anyrank-config.cmake ${PROJECT_BINARY_DIR}/anyrank-config-version.cmake
         DESTINATION ${package_folder})
 

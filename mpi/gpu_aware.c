@@ -52,7 +52,7 @@ static bool arrives(ar_comm *comm, int64_t *block, int count, int64_t *host) {
  * host's bytes instead, and the GPU's stay as they were. */
 bool ar_try_gpu_transfers(ar_comm *comm) {
     const ar_backend *backend = comm->device->backend;
-    int64_t *block = backend->allocate(comm->device, AR_BACKEND, BLOCK_BYTES),
+    int64_t *block = ar_allocate(comm->device, AR_BACKEND, BLOCK_BYTES, 1),
             *host = malloc(BLOCK_BYTES / 2);
     const bool shadowed = block && host && backend->shadow(block, BLOCK_BYTES, true);
     bool works = ar_count(comm, !shadowed) == 0;
@@ -62,7 +62,8 @@ bool ar_try_gpu_transfers(ar_comm *comm) {
         works &= arrives(comm, block, WORDS, host);
     }
     if (shadowed) backend->shadow(block, BLOCK_BYTES, false);
-    if (block) backend->release(comm->device, AR_BACKEND, block);
+    /* It waits in the pool, since MPI may keep it mapped in other ranks. */
+    ar_free(comm->device, block);
     free(host);
     return ar_count(comm, !works) == 0;
 }

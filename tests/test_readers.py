@@ -277,12 +277,13 @@ def test_a_second_array_in_an_npy_file_is_not_passed_over_in_silence(cpu):
 
 @pytest.mark.parametrize(
     ("values", "dtype"),
-    [([1, 2**63 + 5], "u8"), ([1, 2**63 - 1], "u8"), ([-(2**63), 2**53 + 1], "i8")],
+    [([1, 2**63 - 1], "u8"), ([-(2**63), 2**53 + 1], "i8")],
 )
 def test_large_integers_are_kept_exact_and_warned_of_in_arithmetic(anyrank, values, dtype):
     out = anyrank.run("convert", np.array(values, dtype), ranks=2)
     assert out["data"].tolist() == values and "2^53" not in out.stderr
     assert "2^53" in anyrank.run("norm", np.array(values, dtype)).report["warnings"][0]
+    assert "2^53" in anyrank.refuse("convert -o a.h5", np.array([1, 2**63 + 5], "u8"))
 
 
 @pytest.mark.parametrize("container", ["WAV", "AIFF", "RF64", "W64", "CAF", "FLAC"])
