@@ -41,10 +41,9 @@ function(anyrank_sources variable)
   set(${variable} ${found} PARENT_SCOPE)
 endfunction()
 
-anyrank_sources(library_sources src/base/*.c mpi/*.c src/runtime/*.c io/*.c io/*/*.c src/krylov/*.c
-                src/sparse/*.c src/fft/*.c src/kmeans/*.c src/poisson/*.c src/solve/*.c src/norm/*.c src/sfft/*.c)
-list(FILTER library_sources EXCLUDE REGEX "kernel_table.c$")
-add_library(anyrank SHARED ${library_sources} src/cpu/backend.c)
+anyrank_sources(library_sources src/*/*.c mpi/*.c io/*.c io/*/*.c)
+list(FILTER library_sources EXCLUDE REGEX "/src/(cli|python)/[^/]*$")
+add_library(anyrank SHARED ${library_sources} src/base/cpu/backend.c)
 target_include_directories(anyrank PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src/include>
                                           $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_libraries(anyrank PUBLIC MPI::MPI_C

@@ -2,9 +2,9 @@
 #include "io/words.h"
 
 #include "mpi/collective.h"
-#include "numerics/laplacian.h"
-#include "numerics/phase.h"
-#include "numerics/random.h"
+#include "base/laplacian.h"
+#include "base/phase.h"
+#include "base/random.h"
 #include "runtime/arrays.h"
 #include "runtime/row_source.h"
 
@@ -37,7 +37,7 @@ static void generate_rows(const anyrank_row_source *source, ar_range rows, void 
     const generated_rows *g = (const generated_rows *)source;
     const ar_backend *backend = space == AR_BACKEND ? g->device->backend : ar_cpu_backend();
     const int64_t columns = g->generator.columns;
-    backend->kernels[g->array.type == ANYRANK_F64]->array->generate(
+    AR_KERNELS_ON(array, backend, g->array.type)->generate(
         g->device, &g->generator, (g->array.first_row + rows.begin) * columns,
         (rows.end - rows.begin) * columns, out);
     ar_wait(g->device);
@@ -115,8 +115,7 @@ static bool plant_tones(const parameters *r, ar_tone_generator generator, int64_
     }
     generator.tones = ar_upload(device, tones, r->k, sizeof *tones);
     if (!ar_agree(&r->source->ctx->comm)) return false;
-    ar_kernels_for(device, array->type)
-        ->array->generate_tones(device, &generator, array->first_row, array->rows, array->data);
+    AR_KERNELS(array, device, array->type)->generate_tones(device, &generator, array->first_row, array->rows, array->data);
     return true;
 }
 
@@ -160,7 +159,7 @@ static bool make_laplacian(const parameters *r, anyrank_array *array) {
     array->data = l.values =
         ar_allocate(&ctx->device, AR_BACKEND, entries, ar_type_bytes(array->type));
     if (!ar_agree(&ctx->comm)) return false;
-    ar_kernels_for(&ctx->device, array->type)->array->generate_laplacian(&ctx->device, &l);
+    AR_KERNELS(array, &ctx->device, array->type)->generate_laplacian(&ctx->device, &l);
     return true;
 }
 

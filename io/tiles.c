@@ -228,7 +228,7 @@ static void read_tile(worker *w, const tiling *t, int64_t number) {
                                 box.items * ar_item_bytes(s));
     u.in = w->to_device ? w->landing : buffer;
     if (!as_it_is)
-        w->backend->kernels[ar_precision(w->type) == ANYRANK_F64]->unpack->unpack(w->device, &u);
+        AR_KERNELS_ON(unpack, w->backend, ar_precision(w->type) == ANYRANK_F64 ? ANYRANK_F64 : ANYRANK_F32)->unpack(w->device, &u);
 }
 
 /* A task is a tile, or all tiles of a sequential file. */

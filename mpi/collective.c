@@ -1,6 +1,6 @@
 #include "mpi/collective.h"
 
-#include "numerics/exact_sum.h"
+#include "base/exact_sum.h"
 
 #include <unistd.h>
 

@@ -1,28 +1,26 @@
 /* failing_gpu FAULT [nccl]: something strikes the last rank within its third k-means iteration.
  *
  *     error   its back end reports a failure, where the others cannot be told
- *     wild    a kernel writes to a bad address, which a GPU does not survive
+ *     wild    a kernel reads a bad address, which a GPU does not survive
  *     stop    the process stops, as if its node had frozen
  *     kill    the process dies */
-#include "base/kmeans_kernels.h"
 #include "runtime/context.h"
 
 #include <stdio.h>
 #include <string.h>
 
 static const char *fault;
-static const ar_kmeans_kernels *sound;
+static ar_device *device;
 
-static void update(ar_device *device, const ar_update *given) {
-    static int calls;
-    ar_update u = *given;
-    const char *now = ++calls == 3 ? fault : "";
-    if (strcmp(now, "error") == 0)
+/* The back end is told of each phase as it begins. */
+static void strike(const char *phase) {
+    static int updates;
+    if (!phase || strcmp(phase, "update") != 0 || ++updates != 3) return;
+    if (strcmp(fault, "error") == 0)
         device->error = (ar_error){ANYRANK_ERROR_MACHINE, "the card fell off the bus"};
-    if (strcmp(now, "wild") == 0) u.earlier = NULL;
-    if (strcmp(now, "stop") == 0) raise(SIGSTOP);
-    if (strcmp(now, "kill") == 0) raise(SIGKILL);
-    sound->update(device, &u);
+    if (strcmp(fault, "wild") == 0) device->backend->copy_boxes(device, NULL, NULL, NULL, 1, 1, 1);
+    if (strcmp(fault, "stop") == 0) raise(SIGSTOP);
+    if (strcmp(fault, "kill") == 0) raise(SIGKILL);
 }
 
 static void show(void *user, anyrank_level level, const char *text) {
@@ -39,12 +37,9 @@ int main(int argc, char **argv) {
     settings.on_notice = show;
     settings.transport = argc > 2 ? ANYRANK_TRANSPORT_NCCL : ANYRANK_TRANSPORT_MPI;
     if (anyrank_create(MPI_COMM_WORLD, &settings, &context) != ANYRANK_OK) return 2;
-    ar_backend backend = *context->device.backend;
-    ar_kernels kernels = *backend.kernels[1];
-    ar_kmeans_kernels kmeans = *(sound = kernels.kmeans);
-    kmeans.update = update;
-    kernels.kmeans = &kmeans;
-    backend.kernels[1] = &kernels;
+    device = &context->device;
+    ar_backend backend = *device->backend;
+    backend.mark = strike;
     if (context->comm.rank == context->comm.ranks - 1) context->device.backend = &backend;
 
     anyrank_array points;

@@ -1,8 +1,8 @@
 /* Properties of the order-free sums, on seeded random terms. */
-#include "numerics/exact_sum.h"
-#include "numerics/fixed_point.h"
-#include "numerics/phase.h"
-#include "numerics/random.h"
+#include "base/exact_sum.h"
+#include "norm/fixed_point.h"
+#include "base/phase.h"
+#include "base/random.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

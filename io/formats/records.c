@@ -3,7 +3,7 @@
 #include "io/formats/binary.h"
 
 #include "io/selection.h"
-#include "numerics/unpack.h"
+#include "base/unpack.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
 #ifndef AR_BASE_ARRAY_KERNELS_H
 #define AR_BASE_ARRAY_KERNELS_H
 
-#include "base/backend.h"
+#include "base/kernel_table.h"
 #include "base/complex.h"
 #include "base/steps.h"
 #include "base/sum.h"
@@ -101,7 +101,7 @@ typedef struct {
     int64_t *least; /* order key of the least stray, or of the next label */
 } ar_relabelling;
 
-typedef struct ar_array_kernels {
+typedef struct {
     ar_arithmetic_fault (*check_arithmetic)(ar_device *, ar_test_operands);
 
     /* Both make items `first` to `first` + `count` of the whole array. Topics come in whole rows.
@@ -130,5 +130,7 @@ typedef struct ar_array_kernels {
     AR_DECLARE_STEP(relabel, ar_relabelling)
     AR_DECLARE_STEP(next_label, ar_relabelling)
 } ar_array_kernels;
+
+AR_KERNEL_TABLE(ar_array_kernels)
 
 #endif

@@ -19,24 +19,21 @@ typedef enum { AR_MAIN_QUEUE, AR_SIDE_QUEUE } ar_queue;
 
 struct ar_box_copy;
 
-/* The operations of one precision; base/<name>_kernels.h describes each group. */
-typedef struct {
-    const struct ar_array_kernels *array;
-    const struct ar_unpack_kernels *unpack;
-    const struct ar_kmeans_kernels *kmeans;
-    const struct ar_seeding_kernels *seeding;
-    const struct ar_grid_kernels *grid;
-    const struct ar_jacobi_kernels *jacobi;
-    const struct ar_transfer_kernels *transfer; /* f32 only */
-    const struct ar_transform_kernels *transform;
-    const struct ar_matrix_kernels *matrix;
-    const struct ar_sparse_kernels *sparse;
-    const struct ar_index_kernels *index; /* f32 only */
-    const struct ar_krylov_kernels *krylov;
-    const struct ar_norm_kernels *norm;
-    const struct ar_spectrum_kernels *spectrum;
-    const struct ar_sfft_kernels *sfft;
-} ar_kernels;
+/* The units that this build has kernels for. */
+#ifdef AR_HAVE_X86_UNITS
+#define AR_VECTOR_UNITS(UNIT, ...) UNIT(avx2, __VA_ARGS__) UNIT(avx512, __VA_ARGS__)
+#else
+#define AR_VECTOR_UNITS(UNIT, ...)
+#endif
+#ifdef AR_HAVE_CUDA
+#define AR_GPU_UNIT(UNIT, ...) UNIT(gpu, __VA_ARGS__)
+#else
+#define AR_GPU_UNIT(UNIT, ...)
+#endif
+#define AR_UNITS(UNIT, ...) UNIT(baseline, __VA_ARGS__) AR_VECTOR_UNITS(UNIT, __VA_ARGS__) AR_GPU_UNIT(UNIT, __VA_ARGS__)
+
+#define AR_NUMBER_UNIT(unit, prefix) prefix##unit,
+typedef enum { AR_UNITS(AR_NUMBER_UNIT, AR_UNIT_) } ar_unit;
 
 typedef struct {
     char name[96];
@@ -47,7 +44,8 @@ typedef struct {
 
 typedef struct {
     anyrank_memory memory;
-    const char *unit; /* what the kernels were compiled for */
+    ar_unit unit;
+    const char *unit_name;
 
     /* Names the first device that this rank sees, if any, without taking it. */
     void (*peek)(ar_identity *identity);
@@ -99,8 +97,6 @@ typedef struct {
 
     /* Opens a named range for the vendor's profiler, or with NULL closes it. */
     void (*mark)(const char *name);
-
-    const ar_kernels *kernels[2]; /* f32, f64 */
 } ar_backend;
 
 /* The CPU back end for the widest vector unit at hand. */

@@ -1,4 +1,4 @@
-/* A complex double that C and CUDA lay out alike. numerics/phase.h has its arithmetic. */
+/* A complex double that C and CUDA lay out alike. base/phase.h has its arithmetic. */
 #ifndef AR_BASE_COMPLEX_H
 #define AR_BASE_COMPLEX_H
 

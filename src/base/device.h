@@ -70,11 +70,6 @@ static inline ar_counters *ar_counters_of(ar_device *device) {
     return &device->profile.phases[device->profile.current];
 }
 
-/* The kernels for the precision of `type`. */
-static inline const ar_kernels *ar_kernels_for(const ar_device *device, anyrank_type type) {
-    return device->backend->kernels[type != ANYRANK_F32 && type != ANYRANK_C64];
-}
-
 /* Copies between any two memories, in order with the kernels. A host source that is not pinned may
  * be reused at once. */
 static inline void ar_copy(ar_device *device, void *to, const void *from, int64_t bytes) {

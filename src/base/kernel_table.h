@@ -1,28 +1,33 @@
-/* A variant is the set of kernel files compiled for one precision (AR_REAL_BITS) and one unit
- * (AR_UNIT: the GPU, or a CPU's vector unit). AR_VARIANT keeps the names of the copies apart. */
+/* Each feature lists its kernels in a table of its own. Its kernel files are compiled once for each
+ * precision (AR_REAL_BITS) and each unit (AR_UNIT: the GPU, or a CPU's vector unit), and every such
+ * variant fills a copy of the table. */
 #ifndef AR_BASE_KERNEL_TABLE_H
 #define AR_BASE_KERNEL_TABLE_H
 
-#include "base/backend.h"
+#include "base/device.h"
 
-#define AR_PASTE(name, bits, unit) name##_f##bits##_##unit
-#define AR_EXPAND_AND_PASTE(name, bits, unit) AR_PASTE(name, bits, unit)
+/* Keeps the names of the copies apart. */
 #define AR_VARIANT(name) AR_EXPAND_AND_PASTE(name, AR_REAL_BITS, AR_UNIT)
+#define AR_EXPAND_AND_PASTE(name, bits, unit) AR_PASTE(name, bits, unit)
+#define AR_PASTE(name, bits, unit) name##_f##bits##_##unit
 
-extern const struct ar_array_kernels AR_VARIANT(ar_array_kernels);
-extern const struct ar_unpack_kernels AR_VARIANT(ar_unpack_kernels);
-extern const struct ar_kmeans_kernels AR_VARIANT(ar_kmeans_kernels);
-extern const struct ar_seeding_kernels AR_VARIANT(ar_seeding_kernels);
-extern const struct ar_grid_kernels AR_VARIANT(ar_grid_kernels);
-extern const struct ar_jacobi_kernels AR_VARIANT(ar_jacobi_kernels);
-extern const struct ar_transfer_kernels AR_VARIANT(ar_transfer_kernels);
-extern const struct ar_transform_kernels AR_VARIANT(ar_transform_kernels);
-extern const struct ar_matrix_kernels AR_VARIANT(ar_matrix_kernels);
-extern const struct ar_sparse_kernels AR_VARIANT(ar_sparse_kernels);
-extern const struct ar_index_kernels AR_VARIANT(ar_index_kernels);
-extern const struct ar_krylov_kernels AR_VARIANT(ar_krylov_kernels);
-extern const struct ar_norm_kernels AR_VARIANT(ar_norm_kernels);
-extern const struct ar_spectrum_kernels AR_VARIANT(ar_spectrum_kernels);
-extern const struct ar_sfft_kernels AR_VARIANT(ar_sfft_kernels);
+/* One of these follows a table's type. The second is for kernels that have no f64 variant. */
+#define AR_KERNEL_TABLE(table) AR_DECLARE_TABLE(table, 64)
+#define AR_KERNEL_TABLE_F32(table) AR_DECLARE_TABLE(table, 32)
+
+/* The copy of ar_NAME_kernels for a device, or a back end, and the precision of `type`. */
+#define AR_KERNELS(name, device, type) AR_KERNELS_ON(name, (device)->backend, type)
+#define AR_KERNELS_ON(name, backend, type) ar_##name##_kernels_on(backend, type)
+
+#define AR_DECLARE_VARIANTS(unit, table, widest) extern const table AR_PASTE(table, 32, unit), AR_PASTE(table, widest, unit);
+#define AR_LIST_VARIANTS(unit, table, widest) {&AR_PASTE(table, 32, unit), &AR_PASTE(table, widest, unit)},
+// NOLINTBEGIN(bugprone-macro-parentheses): a type takes none
+#define AR_DECLARE_TABLE(table, widest) \
+    AR_UNITS(AR_DECLARE_VARIANTS, table, widest) \
+    static inline const table *table##_on(const ar_backend *backend, anyrank_type type) { \
+        static const table *const variants[][2] = {AR_UNITS(AR_LIST_VARIANTS, table, widest)}; \
+        return variants[backend->unit][type != ANYRANK_F32 && type != ANYRANK_C64]; \
+    }
+// NOLINTEND(bugprone-macro-parentheses)
 
 #endif

@@ -1,5 +1,5 @@
 /* When an iteration should stop, as plain data, so that a kernel can apply the rule as well as the
- * monitor. numerics/stop_test.h has the test. */
+ * monitor. base/stop_test.h has the test. */
 #ifndef AR_BASE_STOP_RULE_H
 #define AR_BASE_STOP_RULE_H
 

@@ -1,4 +1,4 @@
-/* The stored form of an exact sum. numerics/exact_sum.h adds to it and rounds it. */
+/* The stored form of an exact sum. base/exact_sum.h adds to it and rounds it. */
 #ifndef AR_BASE_SUM_H
 #define AR_BASE_SUM_H
 

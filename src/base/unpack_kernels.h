@@ -2,6 +2,7 @@
 #ifndef AR_BASE_UNPACK_KERNELS_H
 #define AR_BASE_UNPACK_KERNELS_H
 
+#include "base/kernel_table.h"
 #include "base/array_kernels.h"
 
 /* In the machine's byte order. */
@@ -60,9 +61,11 @@ typedef struct {
     ar_losses *losses; /* NULL where nothing can be lost */
 } ar_unpacking;
 
-typedef struct ar_unpack_kernels {
+typedef struct {
     /* Any thread may call this. It goes to that thread's own queue. */
     void (*unpack)(ar_device *, const ar_unpacking *);
 } ar_unpack_kernels;
+
+AR_KERNEL_TABLE(ar_unpack_kernels)
 
 #endif

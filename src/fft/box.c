@@ -92,12 +92,12 @@ static void transform(const ar_box_solver *s, const ar_line_transform *t, int ax
     if (!t->stores) return;
     const ar_lines lines = {*t, s->chains.field, s->planes * s->chains.modes / t->ends.n,
                             axis ? s->chains.row : 1};
-    ar_kernels_for(s->comm->device, s->type)->transform->transform_lines(s->comm->device, &lines);
+    AR_KERNELS(transform, s->comm->device, s->type)->transform_lines(s->comm->device, &lines);
 }
 
 void ar_solve_box(ar_box_solver *s, void *field) {
     ar_device *device = s->comm->device;
-    const ar_transform_kernels *kernels = ar_kernels_for(device, s->type)->transform;
+    const ar_transform_kernels *kernels = AR_KERNELS(transform, device, s->type);
     ar_chains *c = &s->chains;
     c->field = s->slab ? s->slab : field;
     ar_exchange_run(s->comm, &s->to_slab, field, s->slab);

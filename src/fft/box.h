@@ -1,10 +1,10 @@
 /* Solves a constant-coefficient Poisson problem on a box, by transforms along all axes but the last
  * and a tridiagonal system along that one. Its bits depend on neither the split nor the back end.
- * Axes and fields are as in base/grid_kernels.h. */
+ * Axes and fields are as in grid/kernels.h. */
 #ifndef AR_FFT_BOX_H
 #define AR_FFT_BOX_H
 
-#include "base/transform_kernels.h"
+#include "fft/kernels.h"
 #include "mpi/blocks.h"
 
 /* The longest axis that can be transformed. */

@@ -1,4 +1,4 @@
-/* Plans the transform of an axis. numerics/line_transform.h has the mathematics. */
+/* Plans the transform of an axis. fft/line_transform.h has the mathematics. */
 #include "fft/box.h"
 
 /* False if the length has a prime factor above 7. The twos are shared evenly among the fewest
@@ -26,7 +26,7 @@ static int64_t quick_length(int64_t least) {
 }
 
 static void make_tables(ar_device *device, anyrank_type type, ar_line_transform *t) {
-    const ar_transform_kernels *kernels = ar_kernels_for(device, type)->transform;
+    const ar_transform_kernels *kernels = AR_KERNELS(transform, device, type);
     const ar_axis_ends *e = &t->ends;
     const int64_t complex_bytes = 2 * ar_type_bytes(type);
     t->paired = e->periodic || (t->inverse ? !e->cells : e->fixed[0] == e->fixed[1]);
@@ -41,7 +41,7 @@ static void make_tables(ar_device *device, anyrank_type type, ar_line_transform 
 
 void ar_plan_line_transforms(ar_device *device, anyrank_type type, ar_axis_ends ends,
                              ar_line_transform *forward, ar_line_transform *inverse) {
-    const ar_transform_kernels *kernels = ar_kernels_for(device, type)->transform;
+    const ar_transform_kernels *kernels = AR_KERNELS(transform, device, type);
     const int64_t complex_bytes = 2 * ar_type_bytes(type);
     const int64_t period = ends.periodic ? ends.n / (2 - ends.n % 2) : ends.n - !ends.cells;
     ar_line_transform t = {ends, .period = (int32_t)period};

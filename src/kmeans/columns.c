@@ -2,7 +2,7 @@
 #include "kmeans/problem.h"
 
 #include "mpi/collective.h"
-#include "numerics/exact_sum.h"
+#include "base/exact_sum.h"
 
 static double column_size(const ar_column_range *s) {
     return fmax(ar_from_order_key(s->most), ar_from_order_key(s->negated_least));

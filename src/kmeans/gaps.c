@@ -103,8 +103,7 @@ bool ar_refuse_bad_point(const ar_kmeans *p) {
     const anyrank_array *input = &p->store->stored;
     for (ar_piece piece = ar_pieces(p, AR_PLAIN); ar_next_piece(&piece);) {
         const ar_extremes found =
-            ar_kernels_for(device, p->type)
-                ->array->find_extremes(device, piece.points.data, 0, piece.points.rows * p->columns,
+            AR_KERNELS(array, device, p->type)->find_extremes(device, piece.points.data, 0, piece.points.rows * p->columns,
                                        AR_FINITE);
         if (found.negated_violation == INT64_MIN) continue;
         const int64_t item = -found.negated_violation, point = piece.offset + item / p->columns;

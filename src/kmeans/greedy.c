@@ -7,8 +7,8 @@
  * out. */
 #include "kmeans/problem.h"
 
-#include "base/seeding_kernels.h"
-#include "numerics/random.h"
+#include "kmeans/seeding_kernels.h"
+#include "base/random.h"
 
 enum { SHARE = 16, MOST_SLOTS = 512, RUN = 64, LANES = 8 };
 
@@ -152,7 +152,7 @@ void ar_seed_greedily(const ar_kmeans *p, const ar_points *sample, uint64_t seed
     /* Pinning memory takes about a millisecond, which only many steps repay. */
     const ar_space fetched = p->clusters > MOST_SLOTS * SHARE ? AR_PINNED : AR_HOST;
     greedy g = {.p = p,
-                .kernels = ar_kernels_for(device, p->type)->seeding,
+                .kernels = AR_KERNELS(seeding, device, p->type),
                 .trials = {*sample, ar_allocate(device, AR_BACKEND, rows, size),
                            ar_allocate(device, AR_BACKEND, slots * each, ar_centroid_bytes(p, 1)),
                            0},

@@ -228,7 +228,7 @@ bool ar_kmeans_take_inputs(ar_kmeans *p, const anyrank_array *points) {
     check_options(&ctx->device, options);
     if (!check_points(p, points, &starts)) return false;
     describe_points(p, points, starts);
-    p->kernels = ar_kernels_for(&ctx->device, p->type)->kmeans;
+    p->kernels = AR_KERNELS(kmeans, &ctx->device, p->type);
     p->ranges = ar_allocate(&ctx->device, AR_HOST, p->columns + 1, sizeof *p->ranges);
     p->mean = ar_zeroed(&ctx->device, AR_HOST, p->columns, sizeof *p->mean);
     p->scale = ar_allocate(&ctx->device, AR_HOST, p->columns, sizeof *p->scale);

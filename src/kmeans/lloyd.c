@@ -3,7 +3,7 @@
 #include "kmeans/problem.h"
 
 #include "mpi/reduction.h"
-#include "numerics/exact_sum.h"
+#include "base/exact_sum.h"
 #include "runtime/replay.h"
 
 typedef struct {

@@ -2,7 +2,7 @@
 #include "kmeans/problem.h"
 
 #include "mpi/collective.h"
-#include "numerics/portable.h"
+#include "base/portable.h"
 #include "runtime/arrays.h"
 
 enum { CENTRE_SAMPLE = 64, LEAST_PIECE = 16 };

@@ -2,7 +2,7 @@
 #include "kmeans/problem.h"
 
 #include "mpi/collective.h"
-#include "numerics/random.h"
+#include "base/random.h"
 
 #include <stdlib.h>
 

@@ -3,7 +3,7 @@
 #include "kmeans/problem.h"
 
 #include "mpi/collective.h"
-#include "numerics/exact_sum.h"
+#include "base/exact_sum.h"
 #include "runtime/arrays.h"
 
 #include <inttypes.h>
@@ -104,8 +104,7 @@ static bool scale_weights(ar_kmeans *p) {
     if (!ar_agree(&p->ctx->comm)) return false;
     p->weight_unit =
         extent.most >= DBL_MIN ? ldexp(1, (int)ar_min(ilogb(extent.most) + 1, 1023)) : 1;
-    ar_kernels_for(device, p->type)
-        ->array->scale(device, p->weights.data, p->weights.rows, 1 / p->weight_unit, scaled);
+    AR_KERNELS(array, device, p->type)->scale(device, p->weights.data, p->weights.rows, 1 / p->weight_unit, scaled);
     p->points.weights = scaled;
     return true;
 }

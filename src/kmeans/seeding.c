@@ -5,9 +5,9 @@
  * (Bahmani and others), and each candidate is weighted by the points nearest to it. */
 #include "kmeans/problem.h"
 
-#include "base/seeding_kernels.h"
+#include "kmeans/seeding_kernels.h"
 #include "mpi/reduction.h"
-#include "numerics/random.h"
+#include "base/random.h"
 
 #include <stdlib.h>
 
@@ -27,7 +27,7 @@ typedef struct {
 } sample;
 
 static const ar_seeding_kernels *kernels_of(const ar_kmeans *p) {
-    return ar_kernels_for(&p->ctx->device, p->type)->seeding;
+    return AR_KERNELS(seeding, &p->ctx->device, p->type);
 }
 
 /* Each candidate costs what a centroid costs in an iteration. Many clusters average out the luck of

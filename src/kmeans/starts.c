@@ -3,7 +3,7 @@
 
 #include "mpi/collective.h"
 
-#include "numerics/portable.h"
+#include "base/portable.h"
 
 enum { USUAL_LIMIT = 300 };
 

@@ -6,7 +6,7 @@
 #define AR_KMEANS_STORE_H
 
 #include "base/box.h"
-#include "base/kmeans_kernels.h"
+#include "kmeans/kernels.h"
 #include "runtime/row_source.h"
 
 typedef struct {

@@ -6,7 +6,7 @@
 #include "krylov/solver.h"
 
 #define AR_REAL_BITS 64
-#include "numerics/krylov_steps.h"
+#include "krylov/steps.h"
 
 /* A restart is idle unless it leaves at most this share of what was missing. */
 static const double WORTHWHILE = 0.7;
@@ -333,7 +333,7 @@ bool ar_krylov_solve(ar_krylov_system *s, ar_monitor *monitor) {
         .ctx = ctx,
         .system = s,
         .monitor = monitor,
-        .kernels = ar_kernels_for(&ctx->device, s->x.type)->krylov,
+        .kernels = AR_KERNELS(krylov, &ctx->device, s->x.type),
         .vectors = {.count = s->count,
                     .x = s->x.data,
                     .inverse_diagonal = s->m.inverse_diagonal,

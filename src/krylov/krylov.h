@@ -3,7 +3,7 @@
 #ifndef AR_KRYLOV_KRYLOV_H
 #define AR_KRYLOV_KRYLOV_H
 
-#include "base/krylov_kernels.h"
+#include "krylov/kernels.h"
 #include "runtime/checkpoint.h"
 
 typedef enum { AR_CG, AR_BICGSTAB, AR_MINRES, AR_GMRES } ar_krylov_method;

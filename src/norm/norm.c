@@ -6,7 +6,7 @@
 #include "norm/norm.h"
 
 #include "mpi/reduction.h"
-#include "numerics/fixed_point.h"
+#include "norm/fixed_point.h"
 #include "runtime/arrays.h"
 #include "runtime/call.h"
 
@@ -46,7 +46,7 @@ static bool prepare(norm_pass *s, const anyrank_array *matrix, const anyrank_arr
     *p = ar_whole_panel(matrix, minus);
     const bool dense =
         !matrix->row_starts && (!minus || (!minus->row_starts && minus->type == matrix->type));
-    s->kernels = ar_kernels_for(device, matrix->type)->norm;
+    s->kernels = AR_KERNELS(norm, device, matrix->type);
     s->measure = dense ? s->kernels->dense_panel : s->kernels->general_panel;
 
     const bool wide = dense && p->columns > AR_WHOLE_SUM;

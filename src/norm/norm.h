@@ -3,7 +3,7 @@
 #ifndef AR_NORM_NORM_H
 #define AR_NORM_NORM_H
 
-#include "base/norm_kernels.h"
+#include "norm/kernels.h"
 #include "runtime/context.h"
 
 /* Local. All rows and columns of the operands. */

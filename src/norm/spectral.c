@@ -33,7 +33,7 @@ typedef struct {
 static anyrank_array expand(anyrank_context *ctx, const anyrank_array *matrix,
                             const anyrank_array *minus) {
     ar_device *device = &ctx->device;
-    const ar_sparse_kernels *kernels = ar_kernels_for(device, matrix->type)->sparse;
+    const ar_norm_kernels *kernels = AR_KERNELS(norm, device, matrix->type);
     ar_expansion t = {ar_whole_panel(matrix, minus), .parts = 1};
     if (!minus && matrix->type == ANYRANK_F64) {
         anyrank_array same = *matrix;
@@ -45,7 +45,7 @@ static anyrank_array expand(anyrank_context *ctx, const anyrank_array *matrix,
     t.starts = ar_allocate(device, AR_BACKEND, rows + 1, sizeof *t.starts);
     kernels->measure_expanded_row(device, &t, rows);
     const int64_t entries =
-        ar_kernels_for(device, ANYRANK_F32)->index->scan(device, t.starts, rows);
+        AR_KERNELS(index, device, ANYRANK_F32)->scan(device, t.starts, rows);
     t.columns = ar_allocate(device, AR_BACKEND, entries, sizeof *t.columns);
     t.values = ar_allocate(device, AR_BACKEND, entries, sizeof *t.values);
     kernels->expand_row(device, &t, rows);
@@ -89,7 +89,7 @@ static bool prepare(lanczos *l, const anyrank_array *matrix, const anyrank_array
 static bool combine(const lanczos *l, const ar_sparse *m, ar_combination c, double *square) {
     const ar_dot_request request = {square ? l->dots : NULL, .squares = square};
     double dots[AR_DOTS];
-    ar_kernels_of(m)->krylov->combine(&l->ctx->device, m->csr.numbering.own, &c, &request);
+    AR_KERNELS_OF(krylov, m)->combine(&l->ctx->device, m->csr.numbering.own, &c, &request);
     if (square && !ar_total_dots(l->ctx, l->dots, dots)) return false;
     if (square) *square = dots[AR_SQUARE];
     return true;
@@ -142,7 +142,7 @@ static bool iterate(lanczos *l, ar_monitor *monitor, double *two) {
     ar_device *device = &l->ctx->device;
     const ar_numbering *own = &l->a.csr.numbering;
     double square, theta = 0;
-    ar_kernels_of(&l->a)->array->generate(device, &(ar_generator){.pattern = AR_UNIFORM},
+    AR_KERNELS_OF(array, &l->a)->generate(device, &(ar_generator){.pattern = AR_UNIFORM},
                                           own->first, own->own, l->next);
     if (!combine(l, &l->a, (ar_combination){l->next, {NULL, l->next}, .factors = {-0.4, 1}},
                  &square))

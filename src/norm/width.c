@@ -23,7 +23,7 @@ bool ar_drop_empty_columns(anyrank_context *ctx, anyrank_array *matrix, anyrank_
     if (!ar_unite_indices(&ctx->comm, &list, &distinct, width)) return false;
     for (int i = 0; i < 2 && operands[i]; i++) {
         const ar_lookup lookup = {list, operands[i]->columns, distinct, columns + i * counts[0]};
-        ar_kernels_for(device, matrix->type)->sparse->look_up(device, &lookup, counts[i]);
+        AR_KERNELS(norm, device, matrix->type)->look_up(device, &lookup, counts[i]);
         operands[i]->columns = lookup.places;
         operands[i]->shape[1] = distinct;
     }

@@ -3,7 +3,7 @@
 #include "poisson/problem.h"
 
 #include "mpi/collective.h"
-#include "sparse/amg.h"
+#include "amg/amg.h"
 
 typedef struct ar_algebraic {
     ar_sparse a;
@@ -63,10 +63,10 @@ void ar_algebraic_cycle(const ar_poisson *p, const void *in, void *out) {
     ar_algebraic *m = p->algebraic;
     const int64_t nodes = m->a.csr.rows;
     const bool in_place = !m->b && p->ctx->comm.ranks == 1;
-    if (m->b) ar_kernels_for(device, ANYRANK_F64)->array->convert(device, in, nodes, m->b);
+    if (m->b) AR_KERNELS(array, device, ANYRANK_F64)->convert(device, in, nodes, m->b);
     ar_amg_cycle(&m->amg, m->b ? m->b : in, in_place ? out : m->x);
     if (m->b)
-        ar_kernels_for(device, ANYRANK_F32)->array->convert(device, m->x, nodes, out);
+        AR_KERNELS(array, device, ANYRANK_F32)->convert(device, m->x, nodes, out);
     else if (!in_place)
         ar_copy(device, out, m->x, nodes * (int64_t)sizeof *m->x);
 }

@@ -1,8 +1,8 @@
 /* How the grid is cut into a block for each rank. */
 #include "poisson/problem.h"
 
-#include "base/jacobi_kernels.h"
-#include "base/transfer_kernels.h"
+#include "poisson/jacobi_kernels.h"
+#include "multigrid/kernels.h"
 #include "mpi/collective.h"
 
 #include <inttypes.h>
@@ -45,7 +45,7 @@ static ar_blocks cut_evenly(const ar_poisson *p, const int parts[3]) {
 /* The deepest ghosts that the method may want. */
 static int margin_for(const ar_poisson *p) {
     if (p->options.method == ANYRANK_POISSON_JACOBI)
-        return p->axes == 2 ? AR_MOST_FLAT_SWEEPS : AR_MOST_SOLID_SWEEPS;
+        return p->axes == 2 ? AR_MOST_SWEEPS_2D : AR_MOST_SWEEPS_3D;
     return ar_fused_depth(p->axes == 2, ar_is_nodal(&p->options));
 }
 

@@ -169,7 +169,7 @@ bool ar_poisson_lay_out(ar_poisson *p) {
     const anyrank_array *array = first_array(&p->options);
     if (check_method(&ctx->device, &p->options)) {
         p->type = p->options.precision;
-        p->kernels = ar_kernels_for(&ctx->device, p->type)->grid;
+        p->kernels = AR_KERNELS(grid, &ctx->device, p->type);
         if (find_shape(p, array) && check_size(p) && find_spacing(p) && check_faces(p))
             map_axes(p), ar_consider_direct(p);
     }

@@ -4,7 +4,7 @@
 #include "mpi/collective.h"
 
 #define AR_REAL_BITS 32
-#include "numerics/coarsening.h"
+#include "multigrid/coarsening.h"
 
 /* Below this size a level's messages cost more than every rank doing all of its work. */
 enum { REPLICATED_NODES = 1 << 15 };
@@ -140,7 +140,7 @@ static void halve_lengths(double *lengths, const ar_transfer *t) {
     }
 }
 
-/* numerics/coarsening.h's rules, where all lines along the axis are alike. */
+/* multigrid/coarsening.h's formulas, where all lines along the axis are alike. */
 static void halve_table(builder *b, ar_transfer *t) {
     ar_device *device = &b->p->ctx->device;
     const int64_t n = t->fine.n[t->axis], m = t->coarse.n[t->axis];
@@ -303,8 +303,8 @@ bool ar_build_multigrid(ar_poisson *p) {
     ar_multigrid *m = p->multigrid = ar_zeroed(device, AR_HOST, 1, sizeof *m);
     builder b = {.p = p, .m = m, .depth = 1};
     if (!ar_agree(&p->ctx->comm) || !m) return false;
-    m->kernels = ar_kernels_for(device, ANYRANK_F32)->grid;
-    m->transfer = ar_kernels_for(device, ANYRANK_F32)->transfer;
+    m->kernels = AR_KERNELS(grid, device, ANYRANK_F32);
+    m->transfer = AR_KERNELS(transfer, device, ANYRANK_F32);
     if (suits_fusing(p, &p->a.subdomain))
         b.depth = ar_fused_depth(p->axes == 2, p->a.form == AR_NODAL);
     if (!make_finest(&b)) return false;

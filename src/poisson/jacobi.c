@@ -4,7 +4,7 @@
  * neighbours wait for is swept first, and travels while the interior is swept. */
 #include "poisson/multigrid.h"
 
-#include "base/jacobi_kernels.h"
+#include "poisson/jacobi_kernels.h"
 #include "mpi/collective.h"
 #include "runtime/replay.h"
 
@@ -66,7 +66,7 @@ int ar_jacobi_depth(const ar_poisson *p, bool nodal, bool has_sources) {
     int64_t most = p->options.block ? p->options.block : INT64_MAX;
     for (int axis = 0; axis < 3; axis++)
         if (sub->periodic[axis]) most = ar_min(most, sub->n[axis]);
-    return ar_kernels_for(&p->ctx->device, p->type)->jacobi->block(&p->ctx->device, &task, most);
+    return AR_KERNELS(jacobi, &p->ctx->device, p->type)->block(&p->ctx->device, &task, most);
 }
 
 /* Single sweeps of an operator that is not uniform need no tiles. */
@@ -268,7 +268,7 @@ bool ar_solve_by_jacobi(ar_poisson_run *run) {
                                       by_update ? "largest change" : "residual",
                                       .target = by_update ? o->max_update : run->target});
     monitor->rule.patience = PATIENCE;
-    jacobi j = {run, ar_kernels_for(&p->ctx->device, p->type)->jacobi,
+    jacobi j = {run, AR_KERNELS(jacobi, &p->ctx->device, p->type),
                 describe(p, &run->source, run->depth), .block = run->sweeps, .with_levels = *p};
     j.spare = ar_new_field(&p->ctx->device, &p->a.subdomain, run->depth, ar_type_bytes(p->type));
 

@@ -46,8 +46,7 @@ static void apply(void *self, const void *in, void *out, ar_dot_request request)
     pass.sum = out ? NULL : &request.dots->sums[AR_PRODUCT];
     ar_pass_with_ghosts(g->p, g->p->kernels, pass, &g->ghosts);
     if (out)
-        ar_kernels_for(device, g->p->type)
-            ->krylov->combine(device, g->nodes, &(ar_combination){.terms = {out}, .factors = {1}},
+        AR_KERNELS(krylov, device, g->p->type)->combine(device, g->nodes, &(ar_combination){.terms = {out}, .factors = {1}},
                               &request);
 }
 
@@ -72,7 +71,7 @@ static void copy_as(const grid *g, anyrank_type type, void *to, const void *from
     if (g->p->type == ANYRANK_F32)
         ar_copy(device, to, from, g->nodes * (int64_t)sizeof(float));
     else
-        ar_kernels_for(device, type)->array->convert(device, from, g->nodes, to);
+        AR_KERNELS(array, device, type)->convert(device, from, g->nodes, to);
 }
 
 static void cycle(void *self, const void *in, void *out) {

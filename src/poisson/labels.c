@@ -3,7 +3,7 @@
 #include "poisson/problem.h"
 
 #include "mpi/collective.h"
-#include "numerics/portable.h"
+#include "base/portable.h"
 
 #include <stdlib.h>
 
@@ -73,7 +73,7 @@ bool ar_apply_phases(const ar_poisson *p, anyrank_array *rows, const char *field
         !ar_require_values(p->ctx, rows, ar_name(device, field), AR_FINITE, "finite", NULL))
         return false;
     t.out = ar_allocate(device, AR_BACKEND, rows->rows, ar_row_bytes(rows));
-    const double stray = least_label(p, ar_kernels_for(device, p->type)->array->relabel, t, rows);
+    const double stray = least_label(p, AR_KERNELS(array, device, p->type)->relabel, t, rows);
     if (!isnan(stray))
         ar_refuse(device,
                   "%s has the label %.17g, which `phases` does not list; list it, or give the rest "
@@ -86,7 +86,7 @@ bool ar_apply_phases(const ar_poisson *p, anyrank_array *rows, const char *field
 static bool list_electrodes(ar_poisson *p, const ar_relabelling *t,
                             const anyrank_labelled *voltages) {
     ar_device *device = &p->ctx->device;
-    label_step *next = ar_kernels_for(device, p->type)->array->next_label;
+    label_step *next = AR_KERNELS(array, device, p->type)->next_label;
     p->electrodes = ar_host_array(device, ANYRANK_F64, MOST_ELECTRODES, 3);
     if (!ar_agree(&p->ctx->comm)) return false;
     double(*rows)[3] = p->electrodes.data, label = 0;
@@ -122,7 +122,7 @@ bool ar_take_electrodes(ar_poisson *p) {
     p->fixed_rows = ar_new_array(p->ctx, &p->like, p->type, p->starts);
     t.out = p->fixed_rows.data;
     const double stray =
-        least_label(p, ar_kernels_for(device, p->type)->array->relabel, t, &p->electrode_rows);
+        least_label(p, AR_KERNELS(array, device, p->type)->relabel, t, &p->electrode_rows);
     if (!isnan(stray))
         ar_refuse(
             device,
@@ -134,7 +134,7 @@ bool ar_take_electrodes(ar_poisson *p) {
 /* Beneath the electrodes lie the fixed values times 0, which keeps NaN where nodes are free. */
 void ar_excite_electrode(const ar_poisson *p, double label, void *field) {
     ar_device *device = &p->ctx->device;
-    const ar_array_kernels *kernels = ar_kernels_for(device, p->type)->array;
+    const ar_array_kernels *kernels = AR_KERNELS(array, device, p->type);
     const int64_t items = ar_field_items(&p->a.subdomain);
     const ar_relabelling t = {p->electrode_labels,
                               ar_upload(device, (double[]){label, 1}, 2, sizeof label),

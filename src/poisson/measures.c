@@ -2,7 +2,7 @@
 #include "poisson/problem.h"
 
 #include "mpi/collective.h"
-#include "numerics/exact_sum.h"
+#include "base/exact_sum.h"
 
 /* An iteration stalls once its updates fall below half an ulp, and a few such errors add up. */
 static const double FLOOR_IN_ULPS = 8;

@@ -2,12 +2,12 @@
 #ifndef AR_POISSON_MULTIGRID_H
 #define AR_POISSON_MULTIGRID_H
 
-#include "base/transfer_kernels.h"
+#include "multigrid/kernels.h"
 #include "poisson/problem.h"
 
 enum { AR_MOST_LEVELS = 64 };
 
-/* How a cycle crosses a level. Fused legs skip the next level, which then has no fields. */
+/* How a cycle crosses a level. Fused transfers skip the next level, which then has no fields. */
 typedef enum { AR_IN_PASSES, AR_IN_LEGS, AR_IN_PAIRS } ar_crossing;
 
 /* Each level halves one axis of the one before. Only the levels at which every strongly coupled

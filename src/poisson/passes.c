@@ -2,7 +2,7 @@
 #include "poisson/problem.h"
 
 #include "mpi/collective.h"
-#include "numerics/portable.h"
+#include "base/portable.h"
 
 /* A smaller interior hides less time than the shell's launches take. */
 static const int64_t LEAST_INTERIOR[] = {[ANYRANK_HOST] = 1 << 13, [ANYRANK_DEVICE] = 1 << 21};

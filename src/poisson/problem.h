@@ -3,7 +3,7 @@
 #ifndef AR_POISSON_PROBLEM_H
 #define AR_POISSON_PROBLEM_H
 
-#include "base/grid_kernels.h"
+#include "grid/kernels.h"
 #include "krylov/krylov.h"
 #include "mpi/blocks.h"
 #include "runtime/arrays.h"

@@ -1,5 +1,5 @@
 /* Floating regions: those that insulators cut off from every known value. One node of each is
- * pinned while it is solved, and then it is given zero mean. numerics/region_steps.h has the steps.
+ * pinned while it is solved, and then it is given zero mean. grid/region_steps.h has the steps.
  */
 #include "poisson/problem.h"
 

@@ -68,8 +68,8 @@ static void separate_up_leg(const ar_poisson *p, ar_level *level, ar_sum *produc
                i == 0 ? product : NULL);
 }
 
-static ar_fused_leg begin_leg(ar_level *level, bool presmoothed, float *coarse) {
-    ar_fused_leg leg = {.a = level->a,
+static ar_fused_transfer begin_leg(ar_level *level, bool presmoothed, float *coarse) {
+    ar_fused_transfer leg = {.a = level->a,
                         .transfers = {level[0].down, level[1].down},
                         .sweeps = level->sweeps,
                         .b = level->b,
@@ -80,25 +80,25 @@ static ar_fused_leg begin_leg(ar_level *level, bool presmoothed, float *coarse) 
     return leg;
 }
 
-static void fused_down_leg(const ar_poisson *p, ar_level *level, bool presmoothed) {
-    ar_fused_leg leg = begin_leg(level, presmoothed, level[2].b);
+static void fused_restriction(const ar_poisson *p, ar_level *level, bool presmoothed) {
+    ar_fused_transfer leg = begin_leg(level, presmoothed, level[2].b);
     ar_overlap overlap = begin_overlap(p, level);
     ar_overlap_with(&overlap, &level->source_ghosts, leg.b);
     if (presmoothed) ar_overlap_with(&overlap, &level->deep_ghosts, leg.x);
     while (ar_next_box(&overlap, &leg.box))
-        p->multigrid->transfer->fused_down_leg(&p->ctx->device, &leg);
+        p->multigrid->transfer->fused_restriction(&p->ctx->device, &leg);
 }
 
-static void fused_up_leg(const ar_poisson *p, ar_level *level, ar_sum *product) {
-    ar_fused_leg leg = begin_leg(level, true, level[2].x);
+static void fused_prolongation(const ar_poisson *p, ar_level *level, ar_sum *product) {
+    ar_fused_transfer leg = begin_leg(level, true, level[2].x);
     ar_overlap overlap = begin_overlap(p, level);
     ar_overlap_with(&overlap, &level[2].deep_ghosts, leg.coarse);
     ar_overlap_with(&overlap, &level->deep_ghosts, leg.x);
     while (ar_next_box(&overlap, &leg.box))
-        p->multigrid->transfer->fused_up_leg(&p->ctx->device, &leg, product);
+        p->multigrid->transfer->fused_prolongation(&p->ctx->device, &leg, product);
 }
 
-static void make_pair(const ar_poisson *p, ar_level *level, ar_fused_pair pair, bool sends_b) {
+static void make_pair(const ar_poisson *p, ar_level *level, ar_fused_smoothing pair, bool sends_b) {
     pair.a = level->a, pair.transfer = level->down, pair.b = level->b, pair.x = level->x;
     pair.out = swap(level);
     ar_overlap overlap = begin_overlap(p, level);
@@ -106,7 +106,7 @@ static void make_pair(const ar_poisson *p, ar_level *level, ar_fused_pair pair, 
     if (sends_b) ar_overlap_with(&overlap, &level->source_ghosts, pair.b);
     if (pair.correction) ar_overlap_with(&overlap, &level[1].deep_ghosts, pair.correction);
     while (ar_next_box(&overlap, &pair.box))
-        p->multigrid->transfer->fused_pair(&p->ctx->device, &pair);
+        p->multigrid->transfer->fused_smoothing(&p->ctx->device, &pair);
 }
 
 static void paired_down_leg(const ar_poisson *p, ar_level *level, bool presmoothed) {
@@ -115,7 +115,7 @@ static void paired_down_leg(const ar_poisson *p, ar_level *level, bool presmooth
     for (int i = 1; i < level->sweeps; i += 2) {
         const bool last = i + 1 == level->sweeps;
         make_pair(p, level,
-                  (ar_fused_pair){.weights = {weights[i], last ? 0 : weights[i + 1]},
+                  (ar_fused_smoothing){.weights = {weights[i], last ? 0 : weights[i + 1]},
                                   .restricted = last ? level[1].b : NULL},
                   i == 1);
     }
@@ -125,7 +125,7 @@ static void paired_up_leg(const ar_poisson *p, ar_level *level, ar_sum *product)
     for (int i = level->sweeps - 1; i > 0; i -= 2)
         make_pair(
             p, level,
-            (ar_fused_pair){.weights = {level->weights[i], level->weights[i - 1]},
+            (ar_fused_smoothing){.weights = {level->weights[i], level->weights[i - 1]},
                             .correction = i + 1 == level->sweeps ? solution_of(level + 1) : NULL,
                             .product = i == 1 ? product : NULL},
             false);
@@ -135,7 +135,7 @@ static const struct {
     void (*down)(const ar_poisson *, ar_level *, bool presmoothed);
     void (*up)(const ar_poisson *, ar_level *, ar_sum *product);
 } LEGS[] = {[AR_IN_PASSES] = {separate_down_leg, separate_up_leg},
-            [AR_IN_LEGS] = {fused_down_leg, fused_up_leg},
+            [AR_IN_LEGS] = {fused_restriction, fused_prolongation},
             [AR_IN_PAIRS] = {paired_down_leg, paired_up_leg}};
 
 void ar_fuse_presmoothing(const ar_poisson *p, ar_pass *pass) {

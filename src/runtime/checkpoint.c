@@ -1,7 +1,7 @@
 #include "runtime/checkpoint.h"
 
 #include "mpi/collective.h"
-#include "numerics/portable.h"
+#include "base/portable.h"
 #include "runtime/arrays.h"
 #include "runtime/digest.h"
 

@@ -43,7 +43,7 @@ const char *anyrank_version(void) {
 static void check_arithmetic(ar_device *device) {
     for (int precision = 0; precision < 2 && !ar_failed(device); precision++) {
         const ar_arithmetic_fault fault =
-            device->backend->kernels[precision]->array->check_arithmetic(device, AR_TEST_OPERANDS);
+            AR_KERNELS(array, device, precision ? ANYRANK_F64 : ANYRANK_F32)->check_arithmetic(device, AR_TEST_OPERANDS);
         static const char *const faults[] = {[AR_CONTRACTS] =
                                                  "fuses multiplications with additions",
                                              [AR_REASSOCIATES] = "reorders sums",

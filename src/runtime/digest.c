@@ -16,8 +16,7 @@ static bool fold(anyrank_context *ctx, const void *words, int64_t count, anyrank
     ar_device *device = &ctx->device;
     const int64_t first = ar_count_before(&ctx->comm, count);
     return ar_digest_hashes(ctx,
-                            ar_kernels_for(device, width)
-                                ->array->digest(device, words, first, words ? count : 0, integers),
+                            AR_KERNELS(array, device, width)->digest(device, words, first, words ? count : 0, integers),
                             digest);
 }
 

@@ -16,7 +16,7 @@ static void require_same_size(anyrank_context *ctx, int64_t bytes) {
 
 static void measure_peak_bandwidth(anyrank_context *ctx, int64_t bytes, anyrank_roof *peak) {
     ar_device *device = &ctx->device;
-    const ar_array_kernels *kernels = ar_kernels_for(device, ANYRANK_F64)->array;
+    const ar_array_kernels *kernels = AR_KERNELS(array, device, ANYRANK_F64);
     if (bytes < 1024) ar_refuse(device, "a memory rate needs at least 1024 bytes");
     if (!ar_reserve(ctx, AR_BACKEND, 2.0 * (double)bytes, "the memory benchmark")) return;
     void *from = ar_allocate(device, AR_BACKEND, bytes, 1);
@@ -68,7 +68,7 @@ static double time_exchanges(anyrank_context *ctx, int peer, int64_t bytes, int 
 /* Every other link is measured at once, so that no rank serves two. */
 static void measure_link(anyrank_context *ctx, int64_t words, anyrank_link *link) {
     ar_device *device = &ctx->device;
-    const ar_array_kernels *kernels = ar_kernels_for(device, ANYRANK_F64)->array;
+    const ar_array_kernels *kernels = AR_KERNELS(array, device, ANYRANK_F64);
     if (words < 1) ar_refuse(device, "a link's rate needs at least 8 bytes");
     if (!ar_reserve(ctx, AR_BACKEND, 16.0 * (double)words, "the link benchmark")) return;
     void *from = ar_allocate(device, AR_BACKEND, words, 8),

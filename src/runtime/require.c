@@ -2,7 +2,7 @@
 #include "runtime/arrays.h"
 
 #include "mpi/collective.h"
-#include "numerics/portable.h"
+#include "base/portable.h"
 
 const ar_interval AR_FINITE = {-DBL_MAX, DBL_MAX, false};
 const ar_interval AR_ANYTHING = {-INFINITY, INFINITY, true};
@@ -24,8 +24,7 @@ bool ar_require_values(anyrank_context *ctx, const anyrank_array *array, const c
     const int64_t parts = ar_is_complex(array->type) ? 2 : 1, size = ar_type_bytes(part);
     const int64_t first = array->first_row * ar_row_items(array) * parts;
     const ar_extremes extremes =
-        ar_kernels_for(device, part)
-            ->array->find_extremes(device, array->data, first,
+        AR_KERNELS(array, device, part)->find_extremes(device, array->data, first,
                                    ar_local_items(device, array) * parts, allowed);
     if (extremes.negated_violation != INT64_MIN) {
         const int64_t index = -extremes.negated_violation;

@@ -2,7 +2,7 @@
  */
 #include "sfft/problem.h"
 
-#include "fft/spread.h"
+#include "sfft/spread.h"
 #include "mpi/collective.h"
 #include "mpi/exchange.h"
 

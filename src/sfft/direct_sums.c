@@ -6,7 +6,7 @@
 #include "sfft/problem.h"
 
 #include "mpi/collective.h"
-#include "numerics/phase.h"
+#include "base/phase.h"
 
 /* Bounds the memory of one batch of rows. */
 enum { MOST_MOMENTS = 1 << 23 };

@@ -91,7 +91,7 @@ static bool select_from_average(const ar_sfft *p, const double *totals,
         sums.energy += powers[bin] * ar_multiplicity(p, bin) / (double)p->length;
     }
     ar_sfft wide = *p;
-    wide.dense = ar_kernels_for(device, ANYRANK_F64)->spectrum;
+    wide.dense = AR_KERNELS(spectrum, device, ANYRANK_F64);
     solution->energy =
         ar_select_lines(&wide,
                         ar_describe_spectra(p, ar_upload(device, roots, bins, sizeof *roots), 1,

@@ -1,7 +1,7 @@
 /* Filling a signal's gaps with straight lines. */
 #include "base/box.h"
 #include "mpi/collective.h"
-#include "numerics/phase.h"
+#include "base/phase.h"
 #include "runtime/arrays.h"
 #include "runtime/call.h"
 

@@ -2,9 +2,9 @@
 #include "sfft/problem.h"
 
 #include "mpi/reduction.h"
-#include "numerics/kaiser.h"
-#include "numerics/phase.h"
-#include "numerics/random.h"
+#include "sfft/kaiser.h"
+#include "base/phase.h"
+#include "base/random.h"
 
 #include <stdlib.h>
 
@@ -123,7 +123,7 @@ static void *carve(char **block, int64_t count, int64_t size) {
 static void decode(const ar_sfft *p, const ar_hashes *h, ar_complex *buckets, const ar_model *model,
                    ar_decoding *decoding, ar_tone *tones, int room) {
     ar_device *device = &p->ctx->device;
-    const ar_sfft_kernels *kernels = ar_kernels_for(device, ANYRANK_F64)->sfft;
+    const ar_sfft_kernels *kernels = AR_KERNELS(sfft, device, ANYRANK_F64);
     const int64_t measurements = (int64_t)AR_HASHES * h->shifts,
                   entries = measurements * h->buckets;
     char *zeros = ar_zeroed(device, AR_BACKEND,
@@ -150,8 +150,7 @@ static void decode(const ar_sfft *p, const ar_hashes *h, ar_complex *buckets, co
     if (known) ar_copy(device, &d.decoding->tones, &known, sizeof known);
     ar_copy(device, d.tones, tones, known * (int64_t)sizeof *tones);
 
-    ar_kernels_for(device, ANYRANK_F64)
-        ->spectrum->transform(device,
+    AR_KERNELS(spectrum, device, ANYRANK_F64)->transform(device,
                               &(ar_transforms){h->buckets, measurements, measurements, 1, true},
                               buckets, buckets);
     kernels->decode(device, &d);

@@ -2,7 +2,7 @@
 #include "sfft/problem.h"
 
 #include "mpi/collective.h"
-#include "numerics/phase.h"
+#include "base/phase.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -4,8 +4,8 @@
 #define AR_SFFT_PROBLEM_H
 
 #include "base/box.h"
-#include "base/sfft_kernels.h"
-#include "base/spectrum_kernels.h"
+#include "sfft/kernels.h"
+#include "sfft/spectrum_kernels.h"
 #include "runtime/context.h"
 
 typedef struct {

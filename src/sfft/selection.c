@@ -1,4 +1,4 @@
-/* Picking the largest lines of spectra that lie in the back end's memory, as numerics/picking.h
+/* Picking the largest lines of spectra that lie in the back end's memory, as sfft/picking.h
  * describes. Many short spectra are picked there. Of long ones, the host sorts a short list. */
 #include "sfft/problem.h"
 

@@ -74,8 +74,8 @@ static bool take_inputs(ar_sfft *p, const anyrank_array *signal) {
     /* A complex signal's mean is a tone like any other, at the centre frequency. */
     o->remove_mean |= o->detrend || (o->peaks && !ar_is_complex(signal->type));
     p->signal.axes = 1;
-    p->kernels = ar_kernels_for(&ctx->device, signal->type)->sfft;
-    p->dense = ar_kernels_for(&ctx->device, signal->type)->spectrum;
+    p->kernels = AR_KERNELS(sfft, &ctx->device, signal->type);
+    p->dense = AR_KERNELS(spectrum, &ctx->device, signal->type);
     p->is_complex = ar_is_complex(signal->type);
     p->length = o->frame ? o->frame : signal->shape[0];
     if (!o->hop) o->hop = p->length;

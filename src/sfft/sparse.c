@@ -2,14 +2,14 @@
  *
  * Reading x[s j + T] for a random multiplier s permutes the spectrum. A short window and a fold
  * then sum it into B buckets, each ruled by at most one tone, whose phase turns with the offset T.
- * So a few hashes at a few offsets give the tones (numerics/decoder.h) from O(k log n) samples. An
+ * So a few hashes at a few offsets give the tones (sfft/decoder.h) from O(k log n) samples. An
  * attempt that leaves too much unexplained is repeated with four times the buckets.
  *
  * verify.c then holds the tones against the whole signal. */
 #include "sfft/problem.h"
 
 #include "mpi/collective.h"
-#include "numerics/phase.h"
+#include "base/phase.h"
 
 enum { LEAST_BUCKETS = 256, MOST_BUCKETS = 1 << 20 };
 /* Beyond these a dense transform is cheaper: the share of the signal that attempts may read, with

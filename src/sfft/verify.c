@@ -1,15 +1,15 @@
 /* Whether the tones that the samples gave are the largest of the whole signal.
  *
  * Samples cannot see an event that none of them hit, nor order near-ties. So one pass measures what
- * the tones leave over (numerics/probes.h). If that is rounding, they are the signal. If it is the
+ * the tones leave over (sfft/probes.h). If that is rounding, they are the signal. If it is the
  * noise that the samples showed, the tones that could be among the largest are summed directly,
  * and the held-out hash bounds the rest. If it is more, only Parseval's theorem can still prove
  * them: no coefficient that was not summed can exceed the energy that the summed ones leave. */
 #include "sfft/problem.h"
 
 #include "mpi/collective.h"
-#include "numerics/probes.h"
-#include "numerics/random.h"
+#include "sfft/probes.h"
+#include "base/random.h"
 
 enum { SUMMED_TOGETHER = 128, SUMS_WORTH_MAKING = 64 };
 /* The probes' mean square exceeds the truth by this factor once in 1e8 runs. */

@@ -47,7 +47,7 @@ bool ar_survey_rows(ar_system *s) {
     void *margins = ar_new_vector(s);
     if (!ar_find_row_weights(s) || !ar_agree(&s->ctx->comm)) return false;
     const ar_residual_task task = {ar_rows_of(s), .weights = s->row_weights, .out = margins};
-    const int64_t marks = ar_kernels_of(&s->a)->sparse->survey_row(device, &task, s->matrix.rows);
+    const int64_t marks = AR_KERNELS_OF(bound, &s->a)->survey_row(device, &task, s->matrix.rows);
     int64_t counts[] = {marks % AR_SIGN_OF_DIAGONAL, marks / AR_SIGN_OF_DIAGONAL};
     ar_add_words(&s->ctx->comm, counts, AR_COUNT(counts));
     ar_extent margin;
@@ -126,7 +126,7 @@ static bool make_probe(const ar_solve_run *run, bool positive, ar_refinement *r)
         ar_combine(s, (ar_combination){r->defect, .factors = {1}}, (ar_dot_request){0});
     else
         ar_draw_noise(s, 3, NULL, r->defect);
-    ar_kernels_of(&s->a)->sparse->unweigh(&s->ctx->device, &task, s->matrix.rows);
+    AR_KERNELS_OF(bound, &s->a)->unweigh(&s->ctx->device, &task, s->matrix.rows);
     ar_vector_size size;
     if (!ar_measure_vector(s, r->defect, "the rows' sizes", &size)) return false;
     r->reference = size.norm / size.scale / r->scale;

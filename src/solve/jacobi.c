@@ -2,7 +2,7 @@
 #include "solve/system.h"
 
 #include "mpi/collective.h"
-#include "numerics/stop_test.h"
+#include "base/stop_test.h"
 #include "runtime/replay.h"
 
 #include <math.h>
@@ -20,7 +20,7 @@ typedef struct {
 static int64_t sweep_once(jacobi *j, int64_t most) {
     ar_solve_run *run = j->run;
     ar_system *s = run->system;
-    const ar_matrix_kernels *kernels = ar_kernels_of(&s->a)->matrix;
+    const ar_matrix_kernels *kernels = AR_KERNELS_OF(matrix, &s->a);
     const ar_row_pass pass = {AR_RELAX,        .x = run->x,
                               .b = run->b,     .inverse_diagonal = s->inverse_diagonal,
                               .out = j->spare, .weight = s->options.omega};

@@ -31,7 +31,7 @@ static bool residual(void *run, void *x, void *r, ar_dot_request request) {
 static bool iterate_cg(void *run, const ar_krylov_vectors *vectors, const ar_dot_request *squares,
                        int64_t count) {
     const ar_system *s = system_of(run);
-    const ar_matrix_kernels *kernels = ar_kernels_of(&s->a)->matrix;
+    const ar_matrix_kernels *kernels = AR_KERNELS_OF(matrix, &s->a);
     return s->ctx->comm.ranks == 1 && kernels->iterate_cg &&
            kernels->iterate_cg(&s->ctx->device, &s->a.sliced, vectors, squares, count);
 }

@@ -84,7 +84,7 @@ static bool inspect(ar_system *s) {
         ar_allocate(device, AR_BACKEND, s->matrix.rows, ar_type_bytes(s->type))};
     if (!ar_agree(&s->ctx->comm)) return false;
     s->inverse_diagonal = given.inverse_diagonal;
-    s->properties = ar_kernels_of(&s->a)->matrix->inspect(device, &given);
+    s->properties = AR_KERNELS_OF(matrix, &s->a)->inspect(device, &given);
     int64_t *words = (int64_t *)&s->properties;
     ar_max_words(&s->ctx->comm, words, AR_INSPECTION_MAXIMA);
     ar_add_words(&s->ctx->comm, words + AR_INSPECTION_MAXIMA,
@@ -106,7 +106,7 @@ bool ar_find_row_weights(ar_system *s) {
     void *weights = ar_zeroed(device, AR_BACKEND, s->matrix.rows, ar_type_bytes(s->type));
     const anyrank_array array = ar_vector_array(s, weights);
     if (!ar_agree(&s->ctx->comm)) return false;
-    ar_kernels_of(&s->a)->matrix->weigh_rows(device, &s->a.sliced, weights);
+    AR_KERNELS_OF(matrix, &s->a)->weigh_rows(device, &s->a.sliced, weights);
     if (!ar_require_values(s->ctx, &array, "1 over a row's largest entry", AR_FINITE,
                            "within the precision's range", &s->weight_range))
         return false;
@@ -115,7 +115,7 @@ bool ar_find_row_weights(ar_system *s) {
 }
 
 void ar_draw_noise(const ar_system *s, uint64_t seed, const void *diagonal, void *out) {
-    ar_kernels_of(&s->a)->array->generate(&s->ctx->device,
+    AR_KERNELS_OF(array, &s->a)->generate(&s->ctx->device,
                                           &(ar_generator){.pattern = AR_UNIFORM, .seed = seed},
                                           s->matrix.first_row, s->matrix.rows, out);
     ar_combine(s, (ar_combination){out, {NULL, out}, {-0.5, 1}, diagonal}, (ar_dot_request){0});
@@ -165,7 +165,7 @@ void ar_restore_columns(ar_system *s) {
     ar_keep(device, csr->columns, s);
     const ar_renumbering list = {csr->entries, s->matrix.columns, 1, csr->columns,
                                  .to = csr->numbering};
-    ar_kernels_of(&s->a)->sparse->renumber(device, &list, list.count);
+    AR_KERNELS_OF(sparse, &s->a)->renumber(device, &list, list.count);
 }
 
 void *ar_new_vector(const ar_system *s) {
@@ -183,5 +183,5 @@ anyrank_array ar_vector_array(const ar_system *s, const void *vector) {
 }
 
 void ar_combine(const ar_system *s, ar_combination combination, ar_dot_request request) {
-    ar_kernels_of(&s->a)->krylov->combine(&s->ctx->device, s->matrix.rows, &combination, &request);
+    AR_KERNELS_OF(krylov, &s->a)->combine(&s->ctx->device, s->matrix.rows, &combination, &request);
 }

@@ -81,7 +81,7 @@ static void *column_of(const job *j, const anyrank_array *array) {
 
 static void copy(const job *j, ar_strided_copy task) {
     const ar_system *s = j->system;
-    ar_kernels_of(&s->a)->sparse->copy_strided(&s->ctx->device, &task, s->matrix.rows);
+    AR_KERNELS_OF(sparse, &s->a)->copy_strided(&s->ctx->device, &task, s->matrix.rows);
 }
 
 /* The present column of an array or, if that is absent, `otherwise` everywhere. */

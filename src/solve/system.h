@@ -6,7 +6,8 @@
 #include "krylov/krylov.h"
 #include "runtime/arrays.h"
 #include "runtime/options.h"
-#include "sparse/amg.h"
+#include "amg/amg.h"
+#include "solve/kernels.h"
 #include "sparse/direct.h"
 
 /* With each row divided by its largest entry, no entry of the error exceeds one of these factors

@@ -9,7 +9,7 @@
  * each new row need no sorting. */
 static void reorder(const ar_sparse *m, ar_reordering *t, int64_t arrivals, bool by_column_too) {
     ar_device *device = m->comm->device;
-    const ar_sparse_kernels *kernels = ar_kernels_of(m)->sparse;
+    const ar_sparse_kernels *kernels = AR_KERNELS_OF(sparse, m);
     const ar_index_kernels *index = ar_index_kernels_of(m);
     const ar_numbering *columns = &t->to.numbering;
     t->count = t->from.entries + arrivals;
@@ -37,11 +37,11 @@ static ar_entry *trade_foreign_entries(const ar_sparse *m, int64_t *sent, int64_
     const ar_csr *csr = &m->csr;
     const ar_renumbering columns = {
         .local = csr->columns, .from = csr->numbering, .to = csr->numbering};
-    *sent = ar_kernels_of(m)->sparse->count_foreign(device, &columns, csr->entries);
+    *sent = AR_KERNELS_OF(sparse, m)->count_foreign(device, &columns, csr->entries);
     const ar_listing t = {*csr,
                           .entries = ar_allocate(device, AR_BACKEND, *sent, sizeof *t.entries),
                           .listed = ar_zeroed(device, AR_BACKEND, 1, sizeof *t.listed)};
-    ar_kernels_of(m)->sparse->export_foreign_run(device, &t,
+    AR_KERNELS_OF(sparse, m)->export_foreign_run(device, &t,
                                                  ar_ceil_div(csr->entries, AR_ENTRY_RUN));
     ar_entry *list = ar_allocate(device, AR_HOST, *sent, sizeof *list);
     int64_t *bytes = ar_zeroed(device, AR_HOST, comm->ranks, sizeof *bytes);
@@ -79,7 +79,7 @@ bool ar_transpose(const ar_sparse *m, ar_sparse *out) {
 
 bool ar_product_of(const ar_sparse *x, ar_sparse *y, bool sorted, ar_sparse *out) {
     ar_device *device = x->comm->device;
-    const ar_sparse_kernels *kernels = ar_kernels_of(x)->sparse;
+    const ar_sparse_kernels *kernels = AR_KERNELS_OF(sparse, x);
     ar_sparse_product p = {.x = x->csr, .sorted = sorted};
     if (!ar_fetch_ghost_rows(y, x, &p.y)) return false;
     *out = ar_new_sparse(x->comm, x->type, x->row_partition, y->column_partition);

@@ -20,8 +20,7 @@ void ar_set_ghosts(ar_sparse *m, const int64_t *ghosts, int64_t count) {
 static int64_t *distinct_indices(ar_device *device, int64_t *indices, int64_t *count, int64_t end) {
     int64_t *list = ar_allocate(device, AR_HOST, *count, sizeof *list), distinct = 0;
     double *unused = ar_zeroed(device, AR_BACKEND, *count, sizeof *unused);
-    ar_kernels_for(device, ANYRANK_F32)
-        ->index->sort(device, indices, unused, *count, 0, ar_bits_below(end));
+    AR_KERNELS(index, device, ANYRANK_F32)->sort(device, indices, unused, *count, 0, ar_bits_below(end));
     if (!ar_failed(device)) ar_fetch(device, list, indices, *count * (int64_t)sizeof *list);
     for (int64_t i = 0; i < *count && !ar_failed(device); i++)
         if (i == 0 || list[i] != list[i - 1]) list[distinct++] = list[i];
@@ -49,7 +48,7 @@ bool ar_unite_indices(ar_comm *comm, int64_t **indices, int64_t *count, int64_t 
 
 static void find_ghosts(ar_sparse *m, ar_renumbering *lists, int count) {
     ar_device *device = m->comm->device;
-    const ar_sparse_kernels *kernels = ar_kernels_of(m)->sparse;
+    const ar_sparse_kernels *kernels = AR_KERNELS_OF(sparse, m);
     int64_t total = 0;
     for (ar_renumbering *list = lists; list < lists + count; list++) {
         list->to = m->csr.numbering;
@@ -71,7 +70,7 @@ void ar_number_columns(ar_sparse *m, ar_renumbering *lists, int count) {
     if (m->comm->ranks > 1) find_ghosts(m, lists, count);
     for (ar_renumbering *list = lists; list < lists + count; list++) {
         list->to = m->csr.numbering;
-        if (list->local) ar_kernels_of(m)->sparse->renumber(m->comm->device, list, list->count);
+        if (list->local) AR_KERNELS_OF(sparse, m)->renumber(m->comm->device, list, list->count);
     }
 }
 
@@ -155,7 +154,7 @@ ar_ghost_exchange ar_new_full_exchange(ar_comm *comm, const int64_t *partition, 
 
 static const void *pack(const ar_sparse *m, const ar_ghost_exchange *e, const void *vector) {
     if (!e->sent) return vector;
-    ar_kernels_of(m)->matrix->pack(m->comm->device, vector, e->sent, e->sent_count, e->item_bytes,
+    AR_KERNELS_OF(matrix, m)->pack(m->comm->device, vector, e->sent, e->sent_count, e->item_bytes,
                                    e->buffer);
     return e->buffer;
 }

@@ -3,8 +3,8 @@
 
 #ifdef AR_HAVE_KLU
 
-#include "numerics/exact_sum.h"
-#include "numerics/random.h"
+#include "base/exact_sum.h"
+#include "base/random.h"
 
 #include <klu.h>
 

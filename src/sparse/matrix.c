@@ -44,7 +44,7 @@ void ar_adopt_rows(ar_sparse *m, const anyrank_array *array) {
     csr->numbering.below = csr->numbering.first;
     csr->numbering.ghost_count = width - csr->numbering.own;
     ar_allocate_starts(m, csr);
-    ar_kernels_of(m)->sparse->start_full_row(m->comm->device, csr, csr->rows + 1);
+    AR_KERNELS_OF(sparse, m)->start_full_row(m->comm->device, csr, csr->rows + 1);
 }
 
 void ar_adopt_columns(ar_sparse *m, const anyrank_array *array) {
@@ -59,13 +59,13 @@ void ar_list_columns(ar_sparse *m) {
     ar_csr *csr = &m->csr;
     if (csr->columns) return;
     csr->columns = ar_allocate(m->comm->device, AR_BACKEND, csr->entries, sizeof *csr->columns);
-    ar_kernels_of(m)->sparse->number_full_entry(m->comm->device, csr, csr->entries);
+    AR_KERNELS_OF(sparse, m)->number_full_entry(m->comm->device, csr, csr->entries);
     ar_trim_ghosts(m);
 }
 
 static void list_segments(const ar_sparse *m, ar_matrix *s) {
     ar_device *device = m->comm->device;
-    const ar_sparse_kernels *kernels = ar_kernels_of(m)->sparse;
+    const ar_sparse_kernels *kernels = AR_KERNELS_OF(sparse, m);
     s->first_segments = ar_allocate(device, AR_BACKEND, s->csr.rows + 1, sizeof *s->first_segments);
     s->segments = ar_allocate(device, AR_BACKEND, s->segment_count, sizeof *s->segments);
     s->segment_sums = ar_allocate(device, AR_BACKEND, s->segment_count, ar_type_bytes(m->type));
@@ -76,7 +76,7 @@ static void list_segments(const ar_sparse *m, ar_matrix *s) {
 
 static void slice(ar_sparse *m, int short_row) {
     ar_device *device = m->comm->device;
-    const ar_sparse_kernels *kernels = ar_kernels_of(m)->sparse;
+    const ar_sparse_kernels *kernels = AR_KERNELS_OF(sparse, m);
     const ar_index_kernels *index = ar_index_kernels_of(m);
     const int64_t slices = ar_ceil_div(m->csr.rows, AR_ROW_LANES), lanes = slices * AR_ROW_LANES;
     ar_matrix *s = &m->sliced;
@@ -115,7 +115,7 @@ void ar_keep_for_products(ar_sparse *m) {
 
 /* Interior rows, which need no ghost, are done while the ghosts travel. */
 void ar_multiply(ar_sparse *m, ar_row_pass pass) {
-    const ar_matrix_kernels *kernels = ar_kernels_of(m)->matrix;
+    const ar_matrix_kernels *kernels = AR_KERNELS_OF(matrix, m);
     if (m->exchange.exchange.count) {
         ar_begin_ghosts(m, &m->exchange, pass.x);
         pass.rows = AR_INTERIOR_ROWS;

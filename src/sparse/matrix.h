@@ -3,7 +3,7 @@
 #ifndef AR_SPARSE_MATRIX_H
 #define AR_SPARSE_MATRIX_H
 
-#include "base/sparse_kernels.h"
+#include "sparse/kernels.h"
 #include "mpi/exchange.h"
 
 /* What ranks send each other to fill a vector's ghosts, for items of one size. */
@@ -31,12 +31,10 @@ typedef struct {
     ar_ghost_exchange exchange;
 } ar_sparse;
 
-static inline const ar_kernels *ar_kernels_of(const ar_sparse *m) {
-    return ar_kernels_for(m->comm->device, m->type);
-}
+#define AR_KERNELS_OF(name, m) AR_KERNELS(name, (m)->comm->device, (m)->type)
 
 static inline const ar_index_kernels *ar_index_kernels_of(const ar_sparse *m) {
-    return ar_kernels_for(m->comm->device, ANYRANK_F32)->index;
+    return AR_KERNELS(index, m->comm->device, ANYRANK_F32);
 }
 
 static inline int64_t ar_global_rows(const ar_sparse *m) {

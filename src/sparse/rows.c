@@ -11,7 +11,7 @@ static ar_entry *export_rows(const ar_sparse *m, ar_listing *t, int64_t count) {
     ar_device *device = m->comm->device;
     ar_entry *list = ar_allocate(device, AR_HOST, count, sizeof *list);
     t->entries = ar_allocate(device, AR_BACKEND, count, sizeof *list);
-    ar_kernels_of(m)->sparse->export_entry(device, t, count);
+    AR_KERNELS_OF(sparse, m)->export_entry(device, t, count);
     if (!ar_failed(device)) ar_fetch(device, list, t->entries, count * (int64_t)sizeof *list);
     ar_free(device, t->entries);
     return list;
@@ -24,8 +24,8 @@ static ar_renumbering import_rows(const ar_sparse *m, ar_listing *t, const ar_en
     t->entries = ar_upload(device, list, count, sizeof *list);
     ar_allocate_starts(m, &t->m);
     ar_allocate_entries(m, &t->m, count);
-    ar_kernels_of(m)->sparse->import_row(device, t, t->m.rows + 1);
-    ar_kernels_of(m)->sparse->import_value(device, t, count);
+    AR_KERNELS_OF(sparse, m)->import_row(device, t, t->m.rows + 1);
+    AR_KERNELS_OF(sparse, m)->import_value(device, t, count);
     return (ar_renumbering){count, t->entries ? &t->entries->column : NULL, ENTRY_WORDS,
                             .local = t->m.columns};
 }
@@ -72,7 +72,7 @@ static ar_entry *trade_rows(const ar_sparse *m, const ar_sparse *user, int64_t *
     ar_listing t = {m->csr, user->sent, user->sent_count,
                     .starts =
                         ar_allocate(device, AR_BACKEND, user->sent_count + 1, sizeof *t.starts)};
-    ar_kernels_of(m)->sparse->measure_listed_row(device, &t, t.row_count);
+    AR_KERNELS_OF(sparse, m)->measure_listed_row(device, &t, t.row_count);
     const ar_entry *list =
         export_rows(m, &t, ar_index_kernels_of(m)->scan(device, t.starts, t.row_count));
     int64_t *starts = ar_allocate(device, AR_HOST, t.row_count + 1, sizeof *starts);

@@ -1,0 +1,119 @@
+/* Transforms of lines. A block takes a batch of them, in shared memory if that holds it. */
+#include "gpu/base/steps.cuh"
+#include "fft/line_transform.h"
+#include "fft/tridiagonal.h"
+
+namespace {
+
+constexpr int MOST_THREADS = 512, USUAL_BATCH_BYTES = 64 << 10, MOST_SHIFT = 6;
+
+AR_TRANSFORM_STEPS(DEFINE_STEP)
+DEFINE_STEP(condense_segment, ar_chains)
+DEFINE_STEP(fill_segment, ar_chains)
+
+struct Batches {
+    ar_lines lines;
+    int shift;        /* a batch has 2^shift lines */
+    ar_point *points; /* each block's, unless they lie in shared memory */
+    int64_t points_each;
+    int pass_count; /* a convolution goes there and back */
+    ar_fft_pass passes[2 * AR_MOST_FFT_PASSES];
+};
+
+/* In the butterflies neighbouring threads take neighbouring lines. To load and store, they take
+ * whatever is adjacent in memory. Without a field, it transforms the chirp. */
+template <bool SHARED>
+__global__ __launch_bounds__(MOST_THREADS) void lines_kernel(const __grid_constant__ Batches task) {
+    constexpr int AT_ONCE = 8;
+    extern __shared__ ar_point shared_points[];
+    const ar_line_transform &t = task.lines.t;
+    const int step = blockDim.x >> task.shift, n = int(t.ends.n);
+    const int stride = int(task.lines.stride);
+    const ar_fft_buffer inner = {SHARED ? shared_points
+                                        : task.points + blockIdx.x * task.points_each,
+                                 task.shift, int(threadIdx.x) & ((1 << task.shift) - 1)};
+    const ar_fft_buffer outer = {inner.points, task.shift,
+                                 stride == 1 ? int(threadIdx.x) / step : inner.line};
+    const int first = stride == 1 ? threadIdx.x % step : threadIdx.x >> task.shift;
+    ar_point *chirp = task.lines.field ? nullptr : static_cast<ar_point *>(t.spectrum);
+    for (int s = first; chirp && s < t.fft.length; s += step)
+        *ar_point_at(outer, s) = chirp[s];
+    for (int64_t batch = blockIdx.x; batch << task.shift < task.lines.count; batch += gridDim.x) {
+        const int64_t line = (batch << task.shift) + outer.line;
+        real *values = ar_line_start(&task.lines, min(line, task.lines.count - 1));
+        /* The next batch arrives while this one is transformed. */
+        const int64_t next = line + (int64_t(gridDim.x) << task.shift);
+        const int in_a_sector = stride == 1 ? 32 / sizeof(real) : 1;
+        const real *coming = ar_line_start(&task.lines, min(next, task.lines.count - 1));
+        for (int q = first * in_a_sector; q < n && next < task.lines.count; q += step * in_a_sector)
+            prefetch_to_l2(coming + q * stride);
+#pragma unroll 1
+        for (int i = 0; i < task.pass_count; i++) {
+            __syncthreads();
+            if (i == t.fft.pass_count) {
+#pragma unroll 4
+                for (int s = threadIdx.x >> task.shift; s < t.fft.length; s += step)
+                    ar_convolve_point(&t, inner, s);
+                __syncthreads();
+            }
+            const ar_fft_input in = ar_input_of(&t, i || chirp ? nullptr : values, stride);
+            ar_butterflies(&t.fft, &in, {inner.points, task.shift, i ? inner.line : outer.line},
+                           task.passes[i], i ? threadIdx.x >> task.shift : first, step);
+        }
+        __syncthreads();
+        if (chirp || line >= task.lines.count) continue;
+        int q = first;
+        for (; q + (AT_ONCE - 1) * step < n; q += AT_ONCE * step) {
+            real results[AT_ONCE];
+#pragma unroll
+            for (int i = 0; i < AT_ONCE; i++)
+                results[i] = ar_result_at(&t, outer, q + i * step);
+#pragma unroll
+            for (int i = 0; i < AT_ONCE; i++)
+                values[(q + i * step) * stride] = results[i];
+        }
+#pragma unroll 1
+        for (; q < n; q += step)
+            values[q * stride] = ar_result_at(&t, outer, q);
+    }
+    for (int s = first; chirp && s < t.fft.length; s += step)
+        chirp[s] = *ar_point_at(outer, s);
+}
+
+/* Lines across rows come at least a sector's worth at a time, if they fit. */
+void transform_lines(ar_device *device, const ar_lines *lines) {
+    Batches task = {*lines};
+    for (int way = 0; way < (lines->t.spectrum && lines->field ? 2 : 1); way++)
+        for (int i = 0; i < lines->t.fft.pass_count; i++)
+            task.passes[task.pass_count++] = ar_pass_number(&lines->t.fft, i, way);
+    const auto bytes = [&](int shift) {
+        return ar_ceil_div(int64_t(lines->t.fft.length) << shift, 8) * 8 *
+               int64_t(sizeof(ar_point));
+    };
+    const int64_t usual = std::min(USUAL_BATCH_BYTES, device->shared_bytes);
+    while (
+        lines->field && task.shift < MOST_SHIFT &&
+        bytes(task.shift + 1) <=
+            (lines->stride > 1 && sizeof(real) << task.shift < 32 ? device->shared_bytes : usual))
+        task.shift++;
+    const int64_t batches = ar_ceil_div(lines->count, 1 << task.shift), each = bytes(task.shift);
+    if (each <= device->shared_bytes)
+        return launch_strided(device, lines_kernel<true>, batches,
+                              each <= USUAL_BATCH_BYTES ? BLOCK : MOST_THREADS, int(each), task);
+    const int64_t blocks = std::min<int64_t>(batches, gpu_of(device).multiprocessors);
+    task.points = static_cast<ar_point *>(ar_allocate(device, AR_BACKEND, blocks, each));
+    task.points_each = each / int64_t(sizeof(ar_point));
+    launch(device, lines_kernel<false>, {unsigned(blocks), MOST_THREADS}, task);
+    ar_free(device, task.points);
+}
+
+void transform_chirp(ar_device *device, const ar_line_transform *t) {
+    const ar_lines chirp = {*t, nullptr, 1, 1};
+    transform_lines(device, &chirp);
+}
+
+} // namespace
+
+const ar_transform_kernels AR_VARIANT(ar_transform_kernels) = {
+    AR_TRANSFORM_STEPS(AR_NAME_STEP) condense_segment, fill_segment, transform_chirp,
+    transform_lines};

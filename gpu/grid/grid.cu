@@ -1,0 +1,129 @@
+/* Passes over a grid's nodes. Neighbours come through the caches. */
+#include "gpu/grid/fine_grid.cuh"
+
+namespace {
+
+/* Enough bytes in flight to keep the memory busy, within the registers. */
+constexpr int together(ar_operator_form form) {
+    return form == AR_SEPARABLE ? 8 : 4;
+}
+
+/* The steps of the multigrid cycle, on any level. */
+template <ar_step STEP, ar_operator_form FORM, bool IS_2D>
+__global__ __launch_bounds__(BLOCK, IS_2D ? 4 : 3) void cycle_kernel(const ar_pass p,
+                                                                    const Columns columns,
+                                                                    int64_t *) {
+    constexpr int TOGETHER = together(FORM);
+
+    __shared__ ar_sum limbs;
+    BlockSum sum(&limbs);
+    const int64_t items = p.a.subdomain.storage.plane;
+    columns.walk([&](int i, int j, int64_t plane, int64_t end) {
+        ar_site site = ar_site_at(&p.a.subdomain, i, IS_2D ? 0 : j, plane);
+        const auto finish = [&](int64_t at, ar_node_result node) {
+            ar_store_step(&p, at, STEP, node.value, node.presmoothed);
+            if (ar_step_is(STEP, AR_SUMS)) sum.add(node.term);
+        };
+        while (plane < end) {
+            site.index[2] = site.plane = plane;
+            if (plane + TOGETHER > end || site.index[2] == 0 ||
+                site.index[2] + TOGETHER == p.a.subdomain.n[2] ||
+                (FORM == AR_SEPARABLE && ar_table(&p.a, &site, 2, AR_EQUAL_RUN) < TOGETHER)) {
+                site = ar_site_at(&p.a.subdomain, i, IS_2D ? 0 : j, plane++);
+                finish(site.at, ar_frequent_step(&p, &site, STEP, FORM, IS_2D));
+                continue;
+            }
+            /* Here the offsets are constant, so the nodes share their loads; and where the tables
+             * say everything, their couplings too. */
+            ar_node_terms nodes[TOGETHER];
+            const int64_t first = ar_item_at(&p.a.subdomain.storage, i, IS_2D ? 0 : j, plane);
+            site.lower[2] = -items, site.upper[2] = items;
+#pragma unroll
+            for (int k = 0; k < TOGETHER; k++, site.plane = site.index[2] += FORM != AR_SEPARABLE) {
+                site.at = first + k * items;
+                nodes[k] = ar_terms_at(&p, &site, STEP, FORM, IS_2D);
+            }
+            real relaxation = 0;
+#pragma unroll
+            for (int k = 0; k < TOGETHER; k++) {
+                if (k == 0 || FORM != AR_SEPARABLE)
+                    relaxation =
+                        ar_relaxation_in(FORM, ar_sweep_weight(&p, STEP), nodes[k].diagonal);
+                finish(first + k * items, ar_finish_step(nodes[k], relaxation, STEP));
+            }
+            plane += TOGETHER;
+        }
+    });
+    if (ar_step_is(STEP, AR_SUMS)) sum.finish(p.sum);
+}
+
+template <ar_step STEP>
+__global__ void setup_kernel(const ar_pass p, const Columns columns, int64_t *largest) {
+    __shared__ ar_sum limbs;
+    BlockSum sum(&limbs);
+    int64_t peak = 0;
+    columns.walk([&](int i, int j, int64_t plane, int64_t end) {
+        for (; plane < end; plane++) {
+            const ar_site site = ar_site_at(&p.a.subdomain, i, j, plane);
+            const ar_node_result node = ar_setup_step(&p, &site, STEP);
+            if (p.sum) sum.add(node.term);
+            peak = max(peak, ar_magnitude_key(node.value));
+        }
+    });
+    if (p.sum) sum.finish(p.sum);
+    if (largest) raise_word(largest, peak);
+}
+
+using Kernel = void (*)(ar_pass, Columns, int64_t *);
+
+Kernel kernel_for(const ar_pass &p) {
+    Kernel kernel = nullptr;
+    with_constant<AR_APPLY, AR_START, AR_MARK, AR_EXPORT, AR_CHANGE, AR_ROUNDING_FLOOR, AR_INTEGRAL,
+                  AR_FLUX, AR_GRADIENT, AR_JUMP, AR_FOLD_FACES, AR_BLANK, AR_MEASURE_ROW,
+                  AR_FILL_ROW, AR_SEED_REGIONS, AR_JOIN_REGIONS, AR_SPREAD_LABELS, AR_SETTLE_LABELS,
+                  AR_PIN_REGIONS, AR_NUMBER_REGIONS, AR_TOTAL_REGIONS, AR_SHIFT_REGIONS>(
+        p.step, [&](auto step) { kernel = setup_kernel<ar_step(step())>; });
+#if AR_REAL_BITS == 32
+    if (!ar_step_is(p.step, AR_OF_CYCLE)) return kernel;
+    with_constant<AR_SMOOTH_FROM_ZERO, AR_SMOOTH, AR_POST_SMOOTH, AR_DEFECT>(
+        p.step, [&](auto step) {
+            constexpr ar_step STEP = ar_step(step());
+            const bool is_2d = p.a.subdomain.n[1] == 1;
+            if (p.a.form == AR_SEPARABLE)
+                kernel = is_2d ? cycle_kernel<STEP, AR_SEPARABLE, true>
+                              : cycle_kernel<STEP, AR_SEPARABLE, false>;
+            else
+                kernel = is_2d ? cycle_kernel<STEP, AR_STORED, true>
+                              : cycle_kernel<STEP, AR_STORED, false>;
+        });
+#endif
+    return kernel;
+}
+
+void pass(ar_device *device, const ar_pass *p, ar_pass_result *result) {
+    ar_pass_result *totals = result ? begin_result<ar_pass_result>(device) : nullptr;
+    ar_pass summing = *p;
+    if (totals) summing.sum = &totals->sum;
+    int64_t *peak = totals ? &totals->peak : nullptr;
+    if (is_fine_pass(*p)) {
+        fine_pass(device, summing, peak);
+    } else {
+        const Columns columns(device, p->box, together(p->a.form));
+        launch_strided(device, kernel_for(*p), columns.blocks(), BLOCK, 0, summing, columns, peak);
+    }
+    if (result) *result = end_result(device, totals);
+}
+
+void add(ar_device *device, int64_t count, void *values, double amount, const void *more) {
+    for_each(device, count, [=] __device__(int64_t i) {
+        static_cast<real *>(values)[i] +=
+            real(amount) + (more ? static_cast<const real *>(more)[i] : 0);
+    });
+}
+
+} // namespace
+
+const ar_grid_kernels AR_VARIANT(ar_grid_kernels) = {
+    .pass = pass,
+    .add = add,
+};

@@ -1,0 +1,45 @@
+/* Walking a box of nodes. A thread takes a short column along axis 2, a few planes at a time, so
+ * that its loads overlap and what depends on its place in the plane is computed once. */
+#pragma once
+
+#include "gpu/base/kernels.cuh"
+#include "grid/subdomain.h"
+
+namespace {
+
+struct Columns {
+    unsigned first_i, first_j, width, in_a_plane;
+    int64_t first_plane, end_plane, count;
+    int height;
+
+    Columns() = default;
+
+    Columns(ar_device *device, const ar_box &nodes, int together) {
+        const ar_range *box = nodes.along;
+        const auto length = [&](int axis) { return ar_length(box[axis]); };
+        first_i = unsigned(box[0].begin), first_j = unsigned(box[1].begin);
+        width = unsigned(length(0)), in_a_plane = unsigned(width * length(1));
+        first_plane = box[2].begin, end_plane = box[2].end;
+        /* A small grid needs all the threads that it can get. */
+        const int64_t each = in_a_plane * length(2) / (2048L * gpu_of(device).multiprocessors);
+        height = each < 2 ? 1 : each < 128 ? together : 16;
+        count = in_a_plane * ar_ceil_div(length(2), height);
+    }
+
+    int64_t blocks() const {
+        return ar_ceil_div(count, BLOCK);
+    }
+
+    /* Calls body(i, j, first plane, end plane) for each of the calling thread's columns. */
+    template <typename Body> __device__ void walk(Body body) const {
+        for (int64_t column = thread_index(); column < count; column += thread_count()) {
+            const int64_t stack = count >> 32 ? column / in_a_plane : unsigned(column) / in_a_plane;
+            const unsigned place = unsigned(column - stack * in_a_plane), j = place / width;
+            const int64_t plane = first_plane + stack * height;
+            body(int(first_i + place - j * width), int(first_j + j), plane,
+                 min(plane + height, end_plane));
+        }
+    }
+};
+
+} // namespace

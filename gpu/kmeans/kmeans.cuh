@@ -1,0 +1,143 @@
+/* What the GPU's k-means files share. */
+#pragma once
+
+#include "gpu/base/kernels.cuh"
+#include "kmeans/points.h"
+
+/* kmeans_columns.cu */
+void AR_VARIANT(ar_column_ranges)(ar_device *, const ar_points *, ar_column_range *);
+void AR_VARIANT(ar_add_moments)(ar_device *, const ar_points *, const double *shift,
+                                const double *factor, bool squared, ar_sum *sums);
+
+/* kmeans_encoding.cu */
+void AR_VARIANT(ar_decode)(ar_device *, const ar_points *, const int64_t *rows,
+                           const int64_t *slots, int64_t count, void *out);
+int64_t AR_VARIANT(ar_find_norms)(ar_device *, const ar_points *, void *norms);
+void AR_VARIANT(ar_count_missing)(ar_device *, const ar_points *, int64_t *counts, uint8_t *marks);
+void AR_VARIANT(ar_spread)(ar_device *, const void *from, const int64_t *slots, int64_t count,
+                           int64_t words, void *to);
+
+/* kmeans_distances.cu */
+void AR_VARIANT(ar_measure_all)(ar_device *, const ar_points *, const void *centroids, int count,
+                                void *squares);
+void AR_VARIANT(ar_pick_nearest)(ar_device *, const void *squares, int64_t rows, int count,
+                                 int wanted, int32_t *columns, void *least);
+void AR_VARIANT(ar_pick_rows)(ar_device *, const void *squares, int64_t rows, int count,
+                              ar_closest *);
+
+/* kmeans_assign.cu */
+void AR_VARIANT(ar_assign)(ar_device *, const ar_search *, const void *centroids, int count,
+                           int32_t *labels, const ar_cluster_sums *);
+void AR_VARIANT(ar_reassign)(ar_device *, const ar_search *, int64_t row, int cluster,
+                             int32_t *labels, const ar_cluster_sums *);
+
+/* kmeans_moves.cu. Makes the labels of these rows equal `fresh`, which starts at the first of them,
+ * and moves the points between the sums. `room` has 16 bytes for each row, and 4 for each cluster
+ * and one more. */
+void AR_VARIANT(ar_move_sorted)(ar_device *, const ar_points *, ar_range rows, const int32_t *fresh,
+                                int32_t *labels, const ar_cluster_sums *, void *room);
+
+/* kmeans_filter.cu. After `begin`, the points are labelled a batch at a time. With `sums`, the
+ * labels are the points' own, which bounds need, and a batch's new ones come back in a list. */
+inline int64_t ar_filter_batch(const ar_search *search) {
+    return search->bounded ? 384 << 14 : 384 << 15; /* bounds need room for a copy of a batch */
+}
+
+struct ar_labelled_batch {
+    const int32_t *fresh;
+    void *room; /* for ar_move_sorted */
+};
+double AR_VARIANT(ar_filter_bytes)(const ar_search *);
+void AR_VARIANT(ar_open_filter)(ar_device *, ar_search *);
+void AR_VARIANT(ar_load_filter)(ar_device *, const ar_search *);
+void AR_VARIANT(ar_begin_filtering)(ar_device *, const ar_search *, const real *centroids,
+                                    int count, const int32_t *labels, const ar_cluster_sums *sums);
+ar_labelled_batch AR_VARIANT(ar_label_batch)(ar_device *, const ar_search *, ar_range rows,
+                                             int32_t *labels);
+void AR_VARIANT(ar_forget_bounds)(ar_device *, const ar_search *, int64_t row);
+
+namespace {
+
+/* The stored numbers at these items. The choice of type stands outside the loops, so that all the
+ * loads are in flight together. */
+template <int N> __device__ void fetch(const ar_points &p, const int64_t (&item)[N], real (&x)[N]) {
+    const auto as = [&](auto code) {
+#pragma unroll
+        for (int i = 0; i < N; i++)
+            x[i] = ar_widened(code(), p.data, item[i]);
+    };
+    switch (p.encoding.code) {
+    case AR_U8: return as(std::integral_constant<ar_code, AR_U8>());
+    case AR_I8: return as(std::integral_constant<ar_code, AR_I8>());
+    case AR_F16: return as(std::integral_constant<ar_code, AR_F16>());
+    case AR_BF16: return as(std::integral_constant<ar_code, AR_BF16>());
+    default: return as(std::integral_constant<ar_code, AR_NO_CODE>());
+    }
+}
+
+/* Out of line, since its divisions would swell every kernel that reads points. */
+[[maybe_unused]] __device__ __noinline__ real mapped(const ar_encoding &e, int64_t row, int column,
+                                                     real x) {
+    return ar_mapped(&e, row, column, x);
+}
+
+/* The threads in a block that walks rows, and its shared memory. */
+constexpr int WALKERS = 128;
+
+__device__ inline auto &own_tile() {
+    __shared__ real tiles[WALKERS / WARP][WARP][WARP + 1];
+    return tiles[threadIdx.x / WARP];
+}
+
+/* Each lane of a warp sees its own row's terms in the order of the columns. They pass through
+ * shared memory, so that the loads are still contiguous. term(i, column, x) is that of lane i's
+ * row. Past the last column it is 0. */
+template <typename Term, typename Step>
+__device__ void walk_rows(const ar_points &p, int64_t own_row, Term term, Step step) {
+    constexpr int TOGETHER = 8;
+    auto &tile = own_tile();
+    const int lane = threadIdx.x % WARP;
+    const int64_t own = ar_first_item(&p, own_row);
+    for (int start = 0; start < p.columns; start += WARP) {
+        const int column = min(start + lane, p.columns - 1);
+#pragma unroll 2
+        for (int row = 0; row < WARP; row += TOGETHER) {
+            int64_t item[TOGETHER];
+            real x[TOGETHER];
+#pragma unroll
+            for (int i = 0; i < TOGETHER; i++)
+                item[i] = __shfl_sync(ALL_LANES, own, row + i) + column;
+            fetch(p, item, x);
+            if (AR_CHANGES_VALUES(p.encoding))
+#pragma unroll
+                for (int i = 0; i < TOGETHER; i++)
+                    x[i] =
+                        mapped(p.encoding, __shfl_sync(ALL_LANES, own_row, row + i), column, x[i]);
+#pragma unroll
+            for (int i = 0; i < TOGETHER; i++) {
+                const real value = term(row + i, column, x[i]);
+                tile[row + i][lane] = start + lane < p.columns ? value : 0;
+            }
+        }
+        __syncwarp();
+#pragma unroll
+        for (int c = 0; c < WARP; c++)
+            step(tile[lane][c]);
+        __syncwarp();
+    }
+}
+
+/* The squared distance from each lane's row to its centroid. */
+__device__ inline real walk_square(const ar_points &p, int64_t row, const real *centroids,
+                                   int label) {
+    real square = 0;
+    walk_rows(
+        p, row,
+        [&](int i, int column, real x) {
+            return x - centroids[int64_t(__shfl_sync(ALL_LANES, label, i)) * p.columns + column];
+        },
+        [&](real difference) { square = ar_distance_step(square, difference, 0); });
+    return square;
+}
+
+} // namespace

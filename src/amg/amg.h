@@ -1,0 +1,59 @@
+/* Classical algebraic multigrid as a preconditioner, with the same bits at any rank count.
+ * Functions are collective. Those that return bool end in an agreement. */
+#ifndef AR_AMG_AMG_H
+#define AR_AMG_AMG_H
+
+#include "amg/kernels.h"
+#include "sparse/matrix.h"
+
+enum { AR_MOST_LEVELS = 32 };
+
+typedef enum {
+    AR_SMOOTH_AND_DESCEND, /* the next level is coarser */
+    AR_REPLICATE,          /* the next level is this one, whole on every rank */
+    AR_INVERT,             /* the last level, which is small */
+    AR_ONLY_SMOOTH         /* the last level, which could not be coarsened */
+} ar_level_role;
+
+typedef struct {
+    ar_level_role role;
+    ar_sparse *a, own_a; /* the finest level's is the caller's */
+    ar_sparse p, r;      /* from and to the next level; for AR_INVERT, `p` is the inverse */
+    void *smoother;
+    void *b, *x, *spare; /* the finest level has only the last */
+    ar_ghost_exchange replication;
+} ar_amg_level;
+
+/* Set the first two fields. It must not move once it is built. */
+typedef struct {
+    int64_t block_size; /* unknowns a node, or 0 */
+    bool symmetric;
+
+    ar_comm alone; /* for the replicated levels */
+    ar_amg_level levels[AR_MOST_LEVELS];
+    int level_count;
+
+    int grids;         /* the levels, less the one that replicates */
+    double complexity; /* the entries of all grids over those of the finest */
+    int64_t stalled;   /* if not 0, coarsening stopped at a level of this order */
+    bool smooths_last; /* the last level is not inverted */
+    bool singular;     /* the coarsest matrix is, to rounding */
+} ar_amg;
+
+/* hierarchy.c. The matrix is prepared for products, and has no 0 on its diagonal. Its list
+ * of columns is freed, and set to NULL, unless products need it. */
+bool ar_build_amg(ar_amg *, ar_sparse *);
+/* cycle.c. x = M^-1 b, by one V-cycle. x has room for the matrix's ghosts. */
+void ar_amg_cycle(ar_amg *, const void *b, void *x);
+
+/* coarsening.c. From c->kinds and c->smoother's memory: fills the smoother, and splits the nodes
+ * into coarse and fine. Gives the coarse nodes' partition. */
+bool ar_coarsen(ar_sparse *a, ar_coarsening *c, const int64_t **coarse_partition);
+/* interpolation.c. Also makes c->coarse_kinds. */
+bool ar_interpolate(const ar_sparse *a, ar_coarsening *c, const int64_t *coarse_partition,
+                    ar_sparse *p);
+/* coarsest.c. Local. Inverts a small matrix that is whole. A pivot below `noise`, relative to its
+ * diagonal entry, counts as 0; then it gives a generalised inverse and returns false. */
+bool ar_invert(const ar_sparse *a, double noise, ar_sparse *inverse);
+
+#endif

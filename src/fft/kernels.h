@@ -1,0 +1,83 @@
+/* The direct solver of a box: transforms along lines, and tridiagonal systems along the last axis.
+ * fft/fft.h, line_transform.h and tridiagonal.h have the formulas. */
+#ifndef AR_FFT_KERNELS_H
+#define AR_FFT_KERNELS_H
+
+#include "base/kernel_table.h"
+#include "base/steps.h"
+
+enum { AR_MOST_FFT_PASSES = 32, AR_MOST_RADIX = 16 };
+
+/* A complex FFT whose length has no prime factor above 7. It leaves its result in scrambled order.
+ */
+typedef struct {
+    int32_t length, pass_count;
+    uint8_t radices[AR_MOST_FFT_PASSES];
+    void *roots; /* exp(-2 pi i k / length), in the working precision */
+} ar_fft;
+
+/* How the second difference is closed on an axis. */
+typedef struct {
+    int64_t n;
+    bool periodic, cells, fixed[2];
+} ar_axis_ends;
+
+/* A line's n values go into a complex FFT of `period` points, turned by the table `loads`, and the
+ * results are drawn from its output by `stores`. If the period has a large prime factor, the FFT is
+ * a longer one, and convolves with a chirp whose transform is `spectrum` (Bluestein). */
+typedef struct {
+    ar_axis_ends ends;
+    bool inverse, paired; /* whether neighbouring values pair up as complex numbers */
+    int32_t period;
+    ar_fft fft;
+    void *spectrum;
+    void *loads, *stores; /* `loads` is NULL if it would hold only ones */
+    double *eigenvalues;  /* by mode, for edges of conductance 1 */
+} ar_line_transform;
+
+/* Line l starts at item (l / stride) stride n + l % stride. */
+typedef struct {
+    ar_line_transform t;
+    void *field;
+    int64_t count, stride;
+} ar_lines;
+
+/* The last axis is cut into segments of this many edges, wherever the ranks' cuts lie. */
+enum { AR_SEGMENT_EDGES = 32 };
+
+/* For each mode of a plane, a chain of nodes that equal edges join, and that each leak to 0. */
+typedef struct {
+    int64_t row, modes;
+    const double *eigenvalues[2]; /* NULL for an axis that is absent */
+    double edges[3], shift;
+    int64_t edge_count, segment_count;
+    bool periodic;
+    double end_widths[2], end_ties[2]; /* an end of width 0 is fixed */
+
+    /* Two numbers for each segment and mode: the loads on its ends, and then their values. */
+    void *field; /* starts with the first of the rank's segments, as `by_segments` does */
+    int64_t first_segment;
+    double *by_segments, *by_modes; /* the second has all segments of the rank's modes */
+    int64_t first_mode, own_modes;
+} ar_chains;
+
+#define AR_TRANSFORM_STEPS(STEP)                                                                   \
+    STEP(make_root, ar_fft)                                                                        \
+    STEP(make_chirp, ar_line_transform)                                                            \
+    STEP(make_load, ar_line_transform)                                                             \
+    STEP(make_store, ar_line_transform)                                                            \
+    STEP(solve_separators, ar_chains)
+
+typedef struct {
+    AR_TRANSFORM_STEPS(AR_DECLARE_STEP)
+    /* Steps too, for which the CPU has loops of its own. */
+    AR_DECLARE_STEP(condense_segment, ar_chains)
+    AR_DECLARE_STEP(fill_segment, ar_chains)
+    /* Replaces the chirp in `spectrum` by its transform. */
+    void (*transform_chirp)(ar_device *, const ar_line_transform *);
+    void (*transform_lines)(ar_device *, const ar_lines *);
+} ar_transform_kernels;
+
+AR_KERNEL_TABLE(ar_transform_kernels)
+
+#endif

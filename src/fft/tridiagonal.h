@@ -1,0 +1,203 @@
+/* The tridiagonal system of each mode, in f64 and as a chain of conductances. Eliminating a node
+ * then never subtracts, so that the lowest modes keep their digits.
+ *
+ * Each segment is condensed onto the two nodes at its ends, the separators. Their chain is solved
+ * in the same way, and the segments are filled in. */
+#ifndef AR_FFT_TRIDIAGONAL_H
+#define AR_FFT_TRIDIAGONAL_H
+
+#include "fft/kernels.h"
+#include "base/real.h"
+
+#ifdef __CUDACC__
+#define AR_UNROLL_SEGMENT _Pragma("unroll")
+#else
+#define AR_UNROLL_SEGMENT _Pragma("GCC unroll 32")
+#endif
+
+/* Loads come in batches, because no GPU load can be moved ahead of a division. */
+enum { AR_SEPARATORS_AT_ONCE = 8 };
+
+/* What the eliminated nodes leave between the first node and the next one, and on each. */
+typedef struct {
+    double link, first_leak, first_load, leak, load;
+} ar_condensed;
+
+AR_INLINE void ar_eliminate(ar_condensed *c, double leak, double load, double next_edge) {
+    leak += c->leak, load += c->load;
+    const double inverse = 1 / (c->link + next_edge + leak);
+    const double back = c->link * inverse, on = next_edge * inverse;
+    c->first_leak = fma(back, leak, c->first_leak), c->first_load = fma(back, load, c->first_load);
+    c->link = back * next_edge, c->leak = on * leak, c->load = on * load;
+}
+
+/* With the first node known: gives this one as `constant` + `share` times the next. */
+typedef struct {
+    double constant, share;
+} ar_relation;
+
+AR_INLINE ar_relation ar_relate(ar_condensed *c, double leak, double load, double next_edge) {
+    leak += c->leak, load += c->load;
+    const double inverse = 1 / (next_edge + leak);
+    const ar_relation r = {load * inverse, next_edge * inverse};
+    c->leak = r.share * leak, c->load = r.share * load;
+    return r;
+}
+
+AR_INLINE double ar_mode_leak(const ar_chains *c, int64_t mode) {
+    const double x = c->eigenvalues[0] ? c->edges[0] * c->eigenvalues[0][mode % c->row] : 0;
+    return x + (c->eigenvalues[1] ? c->edges[1] * c->eigenvalues[1][mode / c->row] : 0) + c->shift;
+}
+
+AR_INLINE int ar_edges_in(const ar_chains *c, int64_t segment) {
+    return (int)ar_smaller(AR_SEGMENT_EDGES, c->edge_count - segment * AR_SEGMENT_EDGES);
+}
+
+/* One mode of one of the rank's segments. The last segment also holds the axis's last node. */
+typedef struct {
+    real *nodes;
+    double *ends, leak;
+    int edges;
+    bool holds_end;
+} ar_segment;
+
+AR_INLINE ar_segment ar_segment_at(const ar_chains *c, int64_t item) {
+    const int64_t own = item / c->modes, mode = item - own * c->modes,
+                  number = c->first_segment + own;
+    const ar_segment s = {(real *)c->field + own * AR_SEGMENT_EDGES * c->modes + mode,
+                          c->by_segments + 2 * own * c->modes + mode, ar_mode_leak(c, mode),
+                          ar_edges_in(c, number), !c->periodic && number == c->segment_count - 1};
+    return s;
+}
+
+AR_INLINE void ar_load_segment(const ar_chains *c, ar_segment s, double loads[AR_SEGMENT_EDGES]) {
+    AR_UNROLL_SEGMENT
+    for (int i = 0; i < AR_SEGMENT_EDGES; i++)
+        loads[i] = i < s.edges ? s.nodes[i * c->modes] : 0;
+}
+
+AR_INLINE void ar_condense(const ar_chains *c, ar_segment s) {
+    double loads[AR_SEGMENT_EDGES];
+    ar_load_segment(c, s, loads);
+    ar_condensed all = {c->edges[2], 0, loads[0], 0, 0};
+    AR_UNROLL_SEGMENT
+    for (int i = 1; i < AR_SEGMENT_EDGES; i++)
+        if (i < s.edges) ar_eliminate(&all, s.leak, loads[i], c->edges[2]);
+    s.ends[0] = all.first_load;
+    s.ends[c->modes] = all.load + (s.holds_end ? s.nodes[s.edges * c->modes] : 0);
+}
+
+AR_INLINE void ar_fill_in(const ar_chains *c, ar_segment s) {
+    double loads[AR_SEGMENT_EDGES];
+    ar_load_segment(c, s, loads);
+    const double first = s.ends[0];
+    double u = s.ends[c->modes];
+    ar_condensed known = {0, 0, 0, c->edges[2], c->edges[2] * first};
+    ar_relation relations[AR_SEGMENT_EDGES];
+    AR_UNROLL_SEGMENT
+    for (int i = 1; i < AR_SEGMENT_EDGES; i++)
+        relations[i] = ar_relate(&known, s.leak, loads[i], c->edges[2]);
+    if (s.holds_end) s.nodes[s.edges * c->modes] = (real)u;
+    AR_UNROLL_SEGMENT
+    for (int i = AR_SEGMENT_EDGES - 1; i > 0; i--)
+        if (i < s.edges)
+            s.nodes[i * c->modes] = (real)(u = fma(relations[i].share, u, relations[i].constant));
+    s.nodes[0] = (real)first;
+}
+
+AR_INLINE void ar_condense_segment(const ar_chains *c, int64_t item) {
+    ar_condense(c, ar_segment_at(c, item));
+}
+
+AR_INLINE void ar_fill_segment(const ar_chains *c, int64_t item) {
+    ar_fill_in(c, ar_segment_at(c, item));
+}
+
+/* One mode's chain of separators. Separator i has its two numbers just before and at `2 i`. */
+typedef struct {
+    double *numbers, leak;
+    int64_t stride, last;
+    ar_condensed usual, final; /* segments, without loads */
+} ar_separators;
+
+AR_INLINE ar_condensed ar_empty_segment(const ar_chains *c, double leak, int64_t segment) {
+    ar_condensed all = {c->edges[2], 0, 0, 0, 0};
+    for (int i = 1; i < ar_edges_in(c, segment); i++)
+        ar_eliminate(&all, leak, 0, c->edges[2]);
+    return all;
+}
+
+AR_INLINE double *ar_number_of(const ar_separators *s, int64_t separator, int which) {
+    return s->numbers + (2 * separator - 1 + which) * s->stride;
+}
+
+/* Goes through the inner separators. With `relating` it replaces their numbers by their relations.
+ */
+AR_INLINE void ar_sweep_separators(const ar_separators *s, ar_condensed *state, bool relating) {
+    for (int64_t first = 1; first < s->last; first += AR_SEPARATORS_AT_ONCE) {
+        double loads[AR_SEPARATORS_AT_ONCE];
+        AR_UNROLL
+        for (int i = 0; i < AR_SEPARATORS_AT_ONCE; i++)
+            loads[i] = first + i < s->last
+                           ? *ar_number_of(s, first + i, 0) + *ar_number_of(s, first + i, 1)
+                           : 0;
+        AR_UNROLL
+        for (int i = 0; i < AR_SEPARATORS_AT_ONCE; i++) {
+            if (first + i >= s->last) continue;
+            const ar_condensed next = first + i + 1 < s->last ? s->usual : s->final;
+            const double leak = s->leak + s->usual.leak + next.first_leak;
+            if (relating) {
+                const ar_relation r = ar_relate(state, leak, loads[i], next.link);
+                *ar_number_of(s, first + i, 0) = r.constant,
+                                            *ar_number_of(s, first + i, 1) = r.share;
+            } else {
+                ar_eliminate(state, leak, loads[i], next.link);
+            }
+        }
+    }
+}
+
+AR_INLINE void ar_substitute_separators(const ar_separators *s, double u) {
+    for (int64_t top = s->last - 1; top > 0; top -= AR_SEPARATORS_AT_ONCE) {
+        ar_relation r[AR_SEPARATORS_AT_ONCE];
+        AR_UNROLL
+        for (int i = 0; i < AR_SEPARATORS_AT_ONCE; i++)
+            r[i].constant = *ar_number_of(s, ar_larger(top - i, 1), 0),
+            r[i].share = *ar_number_of(s, ar_larger(top - i, 1), 1);
+        AR_UNROLL
+        for (int i = 0; i < AR_SEPARATORS_AT_ONCE; i++)
+            if (top - i > 0)
+                *ar_number_of(s, top - i, 0) = *ar_number_of(s, top - i, 1) = u =
+                    fma(r[i].share, u, r[i].constant);
+    }
+}
+
+/* A mode that nothing holds starts at 0. */
+AR_INLINE void ar_solve_ends(const ar_chains *c, ar_condensed e, double *first, double *last) {
+    const bool held[] = {c->end_widths[0] == 0, c->end_widths[1] == 0};
+    const double share = c->periodic ? 1 : e.link / (e.link + e.leak);
+    const double leak = e.first_leak + (held[1] ? e.link : share * e.leak);
+    *first = held[0] || leak == 0 ? 0 : (e.first_load + (held[1] ? 0 : share * e.load)) / leak;
+    *last = c->periodic ? *first : held[1] ? 0 : fma(e.link, *first, e.load) / (e.link + e.leak);
+}
+
+AR_INLINE void ar_solve_separators(const ar_chains *c, int64_t own_mode) {
+    const double leak = ar_mode_leak(c, c->first_mode + own_mode);
+    const ar_separators s = {c->by_modes + own_mode,
+                             leak,
+                             c->own_modes,
+                             c->segment_count,
+                             ar_empty_segment(c, leak, 0),
+                             ar_empty_segment(c, leak, c->segment_count - 1)};
+    double *first = ar_number_of(&s, 0, 1), *last = ar_number_of(&s, s.last, 0);
+    ar_condensed all = {s.usual.link, leak * c->end_widths[0] + c->end_ties[0] + s.usual.first_leak,
+                        *first, 0, 0};
+    ar_sweep_separators(&s, &all, false);
+    all.leak += leak * c->end_widths[1] + c->end_ties[1] + s.final.leak, all.load += *last;
+    ar_solve_ends(c, all, first, last);
+    ar_condensed known = {0, 0, 0, s.usual.link, s.usual.link * *first};
+    ar_sweep_separators(&s, &known, true);
+    ar_substitute_separators(&s, *last);
+}
+
+#endif

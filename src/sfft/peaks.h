@@ -1,0 +1,105 @@
+/* The tone behind a peak of a spectrum under a Hann window.
+ *
+ * A tone c exp(2 pi i f t / n) with f = b + offset gives bin k the value
+ *
+ *     (n / 2) c exp(pi i offset) sin(pi offset) / (pi d (1 - d^2)),   where d = f - k. */
+#ifndef AR_SFFT_PEAKS_H
+#define AR_SFFT_PEAKS_H
+
+#include "sfft/frames.h"
+
+enum { AR_FITTED_BINS = 2 * AR_GHOST_BINS + 1 };
+
+/* From the magnitudes of three bins. It is exact for a tone that stands alone. */
+AR_INLINE real ar_peak_offset(real before, real own, real after) {
+    const real offset = 2 * (after - before) / (before + 2 * own + after);
+    return offset < (real)-0.5 ? (real)-0.5 : offset > (real)0.5 ? (real)0.5 : offset;
+}
+
+/* What the window lets through to the nearest bin, with the sine as its series. */
+AR_INLINE real ar_peak_gain(real offset) {
+    const real square = offset * offset;
+    real sinc = 1;
+    AR_UNROLL
+    for (int term = sizeof(real) == 4 ? 12 : 20; term > 0; term -= 2)
+        sinc = ar_fma(square * (real)(-M_PI * M_PI / (term * (term + 1))), sinc, 1);
+    return sinc / (1 - square);
+}
+
+/* The bins about a peak that lies near 0, or near half the rate of a real signal. There the tone's
+ * mirror image and the removal of the mean disturb them. */
+typedef struct {
+    double re[AR_FITTED_BINS], im[AR_FITTED_BINS];
+    double bin, image; /* signed; the multiple of n about which the tone is mirrored */
+    bool mirrored;
+} ar_end_peak;
+
+typedef struct {
+    double explained; /* of the bins' squares */
+    ar_complex value; /* that the tone would have on a bin, times exp(pi i offset) */
+} ar_tone_fit;
+
+/* Keeps only what no constant in the signal can reach. */
+AR_INLINE void ar_ignore_mean(double bin, double values[AR_FITTED_BINS]) {
+    double at_zero = 0;
+    AR_UNROLL
+    for (int i = 0; i < AR_FITTED_BINS; i++)
+        at_zero += bin + i == AR_GHOST_BINS ? values[i] : 0;
+    AR_UNROLL
+    for (int i = 0; i < AR_FITTED_BINS; i++) {
+        const double distance = fabs(bin + i - AR_GHOST_BINS);
+        if (distance <= 1)
+            values[i] = distance == 1 && fabs(bin) <= AR_GHOST_BINS ? values[i] + at_zero / 2 : 0;
+    }
+}
+
+/* Least squares. The real and imaginary parts separate, as the window's response is real. */
+AR_OUTLINE ar_tone_fit ar_fit_at(const ar_end_peak *p, double offset) {
+    if (fabs(offset - rint(offset)) < 1e-9) offset = rint(offset) + 1e-9;
+    double even[AR_FITTED_BINS], odd[AR_FITTED_BINS], dots[2] = {0, 0}, norms[2] = {0, 0};
+    AR_UNROLL
+    for (int i = 0; i < AR_FITTED_BINS; i++) {
+        const double d = offset - (i - AR_GHOST_BINS),
+                     e = offset + (2 * p->bin - p->image + (i - AR_GHOST_BINS));
+        const double own = 1 / (d * (1 - d) * (1 + d)),
+                     image = p->mirrored ? 1 / (e * (1 - e) * (1 + e)) : 0;
+        even[i] = own + image, odd[i] = own - image;
+    }
+    ar_ignore_mean(p->bin, even), ar_ignore_mean(p->bin, odd);
+    AR_UNROLL
+    for (int i = 0; i < AR_FITTED_BINS; i++) {
+        dots[0] += even[i] * p->re[i], norms[0] += even[i] * even[i];
+        dots[1] += odd[i] * p->im[i], norms[1] += odd[i] * odd[i];
+    }
+    const ar_complex value = {dots[0] / norms[0], dots[1] / norms[1]};
+    const ar_tone_fit fit = {value.re * dots[0] + value.im * dots[1],
+                             ar_scaled(value, M_PI / ar_turn(offset / 2).im)};
+    return fit;
+}
+
+/* The offset that fits best, by a scan and then by ever narrower parabolas. NaN if the tone seems
+ * to lie too near the end to be told from its image or from the mean. */
+AR_INLINE double ar_fit_offset(const ar_end_peak *p) {
+    enum { SCANNED = 7, PARABOLAS = 4 };
+    const double nearest = 0.75, reach = 1.2, end = p->image / 2 - p->bin;
+    const bool above = p->image == 0 && p->bin > 0;
+    const double lowest = above ? fmax(end + nearest, -reach) : -reach,
+                 highest = above ? reach : fmin(end - nearest, reach);
+    double step = (highest - lowest) / SCANNED, best = NAN, most = 0;
+    for (int i = 0; i < SCANNED; i++) {
+        const double offset = lowest + (i + 0.5) * step, explained = ar_fit_at(p, offset).explained;
+        if (explained > most) most = explained, best = offset;
+    }
+    for (int i = 0; i < PARABOLAS; i++) {
+        step /= i ? 8 : 2;
+        const double below = ar_fit_at(p, best - step).explained,
+                     beyond = ar_fit_at(p, best + step).explained;
+        const double bend = 2 * ar_fit_at(p, best).explained - below - beyond;
+        best += step * (bend > 0         ? fmax(-2, fmin((beyond - below) / (2 * bend), 2))
+                        : beyond > below ? 1
+                                         : -1);
+    }
+    return best > lowest && best < highest ? best : NAN;
+}
+
+#endif
