@@ -1,5 +1,6 @@
 /* A checkpoint is an HDF5 file with a dataset for each part, and its label in the root. */
-#include "io/read.h"
+#include "io/hdf5/reader.h"
+#include "io/reading.h"
 #include "io/write/output.h"
 #include "mpi/collective.h"
 #include "runtime/call.h"

@@ -1,6 +1,6 @@
 #include "io/file_rows.h"
 
-#include "io/notices.h"
+#include "io/core/notices.h"
 #include "mpi/collective.h"
 #include "runtime/row_source.h"
 

@@ -3,7 +3,7 @@
 #ifndef AR_IO_FILE_ROWS_H
 #define AR_IO_FILE_ROWS_H
 
-#include "io/read.h"
+#include "io/reading.h"
 
 /* Only words, and all 0 on the ranks that did not describe the file, so that a sum shares it. */
 typedef struct {

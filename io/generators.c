@@ -1,10 +1,11 @@
 /* "gen:" sources. Each rank fills its own rows in the back end's memory. */
-#include "io/words.h"
+#include "io/core/words.h"
+#include "io/readers.h"
 
-#include "mpi/collective.h"
 #include "base/laplacian.h"
 #include "base/phase.h"
 #include "base/random.h"
+#include "mpi/collective.h"
 #include "runtime/arrays.h"
 #include "runtime/row_source.h"
 
@@ -37,9 +38,9 @@ static void generate_rows(const anyrank_row_source *source, ar_range rows, void 
     const generated_rows *g = (const generated_rows *)source;
     const ar_backend *backend = space == AR_BACKEND ? g->device->backend : ar_cpu_backend();
     const int64_t columns = g->generator.columns;
-    AR_KERNELS_ON(array, backend, g->array.type)->generate(
-        g->device, &g->generator, (g->array.first_row + rows.begin) * columns,
-        (rows.end - rows.begin) * columns, out);
+    AR_KERNELS_ON(array, backend, g->array.type)
+        ->generate(g->device, &g->generator, (g->array.first_row + rows.begin) * columns,
+                   (rows.end - rows.begin) * columns, out);
     ar_wait(g->device);
 }
 
@@ -115,7 +116,8 @@ static bool plant_tones(const parameters *r, ar_tone_generator generator, int64_
     }
     generator.tones = ar_upload(device, tones, r->k, sizeof *tones);
     if (!ar_agree(&r->source->ctx->comm)) return false;
-    AR_KERNELS(array, device, array->type)->generate_tones(device, &generator, array->first_row, array->rows, array->data);
+    AR_KERNELS(array, device, array->type)
+        ->generate_tones(device, &generator, array->first_row, array->rows, array->data);
     return true;
 }
 

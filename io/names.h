@@ -2,7 +2,7 @@
 #ifndef AR_IO_NAMES_H
 #define AR_IO_NAMES_H
 
-#include "io/source.h"
+#include "io/readers.h"
 
 enum { AR_MOST_FILES = 100000 };
 

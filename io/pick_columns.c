@@ -1,5 +1,5 @@
 /* Matching the columns of a table in memory by name, by the rule that files go by. */
-#include "io/selection.h"
+#include "io/core/selection.h"
 
 #include "runtime/call.h"
 

@@ -1,8 +1,8 @@
 /* Many files as one array. Each rank describes its share of the files, and all learn every file's
  * shape. Then a rank opens only the files that hold its rows. Text and sparse files do not show
  * their shape until they are parsed, so they are parsed whole, and their rows moved afterwards. */
+#include "io/core/notices.h"
 #include "io/file_rows.h"
-#include "io/notices.h"
 #include "mpi/collective.h"
 
 #include <inttypes.h>

@@ -1,5 +1,5 @@
 /* WAV, FLAC and the other formats of libsndfile, scaled to [-1, 1). */
-#include "io/source.h"
+#include "io/core/source.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 #include "io/formats/compressed.h"
 
-#include "io/tiles.h"
+#include "io/core/tiles.h"
 #include "mpi/collective.h"
 
 #include <inttypes.h>

@@ -2,7 +2,7 @@
 #ifndef AR_IO_COMPRESSED_H
 #define AR_IO_COMPRESSED_H
 
-#include "io/parsed.h"
+#include "io/core/parsed.h"
 
 typedef struct {
     enum { AR_CSR, AR_CSC, AR_COO } form;

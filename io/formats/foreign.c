@@ -1,5 +1,7 @@
 /* Files that users bring but anyrank does not read, and what to do with each. */
-#include "io/gzip.h"
+#include "io/formats/foreign.h"
+
+#include "io/core/gzip.h"
 
 #include <regex.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 #ifndef AR_IO_JSON_H
 #define AR_IO_JSON_H
 
-#include "io/source.h"
+#include "io/core/source.h"
 
 #include <jansson.h>
 

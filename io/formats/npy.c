@@ -1,6 +1,6 @@
 /* numpy's .npy, versions 1 to 3: a Python dictionary, then plain bytes. */
+#include "io/core/words.h"
 #include "io/formats/binary.h"
-#include "io/words.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,8 +1,9 @@
 /* numpy's .npz: a zip archive of .npy files, which may together be one of scipy's sparse matrices.
  */
+#include "io/core/tiles.h"
 #include "io/formats/binary.h"
 #include "io/formats/compressed.h"
-#include "io/tiles.h"
+#include "io/formats/foreign.h"
 
 #include <errno.h>
 #include <stdio.h>

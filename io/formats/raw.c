@@ -1,8 +1,8 @@
 /* Numbers with no header, whose type the user names, also gzipped. */
 #include "io/formats/binary.h"
 
-#include "io/gzip.h"
-#include "io/words.h"
+#include "io/core/gzip.h"
+#include "io/core/words.h"
 
 #include <inttypes.h>
 #include <math.h>

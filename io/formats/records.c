@@ -2,8 +2,8 @@
  * they are, and their fields widened to one type. */
 #include "io/formats/binary.h"
 
-#include "io/selection.h"
 #include "base/unpack.h"
+#include "io/core/selection.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* SigMF: a radio recording's samples in NAME.sigmf-data, described by NAME.sigmf-meta. */
+#include "io/core/selection.h"
 #include "io/formats/binary.h"
 #include "io/formats/json.h"
-#include "io/selection.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,9 +1,9 @@
 /* TIFF through libtiff. The axes are time, page, row, column and channel. Time gets one only beside
  * slices, and a single file's only page and a pixel's only channel get none. Each fetch opens the
  * file for itself, so threads decode at once. */
+#include "io/core/words.h"
 #include "io/formats/binary.h"
 #include "io/formats/tiff_metadata.h"
-#include "io/words.h"
 
 #include <errno.h>
 #include <inttypes.h>

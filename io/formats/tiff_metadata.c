@@ -1,6 +1,6 @@
 #include "io/formats/tiff_metadata.h"
 
-#include "io/words.h"
+#include "io/core/words.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -3,7 +3,7 @@
 #ifndef AR_IO_TIFF_METADATA_H
 #define AR_IO_TIFF_METADATA_H
 
-#include "io/source.h"
+#include "io/core/source.h"
 
 enum { AR_CHANNELS, AR_SLICES, AR_FRAMES, AR_STACK_AXES };
 

@@ -2,8 +2,8 @@
 #ifndef AR_IO_HDF5_DATASET_H
 #define AR_IO_HDF5_DATASET_H
 
+#include "io/core/source.h"
 #include "io/hdf5/file.h"
-#include "io/source.h"
 
 typedef struct {
     ar_source *source;

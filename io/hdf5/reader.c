@@ -1,5 +1,6 @@
 /* Finds the dataset or the sparse matrix that a user means, in a plain HDF5 file or in one from
  * NetCDF-4, MATLAB or AnnData. */
+#include "io/hdf5/reader.h"
 #include "io/formats/compressed.h"
 #include "io/hdf5/dataset.h"
 #include "mpi/collective.h"

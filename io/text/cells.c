@@ -1,6 +1,6 @@
 #include "io/text/cells.h"
 
-#include "io/words.h"
+#include "io/core/words.h"
 
 #include <float.h>
 #include <math.h>

@@ -1,6 +1,7 @@
 #include "io/text/lines.h"
+#include "io/formats/foreign.h"
 
-#include "io/gzip.h"
+#include "io/core/gzip.h"
 #include "mpi/collective.h"
 #include "mpi/exchange.h"
 #include "runtime/arrays.h"

@@ -2,7 +2,7 @@
 #ifndef AR_IO_LINES_H
 #define AR_IO_LINES_H
 
-#include "io/source.h"
+#include "io/core/source.h"
 
 enum { AR_LONGEST_LINE = 1 << 24 };
 

@@ -1,7 +1,7 @@
 #ifndef AR_IO_MATRIX_MARKET_H
 #define AR_IO_MATRIX_MARKET_H
 
-#include "io/parsed.h"
+#include "io/core/parsed.h"
 #include "io/text/lines.h"
 
 /* Collective. */

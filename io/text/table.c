@@ -1,9 +1,9 @@
 /* Text tables. Each rank's threads parse its own lines; the rows are then split evenly. */
 #include "io/text/table.h"
 
-#include "io/row_ids.h"
+#include "io/core/row_ids.h"
+#include "io/core/texts.h"
 #include "io/text/matrix_market.h"
-#include "io/texts.h"
 #include "mpi/collective.h"
 
 #include <inttypes.h>

@@ -2,7 +2,7 @@
 #ifndef AR_IO_TABLE_H
 #define AR_IO_TABLE_H
 
-#include "io/parsed.h"
+#include "io/core/parsed.h"
 #include "io/text/table_layout.h"
 
 typedef struct {

@@ -3,8 +3,8 @@
  * never guessed at. */
 #include "io/text/table_layout.h"
 
-#include "io/row_ids.h"
-#include "io/words.h"
+#include "io/core/row_ids.h"
+#include "io/core/words.h"
 
 #include <ctype.h>
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 /* CSV output: each rank writes its own rows at their place in the file. */
 #include "io/write/output.h"
 
-#include "io/words.h"
+#include "io/core/words.h"
 #include "mpi/collective.h"
 
 #include <inttypes.h>

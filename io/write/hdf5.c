@@ -17,10 +17,6 @@ typedef struct {
     int64_t *offsets; /* of each dataset's rows in the file; 0 where there are none to write */
 } writer;
 
-bool ar_check_hdf5(const ar_output *out, int64_t status) {
-    return status >= 0 || ar_fail_output(out, ar_hdf5_reason().text);
-}
-
 static bool check(const writer *w, int64_t status) {
     return ar_check_hdf5(w->out, status);
 }

@@ -8,7 +8,9 @@
 enum { AR_CHUNK_BYTES = 1 << 20 };
 
 /* Local. Records the failure of an HDF5 call that returned `status`. */
-bool ar_check_hdf5(const ar_output *, int64_t status);
+static inline bool ar_check_hdf5(const ar_output *out, int64_t status) {
+    return status >= 0 || ar_fail_output(out, ar_hdf5_reason().text);
+}
 
 /* Collective. Fills a dataset whose chunks are the array's pieces of AR_CHUNK_BYTES, with the
  * shuffle and deflate filters. `dataset` counts on the first rank only. */

@@ -5,7 +5,7 @@
  * read back before the file takes its name. */
 #include "io/write/hdf5_writer.h"
 
-#include "io/words.h"
+#include "io/core/words.h"
 #include "mpi/collective.h"
 
 #include <math.h>

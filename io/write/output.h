@@ -3,7 +3,7 @@
 #ifndef AR_IO_OUTPUT_H
 #define AR_IO_OUTPUT_H
 
-#include "io/pieces.h"
+#include "io/core/pieces.h"
 #include "runtime/context.h"
 
 #include <limits.h>
@@ -31,13 +31,14 @@ typedef struct {
     int64_t written_count, written_capacity;
 } ar_output;
 
-/* output.c */
+/* write.c */
 /* Writes each one's contents, in the format that its path asks for. They replace earlier files only
  * when all are whole. */
 bool ar_write_outputs(ar_output *, int count);
 /* Only makes and removes the temporary. */
 bool ar_try_output(ar_output *);
-/* Local. The first blames the machine, the second the caller. */
+
+/* output.c. Local. The first blames the machine, the second the caller. */
 bool ar_fail_output(const ar_output *, const char *reason);
 bool ar_refuse_output(const ar_output *, const char *reason);
 

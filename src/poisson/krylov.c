@@ -6,6 +6,7 @@
 
 #include "base/array_kernels.h"
 #include "mpi/collective.h"
+#include "runtime/migrations.h"
 
 enum { USUAL_LIMIT = 1000 };
 
@@ -46,8 +47,9 @@ static void apply(void *self, const void *in, void *out, ar_dot_request request)
     pass.sum = out ? NULL : &request.dots->sums[AR_PRODUCT];
     ar_pass_with_ghosts(g->p, g->p->kernels, pass, &g->ghosts);
     if (out)
-        AR_KERNELS(krylov, device, g->p->type)->combine(device, g->nodes, &(ar_combination){.terms = {out}, .factors = {1}},
-                              &request);
+        AR_KERNELS(krylov, device, g->p->type)
+            ->combine(device, g->nodes, &(ar_combination){.terms = {out}, .factors = {1}},
+                      &request);
 }
 
 static bool residual(void *self, void *u, void *r, ar_dot_request request) {
@@ -93,9 +95,8 @@ static bool assess(void *self, const ar_error_evidence *evidence, ar_shortfall *
 
 /* Release 0.2.0 solved for u itself. */
 static bool resume_old_checkpoint(ar_poisson_run *run, const ar_row_mapping *mapping) {
-    const ar_part u = {"u", ar_field_array(run->p, run->p->type, run->u)};
-    if (!ar_resume_old_iterate(&run->monitor,
-                               " u r p cycle_source cycle_start product owed residual", u, mapping))
+    if (!ar_migrate_grid_checkpoint(&run->monitor, ar_field_array(run->p, run->p->type, run->u),
+                                    mapping))
         return false;
     if (run->monitor.outcome.resumed_from) ar_fill_start(run, run->u, run->p->offset);
     return true;

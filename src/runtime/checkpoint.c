@@ -1,14 +1,12 @@
 #include "runtime/checkpoint.h"
 
-#include "mpi/collective.h"
 #include "base/portable.h"
+#include "mpi/collective.h"
 #include "runtime/arrays.h"
 #include "runtime/digest.h"
 
 #include <inttypes.h>
 #include <stdio.h>
-
-#define MONITOR_ARRAYS " iteration history"
 
 enum { LONGEST_WORD = 64 };
 
@@ -182,8 +180,7 @@ static int list_parts(ar_monitor *monitor, ar_state *state, ar_part own[2], ar_p
     return count;
 }
 
-/* `arrays` is empty where the checkpoint has just the state's. */
-static bool resume(ar_monitor *monitor, ar_state *state, const char *arrays) {
+bool ar_resume_arrays(ar_monitor *monitor, ar_state *state, const char *arrays) {
     anyrank_context *ctx = monitor->ctx;
     ar_checkpoints *c = &ctx->checkpoints;
     c->found = false;
@@ -221,16 +218,7 @@ bool ar_resume_part(anyrank_context *ctx, ar_part part) {
 
 bool ar_resume(ar_monitor *monitor, ar_state *state) {
     const ar_checkpoints *c = &monitor->ctx->checkpoints;
-    return !ar_will_resume(monitor->ctx) || resume(monitor, state, c->stored.arrays);
-}
-
-bool ar_resume_old_iterate(ar_monitor *monitor, const char *arrays, ar_part iterate,
-                           const ar_row_mapping *mapping) {
-    const ar_checkpoints *c = &monitor->ctx->checkpoints;
-    char names[AR_LABEL_BYTES];
-    snprintf(names, sizeof names, MONITOR_ARRAYS "%s", arrays);
-    return !ar_will_resume(monitor->ctx) || *c->stored.arrays ||
-           resume(monitor, &(ar_state){{iterate}, mapping}, names);
+    return !ar_will_resume(monitor->ctx) || ar_resume_arrays(monitor, state, c->stored.arrays);
 }
 
 bool ar_checkpoint_due(const ar_monitor *monitor) {

@@ -93,10 +93,9 @@ bool ar_resume_part(anyrank_context *, ar_part);
 /* Fills the monitor and the state from the stored checkpoint, if there is one, and then sets the
  * outcome's `resumed_from`. A part with no data is a history of any length, and gets new memory. */
 bool ar_resume(ar_monitor *, ar_state *);
-/* For a method whose state has changed since 0.2.0, which stored the arrays " first second ...".
- * If the checkpoint is that old, this resumes the monitor and the iterate alone. */
-bool ar_resume_old_iterate(ar_monitor *, const char *arrays, ar_part iterate,
-                           const ar_row_mapping *);
+/* The same, for a checkpoint that holds the arrays " first second ...", or with "" just the
+ * state's. */
+bool ar_resume_arrays(ar_monitor *, ar_state *, const char *arrays);
 
 /* Local, and alike on all ranks: whether a loop that goes on should call ar_save now. */
 bool ar_checkpoint_due(const ar_monitor *);

@@ -2,6 +2,7 @@
 #include "solve/system.h"
 
 #include "mpi/collective.h"
+#include "runtime/migrations.h"
 
 enum { USUAL_RESTART = 30 };
 
@@ -59,19 +60,17 @@ static ar_krylov_method successor_of_cg(const ar_solve_run *run) {
 }
 
 bool ar_solve_matrix_by_krylov(ar_solve_run *run) {
-    static const char arrays_of_0_2[] = " x r p v y shadow rho previous_rho alpha omega method "
-                                        "steps idle_restarts residual best best_at";
     ar_system *s = run->system;
-    const ar_part x = {"x", ar_vector_array(s, run->x)};
+    const anyrank_array x = ar_vector_array(s, run->x);
     run->started |= ar_will_resume(s->ctx);
-    if (!ar_resume_old_iterate(run->monitor, arrays_of_0_2, x, NULL)) return false;
+    if (!ar_migrate_matrix_checkpoint(run->monitor, x)) return false;
     ar_free(&s->ctx->device, run->work);
     ar_krylov_system system = {
         .self = run,
         .a = {new_vector, apply, residual, NULL, iterate_cg},
         .m = preconditioner_of(run),
-        .x = x.array,
-        .count = x.array.rows,
+        .x = x,
+        .count = x.rows,
         .scale = run->scale,
         .reference = run->reference,
         .weights = run->weights,

@@ -33,6 +33,8 @@ RULES = {
     "src/runtime": ({"base/", "mpi/", "runtime/"}, set()),
     "mpi": ({"base/", "mpi/", "anyrank.h"}, {"MPI"}),
     "io": ({"base/", "mpi/", "runtime/", "io/"}, {"HDF5"}),
+    "io/core": ({"base/", "mpi/", "runtime/", "io/core/"}, set()),
+    "io/formats": ({"base/", "mpi/", "runtime/", "io/core/", "io/formats/"}, set()),
     "src/cli": ({"../job.h", *(path.name for path in (ROOT / "src/cli").glob("*.h"))}, set()),
     "src/python": ({"job.h"}, set()),
 }
@@ -75,6 +77,22 @@ def test_every_source_folder_has_a_rule():
 
 def test_the_features_form_no_circle():
     assert set(graphlib.TopologicalSorter(FEATURES).static_order()) == set(FEATURES)
+
+
+def test_the_files_of_io_call_each_other_in_no_circle():
+    homes, needs = {}, {}
+    for path in (ROOT / "io").rglob("*.c"):
+        built = BUILD / "CMakeFiles/anyrank.dir" / f"{path.relative_to(ROOT)}.o"
+        symbols = re.findall(
+            r"(\w) (ar_\w+)\n", subprocess.check_output(["nm", "-g", built], text=True)
+        )
+        homes |= {name: path for kind, name in symbols if kind != "U"}
+        needs[path] = [name for kind, name in symbols if kind == "U"]
+    calls = {
+        path: {homes[name] for name in names if name in homes} for path, names in needs.items()
+    }
+    assert any(calls.values())
+    assert set(graphlib.TopologicalSorter(calls).static_order()) == set(needs)
 
 
 @pytest.mark.parametrize("feature", FEATURES)

@@ -1,6 +1,5 @@
 """The package in processes of its own: under MPI, beside mpi4py, and under Ctrl-C."""
 
-
 import pytest
 from harness import MPIRUN
 from python_job import run

@@ -2,7 +2,7 @@
 #ifndef AR_IO_SELECTION_H
 #define AR_IO_SELECTION_H
 
-#include "io/source.h"
+#include "io/core/source.h"
 
 typedef struct {
     int64_t first, step, count;

@@ -1,10 +1,10 @@
 /* A dense array in a file. A reader says how it is stored and how to fetch a box of it. Picking,
- * transposing, converting and the way to the back end are the same for all (io/tiles.h). */
+ * transposing, converting and the way to the back end are the same for all (io/core/tiles.h). */
 #ifndef AR_IO_STORED_H
 #define AR_IO_STORED_H
 
 #include "base/unpack_kernels.h"
-#include "io/pieces.h"
+#include "io/core/pieces.h"
 
 typedef struct ar_source ar_source;
 typedef struct ar_stored ar_stored;

@@ -2,7 +2,7 @@
 #ifndef AR_IO_ROW_IDS_H
 #define AR_IO_ROW_IDS_H
 
-#include "io/source.h"
+#include "io/core/source.h"
 
 enum { AR_ID_SAMPLE = 200 };
 

@@ -1,6 +1,6 @@
-#include "io/row_ids.h"
+#include "io/core/row_ids.h"
 
-#include "io/tiles.h"
+#include "io/core/tiles.h"
 
 #include <ctype.h>
 #include <inttypes.h>

@@ -2,7 +2,7 @@
 #ifndef AR_IO_GZIP_H
 #define AR_IO_GZIP_H
 
-#include "io/source.h"
+#include "io/core/source.h"
 
 #include <zlib.h>
 

@@ -1,6 +1,6 @@
 /* From a list of entries to rows. Each entry goes to the rank of its row, and all sorts are stable,
  * so duplicates add up in the file's order. */
-#include "io/parsed.h"
+#include "io/core/parsed.h"
 
 #include "mpi/collective.h"
 #include "mpi/exchange.h"

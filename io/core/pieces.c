@@ -1,4 +1,4 @@
-#include "io/pieces.h"
+#include "io/core/pieces.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "io/texts.h"
+#include "io/core/texts.h"
 
 #include "mpi/collective.h"
 #include "mpi/exchange.h"

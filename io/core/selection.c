@@ -1,6 +1,6 @@
-#include "io/selection.h"
+#include "io/core/selection.h"
 
-#include "io/words.h"
+#include "io/core/words.h"
 
 #include <ctype.h>
 #include <inttypes.h>

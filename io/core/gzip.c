@@ -1,4 +1,4 @@
-#include "io/gzip.h"
+#include "io/core/gzip.h"
 
 #include <math.h>
 #include <unistd.h>

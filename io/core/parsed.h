@@ -3,7 +3,7 @@
 #ifndef AR_IO_PARSED_H
 #define AR_IO_PARSED_H
 
-#include "io/selection.h"
+#include "io/core/selection.h"
 
 typedef struct {
     int64_t row, column;

@@ -1,4 +1,4 @@
-#include "io/formats/binary.h"
+#include "io/core/binary.h"
 
 #include <stdlib.h>
 #include <zlib.h>

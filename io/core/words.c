@@ -1,4 +1,4 @@
-#include "io/words.h"
+#include "io/core/words.h"
 
 #include <locale.h>
 #include <math.h>

@@ -2,7 +2,7 @@
 #ifndef AR_IO_WORDS_H
 #define AR_IO_WORDS_H
 
-#include "io/source.h"
+#include "io/core/source.h"
 
 /* strtod with a point for its decimal mark, whatever the caller's locale. */
 double ar_parse_number(const char *text, char **end);

@@ -1,4 +1,4 @@
-#include "io/notices.h"
+#include "io/core/notices.h"
 
 #include "mpi/collective.h"
 

@@ -1,12 +1,12 @@
 /* From named files to one array. Functions are collective, and false when the ranks have agreed on
  * an error. */
-#ifndef AR_IO_READ_H
-#define AR_IO_READ_H
+#ifndef AR_IO_READING_H
+#define AR_IO_READING_H
 
+#include "io/core/parsed.h"
+#include "io/core/texts.h"
+#include "io/core/tiles.h"
 #include "io/names.h"
-#include "io/parsed.h"
-#include "io/texts.h"
-#include "io/tiles.h"
 
 typedef struct {
     anyrank_context *ctx;
@@ -28,6 +28,8 @@ typedef struct {
 
 /* read.c */
 bool ar_read_names(ar_reading *);
+
+/* reading.c */
 /* Local. Once a file has been parsed. */
 void ar_note_text(ar_reading *, const ar_parsed *);
 /* Makes the array as ar_new_input does, and the list of checksums. */

@@ -1,9 +1,9 @@
 /* The rows that a rank wants are cut into tiles: boxes of about a megabyte, made of whole chunks.
  * Each thread in turn takes a tile and fetches it as it is stored. It is then converted and placed
  * where it lies, in the thread's cache or on the GPU, so narrow types cross the bus narrow. */
-#include "io/tiles.h"
+#include "io/core/tiles.h"
 
-#include "io/formats/binary.h"
+#include "io/core/binary.h"
 
 #include <omp.h>
 #include <stdlib.h>
@@ -228,7 +228,9 @@ static void read_tile(worker *w, const tiling *t, int64_t number) {
                                 box.items * ar_item_bytes(s));
     u.in = w->to_device ? w->landing : buffer;
     if (!as_it_is)
-        AR_KERNELS_ON(unpack, w->backend, ar_precision(w->type) == ANYRANK_F64 ? ANYRANK_F64 : ANYRANK_F32)->unpack(w->device, &u);
+        AR_KERNELS_ON(unpack, w->backend,
+                      ar_precision(w->type) == ANYRANK_F64 ? ANYRANK_F64 : ANYRANK_F32)
+            ->unpack(w->device, &u);
 }
 
 /* A task is a tile, or all tiles of a sequential file. */

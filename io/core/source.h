@@ -1,8 +1,9 @@
-/* One file being read, and the table of readers. Functions are local unless they say otherwise. */
+/* One file being read, and what a reader for it provides. Functions are local unless they say
+ * otherwise. */
 #ifndef AR_IO_SOURCE_H
 #define AR_IO_SOURCE_H
 
-#include "io/stored.h"
+#include "io/core/stored.h"
 #include "runtime/context.h"
 
 #include <limits.h>
@@ -45,18 +46,9 @@ typedef struct {
     bool (*draws_on)(ar_source *, const char *path);
 } ar_reader;
 
-extern const ar_reader ar_hdf5_reader, ar_npz_reader, ar_safetensors_reader, ar_raw_reader,
-    ar_npy_reader, ar_sigmf_reader, ar_vectors_reader, ar_tiff_reader, ar_audio_reader,
-    ar_foreign_reader, ar_text_reader;
-
-/* source.c */
-/* Opens the path, and has the right reader open it. Close it either way, the last opened first. */
-bool ar_open_source(ar_source *);
 void ar_close_source(ar_source *);
-/* Only opens the path, in place of any earlier one, and reads its head. */
+/* Opens the path, in place of any earlier one, and reads its head. */
 bool ar_open_file(ar_source *);
-/* Whether `path` is the source's file, or one that it takes data from. */
-bool ar_source_draws_on(ar_source *, const char *path);
 
 /* Refuses the input, with its path before the message. Any thread may call the next four. */
 bool ar_refuse_source(const ar_source *, const char *format, ...)
@@ -116,19 +108,5 @@ typedef struct {
 void ar_add_choice(ar_choices *, const char *name);
 /* The source's detail names none of them, or there is no detail and not exactly one. */
 bool ar_refuse_choice(const ar_source *, const ar_choices *, const char *noun);
-
-/* formats/foreign.c. Refuses a file that starts with these bytes, with advice. */
-bool ar_refuse_foreign(const ar_source *, const char *head, int64_t bytes);
-/* formats/foreign.c. Whether they are text, but of a known format that is no table. */
-bool ar_is_foreign_text(const char *head, int64_t bytes);
-
-/* generators.c. Collective. `parameters` is what follows "gen:". It sets a row source where it
- * makes no data. */
-bool ar_generate(ar_source *, const char *parameters, anyrank_array *, const anyrank_row_source **);
-
-/* hdf5/reader.c. Collective. A text attribute of a file's root. An absent one leaves `text` alone.
- */
-bool ar_read_attribute(anyrank_context *, const char *path, const char *name, bool required,
-                       char *text, size_t capacity);
 
 #endif

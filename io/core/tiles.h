@@ -2,7 +2,7 @@
 #ifndef AR_IO_TILES_H
 #define AR_IO_TILES_H
 
-#include "io/selection.h"
+#include "io/core/selection.h"
 
 /* Some rows of one file, and where the first of them goes. */
 typedef struct {

@@ -1,4 +1,4 @@
-#include "io/stored.h"
+#include "io/core/stored.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "io/parsed.h"
+#include "io/core/parsed.h"
 
 #include "mpi/collective.h"
 #include "mpi/exchange.h"

@@ -1,0 +1,12 @@
+/* Checkpoints whose state differs from that of today's method. */
+#ifndef AR_RUNTIME_MIGRATIONS_H
+#define AR_RUNTIME_MIGRATIONS_H
+
+#include "runtime/checkpoint.h"
+
+/* Collective. Of a Krylov method's checkpoint from 0.2.0, these resume the monitor and the iterate
+ * alone, so that the method restarts there. They leave any other checkpoint as it is. */
+bool ar_migrate_grid_checkpoint(ar_monitor *, anyrank_array u, const ar_row_mapping *);
+bool ar_migrate_matrix_checkpoint(ar_monitor *, anyrank_array x);
+
+#endif
