@@ -72,6 +72,7 @@ class Study:
         places = [folder / "emulator", folder.parent / "libexec" / "anyrank" / "emulator"]
         library = next((place for place in places if place.exists()), places[0]) / "libnccl.so.2"
         return {
+            "ANYRANK_START_MPI": "1",
             "LD_PRELOAD": f"{os.environ.get('LD_PRELOAD', '')} {library}".strip(),
             "ANYRANK_EMULATE": f"{rank} {ranks} {link[0]} {link[1]}",
         }

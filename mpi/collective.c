@@ -8,15 +8,14 @@
 static const int64_t MESSAGE_WORDS = 1 << 27;
 
 void ar_begin_communication(ar_comm *comm) {
-    ar_counters_of(comm->device)->communication_seconds -= MPI_Wtime();
+    ar_counters_of(comm->device)->communication_seconds -= ar_now();
 }
 
 void ar_end_communication(ar_comm *comm) {
-    ar_counters_of(comm->device)->communication_seconds += MPI_Wtime();
+    ar_counters_of(comm->device)->communication_seconds += ar_now();
 }
 
-void ar_count_collective(ar_comm *comm, int64_t bytes, int mpi_status) {
-    (void)mpi_status; /* the communicator's errors are fatal */
+void ar_count_collective(ar_comm *comm, int64_t bytes) {
     ar_end_communication(comm);
     ar_counters_of(comm->device)->collectives += comm->ranks > 1;
     ar_counters_of(comm->device)->bytes_sent += comm->ranks > 1 ? bytes : 0;
@@ -36,22 +35,22 @@ bool ar_agree(ar_comm *comm) {
 ar_comm ar_split(ar_comm *comm, int colour) {
     const ar_comm whole = *comm;
     comm->nccl = NULL;
-    MPI_Comm_split(whole.all, colour, 0, &comm->all);
-    MPI_Comm_split(whole.node, colour, 0, &comm->node);
-    MPI_Comm_split(whole.peers, colour, 0, &comm->peers);
-    MPI_Comm_rank(comm->all, &comm->rank);
-    MPI_Comm_size(comm->all, &comm->ranks);
+    comm->all = ar_split_group(whole.all, colour);
+    comm->node = ar_split_group(whole.node, colour);
+    comm->peers = ar_split_group(whole.peers, colour);
+    comm->rank = ar_rank_in(comm->all), comm->ranks = ar_size_of(comm->all);
     return whole;
 }
 
 void ar_rejoin(ar_comm *comm, ar_comm whole) {
-    MPI_Comm_free(&comm->peers);
-    MPI_Comm_free(&comm->node);
-    MPI_Comm_free(&comm->all);
+    ar_free_group(comm->peers);
+    ar_free_group(comm->node);
+    ar_free_group(comm->all);
     *comm = whole;
 }
 
 void ar_abort(void) {
+    if (!ar_mpi_is_running()) _exit(ANYRANK_ERROR_MACHINE);
     /* A launcher drops the output that it has not yet forwarded when an abort arrives. */
     sleep(1);
     /* Aborting any communicator ends the job, but MPICH keeps the exit code only for this one. */
@@ -107,7 +106,7 @@ int64_t ar_count(ar_comm *comm, int64_t mine) {
 }
 
 int64_t ar_count_before(ar_comm *comm, int64_t mine) {
-    int64_t through_me = 0;
+    int64_t through_me = mine;
     AR_COLLECTIVE(comm, sizeof mine,
                   MPI_Scan(&mine, &through_me, 1, MPI_INT64_T, MPI_SUM, comm->all));
     return through_me - mine;
@@ -120,6 +119,7 @@ double ar_largest(ar_comm *comm, double mine) {
 }
 
 void ar_gather_words(ar_comm *comm, int64_t mine, int64_t *all) {
+    all[comm->rank] = mine;
     AR_COLLECTIVE(comm, sizeof mine,
                   MPI_Allgather(&mine, 1, MPI_INT64_T, all, 1, MPI_INT64_T, comm->all));
 }
@@ -132,10 +132,22 @@ void ar_broadcast(ar_comm *comm, void *bytes, int64_t count, int root) {
     }
 }
 
+void ar_barrier(ar_comm *comm) {
+    AR_COLLECTIVE(comm, 0, MPI_Barrier(comm->all));
+}
+
+void ar_send(ar_comm *comm, int rank, const void *bytes, int count) {
+    MPI_Send(bytes, count, MPI_BYTE, rank, 0, comm->all);
+}
+
+void ar_receive(ar_comm *comm, int rank, void *bytes, int room) {
+    MPI_Recv(bytes, room, MPI_BYTE, rank, 0, comm->all, MPI_STATUS_IGNORE);
+}
+
 void ar_read_flags(const ar_comm *comm, int64_t flags[AR_FLAG_WORDS]) {
     const ar_alarms *alarms = &comm->alarms;
     flags[AR_FAILED] = ar_failed(comm->device) || ar_cancelled(comm->device);
-    flags[AR_TIME_DUE] = alarms->armed && MPI_Wtime() >= alarms->due_at;
+    flags[AR_TIME_DUE] = alarms->armed && ar_now() >= alarms->due_at;
     flags[AR_INTERRUPTED] = alarms->armed && alarms->interrupt && *alarms->interrupt;
 }
 

@@ -6,11 +6,14 @@
 #include "mpi/comm.h"
 
 /* Makes a collective call to which this rank gives `bytes`, and counts it for the profile. */
+#define AR_COUNTED(comm, bytes, call)                                                              \
+    (ar_begin_communication(comm), (void)(call), ar_count_collective(comm, bytes))
+/* The same for a call of MPI. One rank leaves it out, so the result must already be in place. */
 #define AR_COLLECTIVE(comm, bytes, call)                                                           \
-    ar_count_collective(comm, bytes, (ar_begin_communication(comm), call))
+    ((comm)->ranks > 1 ? AR_COUNTED(comm, bytes, call) : (void)0)
 void ar_begin_communication(ar_comm *);
 void ar_end_communication(ar_comm *);
-void ar_count_collective(ar_comm *, int64_t bytes, int mpi_status);
+void ar_count_collective(ar_comm *, int64_t bytes);
 
 /* True if no rank has failed. Otherwise all ranks take the lowest failing rank's error. */
 bool ar_agree(ar_comm *);
@@ -43,6 +46,11 @@ double ar_largest(ar_comm *, double mine);
 /* Gives every rank each rank's word. */
 void ar_gather_words(ar_comm *, int64_t mine, int64_t *all);
 void ar_broadcast(ar_comm *, void *bytes, int64_t count, int root);
+void ar_barrier(ar_comm *);
+
+/* Between two ranks only, and of host memory. A message may be shorter than the room for it. */
+void ar_send(ar_comm *, int rank, const void *bytes, int count);
+void ar_receive(ar_comm *, int rank, void *bytes, int room);
 
 /* The reductions of a loop piggyback each rank's flags, so that noticing a failure, a signal
  * or a checkpoint's time costs no message of its own. They return what ar_agree would. */

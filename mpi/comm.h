@@ -2,8 +2,8 @@
 #ifndef AR_MPI_COMM_H
 #define AR_MPI_COMM_H
 
-#include "anyrank.h"
 #include "base/array.h"
+#include "mpi/group.h"
 
 /* Events that strike each rank at its own moment, but on which all must act at the same one. A
  * loop's reductions spread them (mpi/collective.h). */
@@ -16,9 +16,9 @@ typedef struct {
 
 typedef struct {
     ar_device *device;
-    MPI_Comm all;
-    MPI_Comm node;  /* the ranks that share this rank's host memory */
-    MPI_Comm peers; /* the ranks that share its back end's memory */
+    ar_group all;
+    ar_group node;  /* the ranks that share this rank's host memory */
+    ar_group peers; /* the ranks that share its back end's memory */
     int rank, ranks;
     struct ar_nccl *nccl; /* if not NULL, it moves all data that lies on the GPU */
     bool staged;          /* messages pass through pinned memory on their way to and from the GPU */

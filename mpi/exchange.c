@@ -132,7 +132,7 @@ static void gather(ar_comm *comm, const ar_exchange *exchange) {
     const int64_t each = exchange->slot_bytes, own = comm->rank * each;
     char *stage = exchange->stage;
     if (by_nccl(comm, exchange)) {
-        AR_COLLECTIVE(comm, each, (ar_nccl_gather(comm, exchange->buffer, each), 0));
+        AR_COUNTED(comm, each, ar_nccl_gather(comm, exchange->buffer, each));
         return;
     }
     if (stage) ar_copy(comm->device, stage + own, exchange->buffer + own, each);
@@ -203,7 +203,8 @@ void ar_exchange_run(ar_comm *comm, ar_exchange *exchange, const void *source, v
 void *ar_all_to_all(ar_comm *comm, const void *list, const int64_t *bytes, ar_exchange *exchange,
                     int64_t *arrived) {
     int64_t *coming = ar_allocate(comm->device, AR_HOST, comm->ranks, sizeof *coming), sent = 0;
-    if (!ar_agree(comm)) return NULL;
+    if (!ar_agree(comm) || !coming) return NULL;
+    coming[comm->rank] = bytes[comm->rank];
     AR_COLLECTIVE(comm, 8L * comm->ranks,
                   MPI_Alltoall(bytes, 1, MPI_INT64_T, coming, 1, MPI_INT64_T, comm->all));
     *exchange = (ar_exchange){.space = AR_HOST};

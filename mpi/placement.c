@@ -10,14 +10,8 @@
 #include <string.h>
 #include <unistd.h>
 
-static int rank_in(MPI_Comm comm) {
-    int rank;
-    MPI_Comm_rank(comm, &rank);
-    return rank;
-}
-
-static int count_groups(ar_comm *comm, MPI_Comm group) {
-    return (int)ar_count(comm, rank_in(group) == 0);
+static int count_groups(ar_comm *comm, ar_group group) {
+    return (int)ar_count(comm, ar_rank_in(group) == 0);
 }
 
 /* A rank's cores, divided by the ranks that may run on the most crowded of them. */
@@ -28,7 +22,7 @@ static int choose_threads(const ar_comm *comm, int asked) {
     int users[CPU_SETSIZE], crowd = 1;
     for (int core = 0; core < CPU_SETSIZE; core++)
         users[core] = CPU_ISSET(core, &mine) != 0;
-    MPI_Allreduce(MPI_IN_PLACE, users, CPU_SETSIZE, MPI_INT, MPI_SUM, comm->node);
+    ar_reduce_in(comm->node, users, CPU_SETSIZE, MPI_INT, MPI_SUM);
     for (int core = 0; core < CPU_SETSIZE; core++)
         if (CPU_ISSET(core, &mine) && users[core] > crowd) crowd = users[core];
 
@@ -51,10 +45,9 @@ static void open_gpu(ar_comm *comm, int asked, ar_identity *identity) {
 #ifdef AR_HAVE_CUDA
     comm->device->backend = ar_gpu_backend();
     comm->device->backend->peek(identity);
-    MPI_Comm alike;
-    MPI_Comm_split(comm->node, device_colour(identity), 0, &alike);
-    comm->device->backend->open(comm->device, asked >= 0 ? asked : rank_in(alike), identity);
-    MPI_Comm_free(&alike);
+    ar_group alike = ar_split_group(comm->node, device_colour(identity));
+    comm->device->backend->open(comm->device, asked >= 0 ? asked : ar_rank_in(alike), identity);
+    ar_free_group(alike);
 #else
     (void)asked, (void)identity;
     ar_fail(comm->device, "no GPU can be used: this build has no CUDA");
@@ -95,15 +88,15 @@ static void choose_transport(ar_comm *comm, anyrank_switch gpu_aware, anyrank_la
 void ar_place_ranks(ar_comm *comm, const anyrank_options *options, anyrank_layout *layout,
                     anyrank_placement *placement) {
     *layout = (anyrank_layout){.size = sizeof *layout, .ranks = comm->ranks};
-    MPI_Comm_split_type(comm->all, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &comm->node);
+    comm->node = ar_group_of_node(comm->all);
     comm->device->threads = choose_threads(comm, options->threads);
 
     ar_identity identity = {0};
     open_backend(comm, options, layout, &identity);
     const bool on_gpu = comm->device->backend->memory == ANYRANK_DEVICE;
-    MPI_Comm_split(comm->node, on_gpu ? device_colour(&identity) : 0, 0, &comm->peers);
+    comm->peers = ar_split_group(comm->node, on_gpu ? device_colour(&identity) : 0);
 
-    MPI_Allreduce(MPI_IN_PLACE, &comm->device->shared_bytes, 1, MPI_INT, MPI_MIN, comm->all);
+    ar_reduce_in(comm->all, &comm->device->shared_bytes, 1, MPI_INT, MPI_MIN);
 
     layout->backend = on_gpu ? ANYRANK_BACKEND_GPU : ANYRANK_BACKEND_CPU;
     layout->nodes = count_groups(comm, comm->node);

@@ -35,8 +35,7 @@ static void add_by_mpi(ar_comm *comm, MPI_Datatype type, const int64_t *mine, in
 
 static void add_by_nccl(ar_comm *comm, ar_addends addends, const void *mine, void *total,
                         int64_t count) {
-    AR_COLLECTIVE(comm, count * WORD,
-                  (ar_nccl_add(comm, addends == AR_DOUBLES, mine, total, count), 0));
+    AR_COUNTED(comm, count * WORD, ar_nccl_add(comm, addends == AR_DOUBLES, mine, total, count));
     ar_counters_of(comm->device)->reductions++;
 }
 

@@ -19,9 +19,8 @@ static void scatter_inflated(const ar_source *source, gzFile stream, const int64
         for (int64_t done = 0; done < starts[rank + 1] - starts[rank]; done += PIECE) {
             const int count = (int)ar_min(PIECE, starts[rank + 1] - starts[rank] - done);
             if (ctx->comm.rank == 0) ar_inflate(source, stream, scratch, count);
-            if (ctx->comm.rank == 0) MPI_Send(scratch, count, MPI_BYTE, rank, 0, ctx->comm.all);
-            if (ctx->comm.rank == rank)
-                MPI_Recv(own + done, count, MPI_BYTE, 0, 0, ctx->comm.all, MPI_STATUS_IGNORE);
+            if (ctx->comm.rank == 0) ar_send(&ctx->comm, rank, scratch, count);
+            if (ctx->comm.rank == rank) ar_receive(&ctx->comm, 0, own + done, count);
         }
     }
 }

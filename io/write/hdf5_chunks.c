@@ -41,12 +41,11 @@ static void take_chunk(void *data, const ar_stored_box *box, void *items) {
     p->packet->length = 0;
     if (box->items) pack(p, box, items);
     if (ctx->comm.rank > 0)
-        MPI_Send(p->packet, (int)(sizeof(packet) + p->packet->length), MPI_BYTE, 0, 0,
-                 ctx->comm.all);
+        ar_send(&ctx->comm, 0, p->packet, (int)(sizeof(packet) + p->packet->length));
     for (int rank = 0; ctx->comm.rank == 0 && rank < ctx->comm.ranks; rank++) {
         if (rank > 0)
-            MPI_Recv(p->packet, (int)(sizeof(packet) + compressBound(AR_CHUNK_BYTES)), MPI_BYTE,
-                     rank, 0, ctx->comm.all, MPI_STATUS_IGNORE);
+            ar_receive(&ctx->comm, rank, p->packet,
+                       (int)(sizeof(packet) + compressBound(AR_CHUNK_BYTES)));
         if (p->packet->length && !ar_failed(&ctx->device))
             ar_check_hdf5(p->out, H5Dwrite_chunk(p->dataset, H5P_DEFAULT, 0, p->packet->start,
                                                  p->packet->length, p->packet->bytes));

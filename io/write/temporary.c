@@ -75,6 +75,8 @@ static int choose_mode(ar_output *out, bool is_plain_hdf5) {
     if (asked == ANYRANK_IO_MPIIO && !AR_HAS_MPIIO)
         ar_refuse(&ctx->device,
                   "`io` mpiio needs a parallel HDF5, and this build has a serial one");
+    if (asked == ANYRANK_IO_MPIIO && !ar_mpi_is_running())
+        ar_refuse(&ctx->device, "`io` mpiio needs MPI, so start that first");
     return O_RDWR | O_CLOEXEC | (POLICIES[kind].synchronous ? O_DSYNC : 0);
 }
 

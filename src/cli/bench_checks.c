@@ -6,7 +6,7 @@
 
 static bool on_all_ranks(const cli_job *job, bool holds) {
     int all = holds;
-    MPI_Allreduce(MPI_IN_PLACE, &all, 1, MPI_INT, MPI_MIN, job->comm);
+    combine(job, &all, 1, MPI_INT, MPI_MIN);
     return all;
 }
 
@@ -48,6 +48,7 @@ static bool generate(const cli_job *job, const char *source, anyrank_array *arra
 
 /* Ranks without rows come last. */
 static void fetch_neighbours(const cli_job *job, const anyrank_array *array, host_rows *u) {
+    if (is_alone(job)) return;
     const int below = array->rows && job->rank ? job->rank - 1 : MPI_PROC_NULL;
     const int above =
         array->first_row + array->rows < array->shape[0] ? job->rank + 1 : MPI_PROC_NULL;
@@ -86,7 +87,7 @@ static bool measure_stencil(const cli_job *job, const anyrank_array *u_array,
             norms[0] += defect * defect, norms[1] += source * source;
         }
     }
-    MPI_Allreduce(MPI_IN_PLACE, norms, 2, MPI_DOUBLE, MPI_SUM, job->comm);
+    combine(job, norms, 2, MPI_DOUBLE, MPI_SUM);
     norms[0] = sqrt(norms[0]), norms[1] = sqrt(norms[1]);
     free(u.block), free(f.block), free(other.block);
     return fetched;
@@ -193,7 +194,7 @@ bool check_matrix_residual(const cli_job *job) {
     const bool ready =
         on_all_ranks(job, x) && x && generate(job, option_value(job, "--rhs"), &b_array) &&
         fetch(job, &b_array, &b) && !anyrank_copy_rows(job->ctx, x_array, x + x_array->first_row);
-    if (ready) MPI_Allreduce(MPI_IN_PLACE, x, (int)order, MPI_DOUBLE, MPI_SUM, job->comm);
+    if (ready) combine(job, x, (int)order, MPI_DOUBLE, MPI_SUM);
     for (int64_t own = 0; ready && own < b.rows; own++) {
         const int64_t i = b_array.first_row + own;
         double r = b.own[own];
@@ -202,7 +203,7 @@ bool check_matrix_residual(const cli_job *job) {
                  ((i / stride % n < n - 1 ? x[i + stride] : 0) - x[i]);
         norms[0] += r * r, norms[1] += b.own[own] * b.own[own];
     }
-    MPI_Allreduce(MPI_IN_PLACE, norms, 2, MPI_DOUBLE, MPI_SUM, job->comm);
+    combine(job, norms, 2, MPI_DOUBLE, MPI_SUM);
     free(x), free(b.block);
     return ready && sqrt(norms[0]) <= 1.1e-8 * sqrt(norms[1]);
 }
@@ -226,11 +227,11 @@ bool check_norms(const cli_job *job) {
         }
         norms[INF] = fmax(norms[INF], sum), norms[FRO] += squares;
     }
-    if (right) MPI_Allreduce(MPI_IN_PLACE, columns, (int)a.width, MPI_DOUBLE, MPI_SUM, job->comm);
+    if (right) combine(job, columns, (int)a.width, MPI_DOUBLE, MPI_SUM);
     for (int64_t column = 0; right && column < a.width; column++)
         norms[ONE] = fmax(norms[ONE], columns[column]);
-    MPI_Allreduce(MPI_IN_PLACE, norms, FRO, MPI_DOUBLE, MPI_MAX, job->comm);
-    MPI_Allreduce(MPI_IN_PLACE, &norms[FRO], 1, MPI_DOUBLE, MPI_SUM, job->comm);
+    combine(job, norms, FRO, MPI_DOUBLE, MPI_MAX);
+    combine(job, &norms[FRO], 1, MPI_DOUBLE, MPI_SUM);
     norms[FRO] = sqrt(norms[FRO]);
     const json_t *result = json_object_get(job->report, "result");
     for (int i = 0; i < COUNT(names); i++)

@@ -64,8 +64,8 @@ bool measure_machine(cli_job *job, anyrank_roof *total, json_t **ranks) {
     for (size_t i = 1; i < json_array_size(*ranks); i++)
         json_object_set(json_array_get(*ranks, i - 1), "next_host",
                         json_object_get(json_array_get(*ranks, i), "host"));
-    MPI_Allreduce(MPI_IN_PLACE, &total->copy_rate, 1, MPI_DOUBLE, MPI_SUM, job->comm);
-    MPI_Allreduce(MPI_IN_PLACE, &total->read_rate, 1, MPI_DOUBLE, MPI_SUM, job->comm);
+    combine(job, &total->copy_rate, 1, MPI_DOUBLE, MPI_SUM);
+    combine(job, &total->read_rate, 1, MPI_DOUBLE, MPI_SUM);
     if (!job->settings.json) print_machine(*ranks);
     return true;
 }

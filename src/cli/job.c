@@ -84,8 +84,8 @@ static bool open_context(cli_job *job, bool silent) {
 
 bool begin_job(cli_job *job, bool silent) {
     const cli_verb *verb = job->verb = find_verb(job->argv[0]);
-    MPI_Comm_rank(job->comm, &job->rank);
-    job->started = MPI_Wtime();
+    find_rank(job);
+    job->started = now();
     job->warnings = json_array();
     if (!(job->state = malloc(verb->state_size + 1)))
         return stop(job, ANYRANK_ERROR_MACHINE, "out of host memory");

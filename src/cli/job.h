@@ -145,6 +145,14 @@ void end_job(cli_job *);
 bool check(cli_job *, anyrank_status);
 bool refuse(cli_job *, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
+/* ranks.c */
+bool is_alone(const cli_job *);
+void find_rank(cli_job *);
+/* Reduces values over the ranks, in place. */
+void combine(const cli_job *, void *values, int count, MPI_Datatype, MPI_Op);
+/* Seconds since some fixed moment. */
+double now(void);
+
 /* input.c */
 /* NULL unless an array stands in for this source. */
 const given_array *find_given(const cli_job *, const char *source);

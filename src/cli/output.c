@@ -52,7 +52,7 @@ bool write_outputs(cli_job *job, int compression) {
     snprintf(texts[1], sizeof texts[1], "%s", report ? report : "");
     free(line);
     free(report);
-    MPI_Bcast(texts, sizeof texts, MPI_CHAR, 0, job->comm);
+    if (!is_alone(job)) MPI_Bcast(texts, sizeof texts, MPI_CHAR, 0, job->comm);
     const anyrank_attribute attributes[] = {{"command_line", texts[0]}, {"report", texts[1]}};
     const anyrank_source_info *input = &job->input;
     const bool joined = input->file_count && !holds_one_array(job->settings.output);

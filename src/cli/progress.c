@@ -28,12 +28,6 @@ struct progress {
     double started, stage_started, last_line;
 };
 
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
-
 static void clear_bar(struct progress *p) {
     if (p->bar_is_showing) fputs("\r\033[K", stderr);
     p->bar_is_showing = false;

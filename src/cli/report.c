@@ -19,8 +19,8 @@ static const int EXIT_CODES[] = {[ANYRANK_STOP_DONE] = 0,
                                  [ANYRANK_STOP_ILL_CONDITIONED] = EXIT_NOT_MET};
 
 static double slowest_since(const cli_job *job, double start) {
-    double seconds = MPI_Wtime() - start;
-    MPI_Allreduce(MPI_IN_PLACE, &seconds, 1, MPI_DOUBLE, MPI_MAX, job->comm);
+    double seconds = now() - start;
+    combine(job, &seconds, 1, MPI_DOUBLE, MPI_MAX);
     return seconds;
 }
 
@@ -115,7 +115,7 @@ static bool store(cli_job *job) {
 }
 
 static bool compute_with(cli_job *job, json_t *seconds) {
-    double start = MPI_Wtime();
+    double start = now();
     if (!job->verb->read(job)) return false;
     json_object_set_new(seconds, "read", json_real(slowest_since(job, start)));
     if (!solve(job, seconds)) return false;
@@ -126,7 +126,7 @@ static bool compute_with(cli_job *job, json_t *seconds) {
                     "the tolerance was not met within the iteration limit; raise --max-iter");
     job->verb->describe(job);
     if (!make_report(job, seconds)) return false;
-    start = MPI_Wtime();
+    start = now();
     if (stop == ANYRANK_STOP_INTERRUPTED) job->settings.output = NULL;
     output_files others = {0};
     if (job->verb->name_files) job->verb->name_files(job, &others);

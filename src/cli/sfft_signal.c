@@ -10,7 +10,7 @@
 void *allocate_together(cli_job *job, int64_t count, size_t size) {
     void *block = calloc(count + 1, size);
     int everywhere = block != NULL;
-    MPI_Allreduce(MPI_IN_PLACE, &everywhere, 1, MPI_INT, MPI_MIN, job->comm);
+    combine(job, &everywhere, 1, MPI_INT, MPI_MIN);
     if (everywhere) return block;
     free(block);
     refuse(job, "out of host memory for the signal's times");
@@ -43,7 +43,7 @@ static bool name_row(cli_job *job, int64_t row, char *name, size_t room) {
                        ? strtoll(texts + own * lines.shape[1], NULL, 10)
                        : 0;
     free(texts);
-    MPI_Allreduce(MPI_IN_PLACE, &line, 1, MPI_INT64_T, MPI_MAX, job->comm);
+    combine(job, &line, 1, MPI_INT64_T, MPI_MAX);
     for (int64_t i = 0; i < input->file_count && row >= 0; row -= input->file_rows[i++])
         file = input->files[i];
     snprintf(name, room, "%s: line %" PRId64, file, line);
@@ -52,11 +52,11 @@ static bool name_row(cli_job *job, int64_t row, char *name, size_t room) {
 
 bool agree_on_rows(cli_job *job, int64_t row, const char *complaint) {
     int64_t first = row < 0 ? INT64_MAX : row;
-    MPI_Allreduce(MPI_IN_PLACE, &first, 1, MPI_INT64_T, MPI_MIN, job->comm);
+    combine(job, &first, 1, MPI_INT64_T, MPI_MIN);
     if (first == INT64_MAX) return true;
     char text[LONGEST_COMPLAINT] = "", name[1024];
     if (row == first) snprintf(text, sizeof text, "%s", complaint);
-    MPI_Allreduce(MPI_IN_PLACE, text, sizeof text, MPI_BYTE, MPI_BOR, job->comm);
+    combine(job, text, sizeof text, MPI_BYTE, MPI_BOR);
     return name_row(job, first, name, sizeof name) && refuse(job, "%s: %s", name, text);
 }
 

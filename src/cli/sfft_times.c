@@ -113,10 +113,10 @@ static bool take_times(timeline *t, const anyrank_array *column) {
     }
     free(cells);
     int print[] = {t->decimals, t->digits, t->magnitude};
-    MPI_Allreduce(MPI_IN_PLACE, print, COUNT(print), MPI_INT, MPI_MAX, job->comm);
+    combine(job, print, COUNT(print), MPI_INT, MPI_MAX);
     if (is_text)
         t->resolution += pow(10, print[1] ? fmax(-print[0], print[2] - print[1]) : -print[0]);
-    MPI_Allreduce(MPI_IN_PLACE, &t->resolution, 1, MPI_DOUBLE, MPI_MAX, job->comm);
+    combine(job, &t->resolution, 1, MPI_DOUBLE, MPI_MAX);
     return copied && agree_on_rows(job, t->bad_row, t->complaint);
 }
 
@@ -132,7 +132,8 @@ static int64_t first_step(const timeline *t) {
 /* Times rise, so the one before a rank's is the largest of the lower ranks'. */
 static bool check_order(timeline *t) {
     long double last = t->rows ? t->times[t->rows - 1] : -INFINITY;
-    MPI_Exscan(&last, &t->times[-1], 1, MPI_LONG_DOUBLE, MPI_MAX, t->job->comm);
+    if (!is_alone(t->job))
+        MPI_Exscan(&last, &t->times[-1], 1, MPI_LONG_DOUBLE, MPI_MAX, t->job->comm);
     for (int64_t i = first_step(t); i < t->rows; i++)
         if (!(step_to(t, i) > 0))
             COMPLAIN(t, i,
@@ -147,7 +148,7 @@ static void count_steps(const timeline *t, double longest, long double totals[2]
     totals[0] = totals[1] = 0;
     for (int64_t i = first_step(t); i < t->rows; i++)
         if (step_to(t, i) <= longest) totals[0]++, totals[1] += t->times[i] - t->times[i - 1];
-    MPI_Allreduce(MPI_IN_PLACE, totals, 2, MPI_LONG_DOUBLE, MPI_SUM, t->job->comm);
+    combine(t->job, totals, 2, MPI_LONG_DOUBLE, MPI_SUM);
 }
 
 /* The median, by bisection of its logarithm. Then the mean of the steps near it, in which rounding
@@ -174,7 +175,7 @@ static bool place_rows(timeline *t, double step, int64_t *places) {
     double worst = slack_of(t, step);
     for (int64_t i = first_step(t); i < t->rows; i++)
         worst = fmax(worst, fabs(step_to(t, i) - fmax(round(step_to(t, i) / step), 1) * step) / 2);
-    MPI_Allreduce(MPI_IN_PLACE, &worst, 1, MPI_DOUBLE, MPI_MAX, t->job->comm);
+    combine(t->job, &worst, 1, MPI_DOUBLE, MPI_MAX);
     int64_t place = 0, before = 0;
     for (int64_t i = first_step(t); i < t->rows; i++) {
         const double steps = fmin(fmax(round(step_to(t, i) / step), 1), 0x1p32);
@@ -188,7 +189,8 @@ static bool place_rows(timeline *t, double step, int64_t *places) {
                      step_to(t, i), step);
         places[i] = place += (int64_t)steps;
     }
-    MPI_Scan(&place, &before, 1, MPI_INT64_T, MPI_SUM, t->job->comm);
+    before = place;
+    if (!is_alone(t->job)) MPI_Scan(MPI_IN_PLACE, &before, 1, MPI_INT64_T, MPI_SUM, t->job->comm);
     for (int64_t i = 0; i < t->rows; i++)
         places[i] += before - place;
     return agree_on_rows(t->job, t->bad_row, t->complaint);
@@ -199,7 +201,7 @@ static bool find_rate(timeline *t, const int64_t *places, double *rate) {
     long double ends[] = {t->rows ? -t->times[0] : -INFINITY,
                           t->rows ? t->times[t->rows - 1] : -INFINITY,
                           t->rows ? places[t->rows - 1] : 0};
-    MPI_Allreduce(MPI_IN_PLACE, ends, COUNT(ends), MPI_LONG_DOUBLE, MPI_MAX, t->job->comm);
+    combine(t->job, ends, COUNT(ends), MPI_LONG_DOUBLE, MPI_MAX);
     const long double step = (ends[1] + ends[0]) / ends[2];
     for (int64_t i = 0; i < t->rows; i++)
         if (fabsl(t->times[i] + ends[0] - step * places[i]) > 2 * slack_of(t, (double)step))

@@ -65,7 +65,7 @@ static void dispatch(cli_job *job) {
 
 int run_command(MPI_Comm comm, int argc, char **argv) {
     cli_job job = {.argc = argc, .argv = argv, .comm = comm};
-    MPI_Comm_rank(comm, &job.rank);
+    find_rank(&job);
     dispatch(&job);
     json_decref(job.report);
     return job.status;

@@ -92,7 +92,7 @@ void anyrank_bridge_close(session *s) {
     int ended;
     MPI_Finalized(&ended);
     anyrank_bridge_end(s);
-    if (!ended) anyrank_destroy(s->job.ctx);
+    if (!ended || is_alone(&s->job)) anyrank_destroy(s->job.ctx);
     free(s);
 }
 

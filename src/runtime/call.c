@@ -93,14 +93,14 @@ void ar_free_result(anyrank_context *ctx, const ar_struct_type *type, void *resu
 
 double ar_clock_start(anyrank_context *ctx) {
     ar_wait(&ctx->device);
-    AR_COLLECTIVE(&ctx->comm, 0, MPI_Barrier(ctx->comm.all));
+    ar_barrier(&ctx->comm);
     ar_begin_phase(&ctx->device, AR_PHASE_PREPARE);
-    return MPI_Wtime();
+    return ar_now();
 }
 
 double ar_clock_stop(anyrank_context *ctx, double start) {
     ar_wait(&ctx->device);
-    const double seconds = MPI_Wtime() - start;
+    const double seconds = ar_now() - start;
     ar_begin_phase(&ctx->device, AR_PHASE_REPORT);
     return ar_largest(&ctx->comm, seconds);
 }

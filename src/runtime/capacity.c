@@ -15,10 +15,10 @@ typedef struct {
 
 static budget shared_budget(anyrank_context *ctx, ar_space space, double bytes) {
     ar_device *device = &ctx->device;
-    MPI_Comm sharers = space == AR_BACKEND ? ctx->comm.peers : ctx->comm.node;
+    ar_group sharers = space == AR_BACKEND ? ctx->comm.peers : ctx->comm.node;
     int64_t totals[2] = {(int64_t)fmin(bytes / 1024, 1e15), device->pool.idle_bytes};
     AR_COLLECTIVE(&ctx->comm, sizeof totals,
-                  MPI_Allreduce(MPI_IN_PLACE, totals, 2, MPI_INT64_T, MPI_SUM, sharers));
+                  ar_reduce_in(sharers, totals, 2, MPI_INT64_T, MPI_SUM));
     const double wanted = 1024.0 * (double)totals[0];
     if (wanted < UNCHECKED_BYTES) return (budget){wanted, UNCHECKED_BYTES};
     const int64_t free =

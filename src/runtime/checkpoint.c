@@ -97,7 +97,7 @@ static bool check_stored(anyrank_context *ctx) {
 }
 
 static void set_alarm(anyrank_context *ctx) {
-    ctx->comm.alarms.due_at = MPI_Wtime() + ctx->checkpoints.seconds;
+    ctx->comm.alarms.due_at = ar_now() + ctx->checkpoints.seconds;
     ctx->comm.alarms.due = false;
 }
 

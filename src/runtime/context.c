@@ -43,7 +43,8 @@ const char *anyrank_version(void) {
 static void check_arithmetic(ar_device *device) {
     for (int precision = 0; precision < 2 && !ar_failed(device); precision++) {
         const ar_arithmetic_fault fault =
-            AR_KERNELS(array, device, precision ? ANYRANK_F64 : ANYRANK_F32)->check_arithmetic(device, AR_TEST_OPERANDS);
+            AR_KERNELS(array, device, precision ? ANYRANK_F64 : ANYRANK_F32)
+                ->check_arithmetic(device, AR_TEST_OPERANDS);
         static const char *const faults[] = {[AR_CONTRACTS] =
                                                  "fuses multiplications with additions",
                                              [AR_REASSOCIATES] = "reorders sums",
@@ -59,8 +60,11 @@ static void check_arithmetic(ar_device *device) {
 }
 
 static void take_io_hints(anyrank_context *ctx, const char *const *hints) {
-    if (hints && *hints) MPI_Info_create(&ctx->io_hints);
-    for (; hints && *hints; hints++) {
+    if (hints && *hints && !ar_mpi_is_running())
+        ar_refuse(&ctx->device, "`io_hints` are for MPI-IO, so start MPI first");
+    if (!hints || !*hints || ar_failed(&ctx->device)) return;
+    MPI_Info_create(&ctx->io_hints);
+    for (; *hints; hints++) {
         char key[MPI_MAX_INFO_KEY];
         const size_t length = strcspn(*hints, "="), rest = strlen(*hints + length);
         snprintf(key, sizeof key, "%.*s", (int)length, *hints);
@@ -122,13 +126,12 @@ static void open_context(anyrank_context *ctx, const anyrank_options *given) {
 
 anyrank_status anyrank_create(MPI_Comm comm, const anyrank_options *options,
                               anyrank_context **context) {
-    int initialised;
-    MPI_Initialized(&initialised);
     if (context) *context = NULL;
-    if (!initialised || comm == MPI_COMM_NULL) return ANYRANK_ERROR_INPUT;
+    if (comm == MPI_COMM_NULL || (comm != AR_ALONE && !ar_mpi_is_running()))
+        return ANYRANK_ERROR_INPUT;
     anyrank_context *ctx = context ? calloc(1, sizeof *ctx) : NULL;
     int status = ctx ? ANYRANK_OK : context ? ANYRANK_ERROR_MACHINE : ANYRANK_ERROR_INPUT;
-    MPI_Allreduce(MPI_IN_PLACE, &status, 1, MPI_INT, MPI_MAX, comm);
+    ar_reduce_in(comm, &status, 1, MPI_INT, MPI_MAX);
     if (status != ANYRANK_OK || !ctx) {
         free(ctx);
         return (anyrank_status)status;
@@ -139,10 +142,8 @@ anyrank_status anyrank_create(MPI_Comm comm, const anyrank_options *options,
     ctx->comm.device = &ctx->device;
     ctx->comm.give_up = give_up;
     ctx->io_hints = MPI_INFO_NULL;
-    MPI_Comm_dup(comm, &ctx->comm.all);
-    MPI_Comm_set_errhandler(ctx->comm.all, MPI_ERRORS_ARE_FATAL);
-    MPI_Comm_rank(ctx->comm.all, &ctx->comm.rank);
-    MPI_Comm_size(ctx->comm.all, &ctx->comm.ranks);
+    ctx->comm.all = ar_copy_group(comm);
+    ctx->comm.rank = ar_rank_in(ctx->comm.all), ctx->comm.ranks = ar_size_of(ctx->comm.all);
     open_context(ctx, options);
     fenv_t *environments = ar_allocate(&ctx->device, AR_HOST, ctx->device.threads, sizeof(fenv_t));
     ar_scope_keep(&ctx->device, 0, ctx);
@@ -158,10 +159,10 @@ void anyrank_destroy(anyrank_context *ctx) {
     ar_close_transport(ctx);
     ar_pool_close(&ctx->device);
     ctx->device.backend->close(&ctx->device);
-    if (ctx->io_hints != MPI_INFO_NULL) MPI_Info_free(&ctx->io_hints);
-    MPI_Comm_free(&ctx->comm.peers);
-    MPI_Comm_free(&ctx->comm.node);
-    MPI_Comm_free(&ctx->comm.all);
+    if (ctx->io_hints != MPI_INFO_NULL && ar_mpi_is_running()) MPI_Info_free(&ctx->io_hints);
+    ar_free_group(ctx->comm.peers);
+    ar_free_group(ctx->comm.node);
+    ar_free_group(ctx->comm.all);
     free(ctx);
 }
 

@@ -113,6 +113,13 @@ def test_mpi_only_communicates():
         assert not re.search(r"_kernels|AR_KERNELS|anyrank_context", path.read_text()), path
 
 
+def test_the_library_leaves_mpi_to_its_folder():
+    """But for MPI-IO, which only runs where MPI has been started."""
+    for path in sources("src") + sources("io"):
+        if path.parent.name not in ("cli", "python"):
+            assert not re.search(r"\bMPI_(?!File_|Info_)[A-Z][a-z]\w*\(", path.read_text()), path
+
+
 def exported():
     listing = subprocess.run(
         ["nm", "-D", "--defined-only", BUILD / "libanyrank.so"],

@@ -129,3 +129,14 @@ def test_ctrl_c_ends_a_call(anyrank, ranks):
                 print("stopped")
     """
     assert run(anyrank, code, ranks).count("stopped") == 3 * ranks
+
+
+def test_one_rank_of_two_works_alone_without_starting_mpi(cpu):
+    code = """
+        import os, anyrank as ar, mpi4py
+        mpi4py.rc.initialize = False
+        from mpi4py import MPI
+        if os.environ.get("PMIX_RANK", os.environ.get("PMI_RANK")) == "0":
+            print("norm", ar.norm([3, 4], backend="cpu").fro, MPI.Is_initialized())
+    """
+    assert "norm 5.0 False" in run(cpu, code, ranks=2)

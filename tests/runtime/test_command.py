@@ -186,3 +186,28 @@ def test_a_write_that_runs_out_of_room_leaves_the_earlier_output(cpu, ranks, out
     done = subprocess.run(words, timeout=60, **cpu.surroundings(by_sockets))
     assert (done.returncode, done.stderr.count("anyrank: error:")) == (1, 1), done.stderr
     assert (list(cpu.folder.iterdir()), earlier.read_text()) == ([earlier], "earlier")
+
+
+# Open MPI cannot start without a point-to-point layer, and MPICH without its network.
+BROKEN_MPI = {"OMPI_MCA_pml": "none", "UCX_TLS": "none"}
+
+
+@pytest.mark.parametrize("words", ["--help", "--version", "kmeans --help", "help solve"])
+def test_help_needs_no_mpi_under_an_srun_without_pmi(cpu, words):
+    assert "anyrank" in cpu.shell(f"anyrank {words}", BROKEN_MPI | {"SLURM_STEP_NUM_TASKS": "4"})
+
+
+def test_a_command_without_a_launcher_starts_no_mpi(cpu):
+    (cpu.folder / "log.csv").write_text("t,v\n0,1\n1,-1\n2,1\n4,1\n5,-1\n")
+    for words in (
+        "kmeans gen:blobs,n=99,d=2,k=3 -k 3 --missing drop -o a.h5 --labels-out a.csv",
+        "poisson --grid 40x40 --top 1 --method amg --checkpoint c.h5 --checkpoint-every 0",
+        "solve gen:laplace,grid=9x9",
+        "sfft log.csv -k 1 --time-column t --missing interpolate",
+        "convert a.h5:/centroids --compress 1 -o b.h5",
+    ):
+        printed = cpu.shell(f"anyrank {words} --backend cpu --json", BROKEN_MPI)
+        assert json.loads(printed).get("digest") == cpu.run(words, output=None, ranks=3).report.get(
+            "digest"
+        )
+    assert json.loads(cpu.shell("anyrank info --json", BROKEN_MPI))["ranks"] == 1

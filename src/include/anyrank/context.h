@@ -103,8 +103,9 @@ const char *anyrank_version(void);
 /* Local. "converged", "max_iterations" and so on. */
 const char *anyrank_stop_name(anyrank_stop stop);
 
-/* Collective over `comm`, which it duplicates. `options` may be NULL. Even after a failure, pass
- * *context to anyrank_message and then to anyrank_destroy. */
+/* Collective over `comm`, which it duplicates. With MPI_COMM_SELF the context works alone, and MPI
+ * need not have been started. `options` may be NULL. Even after a failure, pass *context to
+ * anyrank_message and then to anyrank_destroy. */
 anyrank_status anyrank_create(MPI_Comm comm, const anyrank_options *options,
                               anyrank_context **context);
 /* Collective. Also frees every array and plan that the context made. */
