@@ -1,8 +1,8 @@
 /* Properties of the order-free sums, on seeded random terms. */
 #include "base/exact_sum.h"
-#include "norm/fixed_point.h"
 #include "base/phase.h"
 #include "base/random.h"
+#include "norm/fixed_point.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

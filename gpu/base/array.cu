@@ -1,7 +1,7 @@
 /* Generators, conversions, checks and digests: one independent formula for each item. */
-#include "gpu/base/steps.cuh"
 #include "base/arithmetic.h"
 #include "base/array_steps.h"
+#include "gpu/base/steps.cuh"
 
 namespace {
 

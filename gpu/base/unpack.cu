@@ -1,7 +1,7 @@
 /* Stored numbers to values, a thread for each. The box has just crossed the bus and lies in the L2
  * cache, so reading it with strides costs nothing beside that. */
-#include "gpu/base/kernels.cuh"
 #include "base/unpack.h"
+#include "gpu/base/kernels.cuh"
 
 namespace {
 

@@ -11,8 +11,8 @@ constexpr int together(ar_operator_form form) {
 /* The steps of the multigrid cycle, on any level. */
 template <ar_step STEP, ar_operator_form FORM, bool IS_2D>
 __global__ __launch_bounds__(BLOCK, IS_2D ? 4 : 3) void cycle_kernel(const ar_pass p,
-                                                                    const Columns columns,
-                                                                    int64_t *) {
+                                                                     const Columns columns,
+                                                                     int64_t *) {
     constexpr int TOGETHER = together(FORM);
 
     __shared__ ar_sum limbs;
@@ -91,10 +91,10 @@ Kernel kernel_for(const ar_pass &p) {
             const bool is_2d = p.a.subdomain.n[1] == 1;
             if (p.a.form == AR_SEPARABLE)
                 kernel = is_2d ? cycle_kernel<STEP, AR_SEPARABLE, true>
-                              : cycle_kernel<STEP, AR_SEPARABLE, false>;
+                               : cycle_kernel<STEP, AR_SEPARABLE, false>;
             else
                 kernel = is_2d ? cycle_kernel<STEP, AR_STORED, true>
-                              : cycle_kernel<STEP, AR_STORED, false>;
+                               : cycle_kernel<STEP, AR_STORED, false>;
         });
 #endif
     return kernel;

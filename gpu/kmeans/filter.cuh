@@ -1,9 +1,9 @@
 /* Nearest centroids through tensor cores, with the same labels as direct differences.
  *
  * Half-precision copies of the centred points and centroids give every pair a score
- * (kmeans_scores.cu). Only scores within the limit of kmeans/filter_bound.h can belong to the
+ * (scores.cu). Only scores within the limit of kmeans/filter_bound.h can belong to the
  * nearest centroid. Usually there is one; otherwise the label is settled from the points themselves
- * (kmeans_settle.cu). With bounds (kmeans_bounds.cu), only stale points meet all centroids. The
+ * (settle.cu). With bounds (bounds.cu), only stale points meet all centroids. The
  * device counts those, and each kernel reads how much it has to do, so the host never waits. */
 #pragma once
 
@@ -88,17 +88,17 @@ struct ar_filter {
     }
 };
 
-/* kmeans_scores.cu, which serves both precisions. */
+/* scores.cu, which serves both precisions. */
 bool ar_scores_use_hopper(ar_device *);
 /* Fills `fresh`, with -1 where there are several candidates, and `bounds`. */
 void ar_score_batch(ar_device *, const ar_filter &);
 /* Fills `against_movers`. */
 void ar_score_movers(ar_device *, const ar_filter &);
 
-/* kmeans_settle.cu */
+/* settle.cu */
 void AR_VARIANT(ar_settle)(ar_device *, const ar_filter &, const ar_points &, int64_t first);
 
-/* kmeans_bounds.cu. The first chooses the movers, and the second lists a batch's stale points. */
+/* bounds.cu. The first chooses the movers, and the second lists a batch's stale points. */
 void AR_VARIANT(ar_plan_pass)(ar_device *, const ar_filter &, const ar_points &);
 void AR_VARIANT(ar_carry_bounds)(ar_device *, const ar_filter &);
 constexpr float AR_MOST_STALE = 0.625f;

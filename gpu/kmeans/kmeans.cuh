@@ -4,12 +4,12 @@
 #include "gpu/base/kernels.cuh"
 #include "kmeans/points.h"
 
-/* kmeans_columns.cu */
+/* columns.cu */
 void AR_VARIANT(ar_column_ranges)(ar_device *, const ar_points *, ar_column_range *);
 void AR_VARIANT(ar_add_moments)(ar_device *, const ar_points *, const double *shift,
                                 const double *factor, bool squared, ar_sum *sums);
 
-/* kmeans_encoding.cu */
+/* encoding.cu */
 void AR_VARIANT(ar_decode)(ar_device *, const ar_points *, const int64_t *rows,
                            const int64_t *slots, int64_t count, void *out);
 int64_t AR_VARIANT(ar_find_norms)(ar_device *, const ar_points *, void *norms);
@@ -17,7 +17,7 @@ void AR_VARIANT(ar_count_missing)(ar_device *, const ar_points *, int64_t *count
 void AR_VARIANT(ar_spread)(ar_device *, const void *from, const int64_t *slots, int64_t count,
                            int64_t words, void *to);
 
-/* kmeans_distances.cu */
+/* distances.cu */
 void AR_VARIANT(ar_measure_all)(ar_device *, const ar_points *, const void *centroids, int count,
                                 void *squares);
 void AR_VARIANT(ar_pick_nearest)(ar_device *, const void *squares, int64_t rows, int count,
@@ -25,19 +25,19 @@ void AR_VARIANT(ar_pick_nearest)(ar_device *, const void *squares, int64_t rows,
 void AR_VARIANT(ar_pick_rows)(ar_device *, const void *squares, int64_t rows, int count,
                               ar_closest *);
 
-/* kmeans_assign.cu */
+/* assign.cu */
 void AR_VARIANT(ar_assign)(ar_device *, const ar_search *, const void *centroids, int count,
                            int32_t *labels, const ar_cluster_sums *);
 void AR_VARIANT(ar_reassign)(ar_device *, const ar_search *, int64_t row, int cluster,
                              int32_t *labels, const ar_cluster_sums *);
 
-/* kmeans_moves.cu. Makes the labels of these rows equal `fresh`, which starts at the first of them,
+/* moves.cu. Makes the labels of these rows equal `fresh`, which starts at the first of them,
  * and moves the points between the sums. `room` has 16 bytes for each row, and 4 for each cluster
  * and one more. */
 void AR_VARIANT(ar_move_sorted)(ar_device *, const ar_points *, ar_range rows, const int32_t *fresh,
                                 int32_t *labels, const ar_cluster_sums *, void *room);
 
-/* kmeans_filter.cu. After `begin`, the points are labelled a batch at a time. With `sums`, the
+/* filter.cu. After `begin`, the points are labelled a batch at a time. With `sums`, the
  * labels are the points' own, which bounds need, and a batch's new ones come back in a list. */
 inline int64_t ar_filter_batch(const ar_search *search) {
     return search->bounded ? 384 << 14 : 384 << 15; /* bounds need room for a copy of a batch */

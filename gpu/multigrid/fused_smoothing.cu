@@ -68,7 +68,7 @@ template <ar_operator_form FORM, int DUTIES> class Tile {
     int lowest, highest;                /* the planes that may be read */
     unsigned offsets[ROWS];             /* of the thread's nodes within a plane */
     unsigned delivers = 0;              /* a bit for each row */
-    Stencils stencils[2] = {};                /* by step */
+    Stencils stencils[2] = {};          /* by step */
     int equal_begin = 0, equal_end = 0; /* the planes that have the separable couplings */
 
     __device__ int row(int k) const {

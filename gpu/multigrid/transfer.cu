@@ -1,6 +1,6 @@
 /* Multigrid's transfers and coarse operators. */
-#include "gpu/multigrid/fused.cuh"
 #include "gpu/grid/grid.cuh"
+#include "gpu/multigrid/fused.cuh"
 
 namespace {
 

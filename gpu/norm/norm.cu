@@ -194,4 +194,5 @@ AR_NORM_STEPS(DEFINE_STEP)
 
 } // namespace
 
-const ar_norm_kernels AR_VARIANT(ar_norm_kernels) = {dense_panel, general_panel, largest_total, AR_NORM_STEPS(AR_NAME_STEP)};
+const ar_norm_kernels AR_VARIANT(ar_norm_kernels) = {dense_panel, general_panel, largest_total,
+                                                     AR_NORM_STEPS(AR_NAME_STEP)};

@@ -56,15 +56,16 @@ void launch_sweeps(ar_device *device, Task task, ar_block_part part, int ghosts,
     const int all = gpu_of(device).multiprocessors;
     const int ours = part == AR_INTERIOR && parts.shell_count ? all - all / LEFT_FOR_HALOS : all;
     const int64_t each = resident_blocks(device, kernel, THREADS, SHARED_BYTES) / all;
-    lay_out_tiles(task, choose_depth(task, IN_A_BLOCK * each * ours,
-                                     IS_2D ? SWEEPS + 4 : 2 * SWEEPS + 2, IS_2D && !SINGLE ? 16 : 1));
+    lay_out_tiles(task,
+                  choose_depth(task, IN_A_BLOCK * each * ours, IS_2D ? SWEEPS + 4 : 2 * SWEEPS + 2,
+                               IS_2D && !SINGLE ? 16 : 1));
     launch(device, kernel, {unsigned(ar_ceil_div(task.tiles, IN_A_BLOCK)), THREADS, SHARED_BYTES},
            task);
 }
 
 /* Registers set the most sweeps. A remainder takes a middle block, then single sweeps. */
 constexpr int most_sweeps(bool is_2d, bool sources) {
-    return is_2d       ? (sources  ? (SINGLE ? 8 : 6)
+    return is_2d      ? (sources  ? (SINGLE ? 8 : 6)
                          : SINGLE ? AR_MOST_SWEEPS_2D
                                   : 8)
            : !sources ? AR_MOST_SWEEPS_3D
@@ -80,7 +81,8 @@ int block(const ar_device *device, const ar_jacobi *j, int64_t wanted) {
     const bool is_2d = j->subdomain.n[1] == 1;
     const int64_t *n = j->subdomain.n;
     /* In a small or thin 3-D grid, too many nodes lie near a face. */
-    if (!j->uniform && !is_2d && (n[0] * n[1] * n[2] < 1 << 21 || std::min({n[0], n[1], n[2]}) < 48))
+    if (!j->uniform && !is_2d &&
+        (n[0] * n[1] * n[2] < 1 << 21 || std::min({n[0], n[1], n[2]}) < 48))
         return 1;
     if (!j->uniform)
         return int(std::min<int64_t>(wanted, n[0] == 1 ? AR_MOST_SWEEPS_1D
@@ -127,11 +129,12 @@ void sweep(ar_device *device, const ar_jacobi *j, const void *in, void *out, ar_
         4 * (j->subdomain.n[1] == 1) + 2 * (j->sources.own != nullptr) + (j->keep != 0);
     with_constant<0, 1, 2, 3, 4, 5, 6, 7>(kind, [&](auto constant) {
         constexpr bool IS_2D = constant() & 4, SOURCES = constant() & 2, DAMPED = constant() & 1;
-        with_constant<most_sweeps(IS_2D, SOURCES), middle_sweeps(IS_2D), 1>(count, [&](auto sweeps) {
-            for (int i = 0; i <= ends.shell_count; i++)
-                launch_sweeps<IS_2D, SOURCES, DAMPED, sweeps>(device, task, part, j->depth,
-                                                             i ? ends.shell[i - 1] : ends.interior);
-        });
+        with_constant<most_sweeps(IS_2D, SOURCES), middle_sweeps(IS_2D), 1>(
+            count, [&](auto sweeps) {
+                for (int i = 0; i <= ends.shell_count; i++)
+                    launch_sweeps<IS_2D, SOURCES, DAMPED, sweeps>(
+                        device, task, part, j->depth, i ? ends.shell[i - 1] : ends.interior);
+            });
     });
 }
 

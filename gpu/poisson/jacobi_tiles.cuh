@@ -53,15 +53,16 @@ __global__ __launch_bounds__(TILE_THREADS) void any_kernel(const __grid_constant
         const int distance = locate(own, index);
         const ar_site site = ar_site_around(&sub, index);
         now[own * TILE_THREADS] = distance <= t.sweeps ? task.in[site.at] : 0;
-        stencils[own] = distance < t.sweeps ? ar_stencil_at(&task.j, &site, FORM, IS_2D) : ar_stencil{};
+        stencils[own] =
+            distance < t.sweeps ? ar_stencil_at(&task.j, &site, FORM, IS_2D) : ar_stencil{};
     }
     for (int sweep = 0; sweep < t.sweeps; sweep++) {
         __syncthreads();
         real values[EACH];
 #pragma unroll
         for (int own = 0; own < EACH; own++)
-            values[own] = ar_sweep_node(&task.j, stencils + own, now + own * TILE_THREADS, row, plane,
-                                        FORM, IS_2D);
+            values[own] = ar_sweep_node(&task.j, stencils + own, now + own * TILE_THREADS, row,
+                                        plane, FORM, IS_2D);
 #pragma unroll
         for (int own = 0; own < EACH; own++)
             next[own * TILE_THREADS] = values[own];

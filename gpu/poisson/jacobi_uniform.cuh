@@ -200,7 +200,8 @@ template <bool IS_2D, bool SOURCES, bool DAMPED, int SWEEPS> class Tile {
     /* Takes in plane z, and gives plane z - SWEEPS. Only the first `live` sweeps have their planes
      * yet. */
     template <bool WALLS>
-    __device__ Plane advance(Window &w, Plane newest, int z, int live, Boundaries *boundaries) const {
+    __device__ Plane advance(Window &w, Plane newest, int z, int live,
+                             Boundaries *boundaries) const {
         const int warp = threadIdx.x / WARP + 1, lane = threadIdx.x % WARP;
 #pragma unroll
         for (int sweep = 0; sweep < SWEEPS; sweep++) {

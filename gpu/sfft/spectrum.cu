@@ -1,6 +1,6 @@
 /* Dense transforms through cuFFT, and the steps about them. */
-#include "gpu/sfft/frames.cuh"
 #include "gpu/base/steps.cuh"
+#include "gpu/sfft/frames.cuh"
 #include "sfft/four_step.h"
 #include "sfft/picking.h"
 

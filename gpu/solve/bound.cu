@@ -9,5 +9,5 @@ AR_BOUND_COUNTS(DEFINE_COUNT)
 
 } // namespace
 
-const ar_bound_kernels AR_VARIANT(ar_bound_kernels) = {
-    AR_BOUND_STEPS(AR_NAME_STEP) AR_BOUND_COUNTS(AR_NAME_STEP)};
+const ar_bound_kernels AR_VARIANT(ar_bound_kernels) = {AR_BOUND_STEPS(AR_NAME_STEP)
+                                                           AR_BOUND_COUNTS(AR_NAME_STEP)};

@@ -1,6 +1,6 @@
 /* Building sparse matrices. */
-#include "gpu/sparse/product.cuh"
 #include "gpu/base/steps.cuh"
+#include "gpu/sparse/product.cuh"
 #include "sparse/slice_steps.h"
 #include "sparse/steps.h"
 

@@ -27,21 +27,20 @@ typedef struct {
     ar_csr padded, p;      /* the interpolation, first with AR_MOST_WEIGHTS places a row */
 } ar_coarsening;
 
-#define AR_AMG_STEPS(STEP) \
-    STEP(find_kind, ar_coarsening) \
-    STEP(find_row_norm, ar_coarsening) \
-    STEP(find_threshold, ar_coarsening) \
-    STEP(find_strong, ar_coarsening) \
-    STEP(choose_coarse, ar_coarsening) \
-    STEP(mark_coarse, ar_coarsening) \
-    STEP(number_coarse, ar_coarsening) \
-    STEP(count_shares, ar_coarsening) \
-    STEP(find_shares, ar_coarsening) \
-    STEP(find_weights, ar_coarsening) \
+#define AR_AMG_STEPS(STEP)                                                                         \
+    STEP(find_kind, ar_coarsening)                                                                 \
+    STEP(find_row_norm, ar_coarsening)                                                             \
+    STEP(find_threshold, ar_coarsening)                                                            \
+    STEP(find_strong, ar_coarsening)                                                               \
+    STEP(choose_coarse, ar_coarsening)                                                             \
+    STEP(mark_coarse, ar_coarsening)                                                               \
+    STEP(number_coarse, ar_coarsening)                                                             \
+    STEP(count_shares, ar_coarsening)                                                              \
+    STEP(find_shares, ar_coarsening)                                                               \
+    STEP(find_weights, ar_coarsening)                                                              \
     STEP(pack_weights, ar_coarsening)
 
-#define AR_AMG_COUNTS(STEP) \
-    STEP(choose_fine, ar_coarsening)
+#define AR_AMG_COUNTS(STEP) STEP(choose_fine, ar_coarsening)
 
 typedef struct {
     AR_AMG_STEPS(AR_DECLARE_STEP)

@@ -2,8 +2,8 @@
 #ifndef AR_BASE_ARRAY_KERNELS_H
 #define AR_BASE_ARRAY_KERNELS_H
 
-#include "base/kernel_table.h"
 #include "base/complex.h"
+#include "base/kernel_table.h"
 #include "base/steps.h"
 #include "base/sum.h"
 

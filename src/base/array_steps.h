@@ -5,9 +5,9 @@
 #include "base/array_kernels.h"
 #include "base/laplacian.h"
 #include "base/phase.h"
-#include "base/unit_length.h"
 #include "base/random.h"
 #include "base/real.h"
+#include "base/unit_length.h"
 #include "base/unpack.h"
 
 /* The finaliser of SplitMix64. */

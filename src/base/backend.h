@@ -30,7 +30,8 @@ struct ar_box_copy;
 #else
 #define AR_GPU_UNIT(UNIT, ...)
 #endif
-#define AR_UNITS(UNIT, ...) UNIT(baseline, __VA_ARGS__) AR_VECTOR_UNITS(UNIT, __VA_ARGS__) AR_GPU_UNIT(UNIT, __VA_ARGS__)
+#define AR_UNITS(UNIT, ...)                                                                        \
+    UNIT(baseline, __VA_ARGS__) AR_VECTOR_UNITS(UNIT, __VA_ARGS__) AR_GPU_UNIT(UNIT, __VA_ARGS__)
 
 #define AR_NUMBER_UNIT(unit, prefix) prefix##unit,
 typedef enum { AR_UNITS(AR_NUMBER_UNIT, AR_UNIT_) } ar_unit;

@@ -6,8 +6,8 @@
 #ifndef AR_BASE_EXACT_SUM_H
 #define AR_BASE_EXACT_SUM_H
 
-#include "base/sum.h"
 #include "base/portable.h"
+#include "base/sum.h"
 
 #define AR_LIMB_MASK ((INT64_C(1) << AR_LIMB_BITS) - 1)
 /* Terms this large bypass the pair, which they could overflow. */

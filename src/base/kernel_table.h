@@ -19,14 +19,16 @@
 #define AR_KERNELS(name, device, type) AR_KERNELS_ON(name, (device)->backend, type)
 #define AR_KERNELS_ON(name, backend, type) ar_##name##_kernels_on(backend, type)
 
-#define AR_DECLARE_VARIANTS(unit, table, widest) extern const table AR_PASTE(table, 32, unit), AR_PASTE(table, widest, unit);
-#define AR_LIST_VARIANTS(unit, table, widest) {&AR_PASTE(table, 32, unit), &AR_PASTE(table, widest, unit)},
+#define AR_DECLARE_VARIANTS(unit, table, widest)                                                   \
+    extern const table AR_PASTE(table, 32, unit), AR_PASTE(table, widest, unit);
+#define AR_LIST_VARIANTS(unit, table, widest)                                                      \
+    {&AR_PASTE(table, 32, unit), &AR_PASTE(table, widest, unit)},
 // NOLINTBEGIN(bugprone-macro-parentheses): a type takes none
-#define AR_DECLARE_TABLE(table, widest) \
-    AR_UNITS(AR_DECLARE_VARIANTS, table, widest) \
-    static inline const table *table##_on(const ar_backend *backend, anyrank_type type) { \
-        static const table *const variants[][2] = {AR_UNITS(AR_LIST_VARIANTS, table, widest)}; \
-        return variants[backend->unit][type != ANYRANK_F32 && type != ANYRANK_C64]; \
+#define AR_DECLARE_TABLE(table, widest)                                                            \
+    AR_UNITS(AR_DECLARE_VARIANTS, table, widest)                                                   \
+    static inline const table *table##_on(const ar_backend *backend, anyrank_type type) {          \
+        static const table *const variants[][2] = {AR_UNITS(AR_LIST_VARIANTS, table, widest)};     \
+        return variants[backend->unit][type != ANYRANK_F32 && type != ANYRANK_C64];                \
     }
 // NOLINTEND(bugprone-macro-parentheses)
 

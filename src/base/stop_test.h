@@ -2,8 +2,8 @@
 #ifndef AR_BASE_STOP_TEST_H
 #define AR_BASE_STOP_TEST_H
 
-#include "base/stop_rule.h"
 #include "base/portable.h"
+#include "base/stop_rule.h"
 
 /* ANYRANK_STOP_DONE means that the iteration should go on. A NaN has diverged. */
 AR_INLINE anyrank_stop ar_stop_test(ar_stop_rule *rule, double measure, int64_t iteration) {

@@ -2,8 +2,8 @@
 #ifndef AR_BASE_UNPACK_H
 #define AR_BASE_UNPACK_H
 
-#include "base/unpack_kernels.h"
 #include "base/portable.h"
+#include "base/unpack_kernels.h"
 
 AR_INLINE float ar_float_from_bits(uint32_t bits) {
     float x;

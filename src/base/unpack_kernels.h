@@ -2,8 +2,8 @@
 #ifndef AR_BASE_UNPACK_KERNELS_H
 #define AR_BASE_UNPACK_KERNELS_H
 
-#include "base/kernel_table.h"
 #include "base/array_kernels.h"
+#include "base/kernel_table.h"
 
 /* In the machine's byte order. */
 typedef enum {

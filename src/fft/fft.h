@@ -5,9 +5,9 @@
 #ifndef AR_FFT_FFT_H
 #define AR_FFT_FFT_H
 
-#include "fft/kernels.h"
 #include "base/phase.h"
 #include "base/real.h"
+#include "fft/kernels.h"
 
 #ifdef __CUDACC__
 typedef real ar_lanes;

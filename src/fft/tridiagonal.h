@@ -6,8 +6,8 @@
 #ifndef AR_FFT_TRIDIAGONAL_H
 #define AR_FFT_TRIDIAGONAL_H
 
-#include "fft/kernels.h"
 #include "base/real.h"
+#include "fft/kernels.h"
 
 #ifdef __CUDACC__
 #define AR_UNROLL_SEGMENT _Pragma("unroll")

@@ -10,8 +10,8 @@
 #ifndef AR_GRID_KERNELS_H
 #define AR_GRID_KERNELS_H
 
-#include "base/kernel_table.h"
 #include "base/box.h"
+#include "base/kernel_table.h"
 #include "base/sum.h"
 
 typedef struct {

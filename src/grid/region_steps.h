@@ -5,8 +5,8 @@
 #ifndef AR_GRID_REGION_STEPS_H
 #define AR_GRID_REGION_STEPS_H
 
-#include "sparse/csr_rows.h"
 #include "grid/steps.h"
+#include "sparse/csr_rows.h"
 
 /* It halves the path as it goes. */
 AR_INLINE int64_t ar_root_of(int64_t *parents, int64_t node) {

@@ -2,8 +2,8 @@
 #ifndef AR_GRID_SUBDOMAIN_H
 #define AR_GRID_SUBDOMAIN_H
 
-#include "grid/kernels.h"
 #include "base/real.h"
+#include "grid/kernels.h"
 
 typedef struct {
     int64_t index[3];           /* global */

@@ -1,8 +1,8 @@
 /* The ranges, means and deviations of the working points' columns. */
 #include "kmeans/problem.h"
 
-#include "mpi/collective.h"
 #include "base/exact_sum.h"
+#include "mpi/collective.h"
 
 static double column_size(const ar_column_range *s) {
     return fmax(ar_from_order_key(s->most), ar_from_order_key(s->negated_least));

@@ -102,9 +102,9 @@ bool ar_refuse_bad_point(const ar_kmeans *p) {
     ar_device *device = &p->ctx->device;
     const anyrank_array *input = &p->store->stored;
     for (ar_piece piece = ar_pieces(p, AR_PLAIN); ar_next_piece(&piece);) {
-        const ar_extremes found =
-            AR_KERNELS(array, device, p->type)->find_extremes(device, piece.points.data, 0, piece.points.rows * p->columns,
-                                       AR_FINITE);
+        const ar_extremes found = AR_KERNELS(array, device, p->type)
+                                      ->find_extremes(device, piece.points.data, 0,
+                                                      piece.points.rows * p->columns, AR_FINITE);
         if (found.negated_violation == INT64_MIN) continue;
         const int64_t item = -found.negated_violation, point = piece.offset + item / p->columns;
         const int64_t row = input->first_row + (p->host_places ? p->host_places[point] : point);

@@ -7,8 +7,8 @@
  * out. */
 #include "kmeans/problem.h"
 
-#include "kmeans/seeding_kernels.h"
 #include "base/random.h"
+#include "kmeans/seeding_kernels.h"
 
 enum { SHARE = 16, MOST_SLOTS = 512, RUN = 64, LANES = 8 };
 

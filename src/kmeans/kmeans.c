@@ -9,8 +9,9 @@ static uint64_t hash_points(const ar_kmeans *p) {
     ar_device *device = &p->ctx->device;
     uint64_t sum = 0;
     for (ar_piece piece = ar_pieces(p, AR_PLAIN); ar_next_piece(&piece);)
-        sum += AR_KERNELS(array, device, p->type)->digest(device, piece.points.data, piece.points.first_row * p->columns,
-                                   piece.points.rows * p->columns, false);
+        sum += AR_KERNELS(array, device, p->type)
+                   ->digest(device, piece.points.data, piece.points.first_row * p->columns,
+                            piece.points.rows * p->columns, false);
     return sum;
 }
 

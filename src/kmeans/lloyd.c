@@ -2,8 +2,8 @@
  * The host queues a batch of iterations, and then looks at how far they got. */
 #include "kmeans/problem.h"
 
-#include "mpi/reduction.h"
 #include "base/exact_sum.h"
+#include "mpi/reduction.h"
 #include "runtime/replay.h"
 
 typedef struct {

@@ -1,8 +1,8 @@
 /* What a rank keeps in its back end's memory: the points, whole or in pieces, and their search. */
 #include "kmeans/problem.h"
 
-#include "mpi/collective.h"
 #include "base/portable.h"
+#include "mpi/collective.h"
 #include "runtime/arrays.h"
 
 enum { CENTRE_SAMPLE = 64, LEAST_PIECE = 16 };

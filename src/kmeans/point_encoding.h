@@ -3,9 +3,9 @@
 #ifndef AR_KMEANS_POINT_ENCODING_H
 #define AR_KMEANS_POINT_ENCODING_H
 
-#include "kmeans/kernels.h"
 #include "base/unit_length.h"
 #include "base/unpack.h"
+#include "kmeans/kernels.h"
 
 /* The index of a point's first stored number. */
 AR_INLINE int64_t ar_first_item(const ar_points *p, int64_t row) {

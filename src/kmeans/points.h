@@ -2,8 +2,8 @@
 #ifndef AR_KMEANS_POINTS_H
 #define AR_KMEANS_POINTS_H
 
-#include "kmeans/kernels.h"
 #include "base/exact_sum.h"
+#include "kmeans/kernels.h"
 #include "kmeans/point_encoding.h"
 
 /* The squared distance that defines a label: this step, over the columns in order, from 0. */

@@ -1,8 +1,8 @@
 /* A sample of the points to fit on, drawn by global index. */
 #include "kmeans/problem.h"
 
-#include "mpi/collective.h"
 #include "base/random.h"
+#include "mpi/collective.h"
 
 #include <stdlib.h>
 

@@ -2,8 +2,8 @@
  * a range where squared differences neither overflow nor vanish. */
 #include "kmeans/problem.h"
 
-#include "mpi/collective.h"
 #include "base/exact_sum.h"
+#include "mpi/collective.h"
 #include "runtime/arrays.h"
 
 #include <inttypes.h>
@@ -104,7 +104,8 @@ static bool scale_weights(ar_kmeans *p) {
     if (!ar_agree(&p->ctx->comm)) return false;
     p->weight_unit =
         extent.most >= DBL_MIN ? ldexp(1, (int)ar_min(ilogb(extent.most) + 1, 1023)) : 1;
-    AR_KERNELS(array, device, p->type)->scale(device, p->weights.data, p->weights.rows, 1 / p->weight_unit, scaled);
+    AR_KERNELS(array, device, p->type)
+        ->scale(device, p->weights.data, p->weights.rows, 1 / p->weight_unit, scaled);
     p->points.weights = scaled;
     return true;
 }

@@ -5,9 +5,9 @@
  * (Bahmani and others), and each candidate is weighted by the points nearest to it. */
 #include "kmeans/problem.h"
 
+#include "base/random.h"
 #include "kmeans/seeding_kernels.h"
 #include "mpi/reduction.h"
-#include "base/random.h"
 
 #include <stdlib.h>
 

@@ -2,9 +2,9 @@
 #ifndef AR_KMEANS_SEEDING_STEPS_H
 #define AR_KMEANS_SEEDING_STEPS_H
 
-#include "kmeans/seeding_kernels.h"
-#include "kmeans/points.h"
 #include "base/random.h"
+#include "kmeans/points.h"
+#include "kmeans/seeding_kernels.h"
 
 /* Returns the point's share of the potential. */
 AR_INLINE double ar_keep_nearer(const ar_points *points, int64_t row, ar_nearest fresh, int offset,

@@ -13,8 +13,9 @@ static bool draw_shadow(const ar_krylov_solver *k) {
     rows.data = mapping ? ar_allocate(device, AR_BACKEND, rows.rows, ar_row_bytes(&rows))
                         : k->vectors.shadow;
     if (!ar_agree(&k->ctx->comm)) return false;
-    AR_KERNELS(array, device, rows.type)->generate(device, &noise, rows.first_row * ar_row_items(&rows),
-                          rows.rows * ar_row_items(&rows), rows.data);
+    AR_KERNELS(array, device, rows.type)
+        ->generate(device, &noise, rows.first_row * ar_row_items(&rows),
+                   rows.rows * ar_row_items(&rows), rows.data);
     if (!mapping) return true;
     const bool placed = mapping->from_rows(mapping->self, &rows, k->vectors.shadow);
     ar_free(device, rows.data);

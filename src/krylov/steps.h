@@ -3,9 +3,9 @@
 #ifndef AR_KRYLOV_STEPS_H
 #define AR_KRYLOV_STEPS_H
 
-#include "krylov/kernels.h"
 #include "base/real.h"
 #include "base/stop_test.h"
+#include "krylov/kernels.h"
 
 /* An item that a kernel has just made, and its partner in a dot product. */
 typedef struct {

@@ -9,8 +9,8 @@
 #ifndef AR_MULTIGRID_COARSENING_H
 #define AR_MULTIGRID_COARSENING_H
 
-#include "multigrid/kernels.h"
 #include "grid/subdomain.h"
+#include "multigrid/kernels.h"
 
 typedef struct __attribute__((aligned(8))) {
     float before, after;

@@ -3,8 +3,8 @@
 #ifndef AR_MULTIGRID_FUSED_H
 #define AR_MULTIGRID_FUSED_H
 
-#include "multigrid/coarsening.h"
 #include "grid/steps.h"
+#include "multigrid/coarsening.h"
 
 /* A node and its neighbours on axes 0, 2 and 1. At a wall, the node stands in for the one that it
  * lacks. */

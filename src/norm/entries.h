@@ -2,8 +2,8 @@
 #ifndef AR_NORM_ENTRIES_H
 #define AR_NORM_ENTRIES_H
 
-#include "norm/fixed_point.h"
 #include "base/real.h"
+#include "norm/fixed_point.h"
 
 AR_INLINE void ar_raise_part(int64_t *part, double re, double im, bool is_complex) {
     *part = ar_larger(*part, ar_magnitude_key(re));

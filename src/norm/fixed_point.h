@@ -8,8 +8,8 @@
 #ifndef AR_NORM_FIXED_POINT_H
 #define AR_NORM_FIXED_POINT_H
 
-#include "norm/kernels.h"
 #include "base/portable.h"
+#include "norm/kernels.h"
 
 #define AR_HIGH_ANCHOR 2.0
 #define AR_LOW_ANCHOR 0x1.8p-50

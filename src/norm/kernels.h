@@ -59,9 +59,9 @@ typedef struct {
     int64_t length, *places;
 } ar_lookup;
 
-#define AR_NORM_STEPS(STEP) \
-    STEP(measure_expanded_row, ar_expansion) \
-    STEP(expand_row, ar_expansion) \
+#define AR_NORM_STEPS(STEP)                                                                        \
+    STEP(measure_expanded_row, ar_expansion)                                                       \
+    STEP(expand_row, ar_expansion)                                                                 \
     STEP(look_up, ar_lookup)
 
 typedef struct {

@@ -44,8 +44,7 @@ static anyrank_array expand(anyrank_context *ctx, const anyrank_array *matrix,
     const int64_t rows = t.parts * matrix->rows;
     t.starts = ar_allocate(device, AR_BACKEND, rows + 1, sizeof *t.starts);
     kernels->measure_expanded_row(device, &t, rows);
-    const int64_t entries =
-        AR_KERNELS(index, device, ANYRANK_F32)->scan(device, t.starts, rows);
+    const int64_t entries = AR_KERNELS(index, device, ANYRANK_F32)->scan(device, t.starts, rows);
     t.columns = ar_allocate(device, AR_BACKEND, entries, sizeof *t.columns);
     t.values = ar_allocate(device, AR_BACKEND, entries, sizeof *t.values);
     kernels->expand_row(device, &t, rows);
@@ -142,8 +141,8 @@ static bool iterate(lanczos *l, ar_monitor *monitor, double *two) {
     ar_device *device = &l->ctx->device;
     const ar_numbering *own = &l->a.csr.numbering;
     double square, theta = 0;
-    AR_KERNELS_OF(array, &l->a)->generate(device, &(ar_generator){.pattern = AR_UNIFORM},
-                                          own->first, own->own, l->next);
+    AR_KERNELS_OF(array, &l->a)
+        ->generate(device, &(ar_generator){.pattern = AR_UNIFORM}, own->first, own->own, l->next);
     if (!combine(l, &l->a, (ar_combination){l->next, {NULL, l->next}, .factors = {-0.4, 1}},
                  &square))
         return false;

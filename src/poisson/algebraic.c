@@ -2,8 +2,8 @@
  * that a row's sum survives beside conductances that are many times larger. */
 #include "poisson/problem.h"
 
-#include "mpi/collective.h"
 #include "amg/amg.h"
+#include "mpi/collective.h"
 
 typedef struct ar_algebraic {
     ar_sparse a;

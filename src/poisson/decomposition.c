@@ -1,9 +1,9 @@
 /* How the grid is cut into a block for each rank. */
 #include "poisson/problem.h"
 
-#include "poisson/jacobi_kernels.h"
-#include "multigrid/kernels.h"
 #include "mpi/collective.h"
+#include "multigrid/kernels.h"
+#include "poisson/jacobi_kernels.h"
 
 #include <inttypes.h>
 

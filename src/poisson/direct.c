@@ -49,7 +49,8 @@ static bool correct(ar_poisson_run *run) {
     ar_solve_box(p->box_solver, work);
     if (!ar_agree(&p->ctx->comm)) return false;
     const ar_combination sum = {run->u, {run->u, work}, .factors = {1, 1 / scale}};
-    AR_KERNELS(krylov, device, p->type)->combine(device, ar_field_items(&p->a.subdomain), &sum, &(ar_dot_request){0});
+    AR_KERNELS(krylov, device, p->type)
+        ->combine(device, ar_field_items(&p->a.subdomain), &sum, &(ar_dot_request){0});
     return ar_measure_residual(run);
 }
 

@@ -4,8 +4,8 @@
  * neighbours wait for is swept first, and travels while the interior is swept. */
 #include "poisson/multigrid.h"
 
-#include "poisson/jacobi_kernels.h"
 #include "mpi/collective.h"
+#include "poisson/jacobi_kernels.h"
 #include "runtime/replay.h"
 
 #include <math.h>

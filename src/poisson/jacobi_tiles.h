@@ -1,7 +1,7 @@
 /* Jacobi sweeps blocked in time, for any operator.
  *
- * A tile works out each node's stencil once, and then makes all its sweeps in fast memory. Each sweep
- * spoils one more node at the tile's edges, so tiles overlap by the number of sweeps. */
+ * A tile works out each node's stencil once, and then makes all its sweeps in fast memory. Each
+ * sweep spoils one more node at the tile's edges, so tiles overlap by the number of sweeps. */
 #ifndef AR_POISSON_JACOBI_TILES_H
 #define AR_POISSON_JACOBI_TILES_H
 
@@ -115,7 +115,7 @@ AR_INLINE ar_stencil ar_stencil_at(const ar_jacobi *j, const ar_site *site, ar_o
  * either sign for an excess of 0, only the sign of an outflow of 0 changes, which does not count.
  */
 AR_INLINE real ar_apply_stencil(const ar_stencil *stencil, real u, const real excess[AR_SIDES],
-                              bool reaction, bool is_2d) {
+                                bool reaction, bool is_2d) {
     real outflow = reaction ? ar_fma(stencil->sides[0], excess[0], stencil->reaction * u)
                             : stencil->sides[0] * excess[0];
     AR_UNROLL
@@ -137,8 +137,9 @@ AR_INLINE real ar_sweep_node(const ar_jacobi *j, const ar_stencil *stencil, cons
     if (form != AR_SEPARABLE) return general;
     const ar_uniform_weights w = {(real)j->weights[0], (real)j->weights[1], (real)j->weights[2],
                                   (real)j->keep};
-    const real uniform = ar_relax_uniform(w, *u, around[0] + around[1], around[2] + around[3],
-                                          around[4] + around[5], stencil->inflow, is_2d, j->keep != 0);
+    const real uniform =
+        ar_relax_uniform(w, *u, around[0] + around[1], around[2] + around[3], around[4] + around[5],
+                         stencil->inflow, is_2d, j->keep != 0);
     return stencil->uniform ? uniform : general;
 }
 

@@ -2,8 +2,8 @@
  */
 #include "poisson/problem.h"
 
-#include "mpi/collective.h"
 #include "base/portable.h"
+#include "mpi/collective.h"
 
 #include <stdlib.h>
 

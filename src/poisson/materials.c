@@ -1,11 +1,11 @@
 /* The arrays that describe the operator: their checks, and their ranges. */
 #include "poisson/problem.h"
 
-#include "mpi/collective.h"
 #include "base/portable.h"
+#include "mpi/collective.h"
 
-/* Products of two coefficients must stay normal numbers in f32, which gpu/grid/division.cuh relies on
- * too. */
+/* Products of two coefficients must stay normal numbers in f32, which gpu/grid/division.cuh relies
+ * on too. */
 static const double MOST_CONTRAST = 1e15;
 static const ar_interval NOT_NEGATIVE = {0, DBL_MAX, false};
 static const char *const COEFFICIENT_FIELDS[] = {"axis_coefficients[0]", "axis_coefficients[1]",
@@ -36,7 +36,8 @@ static bool take_coefficient_array(ar_poisson *p, const anyrank_array *given, in
     p->varying = true;
     if (extent.least == 0) {
         ar_magnitudes seen =
-            AR_KERNELS(array, device, p->type)->find_magnitudes(device, rows->data, ar_local_items(device, rows));
+            AR_KERNELS(array, device, p->type)
+                ->find_magnitudes(device, rows->data, ar_local_items(device, rows));
         ar_max_words(&p->ctx->comm, (int64_t *)&seen, 2);
         extent.least = ar_from_bits(INT64_MAX - seen.least_from_top);
         p->has_zeros = true;

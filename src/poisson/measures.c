@@ -1,8 +1,8 @@
 /* What is measured on a solution: its residual, its mean and its fluxes. */
 #include "poisson/problem.h"
 
-#include "mpi/collective.h"
 #include "base/exact_sum.h"
+#include "mpi/collective.h"
 
 /* An iteration stalls once its updates fall below half an ulp, and a few such errors add up. */
 static const double FLOOR_IN_ULPS = 8;

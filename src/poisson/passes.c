@@ -1,8 +1,8 @@
 /* Passes over a rank's nodes, with their ghosts on the way and their totals over the ranks. */
 #include "poisson/problem.h"
 
-#include "mpi/collective.h"
 #include "base/portable.h"
+#include "mpi/collective.h"
 
 /* A smaller interior hides less time than the shell's launches take. */
 static const int64_t LEAST_INTERIOR[] = {[ANYRANK_HOST] = 1 << 13, [ANYRANK_DEVICE] = 1 << 21};

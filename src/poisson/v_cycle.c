@@ -70,11 +70,11 @@ static void separate_up_leg(const ar_poisson *p, ar_level *level, ar_sum *produc
 
 static ar_fused_transfer begin_leg(ar_level *level, bool presmoothed, float *coarse) {
     ar_fused_transfer leg = {.a = level->a,
-                        .transfers = {level[0].down, level[1].down},
-                        .sweeps = level->sweeps,
-                        .b = level->b,
-                        .x = presmoothed ? level->x : NULL,
-                        .coarse = coarse};
+                             .transfers = {level[0].down, level[1].down},
+                             .sweeps = level->sweeps,
+                             .b = level->b,
+                             .x = presmoothed ? level->x : NULL,
+                             .coarse = coarse};
     memcpy(leg.weights, level->weights, sizeof leg.weights);
     leg.out = swap(level);
     return leg;
@@ -116,19 +116,19 @@ static void paired_down_leg(const ar_poisson *p, ar_level *level, bool presmooth
         const bool last = i + 1 == level->sweeps;
         make_pair(p, level,
                   (ar_fused_smoothing){.weights = {weights[i], last ? 0 : weights[i + 1]},
-                                  .restricted = last ? level[1].b : NULL},
+                                       .restricted = last ? level[1].b : NULL},
                   i == 1);
     }
 }
 
 static void paired_up_leg(const ar_poisson *p, ar_level *level, ar_sum *product) {
     for (int i = level->sweeps - 1; i > 0; i -= 2)
-        make_pair(
-            p, level,
-            (ar_fused_smoothing){.weights = {level->weights[i], level->weights[i - 1]},
-                            .correction = i + 1 == level->sweeps ? solution_of(level + 1) : NULL,
-                            .product = i == 1 ? product : NULL},
-            false);
+        make_pair(p, level,
+                  (ar_fused_smoothing){.weights = {level->weights[i], level->weights[i - 1]},
+                                       .correction =
+                                           i + 1 == level->sweeps ? solution_of(level + 1) : NULL,
+                                       .product = i == 1 ? product : NULL},
+                  false);
 }
 
 static const struct {

@@ -43,9 +43,11 @@ static void *copy_to_device(ar_device *device, const anyrank_array *array, const
             ar_copy(device, landing ? landing : copy + done * size, from, now * size);
         if (converting && other == ANYRANK_F32)
             ar_join_magnitudes(narrowed,
-                               AR_KERNELS(array, device, ANYRANK_F64)->find_magnitudes(device, landing ? landing : from, now));
+                               AR_KERNELS(array, device, ANYRANK_F64)
+                                   ->find_magnitudes(device, landing ? landing : from, now));
         if (converting)
-            AR_KERNELS(array, device, other)->convert(device, landing ? landing : from, now, copy + done * new_size);
+            AR_KERNELS(array, device, other)
+                ->convert(device, landing ? landing : from, now, copy + done * new_size);
     }
     ar_wait(device);
     ar_free(device, pinned);

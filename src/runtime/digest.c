@@ -15,9 +15,10 @@ static bool fold(anyrank_context *ctx, const void *words, int64_t count, anyrank
                  bool integers, uint64_t *digest) {
     ar_device *device = &ctx->device;
     const int64_t first = ar_count_before(&ctx->comm, count);
-    return ar_digest_hashes(ctx,
-                            AR_KERNELS(array, device, width)->digest(device, words, first, words ? count : 0, integers),
-                            digest);
+    return ar_digest_hashes(
+        ctx,
+        AR_KERNELS(array, device, width)->digest(device, words, first, words ? count : 0, integers),
+        digest);
 }
 
 bool ar_digest(anyrank_context *ctx, const anyrank_array *array, uint64_t *digest) {

@@ -1,7 +1,7 @@
 #include "runtime/monitor.h"
 
-#include "mpi/collective.h"
 #include "base/stop_test.h"
+#include "mpi/collective.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* Refuses arrays of the wrong kind, and values out of range by their position. */
 #include "runtime/arrays.h"
 
-#include "mpi/collective.h"
 #include "base/portable.h"
+#include "mpi/collective.h"
 
 const ar_interval AR_FINITE = {-DBL_MAX, DBL_MAX, false};
 const ar_interval AR_ANYTHING = {-INFINITY, INFINITY, true};
@@ -24,8 +24,9 @@ bool ar_require_values(anyrank_context *ctx, const anyrank_array *array, const c
     const int64_t parts = ar_is_complex(array->type) ? 2 : 1, size = ar_type_bytes(part);
     const int64_t first = array->first_row * ar_row_items(array) * parts;
     const ar_extremes extremes =
-        AR_KERNELS(array, device, part)->find_extremes(device, array->data, first,
-                                   ar_local_items(device, array) * parts, allowed);
+        AR_KERNELS(array, device, part)
+            ->find_extremes(device, array->data, first, ar_local_items(device, array) * parts,
+                            allowed);
     if (extremes.negated_violation != INT64_MIN) {
         const int64_t index = -extremes.negated_violation;
         union {

@@ -1,4 +1,4 @@
-/* An array that stays where it is stored, as the algorithms see it. io/deferred.c makes them. */
+/* An array that stays where it is stored, as the algorithms see it. io/file_rows.c makes them. */
 #ifndef AR_RUNTIME_ROW_SOURCE_H
 #define AR_RUNTIME_ROW_SOURCE_H
 

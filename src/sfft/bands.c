@@ -5,8 +5,8 @@
  * can have more than the energy that the summed bins leave. */
 #include "sfft/problem.h"
 
-#include "mpi/collective.h"
 #include "base/phase.h"
+#include "mpi/collective.h"
 
 enum { MOST_BANDS = 12, REACH = 16, COMPETING = 2 * REACH + 1 };
 /* The window takes one more bin on each side than a peak's fit does. */
@@ -181,8 +181,8 @@ static double list_lines(const bands *b, ar_complex *sums, ar_line *lines, int64
             rest -= ar_power(values[MARGIN + place]) * ar_multiplicity(p, bin);
             lines[(*count)++] = (ar_line){.bin = bin};
         }
-        AR_KERNELS_ON(spectrum, ar_cpu_backend(), ANYRANK_F64)->describe_line(&p->ctx->device, &s,
-                                                              lines + *count - s.lines);
+        AR_KERNELS_ON(spectrum, ar_cpu_backend(), ANYRANK_F64)
+            ->describe_line(&p->ctx->device, &s, lines + *count - s.lines);
     }
     return rest;
 }

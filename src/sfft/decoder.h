@@ -11,9 +11,9 @@
 #ifndef AR_SFFT_DECODER_H
 #define AR_SFFT_DECODER_H
 
-#include "sfft/kernels.h"
 #include "sfft/cooperative.h"
 #include "sfft/kaiser.h"
+#include "sfft/kernels.h"
 
 AR_INLINE int ar_bucket_index(const ar_hashes *h, int bucket, int measurement) {
     return (bucket & (h->buckets - 1)) * AR_HASHES * h->shifts + measurement;

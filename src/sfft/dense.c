@@ -2,9 +2,9 @@
  */
 #include "sfft/problem.h"
 
-#include "sfft/spread.h"
 #include "mpi/collective.h"
 #include "mpi/exchange.h"
+#include "sfft/spread.h"
 
 static bool needs_copy(const ar_sfft *p) {
     return p->options.remove_mean || p->options.window || p->factor != 1;

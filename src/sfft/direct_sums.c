@@ -5,8 +5,8 @@
  * weights are Bessel functions of z. So a few moments of each row serve a whole band. */
 #include "sfft/problem.h"
 
-#include "mpi/collective.h"
 #include "base/phase.h"
+#include "mpi/collective.h"
 
 /* Bounds the memory of one batch of rows. */
 enum { MOST_MOMENTS = 1 << 23 };

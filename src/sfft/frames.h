@@ -2,9 +2,9 @@
 #ifndef AR_SFFT_FRAMES_H
 #define AR_SFFT_FRAMES_H
 
-#include "sfft/spectrum_kernels.h"
 #include "base/phase.h"
 #include "base/real.h"
+#include "sfft/spectrum_kernels.h"
 
 typedef struct __attribute__((aligned(2 * sizeof(real)))) {
     real re, im;

@@ -1,7 +1,7 @@
 /* Filling a signal's gaps with straight lines. */
 #include "base/box.h"
-#include "mpi/collective.h"
 #include "base/phase.h"
+#include "mpi/collective.h"
 #include "runtime/arrays.h"
 #include "runtime/call.h"
 

@@ -1,10 +1,10 @@
 /* One attempt of the sparse method: draw hashes, fold the signal into buckets, decode them. */
 #include "sfft/problem.h"
 
-#include "mpi/reduction.h"
-#include "sfft/kaiser.h"
 #include "base/phase.h"
 #include "base/random.h"
+#include "mpi/reduction.h"
+#include "sfft/kaiser.h"
 
 #include <stdlib.h>
 
@@ -150,9 +150,9 @@ static void decode(const ar_sfft *p, const ar_hashes *h, ar_complex *buckets, co
     if (known) ar_copy(device, &d.decoding->tones, &known, sizeof known);
     ar_copy(device, d.tones, tones, known * (int64_t)sizeof *tones);
 
-    AR_KERNELS(spectrum, device, ANYRANK_F64)->transform(device,
-                              &(ar_transforms){h->buckets, measurements, measurements, 1, true},
-                              buckets, buckets);
+    AR_KERNELS(spectrum, device, ANYRANK_F64)
+        ->transform(device, &(ar_transforms){h->buckets, measurements, measurements, 1, true},
+                    buckets, buckets);
     kernels->decode(device, &d);
     ar_fetch(device, decoding, d.decoding, sizeof *decoding);
     decoding->tones = (int)ar_min(decoding->tones, room);

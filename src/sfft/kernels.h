@@ -2,8 +2,8 @@
 #ifndef AR_SFFT_KERNELS_H
 #define AR_SFFT_KERNELS_H
 
-#include "base/kernel_table.h"
 #include "base/complex.h"
+#include "base/kernel_table.h"
 #include "base/steps.h"
 
 /* Samples `first` to `first` + `count` of a signal. */

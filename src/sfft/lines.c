@@ -1,8 +1,8 @@
 /* From spectral lines to what an analyst reads: frequency, amplitude and phase. */
 #include "sfft/problem.h"
 
-#include "mpi/collective.h"
 #include "base/phase.h"
+#include "mpi/collective.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -4,9 +4,9 @@
 #define AR_SFFT_PROBLEM_H
 
 #include "base/box.h"
+#include "runtime/context.h"
 #include "sfft/kernels.h"
 #include "sfft/spectrum_kernels.h"
-#include "runtime/context.h"
 
 typedef struct {
     anyrank_context *ctx;

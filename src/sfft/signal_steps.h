@@ -2,8 +2,8 @@
 #ifndef AR_SFFT_SIGNAL_STEPS_H
 #define AR_SFFT_SIGNAL_STEPS_H
 
-#include "sfft/kernels.h"
 #include "sfft/frames.h"
+#include "sfft/kernels.h"
 
 /* One entry of the buckets, before their transform: four taps, of which some may lie elsewhere. */
 AR_INLINE ar_complex ar_folded(const ar_segment *s, const ar_hashes *h, const double *window,

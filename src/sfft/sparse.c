@@ -8,8 +8,8 @@
  * verify.c then holds the tones against the whole signal. */
 #include "sfft/problem.h"
 
-#include "mpi/collective.h"
 #include "base/phase.h"
+#include "mpi/collective.h"
 
 enum { LEAST_BUCKETS = 256, MOST_BUCKETS = 1 << 20 };
 /* Beyond these a dense transform is cheaper: the share of the signal that attempts may read, with

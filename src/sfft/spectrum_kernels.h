@@ -3,8 +3,8 @@
 #ifndef AR_SFFT_SPECTRUM_KERNELS_H
 #define AR_SFFT_SPECTRUM_KERNELS_H
 
-#include "base/kernel_table.h"
 #include "base/complex.h"
+#include "base/kernel_table.h"
 #include "base/steps.h"
 
 /* `count` transforms; sample t of number c lies at c x apart + t x stride, and so do complex

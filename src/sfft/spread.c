@@ -5,9 +5,9 @@
  * A length that does not factor becomes a convolution of a length that does (Bluestein). */
 #include "sfft/spread.h"
 
-#include "sfft/spectrum_kernels.h"
 #include "mpi/blocks.h"
 #include "mpi/collective.h"
+#include "sfft/spectrum_kernels.h"
 
 #include <math.h>
 
@@ -111,7 +111,8 @@ static void convolution_stage(const ar_spread_transform *t, ar_chirp_stage stage
     const int64_t *cuts = t->cuts[rows] + t->comm->rank, width = t->sides[!rows];
     const ar_convolution task = {stage,           t->data,   chirp,
                                  cuts[0] * width, t->length, t->sides[0] * t->sides[1]};
-    AR_KERNELS(spectrum, t->comm->device, t->type)->convolve(t->comm->device, &task, (cuts[1] - cuts[0]) * width);
+    AR_KERNELS(spectrum, t->comm->device, t->type)
+        ->convolve(t->comm->device, &task, (cuts[1] - cuts[0]) * width);
 }
 
 static bool convolve(const ar_spread_transform *t) {

@@ -7,9 +7,9 @@
  * them: no coefficient that was not summed can exceed the energy that the summed ones leave. */
 #include "sfft/problem.h"
 
+#include "base/random.h"
 #include "mpi/collective.h"
 #include "sfft/probes.h"
-#include "base/random.h"
 
 enum { SUMMED_TOGETHER = 128, SUMS_WORTH_MAKING = 64 };
 /* The probes' mean square exceeds the truth by this factor once in 1e8 runs. */

@@ -2,9 +2,9 @@
 #ifndef AR_SOLVE_BOUND_STEPS_H
 #define AR_SOLVE_BOUND_STEPS_H
 
+#include "base/exact_sum.h"
 #include "solve/kernels.h"
 #include "sparse/csr_rows.h"
-#include "base/exact_sum.h"
 
 AR_INLINE int64_t ar_given_column(const ar_given_rows *a, int64_t row, int64_t entry) {
     return a->columns ? ar_local_index(&a->csr.numbering, a->columns[entry])

@@ -1,8 +1,8 @@
 /* Jacobi's iteration on a matrix. */
 #include "solve/system.h"
 
-#include "mpi/collective.h"
 #include "base/stop_test.h"
+#include "mpi/collective.h"
 #include "runtime/replay.h"
 
 #include <math.h>

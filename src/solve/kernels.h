@@ -16,12 +16,11 @@ typedef struct {
 #define AR_NONZERO_SUM INT64_C(1)
 #define AR_SIGN_OF_DIAGONAL (INT64_C(1) << 32)
 
-#define AR_BOUND_STEPS(STEP) \
-    STEP(subtract_accurately, ar_residual_task) \
+#define AR_BOUND_STEPS(STEP)                                                                       \
+    STEP(subtract_accurately, ar_residual_task)                                                    \
     STEP(unweigh, ar_residual_task)
 
-#define AR_BOUND_COUNTS(STEP) \
-    STEP(survey_row, ar_residual_task)
+#define AR_BOUND_COUNTS(STEP) STEP(survey_row, ar_residual_task)
 
 typedef struct {
     AR_BOUND_STEPS(AR_DECLARE_STEP)

@@ -115,9 +115,9 @@ bool ar_find_row_weights(ar_system *s) {
 }
 
 void ar_draw_noise(const ar_system *s, uint64_t seed, const void *diagonal, void *out) {
-    AR_KERNELS_OF(array, &s->a)->generate(&s->ctx->device,
-                                          &(ar_generator){.pattern = AR_UNIFORM, .seed = seed},
-                                          s->matrix.first_row, s->matrix.rows, out);
+    AR_KERNELS_OF(array, &s->a)
+        ->generate(&s->ctx->device, &(ar_generator){.pattern = AR_UNIFORM, .seed = seed},
+                   s->matrix.first_row, s->matrix.rows, out);
     ar_combine(s, (ar_combination){out, {NULL, out}, {-0.5, 1}, diagonal}, (ar_dot_request){0});
 }
 

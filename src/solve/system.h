@@ -3,10 +3,10 @@
 #ifndef AR_SOLVE_SYSTEM_H
 #define AR_SOLVE_SYSTEM_H
 
+#include "amg/amg.h"
 #include "krylov/krylov.h"
 #include "runtime/arrays.h"
 #include "runtime/options.h"
-#include "amg/amg.h"
 #include "solve/kernels.h"
 #include "sparse/direct.h"
 

@@ -2,8 +2,8 @@
 #ifndef AR_SPARSE_CSR_ROWS_H
 #define AR_SPARSE_CSR_ROWS_H
 
-#include "sparse/kernels.h"
 #include "base/real.h"
+#include "sparse/kernels.h"
 
 /* The number of items of a rising list that are below `value`. They lie `stride` words apart. */
 AR_INLINE int64_t ar_count_below(const int64_t *list, int64_t stride, int64_t count,

@@ -20,7 +20,8 @@ void ar_set_ghosts(ar_sparse *m, const int64_t *ghosts, int64_t count) {
 static int64_t *distinct_indices(ar_device *device, int64_t *indices, int64_t *count, int64_t end) {
     int64_t *list = ar_allocate(device, AR_HOST, *count, sizeof *list), distinct = 0;
     double *unused = ar_zeroed(device, AR_BACKEND, *count, sizeof *unused);
-    AR_KERNELS(index, device, ANYRANK_F32)->sort(device, indices, unused, *count, 0, ar_bits_below(end));
+    AR_KERNELS(index, device, ANYRANK_F32)
+        ->sort(device, indices, unused, *count, 0, ar_bits_below(end));
     if (!ar_failed(device)) ar_fetch(device, list, indices, *count * (int64_t)sizeof *list);
     for (int64_t i = 0; i < *count && !ar_failed(device); i++)
         if (i == 0 || list[i] != list[i - 1]) list[distinct++] = list[i];

@@ -6,8 +6,8 @@
 #define AR_SPARSE_KERNELS_H
 
 #include "base/kernel_table.h"
-#include "sparse/matrix_kernels.h"
 #include "base/steps.h"
+#include "sparse/matrix_kernels.h"
 
 /* Steps over all entries take them in runs, so that a long row holds nothing up. */
 enum { AR_ENTRY_RUN = 16 };
@@ -61,7 +61,7 @@ typedef struct {
     STEP(key_arrival, ar_reordering)                                                               \
     STEP(unkey_row, ar_reordering)                                                                 \
     STEP(unkey_entry, ar_reordering)                                                               \
-    STEP(copy_strided, ar_strided_copy)                                                                \
+    STEP(copy_strided, ar_strided_copy)                                                            \
     STEP(measure_slice, ar_matrix)                                                                 \
     STEP(fill_lane, ar_matrix)                                                                     \
     STEP(count_segments, ar_matrix)                                                                \
@@ -69,7 +69,7 @@ typedef struct {
 
 /* These give the sum of their formula's values. */
 #define AR_SPARSE_COUNTS(STEP)                                                                     \
-    STEP(count_foreign, ar_renumbering)                                                             \
+    STEP(count_foreign, ar_renumbering)                                                            \
     STEP(choose_lane, ar_matrix)
 
 /* out = x y. Each entry is summed in the order of x's row. */

@@ -3,8 +3,8 @@
 #ifndef AR_SPARSE_MATRIX_H
 #define AR_SPARSE_MATRIX_H
 
-#include "sparse/kernels.h"
 #include "mpi/exchange.h"
+#include "sparse/kernels.h"
 
 /* What ranks send each other to fill a vector's ghosts, for items of one size. */
 typedef struct {

@@ -4,8 +4,8 @@
 #define AR_SPARSE_MATRIX_KERNELS_H
 
 #include "base/kernel_table.h"
-#include "sparse/csr.h"
 #include "krylov/kernels.h"
+#include "sparse/csr.h"
 
 /* The order of a row's sum depends on its length alone. A short row is summed from left to right. A
  * longer one is cut into segments, each summed in AR_ROW_LANES interleaved parts that are joined

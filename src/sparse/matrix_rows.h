@@ -3,8 +3,8 @@
 #define AR_SPARSE_MATRIX_ROWS_H
 
 #include "base/array_steps.h"
-#include "sparse/csr_rows.h"
 #include "krylov/steps.h"
+#include "sparse/csr_rows.h"
 
 /* Longer rows are inspected in runs, which share out their entries evenly. */
 enum { AR_INSPECTED_WHOLE = 32 };

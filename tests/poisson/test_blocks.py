@@ -71,7 +71,7 @@ def test_deep_halos(anyrank, shape, source, precision):
 
 
 @pytest.mark.parametrize("grid", ["700x650", "513x900", "3x40000", "41x12"])
-def test_fused_legs(anyrank, grid):
+def test_fused_transfers(anyrank, grid):
     problem = f"--grid {grid} --rhs 1 --left robin:2,1 --top neumann --iterations 3"
     assert_blocks_change_nothing(anyrank, [problem], ["2x2", "5x1", "1x3"])
 

@@ -346,7 +346,7 @@ def assert_fusing_changes_nothing(anyrank, rng, shape, operator, ranks):
 @pytest.mark.parametrize(
     ("seed", "operator"), [*enumerate(["plain"] * 12 + ["coefficient"] * 6 + ["electrodes"] * 6)]
 )
-def test_fused_legs_equal_separate_passes(anyrank, seed, operator):
+def test_fused_transfers_equal_separate_passes(anyrank, seed, operator):
     """Sizes lie around the tiles' edges, and some leave a rank fewer planes than its ghosts."""
     rng = np.random.default_rng(seed)
     rows = [3, 7, 58, 61, 257, 700][seed % 6]
@@ -359,7 +359,7 @@ def test_fused_legs_equal_separate_passes(anyrank, seed, operator):
 @pytest.mark.parametrize(
     ("seed", "operator"), [*enumerate(["plain", "coefficient", "electrodes"] * 4)]
 )
-def test_fused_pairs_equal_separate_passes(anyrank, seed, operator):
+def test_fused_smoothing_equals_separate_passes(anyrank, seed, operator):
     """The smallest grids that are fused, that take several tiles, and that have two such levels."""
     rng = np.random.default_rng(seed)
     shape = [(32, 32, 32), (67, 33, 61), (32, 33, 258), (63, 64, 63)][seed // 3]

@@ -17,7 +17,7 @@ FEATURES = {
     "multigrid": ["grid"],
     "fft": [],
     "kmeans": [],
-    "poisson": ["krylov", "amg", "grid", "multigrid", "fft"],
+    "poisson": ["krylov", "sparse", "amg", "grid", "multigrid", "fft"],
     "solve": ["krylov", "sparse", "amg"],
     "norm": ["krylov", "sparse"],
     "sfft": [],

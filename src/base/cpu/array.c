@@ -1,7 +1,7 @@
 /* Generators, conversions, checks and digests: one independent formula for each item. */
-#include "base/cpu/steps.h"
 #include "base/arithmetic.h"
 #include "base/array_steps.h"
+#include "base/cpu/steps.h"
 
 static ar_arithmetic_fault check_arithmetic(ar_device *device, ar_test_operands operands) {
     (void)device;

@@ -80,7 +80,8 @@ static void use_queue(ar_device *device, ar_queue queue) {
 #define DEFINE_BACKEND(name)                                                                       \
     static const ar_backend name = {                                                               \
         .memory = ANYRANK_HOST,                                                                    \
-        .unit = AR_UNIT_##name, .unit_name = #name,                                                                             \
+        .unit = AR_UNIT_##name,                                                                    \
+        .unit_name = #name,                                                                        \
         .open = describe,                                                                          \
         .close = nothing,                                                                          \
         .activate = nothing,                                                                       \

@@ -3,8 +3,8 @@
 #define AR_BASE_CPU_KERNELS_H
 
 #include "base/array.h"
-#include "base/kernel_table.h"
 #include "base/exact_sum.h"
+#include "base/kernel_table.h"
 #include "base/real.h"
 
 #include <omp.h>

@@ -109,11 +109,11 @@ static void setup_run(const ar_pass *given, row_run run, totals *t) {
 
 #define DEFINE_RUN(name, step, other_form)                                                         \
     static void name(const ar_pass *p, row_run run, totals *t) {                                   \
-        const bool is_2d = p->a.subdomain.n[1] == 1, separable = p->a.form == AR_SEPARABLE;         \
-        if (separable && is_2d) frequent_run(p, run, t, step, AR_SEPARABLE, true);                  \
-        if (separable && !is_2d) frequent_run(p, run, t, step, AR_SEPARABLE, false);                \
-        if (!separable && is_2d) frequent_run(p, run, t, step, other_form, true);                   \
-        if (!separable && !is_2d) frequent_run(p, run, t, step, other_form, false);                 \
+        const bool is_2d = p->a.subdomain.n[1] == 1, separable = p->a.form == AR_SEPARABLE;        \
+        if (separable && is_2d) frequent_run(p, run, t, step, AR_SEPARABLE, true);                 \
+        if (separable && !is_2d) frequent_run(p, run, t, step, AR_SEPARABLE, false);               \
+        if (!separable && is_2d) frequent_run(p, run, t, step, other_form, true);                  \
+        if (!separable && !is_2d) frequent_run(p, run, t, step, other_form, false);                \
     }
 
 DEFINE_RUN(jacobi_run, AR_JACOBI, AR_NODAL)
@@ -146,7 +146,7 @@ static void pass(ar_device *device, const ar_pass *p, ar_pass_result *result) {
         totals mine = {0};
         for (run_walk walk = begin_walk(&p->box); next_run(&walk);)
             (ar_step_is(p->step, AR_FREQUENT) ? FREQUENT_RUNS[p->step] : setup_run)(p, walk.run,
-                                                                                   &mine);
+                                                                                    &mine);
         if (p->sum) lane_sum_merge(p->sum, &mine.sum);
         if (result) {
             lane_sum_merge(&result->sum, &mine.sum);

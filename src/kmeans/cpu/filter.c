@@ -5,8 +5,8 @@
  * every centroid within the limit is measured directly. With the bounds of
  * kmeans/bounds.h, a run of points first meets the movers, and only its stale ones all. */
 #include "base/cpu/blas.h"
-#include "kmeans/cpu/kmeans.h"
 #include "kmeans/bounds.h"
+#include "kmeans/cpu/kmeans.h"
 
 /* A chunk's scores for one panel stay in the second-level cache. */
 enum { PANEL = 512 };

@@ -38,12 +38,12 @@ static inline void paired_distances(const real *rows, int count, int columns, co
                                    others + (picks ? (int64_t)picks[row] * columns : 0), columns);
 }
 
-/* kmeans_columns.c */
+/* columns.c */
 void AR_VARIANT(ar_column_ranges)(ar_device *, const ar_points *, ar_column_range *);
 void AR_VARIANT(ar_add_moments)(ar_device *, const ar_points *, const double *shift,
                                 const double *factor, bool squared, ar_sum *sums);
 
-/* kmeans_encoding.c */
+/* encoding.c */
 /* The point's own row if it is plain, or else `buffer`, filled. */
 const real *AR_VARIANT(ar_decode_row)(const ar_points *, int64_t row, real *buffer);
 void AR_VARIANT(ar_decode)(ar_device *, const ar_points *, const int64_t *rows,
@@ -53,7 +53,7 @@ void AR_VARIANT(ar_count_missing)(ar_device *, const ar_points *, int64_t *count
 void AR_VARIANT(ar_spread)(ar_device *, const void *from, const int64_t *slots, int64_t count,
                            int64_t words, void *to);
 
-/* kmeans_distances.c */
+/* distances.c */
 /* Calls `take` from any thread with the squared distances from a run of points to one centroid. All
  * centroids of a run come from one thread. */
 typedef void ar_square_taker(const void *self, ar_range rows, int centroid, const real *squares);
@@ -66,14 +66,14 @@ void AR_VARIANT(ar_pick_nearest)(ar_device *, const void *squares, int64_t rows,
 void AR_VARIANT(ar_pick_rows)(ar_device *, const void *squares, int64_t rows, int count,
                               ar_closest *);
 
-/* kmeans_moves.c. Both make `labels` equal `fresh`, and move the points between the sums. */
+/* moves.c. Both make `labels` equal `fresh`, and move the points between the sums. */
 /* For a run of points, and sums that the calling thread has to itself. */
 void AR_VARIANT(ar_move_run)(const ar_points *, int64_t first, int64_t count, const int32_t *fresh,
                              int32_t *labels, const ar_cluster_sums *);
 void AR_VARIANT(ar_move_all)(ar_device *, const ar_points *, const int32_t *fresh, int32_t *labels,
                              const ar_cluster_sums *);
 
-/* kmeans_filter.c: open once, load each set of centroids, then label runs from any thread. With
+/* filter.c: open once, load each set of centroids, then label runs from any thread. With
  * `labels`, which are the points' own, it uses and keeps bounds. */
 enum { LONGEST_RUN = 16 * CHUNK };
 struct ar_filter *AR_VARIANT(ar_open_filter)(ar_device *, const ar_search *);

@@ -67,8 +67,9 @@ AR_INLINE float step_node(const row_sweep *s, const ar_operator *a, ar_operator_
                                  : s->relaxation[i];
     if (step == AR_SMOOTH_FROM_ZERO)
         return ar_leg_step(&c, relaxation, step, (const float[AR_STAR]){0}, b[i], is_2d);
-    const float star[] = {in.centre[i], in.centre[i - west],    in.centre[i + east],   in.below[i],
-                          in.above[i],  is_2d ? 0 : in.south[i], is_2d ? 0 : in.north[i]};
+    const float star[] = {
+        in.centre[i], in.centre[i - west],     in.centre[i + east],    in.below[i],
+        in.above[i],  is_2d ? 0 : in.south[i], is_2d ? 0 : in.north[i]};
     return ar_leg_step(&c, relaxation, step, star, b[i], is_2d);
 }
 

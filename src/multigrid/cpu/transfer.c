@@ -1,7 +1,7 @@
 /* Multigrid's transfers and coarse operators. */
-#include "multigrid/cpu/fused.h"
 #include "grid/cpu/grid.h"
 #include "multigrid/coarsening.h"
+#include "multigrid/cpu/fused.h"
 
 typedef enum { FIND_WEIGHTS, COARSEN, RESTRICT, PROLONG, PROLONG_AND_ADD } job_kind;
 

@@ -133,4 +133,5 @@ static void largest_total(ar_device *device, const ar_fixed_total *totals, int64
 
 AR_NORM_STEPS(DEFINE_STEP)
 
-const ar_norm_kernels AR_VARIANT(ar_norm_kernels) = {dense_panel, general_panel, largest_total, AR_NORM_STEPS(AR_NAME_STEP)};
+const ar_norm_kernels AR_VARIANT(ar_norm_kernels) = {dense_panel, general_panel, largest_total,
+                                                     AR_NORM_STEPS(AR_NAME_STEP)};

@@ -3,8 +3,8 @@
  * A thread streams through the planes of a tile. Each sweep trails the one before by a plane, and
  * overwrites the plane that it is the last to read, so all of them share one ring that stays in
  * cache. Only the first reads memory and only the last writes it. A tile is widened by the sweeps
- * still to come; neighbouring tiles repeat that margin's work. A nodal operator's stencils are worked
- * out for the first sweep, and kept in a second ring for the others. */
+ * still to come; neighbouring tiles repeat that margin's work. A nodal operator's stencils are
+ * worked out for the first sweep, and kept in a second ring for the others. */
 #include "poisson/cpu/jacobi_line.h"
 
 enum { CACHE_LINE = 64 / sizeof(real) };
@@ -12,8 +12,8 @@ enum { CACHE_LINE = 64 / sizeof(real) };
  * memory then delivers them at a fraction of its rate. */
 enum { WIDE_ROW = 8192 / sizeof(real), USUAL_ROW = 2048 / sizeof(real), HEIGHT_IN_3D = 32 };
 
-/* Nodes along an axis that take the same kind of stencil. Each end of the domain is a part by itself,
- * and so is each end of a row's margin, which is only copied. */
+/* Nodes along an axis that take the same kind of stencil. Each end of the domain is a part by
+ * itself, and so is each end of a row's margin, which is only copied. */
 enum { INNER, LOWER_END, UPPER_END, KINDS, COPIED = KINDS, MOST_PARTS = 16 };
 
 typedef struct {
@@ -40,9 +40,9 @@ typedef struct {
 typedef struct {
     const block_of_sweeps *b;
     real *ring, *stencils;
-    ar_range box[3];                              /* what the tile delivers */
+    ar_range box[3];                           /* what the tile delivers */
     parts columns[2], rows[AR_MOST_SWEEPS_3D]; /* in the last sweep, then in those before it */
-    int64_t lap;                                  /* what slots count from in the ring */
+    int64_t lap;                               /* what slots count from in the ring */
 } tile;
 
 static int block(const ar_device *device, const ar_jacobi *j, int64_t wanted) {
@@ -123,13 +123,13 @@ AR_INLINE real *plane_after(const tile *t, int sweep, int64_t plane) {
 
 /* A plane's stencils lie as its values do, with several rows for each of theirs. */
 AR_INLINE stencil_rows stencils_of(const tile *t, const part *x, const part *y, int64_t row,
-                             int64_t plane, bool is_2d) {
+                                   int64_t plane, bool is_2d) {
     const block_of_sweeps *b = t->b;
     const int64_t slot = (uint32_t)(plane - t->box[2].begin + b->count) % b->count;
     return (stencil_rows){t->stencils + x->offsets[1][0] +
-                           ((slot * b->ring_rows + row) * b->pitch + y->offsets[1][0]) *
-                               stencil_row_count(is_2d),
-                       b->pitch};
+                              ((slot * b->ring_rows + row) * b->pitch + y->offsets[1][0]) *
+                                  stencil_row_count(is_2d),
+                          b->pitch};
 }
 
 static void make_stencils(const tile *t, const part *x, const part *y, int64_t row, int64_t plane) {
@@ -283,8 +283,8 @@ static void sweep_planes(ar_device *device, const ar_jacobi *j, const void *in, 
                          .ring_rows = is_2d ? 1 : HEIGHT_IN_3D + 2L * count - 2};
     if (!nodal) find_face_stencils(&b);
     const int64_t values = b.ring_rows * b.pitch * (2 * count - 1),
-                  each =
-                      values + (nodal ? b.ring_rows * b.pitch * count * stencil_row_count(is_2d) : 0);
+                  each = values +
+                         (nodal ? b.ring_rows * b.pitch * count * stencil_row_count(is_2d) : 0);
     real *rings = ar_allocate(device, AR_HOST, threads * each, sizeof *rings);
     if (!rings) return;
 #pragma omp parallel for num_threads(threads)

@@ -19,8 +19,9 @@ static void sweep_line_tile(const ar_jacobi *j, const ar_tiling *t, ar_box box, 
         const ar_site site = ar_site_around(&j->subdomain, index);
         now[i] = distance <= t->sweeps ? in[site.at] : 0;
         put_stencil(stencils, i,
-                 distance < t->sweeps ? ar_stencil_at(j, &site, j->a.form, true) : (ar_stencil){0},
-                 true);
+                    distance < t->sweeps ? ar_stencil_at(j, &site, j->a.form, true)
+                                         : (ar_stencil){0},
+                    true);
     }
     for (int sweep = 0; sweep < t->sweeps; sweep++) {
         sweep_run_with_stencils(

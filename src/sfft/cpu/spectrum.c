@@ -1,6 +1,6 @@
 /* Dense transforms through FFTW, and the steps about them. */
-#include "sfft/cpu/frames.h"
 #include "base/cpu/steps.h"
+#include "sfft/cpu/frames.h"
 #include "sfft/four_step.h"
 #include "sfft/picking.h"
 

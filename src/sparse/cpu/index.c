@@ -1,6 +1,6 @@
 /* Prefix sums, and a radix sort. */
-#include "sparse/kernels.h"
 #include "base/cpu/kernels.h"
+#include "sparse/kernels.h"
 
 enum { DIGIT_BITS = 11, DIGITS = 1 << DIGIT_BITS };
 
