@@ -51,6 +51,10 @@ target_link_libraries(anyrank PUBLIC MPI::MPI_C
                               ${FFTW_THREAD_LIBRARIES} PkgConfig::FFTW PkgConfig::JANSSON ${BLAS_LIBRARIES}
                               Threads::Threads ${CMAKE_DL_LIBS} rt m)
 target_link_options(anyrank PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
+if(NOT ANYRANK_SANITIZE)
+  # Otherwise a symbol that only GPU code lacks would not show until it ran.
+  target_link_options(anyrank PRIVATE LINKER:--no-undefined)
+endif()
 set_target_properties(anyrank PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 target_link_options(anyrank INTERFACE ${sanitizers})
 if(HAVE_MPIX_QUERY)

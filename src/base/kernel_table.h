@@ -4,7 +4,13 @@
 #ifndef AR_BASE_KERNEL_TABLE_H
 #define AR_BASE_KERNEL_TABLE_H
 
+#ifdef __cplusplus
+extern "C" {
+#endif
 #include "base/device.h"
+#ifdef __cplusplus
+}
+#endif
 
 /* Keeps the names of the copies apart. */
 #define AR_VARIANT(name) AR_EXPAND_AND_PASTE(name, AR_REAL_BITS, AR_UNIT)

@@ -186,6 +186,7 @@ def test_a_plan_does_not_hang_a_forked_child(cpu):
 def test_ctrl_c_ends_a_run_of_frames(anyrank):
     code = f"""
         import anyrank, numpy as np, os, signal, threading, time
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
         samples, how = np.random.default_rng(0).random(2**23), dict(backend={anyrank.backend!r})
         anyrank.sfft(samples[:9999], 1, frame=999, **how)
         threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
