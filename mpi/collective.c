@@ -2,17 +2,18 @@
 
 #include "base/exact_sum.h"
 
+#include <omp.h>
 #include <unistd.h>
 
 /* MPI counts are int, and libraries are safest well below the limit. */
 static const int64_t MESSAGE_WORDS = 1 << 27;
 
 void ar_begin_communication(ar_comm *comm) {
-    ar_counters_of(comm->device)->communication_seconds -= ar_now();
+    ar_counters_of(comm->device)->communication_seconds -= omp_get_wtime();
 }
 
 void ar_end_communication(ar_comm *comm) {
-    ar_counters_of(comm->device)->communication_seconds += ar_now();
+    ar_counters_of(comm->device)->communication_seconds += omp_get_wtime();
 }
 
 void ar_count_collective(ar_comm *comm, int64_t bytes) {
@@ -147,7 +148,7 @@ void ar_receive(ar_comm *comm, int rank, void *bytes, int room) {
 void ar_read_flags(const ar_comm *comm, int64_t flags[AR_FLAG_WORDS]) {
     const ar_alarms *alarms = &comm->alarms;
     flags[AR_FAILED] = ar_failed(comm->device) || ar_cancelled(comm->device);
-    flags[AR_TIME_DUE] = alarms->armed && ar_now() >= alarms->due_at;
+    flags[AR_TIME_DUE] = alarms->armed && omp_get_wtime() >= alarms->due_at;
     flags[AR_INTERRUPTED] = alarms->armed && alarms->interrupt && *alarms->interrupt;
 }
 

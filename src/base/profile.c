@@ -29,10 +29,6 @@ const ar_phase_traits AR_PHASE_TRAITS[AR_PHASES] = {
     [AR_PHASE_FACTOR] = {"factor", true},
 };
 
-double ar_now(void) {
-    return omp_get_wtime();
-}
-
 static void wait_uncounted(ar_device *device) {
     device->backend->wait(device);
     if (device->lost) return;

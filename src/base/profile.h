@@ -57,7 +57,4 @@ void ar_begin_phase(ar_device *, ar_phase);
 /* Tells the caller how much of the current phase is done. */
 void ar_show_share(const ar_device *, double done, double total);
 
-/* Seconds since some fixed moment. */
-double ar_now(void);
-
 #endif

@@ -95,12 +95,12 @@ double ar_clock_start(anyrank_context *ctx) {
     ar_wait(&ctx->device);
     ar_barrier(&ctx->comm);
     ar_begin_phase(&ctx->device, AR_PHASE_PREPARE);
-    return ar_now();
+    return omp_get_wtime();
 }
 
 double ar_clock_stop(anyrank_context *ctx, double start) {
     ar_wait(&ctx->device);
-    const double seconds = ar_now() - start;
+    const double seconds = omp_get_wtime() - start;
     ar_begin_phase(&ctx->device, AR_PHASE_REPORT);
     return ar_largest(&ctx->comm, seconds);
 }

@@ -6,6 +6,7 @@
 #include "runtime/digest.h"
 
 #include <inttypes.h>
+#include <omp.h>
 #include <stdio.h>
 
 enum { LONGEST_WORD = 64 };
@@ -97,7 +98,7 @@ static bool check_stored(anyrank_context *ctx) {
 }
 
 static void set_alarm(anyrank_context *ctx) {
-    ctx->comm.alarms.due_at = ar_now() + ctx->checkpoints.seconds;
+    ctx->comm.alarms.due_at = omp_get_wtime() + ctx->checkpoints.seconds;
     ctx->comm.alarms.due = false;
 }
 

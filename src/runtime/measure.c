@@ -5,6 +5,7 @@
 #include "runtime/call.h"
 
 #include <math.h>
+#include <omp.h>
 
 enum { TRIALS = 7, SHORT_EXCHANGES = 50 };
 
@@ -32,7 +33,7 @@ static void measure_peak_bandwidth(anyrank_context *ctx, int64_t bytes, anyrank_
             kernels->stream(device, from, bytes);
         ar_wait(device);
         double *best = copying ? &peak->copy_rate : &peak->read_rate;
-        *best = fmax(*best, (copying ? 2 : 1) * (double)bytes / (ar_now() - start));
+        *best = fmax(*best, (copying ? 2 : 1) * (double)bytes / (omp_get_wtime() - start));
     }
 }
 
@@ -60,7 +61,7 @@ static double time_exchanges(anyrank_context *ctx, int peer, int64_t bytes, int 
         for (int i = 0; i < count; i++)
             ar_exchange_run(&ctx->comm, &exchange, from, to);
         ar_wait(&ctx->device);
-        best = fmin(best, (ar_now() - start) / count);
+        best = fmin(best, (omp_get_wtime() - start) / count);
     }
     return best;
 }
