@@ -17,7 +17,8 @@ bool ar_mpi_claims_gpu_support(void) {
     return enabled && strcmp(enabled, "1") == 0;
 #elif defined(MPIX_GPU_SUPPORT_CUDA)
     int supported = 0;
-    return MPIX_GPU_query_support(MPIX_GPU_SUPPORT_CUDA, &supported) == MPI_SUCCESS && supported;
+    return ar_mpi_is_running() &&
+           MPIX_GPU_query_support(MPIX_GPU_SUPPORT_CUDA, &supported) == MPI_SUCCESS && supported;
 #else
     return false;
 #endif

@@ -24,7 +24,8 @@ static bool needs_mpi(char **words) {
     if (!*words || !find_verb(*words) || has_prefixed(words, "--help") || has_prefixed(words, "-h"))
         return false;
     const char *tasks = getenv("SLURM_STEP_NUM_TASKS");
-    return (tasks && strcmp(tasks, "1") != 0) || has_prefixed(words, "--io");
+    return (tasks && strcmp(tasks, "1") != 0) || has_prefixed(words, "--io") ||
+           has_prefixed(words, "--gpu-aware");
 }
 
 int main(int argc, char **argv) {

@@ -130,7 +130,8 @@ class Job:
         reusable = comm is None and not planned and not _ONCE & self.options.keys()
         key = (self.gpu, [self.options.get(name) for name in _OF_CONTEXT]) if reusable else None
         with _turn():
-            if comm is not None or self.options.get("io") == "mpiio" or self.options.get("io_hint"):
+            asks_mpi = self.options.get("io_hint") or self.options.get("gpu_aware") in (True, "on")
+            if comm is not None or asks_mpi or self.options.get("io") == "mpiio":
                 _native.start_mpi()
             if key and _Session.idle and _Session.idle.key == key:
                 self.session, _Session.idle = _Session.idle, None
