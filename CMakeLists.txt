@@ -41,7 +41,7 @@ function(anyrank_sources variable)
   set(${variable} ${found} PARENT_SCOPE)
 endfunction()
 
-anyrank_sources(library_sources src/*/*.c mpi/*.c io/*.c io/*/*.c)
+anyrank_sources(library_sources src/*.c src/*/*.c mpi/*.c io/*.c io/*/*.c)
 list(FILTER library_sources EXCLUDE REGEX "/src/(cli|python)/[^/]*$")
 add_library(anyrank SHARED ${library_sources} src/base/cpu/backend.c)
 target_include_directories(anyrank PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src/include>
@@ -50,6 +50,7 @@ target_link_libraries(anyrank PUBLIC MPI::MPI_C
                       PRIVATE $<BUILD_INTERFACE:internals> HDF5::HDF5 ZLIB::ZLIB OpenMP::OpenMP_C
                               ${FFTW_THREAD_LIBRARIES} PkgConfig::FFTW PkgConfig::JANSSON ${BLAS_LIBRARIES}
                               Threads::Threads ${CMAKE_DL_LIBS} rt m)
+target_compile_definitions(anyrank PRIVATE ANYRANK_WITHOUT_MPI)
 target_link_options(anyrank PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
 if(NOT ANYRANK_SANITIZE)
   # Otherwise a symbol that only GPU code lacks would not show until it ran.

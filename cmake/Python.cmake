@@ -19,22 +19,22 @@ add_custom_command(
   WORKING_DIRECTORY ${staged})
 add_custom_target(plot_app ALL DEPENDS ${PROJECT_BINARY_DIR}/anyrank-plot)
 
-add_library(anyrank_bridge MODULE src/python/bridge.c)
-target_include_directories(anyrank_bridge PRIVATE src/cli)
-target_link_libraries(anyrank_bridge PRIVATE verbs)
-target_link_options(anyrank_bridge PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
+# The package finds the library through this module, which is linked with it.
+add_library(anyrank_python MODULE src/python/interrupts.c)
+target_link_libraries(anyrank_python PRIVATE anyrank conventions)
+target_link_options(anyrank_python PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
 
 if(SKBUILD)
   # A wheel holds no links, so the library has just one name. It lies beside the command.
   set_target_properties(anyrank PROPERTIES OUTPUT_NAME anyrank_core)
   set_property(TARGET anyrank PROPERTY VERSION)
   set_property(TARGET anyrank PROPERTY SOVERSION)
-  set_target_properties(anyrank command anyrank_bridge PROPERTIES INSTALL_RPATH $ORIGIN INSTALL_RPATH_USE_LINK_PATH ON)
-  install(TARGETS anyrank command anyrank_bridge DESTINATION anyrank)
+  set_target_properties(anyrank command anyrank_python PROPERTIES INSTALL_RPATH $ORIGIN INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS anyrank command anyrank_python DESTINATION anyrank)
 else()
   # With the build's folder "python" on PYTHONPATH, the package works without being installed.
   set(linked ${PROJECT_BINARY_DIR}/python/anyrank)
-  set_target_properties(anyrank_bridge PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${linked})
+  set_target_properties(anyrank_python PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${linked})
   file(MAKE_DIRECTORY ${linked})
   file(GLOB modules CONFIGURE_DEPENDS ${package}/*.py)
   foreach(file IN LISTS modules ITEMS ${package}/plot ${PROJECT_BINARY_DIR}/anyrank)

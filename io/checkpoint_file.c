@@ -86,15 +86,17 @@ static bool load(anyrank_context *ctx, const char *name, anyrank_array *array) {
 
 static const ar_checkpoint_store FILES = {save, find, load};
 
-#define FIELD(...) AR_FIELD(anyrank_checkpoint_options, __VA_ARGS__)
+#define MEMBER(name) AR_MEMBER(anyrank_checkpoint_options, name)
 
-static const ar_struct_type OPTIONS = {
+static const ar_options_type OPTIONS = {
     &(const anyrank_checkpoint_options)ANYRANK_CHECKPOINT_OPTIONS,
-    (const ar_field[]){
-        FIELD(path, AR_FIELD_TEXT), FIELD(seconds), FIELD(interrupt, AR_FIELD_LOCAL), {0}}};
+    (const ar_field[]){{MEMBER(path), .agreement = AR_SAME_TEXT},
+                       {MEMBER(seconds), .syntax = &AR_NOT_NEGATIVE},
+                       {MEMBER(interrupt), .agreement = AR_MAY_DIFFER},
+                       {0}}};
 
 void anyrank_checkpoint_options_init(anyrank_checkpoint_options *options, size_t size) {
-    ar_initialise(&OPTIONS, options, size);
+    ar_initialise(OPTIONS.defaults, options, size);
 }
 
 static bool use(anyrank_context *ctx, const anyrank_checkpoint_options *options) {
@@ -102,7 +104,6 @@ static bool use(anyrank_context *ctx, const anyrank_checkpoint_options *options)
     if (!options->path || strlen(options->path) >= sizeof c->path)
         return ar_refuse(&ctx->device, "a checkpoint needs a `path` of less than %d bytes",
                          PATH_MAX);
-    if (!ar_require_not_negative(&ctx->device, "seconds", options->seconds)) return false;
     *c = (ar_checkpoints){.seconds = options->seconds};
     snprintf(c->path, sizeof c->path, "%s", options->path);
     ar_output out = output_to(ctx);

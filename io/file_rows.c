@@ -185,12 +185,7 @@ static void copy_texts(ar_device *device, anyrank_read_options *o) {
         char **copy = *texts[i] ? ar_copy_texts(device, texts[i], 1) : NULL;
         *texts[i] = copy ? *copy : NULL;
     }
-    int64_t count = 0;
-    while (o->names && o->names[count])
-        count++;
-    char **names = ar_copy_texts(device, o->names, count + 1);
-    if (names) names[count] = NULL;
-    o->names = (const char *const *)names;
+    o->names = (const char *const *)ar_copy_texts(device, o->names, ar_count_texts(o->names));
 }
 
 bool ar_read_file_rows(ar_reading *r, const anyrank_read_options *options,

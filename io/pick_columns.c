@@ -32,9 +32,7 @@ anyrank_status anyrank_pick_columns(anyrank_context *ctx, const anyrank_array *t
                                     const char *const *wanted, anyrank_array *picked) {
     if (!ctx) return ANYRANK_ERROR_INPUT;
     const ar_scope scope = ar_enter(ctx, AR_PHASE_READ);
-    int64_t columns = 0;
-    while (column_names && column_names[columns])
-        columns++;
+    const int64_t columns = ar_count_texts(column_names);
     if (!table || !name || !wanted || !picked || table->axes != 2 || table->row_starts ||
         table->shape[1] != columns) {
         ar_refuse(

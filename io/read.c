@@ -155,8 +155,8 @@ static void give_info(const ar_reading *r, ar_scope scope, anyrank_source_info *
     if (r->array && r->array->axes > 0)
         info.voxel_size[ar_min(r->array->axes, 3) - 1] *= (double)llabs(step);
     if (out && !ar_failed(device)) {
-        const void *owner = &r->ctx->layout;
-        ar_free_owned(device, owner);
+        const void *owner = device->pool.recipient ? device->pool.recipient : &r->ctx->layout;
+        ar_free_owned(device, &r->ctx->layout);
         if ((info.row_source = r->row_source)) ar_scope_keep(device, scope, owner);
         info.file_count = r->names.many ? r->names.count : 0;
         info.files = (const char *const *)ar_copy_texts(
@@ -170,39 +170,7 @@ static void give_info(const ar_reading *r, ar_scope scope, anyrank_source_info *
     ar_copy_sized(out, &info);
 }
 
-#define FIELD(...) AR_FIELD(anyrank_read_options, __VA_ARGS__)
-
-static const ar_struct_type OPTIONS = {&(const anyrank_read_options)ANYRANK_READ_OPTIONS,
-                                       (const ar_field[]){FIELD(precision),
-                                                          FIELD(keep_integers),
-                                                          FIELD(keep_sparse),
-                                                          FIELD(vector),
-                                                          FIELD(usual_dataset, AR_FIELD_TEXT),
-                                                          FIELD(rows, AR_FIELD_TEXT),
-                                                          FIELD(columns, AR_FIELD_TEXT),
-                                                          FIELD(exclude, AR_FIELD_TEXT),
-                                                          FIELD(header),
-                                                          FIELD(channel),
-                                                          FIELD(thousands, AR_FIELD_TEXT),
-                                                          FIELD(keep_missing),
-                                                          FIELD(complex_pairs),
-                                                          FIELD(names, AR_FIELD_LOCAL),
-                                                          FIELD(memory_limit),
-                                                          FIELD(keep_narrow),
-                                                          FIELD(keep_text),
-                                                          FIELD(line_numbers),
-                                                          FIELD(ragged),
-                                                          FIELD(skip_ids),
-                                                          FIELD(header_if_in_doubt),
-                                                          {0}}};
-
-void anyrank_read_options_init(anyrank_read_options *options, size_t size) {
-    ar_initialise(&OPTIONS, options, size);
-}
-
 static bool read_sources(ar_reading *r, const char *const *sources, int count, bool generated) {
-    if (r->options.precision && !ar_is_real(r->options.precision))
-        return ar_refuse(&r->ctx->device, "`precision` must be f32 or f64");
     if (r->options.keep_text && (r->options.precision || r->options.vector))
         return ar_refuse(&r->ctx->device, "`keep_text` excludes `precision` and `vector`");
     if (!generated)
@@ -227,7 +195,7 @@ anyrank_status anyrank_read_files(anyrank_context *ctx, const char *const *sourc
     const bool generated = !ar_failed(&ctx->device) && sources && source_count == 1 &&
                            strncmp(sources[0], "gen:", 4) == 0;
     ar_require_same_text(ctx, generated ? sources[0] : NULL, "source");
-    if (ar_take_options(ctx, &OPTIONS, options, &r.options) && sources) {
+    if (ar_take_options(ctx, &AR_READ_OPTIONS, options, &r.options) && sources) {
         if (!info) r.options.memory_limit = 0; /* no row source could be given */
         read_sources(&r, sources, source_count, generated);
     }

@@ -1,17 +1,19 @@
 #!/usr/bin/env python3
-"""Rewrites the manual's two generated pages. A test fails while either is out of date.
-
-docs/c-reference.md comes from the public headers, and docs/options.md from the build.
+"""Rewrites the files that are made from the library's headers and tables. A test fails while any is
+out of date. They are two pages of the manual, and the Python package's keywords and attributes.
 """
 
+import importlib
 import os
 import re
+import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 INCLUDE = ROOT / "src/include"
-FIRST = ["types", "context", "io", "kmeans", "poisson", "solve", "norm", "sfft"]
+FIRST = ["types", "context", "io", "kmeans", "poisson", "solve", "norm", "sfft", "job"]
 
 COMMENT = r"/\*(?:(?!\*/).)*\*/"
 # At the start of a line: any comment, then a macro, a type with its body, or a prototype.
@@ -62,10 +64,109 @@ def c_reference() -> str:
     return "\n\n".join(parts) + "\n"
 
 
+VERBS = {"kmeans": "KMeans", "poisson": "Poisson", "solve": "Solve", "norm": "Norm", "sfft": "Sfft"}
+SHARED = {
+    b"Machine and report": "Machine",
+    b"Input and output": "Files",
+    b"Runs": "Runs",
+    b"Iterations": "Iterations",
+}
+KEYWORD_TYPES = {
+    "FLAG": "bool",
+    "INTEGER": "int",
+    "NUMBER": "float",
+    "TEXT": "str | int",
+    "PATH": "Path",
+    "ARRAY": "Source",
+    "NUMBERS": "float | Sequence[float] | str",
+    "TEXTS": "Sequence[int | str] | str",
+    "MAPPING": "Mapping[Any, Any] | str",
+}
+OTHER_KEYWORD_TYPES = {"rows": "slice | str", "precision": "Any"}
+ATTRIBUTE_TYPES = KEYWORD_TYPES | {
+    "TEXT": "str",
+    "CHOICE": "str",
+    "ARRAY": "Array",
+    "NUMBERS": "list[float]",
+    "TEXTS": "list[str]",
+    "MAPPING": "dict[str, float]",
+    "RECORDS": "list[dict[str, float]]",
+}
+KEYWORDS_OPENING = """
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, TypedDict
+
+Path = str | os.PathLike[str]
+Array = Any  # of numpy, or of the library that the input came from
+Source = Any  # an array, or what names a file, a pattern, a list or a generator
+
+
+class Package(TypedDict, total=False):
+    comm: Any
+    gpu: int
+    progress: bool
+"""
+
+
+def keyword_lines(native: Any, options: dict[str, Any]) -> str:
+    lines = ""
+    for name, option in options.items():
+        hint = OTHER_KEYWORD_TYPES.get(name) or KEYWORD_TYPES.get(native.Kind(option.kind).name)
+        if not hint:
+            choices = option.form.decode().split("|")
+            hint = "Literal[" + ", ".join(f'"{choice}"' for choice in choices) + "]"
+            hint += " | bool" * ("on" in choices or "yes" in choices)
+        lines += f'    {name}: {hint}\n    """{option.help.decode()}"""\n'
+    return lines
+
+
+def keywords(native: Any) -> str:
+    """Each shared group inherits from the one before it."""
+
+    def listed(verb: str, heading: bytes | None) -> dict[str, Any]:
+        options = native.options_of(verb).items()
+        return {n: o for n, o in options if o.help and o.heading == heading and n != "rhs"}
+
+    classes = [
+        (name, base, listed("kmeans", heading))
+        for (heading, name), base in zip(
+            SHARED.items(), ["Package", *SHARED.values()], strict=False
+        )
+    ]
+    for verb, name in (VERBS | {"convert": "Read"}).items():
+        own, base = listed(verb, None), [SHARED[h] for h in SHARED if listed(verb, h)][-1]
+        if of_each_solve := {n: own.pop(n) for n in list(own) if n in ("solution", "initial")}:
+            classes += [(f"{name}Plan", base, own), (name, f"{name}Plan", of_each_solve)]
+        else:
+            classes.append((name, base, own))
+    return KEYWORDS_OPENING + "".join(
+        f"\n\nclass {name}({base}, total=False):\n{keyword_lines(native, options)}"
+        for name, base, options in classes
+    )
+
+
+def attributes(native: Any) -> str:
+    text = "\nfrom ._keywords import Array\n"
+    for verb, name in VERBS.items():
+        text += f"\n\nclass {name}:\n"
+        for key, result in native.results_of(verb).items():
+            hint = ATTRIBUTE_TYPES[native.Kind(result.kind).name]
+            text += f"    {key}: {hint}{' | None' * result.optional}\n"
+    return text
+
+
 def pages(build: Path) -> dict[Path, str]:
+    sys.path.insert(0, str(build / "python"))
+    native, package = importlib.import_module("anyrank._native"), ROOT / "src/python/anyrank"
+    opening = (
+        '"""The verbs\' {}. jobs/reference.py writes this file from the library\'s tables."""\n'
+    )
     return {
         ROOT / "docs/c-reference.md": c_reference(),
         ROOT / "docs/options.md": (build / "options.md").read_text(),
+        package / "_keywords.py": opening.format("keywords") + keywords(native),
+        package / "_attributes.py": opening.format("results") + attributes(native),
     }
 
 

@@ -3,7 +3,6 @@
 #include "base/exact_sum.h"
 
 #include <omp.h>
-#include <unistd.h>
 
 /* MPI counts are int, and libraries are safest well below the limit. */
 static const int64_t MESSAGE_WORDS = 1 << 27;
@@ -26,10 +25,9 @@ bool ar_agree(ar_comm *comm) {
     ar_heed_cancel(comm->device);
     if (comm->ranks == 1) return !ar_failed(comm->device);
     int first = ar_failed(comm->device) ? comm->rank : comm->ranks;
-    AR_COLLECTIVE(comm, sizeof first,
-                  MPI_Allreduce(MPI_IN_PLACE, &first, 1, MPI_INT, MPI_MIN, comm->all));
+    AR_COLLECTIVE(comm, sizeof first, ar_reduce_in(comm->all, &first, 1, AR_INTS, AR_LEAST));
     if (first == comm->ranks) return true;
-    MPI_Bcast(&comm->device->error, sizeof comm->device->error, MPI_BYTE, first, comm->all);
+    ar_broadcast_in(comm->all, &comm->device->error, sizeof comm->device->error, first);
     return false;
 }
 
@@ -50,53 +48,42 @@ void ar_rejoin(ar_comm *comm, ar_comm whole) {
     *comm = whole;
 }
 
-void ar_abort(void) {
-    if (!ar_mpi_is_running()) _exit(ANYRANK_ERROR_MACHINE);
-    /* A launcher drops the output that it has not yet forwarded when an abort arrives. */
-    sleep(1);
-    /* Aborting any communicator ends the job, but MPICH keeps the exit code only for this one. */
-    MPI_Abort(MPI_COMM_WORLD, ANYRANK_ERROR_MACHINE);
-}
-
 void ar_wait_for_mpi(ar_comm *comm) {
     ar_wait(comm->device);
     if (comm->device->lost && !comm->staged) comm->give_up(comm->device);
 }
 
-void ar_reduce(ar_comm *comm, void *words, int64_t count, MPI_Datatype type, MPI_Op op) {
+void ar_reduce(ar_comm *comm, void *words, int64_t count, ar_datatype type, ar_operation how) {
     for (int64_t done = 0; done < count && comm->ranks > 1; done += MESSAGE_WORDS) {
         const int now = (int)ar_min(count - done, MESSAGE_WORDS);
-        AR_COLLECTIVE(
-            comm, 8L * now,
-            MPI_Allreduce(MPI_IN_PLACE, (int64_t *)words + done, now, type, op, comm->all));
+        AR_COLLECTIVE(comm, 8L * now,
+                      ar_reduce_in(comm->all, (int64_t *)words + done, now, type, how));
         ar_counters_of(comm->device)->reductions++;
     }
 }
 
 void ar_add_words(ar_comm *comm, int64_t *words, int64_t count) {
-    ar_reduce(comm, words, count, MPI_INT64_T, MPI_SUM);
+    ar_reduce(comm, words, count, AR_WORDS, AR_PLUS);
 }
 
 void ar_add_wrapping(ar_comm *comm, uint64_t *word) {
-    ar_reduce(comm, word, 1, MPI_UINT64_T, MPI_SUM);
+    ar_reduce(comm, word, 1, AR_UNSIGNED_WORDS, AR_PLUS);
 }
 
 void ar_or_words(ar_comm *comm, int64_t *words, int64_t count) {
-    ar_reduce(comm, words, count, MPI_INT64_T, MPI_BOR);
+    ar_reduce(comm, words, count, AR_WORDS, AR_OR);
 }
 
 void ar_xor_words(ar_comm *comm, int64_t *words, int64_t count) {
-    ar_reduce(comm, words, count, MPI_INT64_T, MPI_BXOR);
+    ar_reduce(comm, words, count, AR_WORDS, AR_XOR);
 }
 
 void ar_max_words(ar_comm *comm, int64_t *words, int64_t count) {
-    ar_reduce(comm, words, count, MPI_INT64_T, MPI_MAX);
+    ar_reduce(comm, words, count, AR_WORDS, AR_MOST);
 }
 
 void ar_add_doubles(ar_comm *comm, double *values, int count) {
-    AR_COLLECTIVE(comm, 8L * count,
-                  MPI_Reduce(comm->rank ? values : MPI_IN_PLACE, values, count, MPI_DOUBLE, MPI_SUM,
-                             0, comm->all));
+    AR_COLLECTIVE(comm, 8L * count, ar_add_on_first(comm->all, values, count));
     ar_counters_of(comm->device)->reductions += comm->ranks > 1;
     ar_broadcast(comm, values, count * (int64_t)sizeof *values, 0);
 }
@@ -107,10 +94,9 @@ int64_t ar_count(ar_comm *comm, int64_t mine) {
 }
 
 int64_t ar_count_before(ar_comm *comm, int64_t mine) {
-    int64_t through_me = mine;
-    AR_COLLECTIVE(comm, sizeof mine,
-                  MPI_Scan(&mine, &through_me, 1, MPI_INT64_T, MPI_SUM, comm->all));
-    return through_me - mine;
+    int64_t before = 0;
+    AR_COLLECTIVE(comm, sizeof mine, ar_scan_in(comm->all, &mine, &before, AR_WORDS, AR_PLUS));
+    return comm->rank ? before : 0;
 }
 
 double ar_largest(ar_comm *comm, double mine) {
@@ -121,28 +107,27 @@ double ar_largest(ar_comm *comm, double mine) {
 
 void ar_gather_words(ar_comm *comm, int64_t mine, int64_t *all) {
     all[comm->rank] = mine;
-    AR_COLLECTIVE(comm, sizeof mine,
-                  MPI_Allgather(&mine, 1, MPI_INT64_T, all, 1, MPI_INT64_T, comm->all));
+    AR_COLLECTIVE(comm, sizeof mine, ar_gather_in(comm->all, all, sizeof mine));
 }
 
 void ar_broadcast(ar_comm *comm, void *bytes, int64_t count, int root) {
     for (int64_t done = 0; done < count && comm->ranks > 1; done += MESSAGE_WORDS) {
         const int now = (int)ar_min(count - done, MESSAGE_WORDS);
         AR_COLLECTIVE(comm, comm->rank == root ? now : 0,
-                      MPI_Bcast(ar_offset(bytes, done), now, MPI_BYTE, root, comm->all));
+                      ar_broadcast_in(comm->all, ar_offset(bytes, done), now, root));
     }
 }
 
 void ar_barrier(ar_comm *comm) {
-    AR_COLLECTIVE(comm, 0, MPI_Barrier(comm->all));
+    AR_COLLECTIVE(comm, 0, ar_barrier_in(comm->all));
 }
 
 void ar_send(ar_comm *comm, int rank, const void *bytes, int count) {
-    MPI_Send(bytes, count, MPI_BYTE, rank, 0, comm->all);
+    ar_complete(ar_post(comm->all, true, (void *)bytes, count, rank));
 }
 
 void ar_receive(ar_comm *comm, int rank, void *bytes, int room) {
-    MPI_Recv(bytes, room, MPI_BYTE, rank, 0, comm->all, MPI_STATUS_IGNORE);
+    ar_complete(ar_post(comm->all, false, bytes, room, rank));
 }
 
 void ar_read_flags(const ar_comm *comm, int64_t flags[AR_FLAG_WORDS]) {
@@ -166,7 +151,7 @@ bool ar_total(ar_comm *comm, const ar_sum *sums, int count, double *totals) {
     ar_read_flags(comm, message.flags);
     for (int i = 0; i < count; i++)
         message.sums[i] = sums[i];
-    ar_reduce(comm, &message, AR_FLAG_WORDS + (int64_t)count * AR_SUM_WORDS, MPI_INT64_T, MPI_SUM);
+    ar_reduce(comm, &message, AR_FLAG_WORDS + (int64_t)count * AR_SUM_WORDS, AR_WORDS, AR_PLUS);
     for (int i = 0; i < count; i++)
         totals[i] = ar_sum_value(&message.sums[i]);
     return ar_apply_flags(comm, message.flags);

@@ -22,15 +22,12 @@ bool ar_agree(ar_comm *);
 ar_comm ar_split(ar_comm *, int colour);
 void ar_rejoin(ar_comm *, ar_comm whole);
 
-/* Local. Ends the job. */
-void ar_abort(void);
-
 /* Local. Waits until MPI may be given the device's data. Pointers into a GPU that has failed would
  * crash it, so that ends the job. */
 void ar_wait_for_mpi(ar_comm *);
 
-/* Reductions of host values, in place. */
-void ar_reduce(ar_comm *, void *words, int64_t count, MPI_Datatype, MPI_Op);
+/* Reductions of host values, in place. The first takes any type of 8 bytes. */
+void ar_reduce(ar_comm *, void *words, int64_t count, ar_datatype, ar_operation);
 void ar_add_words(ar_comm *, int64_t *words, int64_t count);
 void ar_add_wrapping(ar_comm *, uint64_t *word);
 void ar_or_words(ar_comm *, int64_t *words, int64_t count);
@@ -48,7 +45,7 @@ void ar_gather_words(ar_comm *, int64_t mine, int64_t *all);
 void ar_broadcast(ar_comm *, void *bytes, int64_t count, int root);
 void ar_barrier(ar_comm *);
 
-/* Between two ranks only, and of host memory. A message may be shorter than the room for it. */
+/* Between two ranks only. A message may be shorter than the room for it. */
 void ar_send(ar_comm *, int rank, const void *bytes, int count);
 void ar_receive(ar_comm *, int rank, void *bytes, int room);
 

@@ -3,7 +3,7 @@
 #define AR_MPI_COMM_H
 
 #include "base/array.h"
-#include "mpi/group.h"
+#include "mpi/library.h"
 
 /* Events that strike each rank at its own moment, but on which all must act at the same one. A
  * loop's reductions spread them (mpi/collective.h). */

@@ -40,7 +40,7 @@ void ar_exchange_commit(ar_comm *comm, ar_exchange *exchange) {
     for (int64_t i = 0; i < exchange->count; i++)
         if (exchange->messages[i].peer != comm->rank) bytes += exchange->messages[i].bytes;
     if (bytes == 0) return;
-    exchange->requests = ar_allocate(device, AR_HOST, exchange->count, sizeof(MPI_Request));
+    exchange->requests = ar_allocate(device, AR_HOST, exchange->count, sizeof(ar_request));
     if (exchange->buffer_bytes)
         exchange->buffer = ar_allocate(device, exchange->space, exchange->buffer_bytes, 1);
     if (comm->staged && on_device(comm, exchange) && !comm->nccl)
@@ -110,16 +110,12 @@ static void post(ar_comm *comm, const ar_exchange *exchange) {
     char *slot = exchange->stage;
     for (int64_t i = 0; i < exchange->count; i++) {
         const ar_message *m = &exchange->messages[i];
-        MPI_Request *request = &exchange->requests[i];
-        *request = MPI_REQUEST_NULL;
         if (m->peer == comm->rank) continue;
         char *bytes = slot ? slot : address(exchange, m);
         if (nccl)
             ar_nccl_message(comm, m->sending, bytes, m->bytes, m->peer);
-        else if (m->sending)
-            MPI_Isend(bytes, (int)m->bytes, MPI_BYTE, m->peer, 0, comm->all, request);
         else
-            MPI_Irecv(bytes, (int)m->bytes, MPI_BYTE, m->peer, 0, comm->all, request);
+            exchange->requests[i] = ar_post(comm->all, m->sending, bytes, (int)m->bytes, m->peer);
         if (slot) slot += m->bytes;
         counters->messages += m->sending;
         counters->bytes_sent += m->sending ? m->bytes : 0;
@@ -137,9 +133,7 @@ static void gather(ar_comm *comm, const ar_exchange *exchange) {
     }
     if (stage) ar_copy(comm->device, stage + own, exchange->buffer + own, each);
     if (on_device(comm, exchange)) ar_wait_for_mpi(comm);
-    AR_COLLECTIVE(comm, each,
-                  MPI_Allgather(MPI_IN_PLACE, 0, MPI_BYTE, stage ? stage : exchange->buffer,
-                                (int)each, MPI_BYTE, comm->all));
+    AR_COLLECTIVE(comm, each, ar_gather_in(comm->all, stage ? stage : exchange->buffer, (int)each));
     if (stage) ar_copy(comm->device, exchange->buffer, stage, exchange->buffer_bytes);
 }
 
@@ -173,7 +167,7 @@ static void finish_by_mpi(ar_comm *comm, ar_exchange *exchange) {
     }
     ar_begin_communication(comm);
     for (int64_t i = 0; i < exchange->count; i++)
-        MPI_Wait(&exchange->requests[i], MPI_STATUS_IGNORE);
+        if (exchange->messages[i].peer != comm->rank) ar_complete(exchange->requests[i]);
     ar_end_communication(comm);
     stage(comm, exchange, false);
     if (exchange->stage) ar_wait(device);
@@ -205,8 +199,7 @@ void *ar_all_to_all(ar_comm *comm, const void *list, const int64_t *bytes, ar_ex
     int64_t *coming = ar_allocate(comm->device, AR_HOST, comm->ranks, sizeof *coming), sent = 0;
     if (!ar_agree(comm) || !coming) return NULL;
     coming[comm->rank] = bytes[comm->rank];
-    AR_COLLECTIVE(comm, 8L * comm->ranks,
-                  MPI_Alltoall(bytes, 1, MPI_INT64_T, coming, 1, MPI_INT64_T, comm->all));
+    AR_COLLECTIVE(comm, 8L * comm->ranks, ar_transpose_in(comm->all, bytes, coming));
     *exchange = (ar_exchange){.space = AR_HOST};
     *arrived = 0;
     for (int peer = 0; peer < comm->ranks; sent += bytes[peer], *arrived += coming[peer++]) {

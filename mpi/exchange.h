@@ -31,7 +31,7 @@ typedef struct {
     int64_t slot_bytes; /* if not 0, there are no messages, but a slot for each rank to gather */
     char *buffer;
 
-    MPI_Request *requests; /* NULL if nothing leaves or reaches the rank */
+    ar_request *requests; /* NULL if nothing leaves or reaches the rank */
     char *stage;
     char *source, *target; /* these three are set while an exchange is under way */
     ar_queue queue;

@@ -3,26 +3,6 @@
 #include "mpi/collective.h"
 
 #include <stdlib.h>
-#include <string.h>
-
-#ifdef AR_HAVE_MPIX_QUERY
-#include <mpi-ext.h>
-#endif
-
-bool ar_mpi_claims_gpu_support(void) {
-#ifdef AR_HAVE_MPIX_QUERY
-    return MPIX_Query_cuda_support() == 1;
-#elif defined(CRAY_MPICH_VERSION)
-    const char *enabled = getenv("MPICH_GPU_SUPPORT_ENABLED");
-    return enabled && strcmp(enabled, "1") == 0;
-#elif defined(MPIX_GPU_SUPPORT_CUDA)
-    int supported = 0;
-    return ar_mpi_is_running() &&
-           MPIX_GPU_query_support(MPIX_GPU_SUPPORT_CUDA, &supported) == MPI_SUCCESS && supported;
-#else
-    return false;
-#endif
-}
 
 /* The driver gives a block of this size pages of its own. The counts lie on both sides of the size
  * at which libraries change their protocol. */
@@ -41,9 +21,11 @@ static bool arrives(ar_comm *comm, int64_t *block, int count, int64_t *host) {
     for (int i = 0; i < count; i++)
         host[i] = (int64_t)count * (comm->rank + 1);
     ar_fetch(comm->device, block, host, count * (int64_t)sizeof *host);
-    MPI_Sendrecv(block, count, MPI_INT64_T, next, 0, block + WORDS, count, MPI_INT64_T, before, 0,
-                 comm->all, MPI_STATUS_IGNORE);
-    MPI_Allreduce(MPI_IN_PLACE, block, count, MPI_INT64_T, MPI_SUM, comm->all);
+    const int bytes = count * (int)sizeof *block;
+    const ar_request arrival = ar_post(comm->all, false, block + WORDS, bytes, before);
+    ar_send(comm, next, block, bytes);
+    ar_complete(arrival);
+    ar_reduce_in(comm->all, block, count, AR_WORDS, AR_PLUS);
     return holds(comm->device, block + WORDS, count, (int64_t)count * (before + 1), host) &&
            holds(comm->device, block, count, (int64_t)count * comm->ranks * (comm->ranks + 1) / 2,
                  host);

@@ -22,7 +22,7 @@ static int choose_threads(const ar_comm *comm, int asked) {
     int users[CPU_SETSIZE], crowd = 1;
     for (int core = 0; core < CPU_SETSIZE; core++)
         users[core] = CPU_ISSET(core, &mine) != 0;
-    ar_reduce_in(comm->node, users, CPU_SETSIZE, MPI_INT, MPI_SUM);
+    ar_reduce_in(comm->node, users, CPU_SETSIZE, AR_INTS, AR_PLUS);
     for (int core = 0; core < CPU_SETSIZE; core++)
         if (CPU_ISSET(core, &mine) && users[core] > crowd) crowd = users[core];
 
@@ -96,7 +96,7 @@ void ar_place_ranks(ar_comm *comm, const anyrank_options *options, anyrank_layou
     const bool on_gpu = comm->device->backend->memory == ANYRANK_DEVICE;
     comm->peers = ar_split_group(comm->node, on_gpu ? device_colour(&identity) : 0);
 
-    ar_reduce_in(comm->all, &comm->device->shared_bytes, 1, MPI_INT, MPI_MIN);
+    ar_reduce_in(comm->all, &comm->device->shared_bytes, 1, AR_INTS, AR_LEAST);
 
     layout->backend = on_gpu ? ANYRANK_BACKEND_GPU : ANYRANK_BACKEND_CPU;
     layout->nodes = count_groups(comm, comm->node);

@@ -8,7 +8,7 @@ enum { WORD = sizeof(int64_t), FLAG_BYTES = AR_FLAG_WORDS * WORD };
 
 /* With `flags`, they are piggybacked in the words that follow the buffer's `count`. A device that
  * has failed cannot carry them, so when staging they join on the host. */
-static void add_by_mpi(ar_comm *comm, MPI_Datatype type, const int64_t *mine, int64_t *total,
+static void add_by_mpi(ar_comm *comm, ar_datatype type, const int64_t *mine, int64_t *total,
                        int64_t count, int64_t *flags) {
     ar_device *device = comm->device;
     const int64_t extra = flags ? AR_FLAG_WORDS : 0;
@@ -16,7 +16,7 @@ static void add_by_mpi(ar_comm *comm, MPI_Datatype type, const int64_t *mine, in
         if (total != mine) ar_copy(device, total, mine, count * WORD);
         ar_copy(device, total + count, flags, extra * WORD);
         ar_wait_for_mpi(comm);
-        ar_reduce(comm, total, count + extra, type, MPI_SUM);
+        ar_reduce(comm, total, count + extra, type, AR_PLUS);
         if (flags) ar_fetch(device, flags, total + count, FLAG_BYTES);
         return;
     }
@@ -27,24 +27,23 @@ static void add_by_mpi(ar_comm *comm, MPI_Datatype type, const int64_t *mine, in
         const int64_t piggybacked = done + words == count ? extra : 0;
         ar_fetch(device, stage, mine + done, words * WORD);
         if (piggybacked) memcpy(stage + words, flags, FLAG_BYTES);
-        ar_reduce(comm, stage, words + piggybacked, type, MPI_SUM);
+        ar_reduce(comm, stage, words + piggybacked, type, AR_PLUS);
         if (piggybacked) memcpy(flags, stage + words, FLAG_BYTES);
         ar_copy(device, total + done, stage, words * WORD);
     }
 }
 
-static void add_by_nccl(ar_comm *comm, ar_addends addends, const void *mine, void *total,
+static void add_by_nccl(ar_comm *comm, ar_datatype addends, const void *mine, void *total,
                         int64_t count) {
     AR_COUNTED(comm, count * WORD, ar_nccl_add(comm, addends == AR_DOUBLES, mine, total, count));
     ar_counters_of(comm->device)->reductions++;
 }
 
-void ar_add_buffer(ar_comm *comm, ar_addends addends, void *words, int64_t count) {
+void ar_add_buffer(ar_comm *comm, ar_datatype addends, void *words, int64_t count) {
     if (comm->nccl)
         add_by_nccl(comm, addends, words, words, count);
     else if (comm->ranks > 1)
-        add_by_mpi(comm, addends == AR_DOUBLES ? MPI_DOUBLE : MPI_INT64_T, words, words, count,
-                   NULL);
+        add_by_mpi(comm, addends, words, words, count, NULL);
 }
 
 ar_reduction ar_new_reduction(ar_comm *comm, int64_t count) {
@@ -62,11 +61,11 @@ void ar_free_reduction(ar_comm *comm, const ar_reduction *r) {
 }
 
 bool ar_queue_reduction(ar_comm *comm, const ar_reduction *r) {
-    if (comm->nccl) add_by_nccl(comm, AR_INTEGERS, r->mine, r->total, r->count + AR_FLAG_WORDS);
+    if (comm->nccl) add_by_nccl(comm, AR_WORDS, r->mine, r->total, r->count + AR_FLAG_WORDS);
     if (comm->nccl || comm->ranks == 1) return true;
     int64_t flags[AR_FLAG_WORDS];
     ar_read_flags(comm, flags);
-    add_by_mpi(comm, MPI_INT64_T, r->mine, r->total, r->count, flags);
+    add_by_mpi(comm, AR_WORDS, r->mine, r->total, r->count, flags);
     return ar_apply_flags(comm, flags);
 }
 

@@ -5,12 +5,9 @@
 
 #include "mpi/collective.h"
 
-typedef enum {
-    AR_INTEGERS, /* also merges buffers that are zero wherever another rank's is not */
-    AR_DOUBLES   /* the last bits depend on the number of ranks */
-} ar_addends;
-
-void ar_add_buffer(ar_comm *, ar_addends, void *words, int64_t count);
+/* Collective. Adds up AR_WORDS or AR_DOUBLES in the back end's memory, in place. The last bits of
+ * doubles depend on the number of ranks. */
+void ar_add_buffer(ar_comm *, ar_datatype, void *words, int64_t count);
 
 /* A sum of integers that a loop makes in each iteration. The ranks' flags follow its words. */
 typedef struct {

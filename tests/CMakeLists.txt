@@ -14,6 +14,10 @@ anyrank_add_fuzzer(fbin a.fbin "")
 anyrank_add_fuzzer(sigmf a.sigmf-meta "")
 anyrank_add_fuzzer(names a "" FUZZ_NAMES)
 
+add_library(resident MODULE resident.c)
+target_include_directories(resident PRIVATE ../src)
+target_link_libraries(resident PRIVATE verbs)
+
 add_library(fault_shim MODULE fault_shim.c)
 target_compile_definitions(fault_shim PRIVATE _GNU_SOURCE)
 target_link_libraries(fault_shim PRIVATE ${CMAKE_DL_LIBS})
@@ -26,7 +30,7 @@ target_link_libraries(wrong_results PRIVATE MPI::MPI_C ${CMAKE_DL_LIBS})
 add_executable(failing_gpu failing_gpu.c)
 target_link_libraries(failing_gpu PRIVATE anyrank internals)
 
-set(placement_sources mpi/collective.c mpi/gpu_aware.c mpi/group.c mpi/placement.c src/base/array.c src/base/device.c
+set(placement_sources mpi/collective.c mpi/gpu_aware.c mpi/library.c mpi/placement.c src/base/array.c src/base/device.c
                       src/base/pool.c src/base/profile.c)
 list(TRANSFORM placement_sources PREPEND ${PROJECT_SOURCE_DIR}/)
 add_executable(placement_probe placement_probe.c ${placement_sources})

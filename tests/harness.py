@@ -76,7 +76,11 @@ residents = []
 
 def resident():
     if not residents or not residents[-1].links:
-        residents.append(Resident([*MPIRUN, "-n", str(RANKS), *python()], ENVIRONMENT))
+        residents.append(
+            Resident(
+                [*MPIRUN, "-n", str(RANKS), *python()], BUILD / "tests/libresident.so", ENVIRONMENT
+            )
+        )
         atexit.register(residents[-1].close)
     return residents[-1]
 

@@ -3,6 +3,7 @@
  * "RANK CARD CARDS_IN_USE NODES". */
 #include "mpi/placement.h"
 
+#include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -52,9 +53,8 @@ const ar_backend *ar_cpu_backend(void) {
 int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
     ar_device device = {0};
-    ar_comm comm = {.device = &device, .all = MPI_COMM_WORLD};
-    MPI_Comm_rank(comm.all, &comm.rank);
-    MPI_Comm_size(comm.all, &comm.ranks);
+    ar_comm comm = {.device = &device, .all = MPI_Comm_c2f(MPI_COMM_WORLD)};
+    comm.rank = ar_rank_in(comm.all), comm.ranks = ar_size_of(comm.all);
     anyrank_layout layout;
     anyrank_placement placement;
     ar_place_ranks(&comm, &(anyrank_options)ANYRANK_OPTIONS, &layout, &placement);

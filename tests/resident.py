@@ -1,8 +1,9 @@
 """A job that stays up and runs one command line after another, since starting MPI takes longer than
-most cases do. Each runs through the package, on a communicator of the first few ranks. Idle ranks
+most cases do. Each runs through resident.c, on a communicator of the first few ranks. Idle ranks
 sleep on a socket, where MPI would have them spin."""
 
 import contextlib
+import ctypes
 import json
 import os
 import select
@@ -17,10 +18,10 @@ from pathlib import Path
 RANKS = 5
 
 
-def serve(address):
-    from anyrank import _native
+def serve(module, address):
     from mpi4py import MPI
 
+    command = ctypes.CDLL(module).anyrank_resident_command
     os.environ["NCCL_HOSTID"] = str(os.getpid())  # see AS_HOSTS in harness.py
     world = MPI.COMM_WORLD
     groups = {count: world.Split(world.rank < count) for count in range(1, RANKS + 1)}
@@ -34,11 +35,12 @@ def serve(address):
         for number, path in enumerate(streams, 1):
             with open(path, "a") as file:
                 os.dup2(file.fileno(), number)
-        print(_native.run_command(words, groups[ranks]), file=lines, flush=True)
+        argv = (ctypes.c_char_p * (len(words) + 1))(*map(os.fsencode, words))
+        print(command(groups[ranks].py2f(), len(words), argv), file=lines, flush=True)
 
 
 class Resident:
-    def __init__(self, launcher, env):
+    def __init__(self, launcher, module, env):
         self.folder = tempfile.TemporaryDirectory(prefix="anyrank-")
         address = Path(self.folder.name).name
         with socket.socket(socket.AF_UNIX) as listener:
@@ -46,7 +48,7 @@ class Resident:
             listener.listen()
             listener.settimeout(120)
             self.process = subprocess.Popen(
-                [*launcher, __file__, address],
+                [*launcher, __file__, module, address],
                 env=env
                 | {"OMPI_MCA_orte_tmpdir_base": self.folder.name, "TMPDIR": self.folder.name},
                 stdin=subprocess.DEVNULL,
@@ -97,4 +99,4 @@ class Resident:
 
 
 if __name__ == "__main__":
-    serve(sys.argv[1])
+    serve(*sys.argv[1:])

@@ -60,23 +60,6 @@ void *ar_scratch(const ar_source *source, int64_t bytes) {
     return scratch;
 }
 
-char **ar_copy_texts(ar_device *device, const char *const *texts, int64_t count) {
-    if (!texts) return NULL;
-    int64_t bytes = count * (int64_t)(sizeof(char *) + 1);
-    for (int64_t i = 0; i < count; i++)
-        bytes += texts[i] ? (int64_t)strlen(texts[i]) : 0;
-    char **copies = ar_allocate(device, AR_HOST, bytes, 1),
-         *at = copies ? (char *)(copies + count) : NULL;
-    for (int64_t i = 0; at && i < count; i++)
-        at = stpcpy(copies[i] = at, texts[i] ? texts[i] : "") + 1;
-    return copies;
-}
-
-bool ar_has_suffix(const char *path, const char *suffix) {
-    const size_t length = strlen(path), ending = strlen(suffix);
-    return length >= ending && strcasecmp(path + length - ending, suffix) == 0;
-}
-
 bool ar_same_file(const char *first, const char *second) {
     struct stat a, b;
     return stat(first, &a) == 0 && stat(second, &b) == 0 && a.st_dev == b.st_dev &&

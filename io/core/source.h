@@ -61,9 +61,6 @@ void *ar_scratch(const ar_source *, int64_t bytes);
 void ar_warn_of_source(const ar_source *, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
-/* A list and its texts in one block; NULL for NULL. A text that is NULL becomes empty. */
-char **ar_copy_texts(ar_device *, const char *const *texts, int64_t count);
-bool ar_has_suffix(const char *path, const char *suffix);
 bool ar_same_file(const char *first, const char *second);
 /* For up to a minute, an NFS client remembers which file a name led to, or that it led to none.
  * Opening the name's folder makes it ask the server about all names in it. */

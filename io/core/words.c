@@ -1,16 +1,13 @@
 #include "io/core/words.h"
 
-#include <locale.h>
+#include "base/texts.h"
+
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 double ar_parse_number(const char *text, char **end) {
-    /* The C locale is built in, so asking for it allocates nothing. */
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    const double number = strtod_l(text, end, plain);
-    freelocale(plain);
-    return number;
+    return strtod_l(text, end, ar_plain_locale());
 }
 
 const char *ar_parse_count(const char *text, int64_t *count) {

@@ -5,7 +5,6 @@
 #include "mpi/collective.h"
 
 #include <inttypes.h>
-#include <locale.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -137,12 +136,9 @@ bool ar_write_csv(ar_output *out) {
     writer w = {out, true, .text = ar_allocate(&ctx->device, AR_HOST, TEXT_BYTES + 1, 1),
                 .rows = ar_allocate(&ctx->device, AR_HOST, c->dataset_count, sizeof(char *))};
     if (!ar_agree(&ctx->comm) || !w.rows) return false;
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0), callers = uselocale(plain);
     if (ctx->comm.rank < ctx->comm.ranks - 1) put_rows(&w);
     w.offset = ar_count_before(&ctx->comm, w.offset);
     w.measuring = false;
     put_rows(&w);
-    uselocale(callers);
-    freelocale(plain);
     return ar_agree(&ctx->comm);
 }

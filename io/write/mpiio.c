@@ -9,8 +9,31 @@
 #include "mpi/collective.h"
 
 #include <math.h>
+#include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+
+static MPI_Info hints_of(const anyrank_context *ctx) {
+    MPI_Info info;
+    MPI_Info_create(&info);
+    for (const char *const *hint = ctx->options.io_hints; hint && *hint; hint++) {
+        char key[MPI_MAX_INFO_KEY];
+        const size_t length = strcspn(*hint, "=");
+        snprintf(key, sizeof key, "%.*s", (int)length, *hint);
+        MPI_Info_set(info, key, *hint + length + 1);
+    }
+    return info;
+}
+
+void ar_create_with_hints(const ar_output *out) {
+    MPI_Info hints = hints_of(out->ctx);
+    MPI_File file;
+    if (MPI_File_open(MPI_COMM_SELF, out->temporary, MPI_MODE_CREATE | MPI_MODE_WRONLY, hints,
+                      &file) == MPI_SUCCESS)
+        MPI_File_close(&file);
+    MPI_Info_free(&hints);
+}
 
 #ifdef H5_HAVE_PARALLEL
 const bool AR_HAS_MPIIO = true;
@@ -87,7 +110,11 @@ bool ar_write_collectively(ar_output *out, const int64_t *offsets) {
     writer w = {out, {.device = &ctx->device, .path = out->path}, patience(), .going = true};
     begin_step(&w);
     const hid_t access = ar_hdf5_begin(&w.h, true);
-    H5Pset_fapl_mpio(access, ctx->comm.all, ctx->io_hints);
+    MPI_Info hints = hints_of(ctx);
+    H5Pset_fapl_mpio(
+        access, ctx->comm.all == AR_ALONE ? MPI_COMM_SELF : MPI_Comm_f2c((MPI_Fint)ctx->comm.all),
+        hints);
+    MPI_Info_free(&hints);
     w.transfer = ar_hdf5_hold(&w.h, H5Pcreate(H5P_DATASET_XFER));
     H5Pset_dxpl_mpio(w.transfer, H5FD_MPIO_COLLECTIVE);
     ar_check_hdf5(out, w.h.file = H5Fopen(out->temporary, H5F_ACC_RDWR, access));

@@ -97,25 +97,17 @@ static void fail_to_open(const ar_output *out) {
                                                         : strerror(errno));
 }
 
-/* Hints about stripes count only when a file is created. */
-static void create_with_hints(const ar_output *out) {
-    MPI_File file;
-    if (MPI_File_open(MPI_COMM_SELF, out->temporary, MPI_MODE_CREATE | MPI_MODE_WRONLY,
-                      out->ctx->io_hints, &file) == MPI_SUCCESS)
-        MPI_File_close(&file);
-}
-
 /* A link is followed, so that the file it names is replaced, and keeps its permissions. */
 static void create_temporary(ar_output *out) {
     struct stat status;
-    const bool exists = stat(out->path, &status) == 0, hinted = out->ctx->io_hints != MPI_INFO_NULL;
+    const bool exists = stat(out->path, &status) == 0, hinted = out->ctx->options.io_hints;
     if (exists && !S_ISREG(status.st_mode)) ar_refuse_output(out, "it is not a regular file");
     if (exists && access(out->path, W_OK) != 0) ar_refuse_output(out, strerror(errno));
     if (!*out->path) ar_refuse_output(out, "the name is empty");
     if (ar_failed(&out->ctx->device)) return;
     ar_resolve_path(out->path, out->target);
     ar_name_temporary(out);
-    if (hinted && suits_mpiio(out->temporary)) create_with_hints(out);
+    if (hinted && suits_mpiio(out->temporary)) ar_create_with_hints(out);
     const int file =
         open(out->temporary, O_RDWR | O_CREAT | O_CLOEXEC | (hinted ? O_NOFOLLOW : O_EXCL), 0666);
     out->created = file >= 0 || hinted;

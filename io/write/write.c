@@ -128,22 +128,24 @@ bool ar_write_outputs(ar_output *outs, int count) {
     return true;
 }
 
-#define FIELD(...) AR_FIELD(anyrank_contents, __VA_ARGS__)
+#define MEMBER(name) AR_MEMBER(anyrank_contents, name)
+#define LIST(name) MEMBER(name), .agreement = AR_MAY_DIFFER
 
-static const ar_struct_type CONTENTS = {&(const anyrank_contents){.size = sizeof(anyrank_contents)},
-                                        (const ar_field[]){FIELD(datasets, AR_FIELD_LOCAL),
-                                                           FIELD(dataset_count),
-                                                           FIELD(attributes, AR_FIELD_LOCAL),
-                                                           FIELD(attribute_count),
-                                                           FIELD(compression),
-                                                           FIELD(spacing, AR_FIELD_LOCAL),
-                                                           FIELD(lists, AR_FIELD_LOCAL),
-                                                           FIELD(list_count),
-                                                           FIELD(header, AR_FIELD_LOCAL),
-                                                           FIELD(numbered),
-                                                           FIELD(of_cells),
-                                                           FIELD(voxel_size, AR_FIELD_LOCAL),
-                                                           {0}}};
+static const ar_options_type CONTENTS = {
+    &(const anyrank_contents){.size = sizeof(anyrank_contents)},
+    (const ar_field[]){{LIST(datasets)},
+                       {MEMBER(dataset_count)},
+                       {LIST(attributes)},
+                       {MEMBER(attribute_count)},
+                       {MEMBER(compression)},
+                       {LIST(spacing)},
+                       {LIST(lists)},
+                       {MEMBER(list_count)},
+                       {LIST(header)},
+                       {MEMBER(numbered)},
+                       {MEMBER(of_cells)},
+                       {LIST(voxel_size)},
+                       {0}}};
 
 /* The lists are compared item by item, since each rank has them at an address of its own. */
 static bool check_contents(anyrank_context *ctx, const anyrank_contents *c) {

@@ -148,8 +148,8 @@ static void add_vectors(ar_amg *amg, ar_amg_level *level) {
 bool ar_build_amg(ar_amg *amg, ar_sparse *a) {
     ar_comm *comm = a->comm;
     builder b = {amg, a, comm, NULL, ar_global_rows(a), ar_count(comm, a->csr.entries)};
-    amg->alone = (ar_comm){comm->device,  MPI_COMM_SELF, MPI_COMM_SELF,
-                           MPI_COMM_SELF, .ranks = 1,    .give_up = comm->give_up};
+    amg->alone =
+        (ar_comm){comm->device, AR_ALONE, AR_ALONE, AR_ALONE, .ranks = 1, .give_up = comm->give_up};
     ar_sparse *finest = add_level(amg)->a;
     const bool dense = !a->csr.columns;
     *finest = *a;

@@ -150,9 +150,10 @@ anyrank_array ar_host_array(ar_device *device, anyrank_type type, int64_t rows, 
 }
 
 void ar_give_to_caller(ar_device *device, const anyrank_array *array) {
-    ar_keep(device, array->data, &device->pool);
-    ar_keep(device, array->row_starts, &device->pool);
-    ar_keep(device, array->columns, &device->pool);
+    const void *owner = device->pool.recipient ? device->pool.recipient : &device->pool;
+    ar_keep(device, array->data, owner);
+    ar_keep(device, array->row_starts, owner);
+    ar_keep(device, array->columns, owner);
 }
 
 ar_text ar_bytes_text(double bytes) {

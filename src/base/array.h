@@ -74,9 +74,19 @@ bool ar_same_shape(const anyrank_array *, const anyrank_array *);
 /* The same array, of which this rank holds these rows. */
 anyrank_array ar_with_rows(const anyrank_array *, ar_range rows);
 
+/* A list on the host, as a replicated array. */
+static inline anyrank_array ar_values(anyrank_type type, const void *values, int64_t count) {
+    return (anyrank_array){.type = type,
+                           .axes = 1,
+                           .replicated = true,
+                           .shape = {count},
+                           .rows = count,
+                           .data = (void *)values};
+}
+
 /* A replicated host array. With `columns` at 0 it has one axis. */
 anyrank_array ar_host_array(ar_device *, anyrank_type, int64_t rows, int64_t columns);
-/* Lets an array outlive the public call that made it, until anyrank_free. Its owner is the pool. */
+/* Lets an array outlive the public call that made it, until anyrank_free or its job's end. */
 void ar_give_to_caller(ar_device *, const anyrank_array *);
 
 /* Short texts for messages, returned by value. */

@@ -92,6 +92,13 @@ void *ar_upload(ar_device *device, const void *items, int64_t count, int64_t siz
     return copy;
 }
 
+void *ar_allocate_for_caller(ar_device *device, anyrank_type type, int64_t count) {
+    void *data = NULL;
+    if (device->pool.allocate && device->backend->memory == ANYRANK_DEVICE && !ar_failed(device))
+        device->pool.allocate(device->pool.user, type, ar_max(count, 1), &data);
+    return data;
+}
+
 bool ar_grow(ar_device *device, void *list_address, int64_t *capacity, int64_t count,
              int64_t size) {
     if (count < *capacity) return true;
@@ -120,6 +127,21 @@ void ar_free(ar_device *device, const void *inside) {
 void ar_keep(ar_device *device, const void *inside, const void *owner) {
     block *b = holder(&device->pool, inside);
     if (b) b->owner = owner;
+}
+
+bool ar_is_pooled(const ar_device *device, const void *inside) {
+    return holder(&device->pool, inside);
+}
+
+void *ar_detach(ar_device *device, const void *start) {
+    for (block **link = &device->pool.blocks, *b; (b = *link); link = &b->next) {
+        if (b->start != start || !b->serial) continue;
+        if (b->space != AR_HOST && device->backend->memory != ANYRANK_HOST) break;
+        *link = b->next;
+        free(b);
+        return (void *)start;
+    }
+    return NULL;
 }
 
 void ar_on_release(ar_device *device, const void *inside, void (*on_release)(void *)) {

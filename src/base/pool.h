@@ -13,6 +13,11 @@ typedef struct {
     int64_t serial;
     int64_t idle_bytes, idle_blocks;
     int64_t added_bytes; /* while much was idle */
+
+    /* While a job runs: the owner of what calls give out, and perhaps the caller's allocator. */
+    const void *recipient;
+    void (*allocate)(void *user, anyrank_type, int64_t count, void **data);
+    void *user;
 } ar_pool;
 
 typedef int64_t ar_scope;
@@ -23,12 +28,19 @@ void *ar_allocate(ar_device *, ar_space, int64_t count, int64_t size);
 void *ar_zeroed(ar_device *, ar_space, int64_t count, int64_t size);
 /* A copy of host items in the back end's memory. */
 void *ar_upload(ar_device *, const void *items, int64_t count, int64_t size);
+/* GPU memory that belongs to the caller, so that a result there need not be copied. NULL, which is
+ * no error, if the caller gives none. */
+void *ar_allocate_for_caller(ar_device *, anyrank_type, int64_t count);
 /* Makes room for item number `count` in a host list, which keeps its scope and its owner. */
 bool ar_grow(ar_device *, void *list_address, int64_t *capacity, int64_t count, int64_t size);
 
 /* `inside` is any address within a block, or NULL. */
 void ar_free(ar_device *, const void *inside);
 void ar_keep(ar_device *, const void *inside, const void *owner);
+bool ar_is_pooled(const ar_device *, const void *inside);
+/* Takes a block of plain host memory out of the pool, for `free`. Gives NULL for any other address.
+ */
+void *ar_detach(ar_device *, const void *start);
 /* Has the function called with the block when that is freed, for what another library holds. */
 void ar_on_release(ar_device *, const void *inside, void (*)(void *));
 

@@ -48,6 +48,7 @@ typedef struct {
 typedef struct {
     const char *name;
     bool solving; /* the solve's clock runs */
+    bool stage;   /* it does not alternate with others in a loop */
 } ar_phase_traits;
 
 extern const ar_phase_traits AR_PHASE_TRAITS[AR_PHASES];

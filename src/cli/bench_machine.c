@@ -1,6 +1,6 @@
 /* The first part of anyrank bench: each rank's memory and its link to the next rank, so that a slow
  * device or link stands out. */
-#include "job.h"
+#include "command.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -42,30 +42,30 @@ static void print_machine(const json_t *ranks) {
     }
 }
 
-bool measure_machine(cli_job *job, anyrank_roof *total, json_t **ranks) {
-    const anyrank_layout *l = &job->layout;
+bool measure_machine(cli_run *run, anyrank_roof *total, json_t **ranks) {
+    const anyrank_layout *l = &run->layout;
     anyrank_placement own = {.size = sizeof own};
     anyrank_link link = {.size = sizeof link};
-    anyrank_get_placement(job->ctx, &own);
+    anyrank_get_placement(run->ctx, &own);
     const int64_t bytes = l->backend == ANYRANK_BACKEND_GPU ? INT64_C(1) << 32 : 1 << 28;
     const int sharers = l->ranks / (l->gpus ? l->gpus : l->nodes);
-    if (!check(job, anyrank_measure_roof(job->ctx, bytes / sharers, total)) ||
-        (l->ranks > 1 && !check(job, anyrank_measure_link(job->ctx, LINK_BYTES, &link))))
+    if (!check(run, anyrank_measure_roof(run->ctx, bytes / sharers, total)) ||
+        (l->ranks > 1 && !check(run, anyrank_measure_link(run->ctx, LINK_BYTES, &link))))
         return false;
 
     json_t *mine = json_pack("{si ss ss si sf sf}", "rank", own.rank, "host", own.host, "device",
                              own.device, "threads", own.threads, "copy_rate", total->copy_rate,
                              "read_rate", total->read_rate);
-    if (job->rank + 1 < l->ranks) {
+    if (run->rank + 1 < l->ranks) {
         json_object_set_new(mine, "link_latency", json_number(link.latency));
         json_object_set_new(mine, "link_bandwidth", json_number(link.bandwidth));
     }
-    *ranks = gather_json(job, mine);
+    *ranks = gather_json(run, mine);
     for (size_t i = 1; i < json_array_size(*ranks); i++)
         json_object_set(json_array_get(*ranks, i - 1), "next_host",
                         json_object_get(json_array_get(*ranks, i), "host"));
-    combine(job, &total->copy_rate, 1, MPI_DOUBLE, MPI_SUM);
-    combine(job, &total->read_rate, 1, MPI_DOUBLE, MPI_SUM);
-    if (!job->settings.json) print_machine(*ranks);
+    combine(run, &total->copy_rate, 1, MPI_DOUBLE, MPI_SUM);
+    combine(run, &total->read_rate, 1, MPI_DOUBLE, MPI_SUM);
+    if (!option_value(run, "json")) print_machine(*ranks);
     return true;
 }

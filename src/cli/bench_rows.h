@@ -15,7 +15,7 @@ typedef struct {
     /* A row has either check, or both. Added to the command, the `reference` options reach the same
      * digest through other kernels. */
     const char *reference;
-    bool (*plain_check)(const cli_job *);
+    bool (*plain_check)(const cli_run *);
 } bench_row;
 
 #define LLOYD "kmeans", "kmeans gen:blobs,%s --precision f32 --init first --iterations 20"

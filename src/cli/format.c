@@ -1,40 +1,13 @@
 #include "format.h"
 
 #include <inttypes.h>
-#include <locale.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <wchar.h>
-#include <wctype.h>
-
-static char *escaped(const char *text) {
-    char *out = malloc(4 * strlen(text) + 1), *end = out;
-    if (!out) return NULL;
-    const locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0), usual = uselocale(utf8);
-    while (*text) {
-        wchar_t character;
-        const size_t length = mbrtowc(&character, text, strlen(text), &(mbstate_t){0});
-        const bool plain = length <= 4 && character <= 0x10ffff && !iswcntrl(character);
-        end = plain ? mempcpy(end, text, length) : end + sprintf(end, "\\x%02x", *text & 0xff);
-        text += plain ? length : 1;
-    }
-    *end = '\0';
-    uselocale(usual);
-    if (utf8) freelocale(utf8);
-    return out;
-}
-
-json_t *json_text(const char *text) {
-    char *safe = escaped(text);
-    json_t *string = json_string(safe);
-    free(safe);
-    return string;
-}
 
 long_text path_text(const char *path) {
-    char *safe = escaped(path);
+    char *safe = anyrank_printable(path);
     long_text out;
     snprintf(out.text, sizeof out.text, "%s", safe ? safe : "");
     free(safe);
@@ -42,7 +15,7 @@ long_text path_text(const char *path) {
 }
 
 void print_message(const char *label, const char *text) {
-    char *safe = escaped(text);
+    char *safe = anyrank_printable(text);
     fprintf(stderr, "anyrank: %s: %s\n", label, safe ? safe : "out of host memory");
     free(safe);
 }
@@ -52,13 +25,6 @@ json_t *json_number(double value) {
                            : json_string(isnan(value) ? "nan"
                                          : value > 0  ? "inf"
                                                       : "-inf");
-}
-
-json_t *json_shape(const anyrank_array *array) {
-    json_t *shape = json_array();
-    for (int axis = 0; axis < array->axes; axis++)
-        json_array_append_new(shape, json_integer(array->shape[axis]));
-    return shape;
 }
 
 void print_json(const json_t *value) {
@@ -93,7 +59,9 @@ short_text shape_text(const anyrank_array *array) {
 }
 
 double number_at(const json_t *object, const char *key) {
-    return json_number_value(json_object_get(object, key));
+    const json_t *value = json_object_get(object, key);
+    return json_is_string(value) ? strtod(json_string_value(value), NULL)
+                                 : json_number_value(value);
 }
 
 const char *text_at(const json_t *object, const char *key) {

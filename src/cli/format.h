@@ -7,11 +7,8 @@
 
 /* A string where the number is not finite. */
 json_t *json_number(double);
-/* Users' names and cells may hold anything. Both of these show control characters, and bytes that
- * are not UTF-8, as \xNN. The second prints "anyrank: LABEL: TEXT" on standard error. */
-json_t *json_text(const char *);
+/* Prints "anyrank: LABEL: TEXT" on standard error, with the text made printable. */
 void print_message(const char *label, const char *text);
-json_t *json_shape(const anyrank_array *);
 void print_json(const json_t *);
 /* 0 and "" where the key is absent. */
 double number_at(const json_t *object, const char *key);
@@ -25,7 +22,7 @@ typedef struct {
     char text[4096];
 } long_text;
 
-/* Escaped as by json_text. */
+/* Made printable. */
 long_text path_text(const char *);
 
 /* As in 1.25 G, for a unit to follow. */

@@ -1,5 +1,5 @@
 /* anyrank info */
-#include "job.h"
+#include "command.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -7,22 +7,6 @@
 static json_t *describe_rank(const anyrank_placement *p) {
     return json_pack("{si ss ss ss si}", "rank", p->rank, "host", p->host, "device", p->device,
                      "uuid", p->uuid, "threads", p->threads);
-}
-
-json_t *gather_json(const cli_job *job, json_t *mine) {
-    json_t *all = json_array();
-    for (int rank = 0; rank < job->layout.ranks; rank++) {
-        char text[2048];
-        int length = rank == job->rank ? (int)json_dumpb(mine, text, sizeof text, 0) : 0;
-        if (rank > 0 && rank == job->rank) MPI_Send(text, length, MPI_CHAR, 0, 0, job->comm);
-        if (job->rank > 0) continue;
-        MPI_Status status;
-        if (rank > 0) MPI_Recv(text, sizeof text, MPI_CHAR, rank, 0, job->comm, &status);
-        if (rank > 0) MPI_Get_count(&status, MPI_CHAR, &length);
-        json_array_append_new(all, json_loadb(text, length, 0, NULL));
-    }
-    json_decref(mine);
-    return all;
 }
 
 static void print_info(const anyrank_layout *l, const char *mpi, const json_t *ranks) {
@@ -41,22 +25,22 @@ static void print_info(const anyrank_layout *l, const char *mpi, const json_t *r
     }
 }
 
-static bool run(cli_job *job) {
-    const anyrank_layout *l = &job->layout;
+static bool show_info(cli_run *run) {
+    const anyrank_layout *l = &run->layout;
     anyrank_placement own = {.size = sizeof own};
-    anyrank_get_placement(job->ctx, &own);
+    anyrank_get_placement(run->ctx, &own);
     char mpi[MPI_MAX_LIBRARY_VERSION_STRING];
-    int length;
-    MPI_Get_library_version(mpi, &length);
-    mpi[strcspn(mpi, ",\n")] = '\0';
-    json_t *ranks = gather_json(job, describe_rank(&own));
-    job->report = json_pack(
-        "{si ss ss si si si ss ss sb ss sb ss so}", "schema", 1, "version", anyrank_version(),
-        "command", "info", "ranks", l->ranks, "nodes", l->nodes, "gpus", l->gpus, "backend",
-        l->backend == ANYRANK_BACKEND_GPU ? "gpu" : "cpu", "transport", l->transport, "cuda",
-        l->built_with_cuda, "mpi", mpi, "mpi_gpu_aware", l->mpi_is_gpu_aware, "hdf5",
-        anyrank_hdf5_version(), "placement", ranks);
-    if (job->rank == 0) job->settings.json ? print_json(job->report) : print_info(l, mpi, ranks);
+    snprintf(mpi, sizeof mpi, "%.*s", (int)strcspn(anyrank_mpi_version(), ",\n"),
+             anyrank_mpi_version());
+    json_t *ranks = gather_json(run, describe_rank(&own));
+    run->json = json_pack("{si ss ss si si si ss ss sb ss sb ss so}", "schema", 1, "version",
+                          anyrank_version(), "command", "info", "ranks", l->ranks, "nodes",
+                          l->nodes, "gpus", l->gpus, "backend",
+                          l->backend == ANYRANK_BACKEND_GPU ? "gpu" : "cpu", "transport",
+                          l->transport, "cuda", l->built_with_cuda, "mpi", mpi, "mpi_gpu_aware",
+                          l->mpi_is_gpu_aware, "hdf5", anyrank_hdf5_version(), "placement", ranks);
+    if (run->rank == 0)
+        option_value(run, "json") ? print_json(run->json) : print_info(l, mpi, ranks);
     return true;
 }
 
@@ -64,5 +48,5 @@ const cli_verb info_verb = {
     .name = "info",
     .purpose = "Show the build, its MPI and HDF5, and each rank's host and device",
     .examples = "  mpirun -n 4 anyrank info\n",
-    .run = run,
+    .run = show_info,
 };

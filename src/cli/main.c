@@ -1,5 +1,5 @@
 /* The anyrank command. */
-#include "job.h"
+#include "command.h"
 
 #include <fenv.h>
 #include <signal.h>
@@ -17,15 +17,10 @@ static bool has_prefixed(char **words, const char *prefix) {
 /* Starting MPI takes longer than a small job. Under an srun that offers it no way to find the other
  * tasks, it fails, which is better than each of them doing the whole job. */
 static bool needs_mpi(char **words) {
-    static const char *const signs_of_a_launcher[] = {
-        "PMI_", "PMIX_RANK=", "OMPI_COMM_WORLD_", "PALS_", "MPIRUN_RANK=", "ANYRANK_START_MPI="};
-    for (int i = 0; i < COUNT(signs_of_a_launcher); i++)
-        if (has_prefixed(environ, signs_of_a_launcher[i])) return true;
-    if (!*words || !find_verb(*words) || has_prefixed(words, "--help") || has_prefixed(words, "-h"))
-        return false;
     const char *tasks = getenv("SLURM_STEP_NUM_TASKS");
-    return (tasks && strcmp(tasks, "1") != 0) || has_prefixed(words, "--io") ||
-           has_prefixed(words, "--gpu-aware");
+    return anyrank_was_launched() ||
+           (tasks && strcmp(tasks, "1") != 0 && *words && find_verb(*words) &&
+            !has_prefixed(words, "--help") && !has_prefixed(words, "-h"));
 }
 
 int main(int argc, char **argv) {

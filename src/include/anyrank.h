@@ -18,7 +18,10 @@
 #ifndef ANYRANK_H
 #define ANYRANK_H
 
+/* Programs that only run jobs (anyrank/job.h) can do without it. */
+#ifndef ANYRANK_WITHOUT_MPI
 #include <mpi.h>
+#endif
 
 #ifdef __cplusplus
 extern "C" {
@@ -27,6 +30,7 @@ extern "C" {
 #include "anyrank/checkpoint.h"
 #include "anyrank/context.h"
 #include "anyrank/io.h"
+#include "anyrank/job.h"
 #include "anyrank/kmeans.h"
 #include "anyrank/measure.h"
 #include "anyrank/norm.h"

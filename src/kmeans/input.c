@@ -27,18 +27,8 @@ static bool check_options(ar_device *device, const anyrank_kmeans_options *o) {
             o->clusters, o->last_clusters);
     if (o->precision && !ar_is_real(o->precision))
         return ar_refuse(device, "`precision` must be f32 or f64");
-    return ar_require_not_negative(device, "inertia_tolerance", o->inertia_tolerance) &&
-           ar_require_not_negative(device, "nearest", (double)o->nearest) &&
-           ar_require_not_negative(device, "sample", (double)o->sample) &&
-           ar_require_not_negative(device, "cluster_step", (double)o->cluster_step) &&
-           ar_require_not_negative(device, "memory_limit", (double)o->memory_limit) &&
-           ar_require_choice(device, "missing", o->missing, ANYRANK_MISSING_MEAN + 1) &&
-           ar_require_choice(device, "bounds", o->bounds, ANYRANK_OFF + 1) &&
-           ar_require_not_negative(device, "tolerance", o->tolerance) &&
-           ar_require_not_negative(device, "max_iterations", (double)o->max_iterations) &&
-           ar_require_choice(device, "init", o->init, ANYRANK_INIT_FIRST + 1) &&
-           ar_require_choice(device, "metric", o->metric, ANYRANK_COSINE + 1) &&
-           ar_require_choice(device, "filter", o->filter, ANYRANK_OFF + 1);
+    return (o->inertia_tolerance >= 0 && o->memory_limit >= 0) ||
+           ar_refuse(device, "`inertia_tolerance` and `memory_limit` must be 0 or more");
 }
 
 static int point_axes(const anyrank_kmeans_options *o, const anyrank_array *points) {

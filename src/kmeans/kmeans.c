@@ -2,6 +2,7 @@
 #include "kmeans/problem.h"
 
 #include "base/array_kernels.h"
+#include "kmeans/options.h"
 #include "runtime/call.h"
 
 /* As if the points were one plain array, however they are stored. */
@@ -80,64 +81,12 @@ static void run(ar_kmeans *p, const anyrank_array *points, anyrank_kmeans_result
     ar_close_store(p);
 }
 
-#define FIELD(...) AR_FIELD(anyrank_kmeans_options, __VA_ARGS__)
-#define ARRAY(...) AR_FIELD(anyrank_kmeans_result, __VA_ARGS__)
-
-static const ar_struct_type OPTIONS = {&(const anyrank_kmeans_options)ANYRANK_KMEANS_OPTIONS,
-                                       (const ar_field[]){FIELD(clusters),
-                                                          FIELD(init),
-                                                          FIELD(centroids, AR_FIELD_ARRAY),
-                                                          FIELD(model, AR_FIELD_ARRAY),
-                                                          FIELD(column_means, AR_FIELD_ARRAY),
-                                                          FIELD(cluster_list, AR_FIELD_LOCAL),
-                                                          FIELD(cluster_list_length),
-                                                          FIELD(restarts),
-                                                          FIELD(seed),
-                                                          FIELD(weights, AR_FIELD_ARRAY),
-                                                          FIELD(standardize),
-                                                          FIELD(metric),
-                                                          FIELD(tolerance),
-                                                          FIELD(label_tolerance),
-                                                          FIELD(max_iterations),
-                                                          FIELD(iterations),
-                                                          FIELD(distances),
-                                                          FIELD(filter),
-                                                          FIELD(overwrite_points, AR_FIELD_LOCAL),
-                                                          FIELD(all_distances),
-                                                          FIELD(nearest),
-                                                          FIELD(inertia_tolerance),
-                                                          FIELD(sample),
-                                                          FIELD(last_clusters),
-                                                          FIELD(cluster_step),
-                                                          FIELD(feature_axes),
-                                                          FIELD(memory_limit),
-                                                          FIELD(row_source, AR_FIELD_LOCAL),
-                                                          FIELD(missing),
-                                                          FIELD(precision),
-                                                          FIELD(bounds),
-                                                          FIELD(exemplars),
-                                                          {0}}};
-static const ar_struct_type RESULT = {&(const anyrank_kmeans_result)ANYRANK_KMEANS_RESULT,
-                                      (const ar_field[]){ARRAY(labels),
-                                                         ARRAY(distances),
-                                                         ARRAY(centroids),
-                                                         ARRAY(counts),
-                                                         ARRAY(history),
-                                                         ARRAY(model),
-                                                         ARRAY(column_means),
-                                                         ARRAY(all_distances),
-                                                         ARRAY(nearest_labels),
-                                                         ARRAY(nearest_distances),
-                                                         ARRAY(exemplars),
-                                                         ARRAY(sweep),
-                                                         {0}}};
-
 void anyrank_kmeans_options_init(anyrank_kmeans_options *options, size_t size) {
-    ar_initialise(&OPTIONS, options, size);
+    ar_initialise(AR_KMEANS_OPTIONS.defaults, options, size);
 }
 
 void anyrank_kmeans_result_init(anyrank_kmeans_result *result, size_t size) {
-    ar_initialise(&RESULT, result, size);
+    ar_initialise(&(anyrank_kmeans_result)ANYRANK_KMEANS_RESULT, result, size);
 }
 
 anyrank_status anyrank_kmeans(anyrank_context *ctx, const anyrank_array *points,
@@ -147,12 +96,12 @@ anyrank_status anyrank_kmeans(anyrank_context *ctx, const anyrank_array *points,
     anyrank_kmeans_options options;
     anyrank_kmeans_result result = ANYRANK_KMEANS_RESULT;
     ar_require_result(ctx, out, sizeof *out);
-    if (ar_take_options(ctx, &OPTIONS, given, &options))
+    if (ar_take_options(ctx, &AR_KMEANS_OPTIONS, given, &options))
         run(&(ar_kmeans){.ctx = ctx, .options = &options, .store = &(ar_store){.granule = 1}},
             points, &result);
-    return ar_leave_with_result(ctx, scope, &RESULT, &result, out);
+    return ar_leave_with_result(ctx, scope, &AR_KMEANS_RESULTS, &result, out);
 }
 
 void anyrank_kmeans_free(anyrank_context *ctx, anyrank_kmeans_result *result) {
-    ar_free_result(ctx, &RESULT, result);
+    ar_free_result(ctx, &AR_KMEANS_RESULTS, result);
 }

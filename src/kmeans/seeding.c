@@ -56,7 +56,7 @@ static void *new_table(const ar_kmeans *p, int64_t bytes) {
 
 static bool merge_table(const ar_kmeans *p, void *table, int64_t bytes) {
     if (!ar_agree(&p->ctx->comm)) return false;
-    ar_add_buffer(&p->ctx->comm, AR_INTEGERS, table, ar_ceil_div(bytes, sizeof(int64_t)));
+    ar_add_buffer(&p->ctx->comm, AR_WORDS, table, ar_ceil_div(bytes, sizeof(int64_t)));
     return true;
 }
 

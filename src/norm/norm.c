@@ -7,6 +7,7 @@
 
 #include "mpi/reduction.h"
 #include "norm/fixed_point.h"
+#include "norm/options.h"
 #include "runtime/arrays.h"
 #include "runtime/call.h"
 
@@ -93,7 +94,7 @@ static ar_norm_tally pass(const norm_pass *s) {
         if (p.column_totals) ar_fill(device, p.column_totals, 0, p.width * total_bytes);
         s->measure(device, &p);
         if (!p.column_totals) continue;
-        ar_add_buffer(&s->ctx->comm, AR_INTEGERS, p.column_totals, p.width * AR_TOTAL_WORDS);
+        ar_add_buffer(&s->ctx->comm, AR_WORDS, p.column_totals, p.width * AR_TOTAL_WORDS);
         s->kernels->largest_total(device, p.column_totals, p.width, &p.tally->column);
     }
     if (p.row_totals) s->kernels->largest_total(device, p.row_totals, p.rows, &p.tally->row);
@@ -152,7 +153,6 @@ static bool redistribute_pair(anyrank_context *ctx, const anyrank_array *matrix,
 static void run(anyrank_context *ctx, const anyrank_array *matrix, const anyrank_norm_options *o,
                 anyrank_norm_result *result) {
     const anyrank_array *minus = ar_present(o->minus) ? o->minus : NULL;
-    ar_require_not_negative(&ctx->device, "tolerance", o->tolerance);
     if (o->tolerance > 0 && !o->spectral) ar_refuse(&ctx->device, "`tolerance` is for `spectral`");
     if (!ar_present(matrix) || !ar_is_floating(matrix->type) ||
         (minus && !ar_is_floating(minus->type)))
@@ -186,20 +186,12 @@ static void run(anyrank_context *ctx, const anyrank_array *matrix, const anyrank
     result->outcome.seconds = ar_clock_stop(ctx, start);
 }
 
-#define FIELD(...) AR_FIELD(anyrank_norm_options, __VA_ARGS__)
-
-static const ar_struct_type OPTIONS = {
-    &(const anyrank_norm_options)ANYRANK_NORM_OPTIONS,
-    (const ar_field[]){FIELD(minus, AR_FIELD_ARRAY), FIELD(spectral), FIELD(tolerance), {0}}};
-static const ar_struct_type RESULT = {&(const anyrank_norm_result)ANYRANK_NORM_RESULT,
-                                      (const ar_field[]){{0}}};
-
 void anyrank_norm_options_init(anyrank_norm_options *options, size_t size) {
-    ar_initialise(&OPTIONS, options, size);
+    ar_initialise(AR_NORM_OPTIONS.defaults, options, size);
 }
 
 void anyrank_norm_result_init(anyrank_norm_result *result, size_t size) {
-    ar_initialise(&RESULT, result, size);
+    ar_initialise(&(anyrank_norm_result)ANYRANK_NORM_RESULT, result, size);
 }
 
 anyrank_status anyrank_norm(anyrank_context *ctx, const anyrank_array *matrix,
@@ -209,6 +201,7 @@ anyrank_status anyrank_norm(anyrank_context *ctx, const anyrank_array *matrix,
     anyrank_norm_options options;
     anyrank_norm_result result = ANYRANK_NORM_RESULT;
     ar_require_result(ctx, out, sizeof *out);
-    if (ar_take_options(ctx, &OPTIONS, given, &options)) run(ctx, matrix, &options, &result);
-    return ar_leave_with_result(ctx, scope, &RESULT, &result, out);
+    if (ar_take_options(ctx, &AR_NORM_OPTIONS, given, &options))
+        run(ctx, matrix, &options, &result);
+    return ar_leave_with_result(ctx, scope, &AR_NORM_RESULTS, &result, out);
 }

@@ -25,7 +25,8 @@ static bool check(const ar_poisson *p) {
         return ar_refuse(device,
                          "`effective` is a property of the coefficient alone, so it takes no %s",
                          ar_name(device, extra));
-    return ar_require_choice(device, "effective", (unsigned)o->effective, 2 * ANYRANK_ALONG_ALL);
+    return (unsigned)o->effective < 2 * ANYRANK_ALONG_ALL ||
+           ar_refuse(device, "`effective` has the unknown value %d", o->effective);
 }
 
 /* `directions` is a sum of the grid's own axes. */

@@ -21,15 +21,7 @@ static const int64_t MOST_NODES = INT64_C(1) << 36, MOST_IN_A_PLANE = INT32_MAX;
 static bool check_method(ar_device *device, anyrank_poisson_options *o) {
     if (o->precision == ANYRANK_NO_TYPE) o->precision = ANYRANK_F64;
     if (!ar_is_real(o->precision)) return ar_refuse(device, "`precision` must be f32 or f64");
-    if (!ar_require_choice(device, "method", o->method, ANYRANK_POISSON_AUTO + 1) ||
-        !ar_require_choice(device, "centering", o->centering, ANYRANK_CELLS + 1) ||
-        !ar_require_not_negative(device, "tolerance", o->tolerance) ||
-        !ar_require_not_negative(device, "max_update", o->max_update) ||
-        !ar_require_not_negative(device, "max_iterations", (double)o->max_iterations) ||
-        !ar_require_not_negative(device, "check_every", (double)o->check_every) ||
-        !ar_require_not_negative(device, "block", (double)o->block) ||
-        !ar_check_damping(device, o->omega, o->method == ANYRANK_POISSON_JACOBI))
-        return false;
+    if (!ar_check_damping(device, o->omega, o->method == ANYRANK_POISSON_JACOBI)) return false;
     if (o->method != ANYRANK_POISSON_JACOBI && o->max_update > 0)
         return ar_refuse(device, "`max_update` applies to `method` jacobi only");
     if (!ar_present(o->coefficients) && !(o->coefficient > 0 && isfinite(o->coefficient)))

@@ -62,7 +62,7 @@ static double least_label(const ar_poisson *p, label_step *step, ar_relabelling 
     step(device, &t, ar_local_items(device, rows));
     if (t.least) ar_fetch(device, &key, t.least, sizeof key);
     ar_free(device, t.least);
-    ar_reduce(&p->ctx->comm, &key, 1, MPI_INT64_T, MPI_MIN);
+    ar_reduce(&p->ctx->comm, &key, 1, AR_WORDS, AR_LEAST);
     return ar_from_order_key(key);
 }
 

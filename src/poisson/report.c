@@ -3,6 +3,7 @@
 
 #include "mpi/collective.h"
 #include "runtime/call.h"
+#include "runtime/digest.h"
 
 #include <float.h>
 #include <math.h>
@@ -110,5 +111,6 @@ void ar_report_poisson(ar_poisson_run *run, double start, anyrank_poisson_result
     if (run->method == ANYRANK_POISSON_DIRECT)
         result->error_estimate =
             (run->accuracy.error + 4 * ar_epsilon(p->type)) * fmax(extent.most, -extent.least);
-    if (!p->has_zeros) measure(run, result);
+    result->digest = 0;
+    if (p->has_zeros || measure(run, result)) ar_digest(p->ctx, &result->u, &result->digest);
 }

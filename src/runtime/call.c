@@ -5,34 +5,50 @@
 #include <omp.h>
 
 /* Each thread has an environment of its own, and OpenMP's threads also serve the caller. */
-static void use_default_environment(anyrank_context *ctx, int threads) {
-    fegetenv(&ctx->environment);
-    ctx->saved_threads = ctx->thread_environments ? threads : 0;
-    for (int i = 0; i < ctx->saved_threads; i++)
+static void prepare_threads(anyrank_context *ctx, int threads) {
+    const int prepared = ctx->saved_threads;
+    if (threads <= prepared || !ctx->thread_environments) return;
+    ctx->saved_threads = threads;
+    for (int i = prepared; i < threads; i++)
         ctx->thread_environments[i] = ctx->environment;
-#pragma omp parallel num_threads(ar_max(ctx->saved_threads, 1))
-    {
-        if (ctx->saved_threads) fegetenv(&ctx->thread_environments[omp_get_thread_num()]);
+#pragma omp parallel num_threads(threads)
+    if (omp_get_thread_num() >= prepared) {
+        fegetenv(&ctx->thread_environments[omp_get_thread_num()]);
         fesetenv(FE_DFL_ENV);
     }
 }
 
+void ar_use_default_environment(anyrank_context *ctx) {
+    fegetenv(&ctx->environment);
+    fesetenv(FE_DFL_ENV);
+    ctx->saved_threads = ctx->depth = 1;
+    ctx->locale = uselocale(ar_plain_locale());
+}
+
 static void restore_environment(const anyrank_context *ctx) {
-#pragma omp parallel num_threads(ar_max(ctx->saved_threads, 1))
-    fesetenv(ctx->saved_threads ? &ctx->thread_environments[omp_get_thread_num()]
-                                : &ctx->environment);
+    if (ctx->saved_threads > 1) {
+#pragma omp parallel num_threads(ctx->saved_threads)
+        if (omp_get_thread_num()) fesetenv(&ctx->thread_environments[omp_get_thread_num()]);
+    }
+    fesetenv(&ctx->environment);
+    uselocale(ctx->locale);
 }
 
 ar_scope ar_enter(anyrank_context *ctx, ar_phase phase) {
-    const bool threaded = ctx->device.backend->memory == ANYRANK_HOST || phase == AR_PHASE_READ;
-    use_default_environment(ctx, threaded ? ctx->device.threads : 1);
-    ctx->device.error.status = ANYRANK_OK;
-    ctx->device.error.message[0] = '\0';
-    ctx->device.lost = false;
-    ctx->device.backend->activate(&ctx->device);
-    ar_wait(&ctx->device);
-    ar_begin_phase(&ctx->device, phase);
-    return ar_scope_begin(&ctx->device);
+    ar_device *device = &ctx->device;
+    if (ctx->depth++ == 0) {
+        ar_use_default_environment(ctx);
+        device->error.status = ANYRANK_OK;
+        device->error.message[0] = '\0';
+        device->lost = false;
+        device->backend->activate(device);
+        device->queued = true; /* the caller may have used the stream */
+        ar_wait(device);
+    }
+    if (device->backend->memory == ANYRANK_HOST || phase == AR_PHASE_READ)
+        prepare_threads(ctx, device->threads);
+    ar_begin_phase(device, phase);
+    return ar_scope_begin(device);
 }
 
 static bool succeeded(anyrank_context *ctx) {
@@ -52,7 +68,7 @@ static void give_or_clear(anyrank_context *ctx, anyrank_array *array) {
 static anyrank_status end_call(anyrank_context *ctx, ar_scope scope) {
     ar_scope_end(&ctx->device, scope);
     ar_begin_phase(&ctx->device, AR_NO_PHASE);
-    restore_environment(ctx);
+    if (--ctx->depth == 0) restore_environment(ctx);
     return ctx->device.error.status;
 }
 
@@ -76,19 +92,23 @@ bool ar_require_result(anyrank_context *ctx, const void *out, size_t size) {
            ar_require_size(&ctx->device, out, size, "the result");
 }
 
+static bool is_public_array(const ar_result_type *type, const ar_result_field *field) {
+    return ar_holds_array(field) && field->offset < (int64_t)type->size;
+}
+
 anyrank_status ar_leave_with_result(anyrank_context *ctx, ar_scope scope,
-                                    const ar_struct_type *type, void *result, void *out) {
+                                    const ar_result_type *type, void *result, void *out) {
     succeeded(ctx);
-    for (const ar_field *field = type->fields; field->name; field++)
-        give_or_clear(ctx, ar_offset(result, field->offset));
+    for (const ar_result_field *field = type->fields; field->name; field++)
+        if (is_public_array(type, field)) give_or_clear(ctx, ar_offset(result, field->offset));
     ar_copy_sized(out, result);
     return end_call(ctx, scope);
 }
 
-void ar_free_result(anyrank_context *ctx, const ar_struct_type *type, void *result) {
-    if (ar_stated_size(result) != ar_stated_size(type->defaults)) return;
-    for (const ar_field *field = type->fields; field->name; field++)
-        anyrank_free(ctx, ar_offset(result, field->offset));
+void ar_free_result(anyrank_context *ctx, const ar_result_type *type, void *result) {
+    if (ar_stated_size(result) != type->size) return;
+    for (const ar_result_field *field = type->fields; field->name; field++)
+        if (is_public_array(type, field)) anyrank_free(ctx, ar_offset(result, field->offset));
 }
 
 double ar_clock_start(anyrank_context *ctx) {

@@ -17,8 +17,7 @@ static budget shared_budget(anyrank_context *ctx, ar_space space, double bytes) 
     ar_device *device = &ctx->device;
     ar_group sharers = space == AR_BACKEND ? ctx->comm.peers : ctx->comm.node;
     int64_t totals[2] = {(int64_t)fmin(bytes / 1024, 1e15), device->pool.idle_bytes};
-    AR_COLLECTIVE(&ctx->comm, sizeof totals,
-                  ar_reduce_in(sharers, totals, 2, MPI_INT64_T, MPI_SUM));
+    AR_COLLECTIVE(&ctx->comm, sizeof totals, ar_reduce_in(sharers, totals, 2, AR_WORDS, AR_PLUS));
     const double wanted = 1024.0 * (double)totals[0];
     if (wanted < UNCHECKED_BYTES) return (budget){wanted, UNCHECKED_BYTES};
     const int64_t free =

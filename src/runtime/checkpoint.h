@@ -48,16 +48,6 @@ typedef struct {
     const ar_row_mapping *mapping; /* of those that are not replicated; may be NULL */
 } ar_state;
 
-/* A few values on the host, alike on every rank. */
-static inline anyrank_array ar_values(anyrank_type type, const void *values, int64_t count) {
-    return (anyrank_array){.type = type,
-                           .axes = 1,
-                           .replicated = true,
-                           .shape = {count},
-                           .rows = count,
-                           .data = (void *)values};
-}
-
 static inline ar_part ar_real_part(const char *name, double *value) {
     return (ar_part){name, ar_values(ANYRANK_F64, value, 1)};
 }

@@ -11,28 +11,59 @@
 #include <string.h>
 #include <unistd.h>
 
-#define FIELD(...) AR_FIELD(anyrank_options, __VA_ARGS__)
+static const char *parse_int(const ar_field *field, const char *text, void *options, int least) {
+    double number;
+    if (!ar_read_numbers(text, ',', &number, 1) || !ar_is_whole(number, least))
+        return least ? "a whole number, at least 1" : "a whole number, 0 or more";
+    *(int *)ar_member(field, options) = (int)fmin(number, 4096);
+    return NULL;
+}
 
-static const ar_struct_type OPTIONS = {&(const anyrank_options)ANYRANK_OPTIONS,
-                                       (const ar_field[]){FIELD(backend),
-                                                          FIELD(gpu_aware),
-                                                          FIELD(gpu, AR_FIELD_LOCAL),
-                                                          FIELD(threads, AR_FIELD_LOCAL),
-                                                          FIELD(user, AR_FIELD_LOCAL),
-                                                          FIELD(on_notice, AR_FIELD_LOCAL),
-                                                          FIELD(on_progress, AR_FIELD_LOCAL),
-                                                          FIELD(profile),
-                                                          FIELD(on_phase, AR_FIELD_LOCAL),
-                                                          FIELD(option_name, AR_FIELD_LOCAL),
-                                                          FIELD(strict),
-                                                          FIELD(io),
-                                                          FIELD(cancel, AR_FIELD_LOCAL),
-                                                          FIELD(io_hints, AR_FIELD_LOCAL),
-                                                          FIELD(transport),
-                                                          {0}}};
+static const char *parse_gpu(const ar_field *field, const char *text, void *options) {
+    return parse_int(field, text, options, 0);
+}
+
+static const char *parse_threads(const ar_field *field, const char *text, void *options) {
+    return parse_int(field, text, options, 1);
+}
+
+static const ar_syntax GPU = {ANYRANK_INTEGER, .parse = parse_gpu},
+                       THREADS = {ANYRANK_INTEGER, .parse = parse_threads};
+
+#define MEMBER(name, group) AR_MEMBER(anyrank_options, name), .heading = AR_OF_##group
+#define OWN(name) MEMBER(name, MACHINE), .agreement = AR_MAY_DIFFER
+
+const ar_options_type AR_CONTEXT_OPTIONS = {
+    &(const anyrank_options)ANYRANK_OPTIONS,
+    (const ar_field[]){
+        {MEMBER(backend, MACHINE), AR_OPTION("backend", AR_CHOICE, "auto|gpu|cpu",
+                                             "auto takes the GPU if every rank has one")},
+        {MEMBER(transport, MACHINE),
+         AR_OPTION("transport", AR_CHOICE, "auto|nccl|mpi",
+                   "between GPUs; auto takes NCCL if each rank has its own card")},
+        {MEMBER(gpu_aware, MACHINE),
+         AR_OPTION("gpu_aware", AR_CHOICE, "auto|on|off",
+                   "give MPI device pointers, or stage through the host")},
+        {OWN(threads), AR_OPTION("threads", THREADS, "N",
+                                 "CPU threads for each rank (default: its share of the cores)")},
+        {OWN(gpu), AR_OPTION("gpu", GPU, "N", NULL)},
+        {MEMBER(profile, RUNS),
+         AR_OPTION("profile", AR_FLAG, NULL, "report each phase's time, imbalance and messages")},
+        {MEMBER(strict, FILES),
+         AR_OPTION("strict", AR_FLAG, NULL, "treat a warning about the input as an error")},
+        {MEMBER(io, FILES), AR_OPTION("io", AR_CHOICE, "auto|mpiio|direct",
+                                      "write through MPI-IO, or by each rank's own writes")},
+        {OWN(io_hints)},
+        {OWN(user)},
+        {OWN(on_notice)},
+        {OWN(on_progress)},
+        {OWN(on_phase)},
+        {OWN(option_name)},
+        {OWN(cancel)},
+        {0}}};
 
 void anyrank_options_init(anyrank_options *options, size_t size) {
-    ar_initialise(&OPTIONS, options, size);
+    ar_initialise(AR_CONTEXT_OPTIONS.defaults, options, size);
 }
 
 const char *anyrank_version(void) {
@@ -59,20 +90,22 @@ static void check_arithmetic(ar_device *device) {
     }
 }
 
-static void take_io_hints(anyrank_context *ctx, const char *const *hints) {
-    if (hints && *hints && !ar_mpi_is_running())
+static void take_io_hints(anyrank_context *ctx) {
+    const char *const *hints = ctx->options.io_hints;
+    const int64_t count = ar_count_texts(hints);
+    if (count && !ar_mpi_is_running())
         ar_refuse(&ctx->device, "`io_hints` are for MPI-IO, so start MPI first");
-    if (!hints || !*hints || ar_failed(&ctx->device)) return;
-    MPI_Info_create(&ctx->io_hints);
-    for (; *hints; hints++) {
-        char key[MPI_MAX_INFO_KEY];
-        const size_t length = strcspn(*hints, "="), rest = strlen(*hints + length);
-        snprintf(key, sizeof key, "%.*s", (int)length, *hints);
-        if (length == 0 || length >= sizeof key || rest < 2 || rest > MPI_MAX_INFO_VAL)
-            ar_refuse(&ctx->device, "`io_hints` takes a short KEY=VALUE, not '%.200s'", *hints);
-        else
-            MPI_Info_set(ctx->io_hints, key, *hints + length + 1);
-    }
+    for (int64_t i = 0; i < count; i++)
+        if (!ar_is_hint(hints[i]))
+            ar_refuse(&ctx->device, "`io_hints` takes a short KEY=VALUE, not '%.200s'", hints[i]);
+    ctx->options.io_hints =
+        count ? (const char *const *)ar_copy_texts(&ctx->device, hints, count) : NULL;
+}
+
+void ar_use_options(anyrank_context *ctx, const anyrank_options *o) {
+    ctx->options = *o;
+    ctx->device.observer = (ar_observer){o->user, o->on_phase, o->option_name, o->cancel};
+    ctx->device.profile.timed = o->profile;
 }
 
 /* Whether this rank may open a card, and the user has not hidden them all. */
@@ -97,18 +130,12 @@ static void give_up(ar_device *device) {
 static void open_context(anyrank_context *ctx, const anyrank_options *given) {
     anyrank_options *o = &ctx->options;
     ar_device *device = &ctx->device;
-    if (ar_take_options(ctx, &OPTIONS, given, o) &&
-        ar_require_choice(device, "backend", o->backend, ANYRANK_BACKEND_CPU + 1))
-        ar_require_choice(device, "gpu_aware", o->gpu_aware, ANYRANK_OFF + 1);
-    device->observer = (ar_observer){o->user, o->on_phase, o->option_name, NULL};
-    ar_require_choice(device, "transport", o->transport, ANYRANK_TRANSPORT_MPI + 1);
-    if (ar_require_choice(device, "io", o->io, ANYRANK_IO_DIRECT + 1))
-        take_io_hints(ctx, o->io_hints);
-    if (!ar_agree(&ctx->comm))
+    if (!ar_take_options(ctx, &AR_CONTEXT_OPTIONS, given, o))
         o->backend = ANYRANK_BACKEND_CPU, o->transport = ANYRANK_TRANSPORT_MPI;
+    device->observer = (ar_observer){o->user, o->on_phase, o->option_name, NULL};
     ar_place_ranks(&ctx->comm, o, &ctx->layout, &ctx->placement);
     ctx->layout.io = "none";
-    device->profile.timed = o->profile;
+    take_io_hints(ctx);
     ar_open_transport(ctx);
     if (ctx->comm.staged) ctx->comm.staging = ar_allocate(device, AR_PINNED, AR_STAGING_BYTES, 1);
     check_arithmetic(device);
@@ -124,24 +151,20 @@ static void open_context(anyrank_context *ctx, const anyrank_options *given) {
                   ctx->comm.ranks, gpus, gpus == 1 ? "" : "s");
 }
 
-anyrank_status anyrank_create(MPI_Comm comm, const anyrank_options *options,
-                              anyrank_context **context) {
+anyrank_status ar_create_context(ar_group comm, const anyrank_options *options,
+                                 anyrank_context **context) {
     if (context) *context = NULL;
-    if (comm == MPI_COMM_NULL || (comm != AR_ALONE && !ar_mpi_is_running()))
-        return ANYRANK_ERROR_INPUT;
     anyrank_context *ctx = context ? calloc(1, sizeof *ctx) : NULL;
     int status = ctx ? ANYRANK_OK : context ? ANYRANK_ERROR_MACHINE : ANYRANK_ERROR_INPUT;
-    ar_reduce_in(comm, &status, 1, MPI_INT, MPI_MAX);
+    ar_reduce_in(comm, &status, 1, AR_INTS, AR_MOST);
     if (status != ANYRANK_OK || !ctx) {
         free(ctx);
         return (anyrank_status)status;
     }
     *context = ctx;
-    fegetenv(&ctx->environment);
-    fesetenv(FE_DFL_ENV);
+    ar_use_default_environment(ctx);
     ctx->comm.device = &ctx->device;
     ctx->comm.give_up = give_up;
-    ctx->io_hints = MPI_INFO_NULL;
     ctx->comm.all = ar_copy_group(comm);
     ctx->comm.rank = ar_rank_in(ctx->comm.all), ctx->comm.ranks = ar_size_of(ctx->comm.all);
     open_context(ctx, options);
@@ -149,7 +172,7 @@ anyrank_status anyrank_create(MPI_Comm comm, const anyrank_options *options,
     ar_scope_keep(&ctx->device, 0, ctx);
     status = ar_leave(ctx, 0);
     ctx->thread_environments = environments;
-    ctx->device.observer.cancel = ctx->options.cancel;
+    ar_use_options(ctx, &ctx->options);
     return (anyrank_status)status;
 }
 
@@ -159,7 +182,6 @@ void anyrank_destroy(anyrank_context *ctx) {
     ar_close_transport(ctx);
     ar_pool_close(&ctx->device);
     ctx->device.backend->close(&ctx->device);
-    if (ctx->io_hints != MPI_INFO_NULL && ar_mpi_is_running()) MPI_Info_free(&ctx->io_hints);
     ar_free_group(ctx->comm.peers);
     ar_free_group(ctx->comm.node);
     ar_free_group(ctx->comm.all);
@@ -197,12 +219,12 @@ void anyrank_free_all(anyrank_context *ctx, int64_t keep_bytes) {
 
 int64_t anyrank_bytes(anyrank_context *ctx, const anyrank_array *array) {
     if (!ctx || !ar_present(array)) return 0;
+    if (!array->row_starts) return ar_times(array->shape[0], ar_row_bytes(array));
     const ar_scope scope = ar_enter(ctx, AR_NO_PHASE);
-    const int64_t each =
-        ar_type_bytes(array->type) + (array->row_starts ? (int64_t)sizeof(int64_t) : 0);
+    const int64_t each = ar_type_bytes(array->type) + (int64_t)sizeof(int64_t);
     const int64_t mine = ar_local_items(&ctx->device, array) * each;
     ar_leave(ctx, scope);
-    return array->replicated ? mine : ar_count(&ctx->comm, mine);
+    return ar_count(&ctx->comm, mine);
 }
 
 anyrank_status anyrank_copy_rows(anyrank_context *ctx, const anyrank_array *array, void *out) {

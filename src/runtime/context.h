@@ -2,6 +2,7 @@
 #ifndef AR_RUNTIME_CONTEXT_H
 #define AR_RUNTIME_CONTEXT_H
 
+#include "base/texts.h"
 #include "mpi/comm.h"
 
 #include <fenv.h>
@@ -50,7 +51,6 @@ struct anyrank_context {
     anyrank_layout layout;
     anyrank_placement placement;
     ar_checkpoints checkpoints;
-    MPI_Info io_hints;
     ar_deadline deadline;
     ar_watchdog watchdog;
     struct ar_plan *destroyed_plans;
@@ -58,7 +58,14 @@ struct anyrank_context {
      * OpenMP threads that the call may use. */
     fenv_t environment, *thread_environments;
     int saved_threads;
+    locale_t locale;
+    int depth; /* of the public calls that are under way */
 };
+
+/* Collective. anyrank_create, for a group. */
+anyrank_status ar_create_context(ar_group, const anyrank_options *, anyrank_context **);
+/* Local. Takes the callbacks and the settings that may change from call to call. */
+void ar_use_options(anyrank_context *, const anyrank_options *);
 
 /* Both tell the caller something through its callback, with names as in ar_format_message. Under
  * `strict`, a warning about the input is an error instead. */

@@ -4,9 +4,13 @@
 #include "runtime/arrays.h"
 #include "runtime/call.h"
 
+static void append(uint64_t *digest, uint64_t sum) {
+    *digest = *digest * UINT64_C(0x9e3779b97f4a7c15) + sum;
+}
+
 bool ar_digest_hashes(anyrank_context *ctx, uint64_t sum, uint64_t *digest) {
     ar_add_wrapping(&ctx->comm, &sum);
-    *digest = *digest * UINT64_C(0x9e3779b97f4a7c15) + sum;
+    append(digest, sum);
     return ar_agree(&ctx->comm);
 }
 
@@ -21,14 +25,21 @@ static bool fold(anyrank_context *ctx, const void *words, int64_t count, anyrank
         digest);
 }
 
+/* What every host holds whole need not travel. */
 bool ar_digest(anyrank_context *ctx, const anyrank_array *array, uint64_t *digest) {
-    anyrank_array resident;
-    if (!ar_redistribute(ctx, array, "the array to digest", ANYRANK_NO_TYPE, NULL, &resident))
-        return false;
     const int64_t parts = ar_is_complex(array->type) ? 2 : 1;
-    return fold(ctx, resident.data, ar_local_items(&ctx->device, &resident) * parts,
-                ar_type_bytes(array->type) / parts == 4 ? ANYRANK_F32 : ANYRANK_F64,
-                ar_is_integer(array->type), digest);
+    const anyrank_type width = ar_type_bytes(array->type) / parts == 4 ? ANYRANK_F32 : ANYRANK_F64;
+    const bool integers = ar_is_integer(array->type);
+    if (array->replicated && array->memory == ANYRANK_HOST) {
+        append(digest, AR_KERNELS_ON(array, ar_cpu_backend(), width)
+                           ->digest(&ctx->device, array->data, 0,
+                                    ar_local_items(&ctx->device, array) * parts, integers));
+        return true;
+    }
+    anyrank_array resident;
+    return ar_redistribute(ctx, array, "the array to digest", ANYRANK_NO_TYPE, NULL, &resident) &&
+           fold(ctx, resident.data, ar_local_items(&ctx->device, &resident) * parts, width,
+                integers, digest);
 }
 
 bool ar_digest_pattern(anyrank_context *ctx, const anyrank_array *matrix, uint64_t *digest) {
@@ -52,6 +63,8 @@ anyrank_status anyrank_digest(anyrank_context *ctx, const anyrank_array *array, 
     if (!ctx) return ANYRANK_ERROR_INPUT;
     const ar_scope scope = ar_enter(ctx, AR_PHASE_REPORT);
     ar_require_pointer(ctx, digest, "digest");
-    if (ar_agree(&ctx->comm) && digest) ar_digest(ctx, array, digest);
+    int64_t *starts;
+    if (ar_partition_of(&ctx->comm, array, "the array to digest", &starts) && digest)
+        ar_digest(ctx, array, digest);
     return ar_leave(ctx, scope);
 }

@@ -3,29 +3,10 @@
 #define AR_RUNTIME_OPTIONS_H
 
 #include "runtime/context.h"
+#include "runtime/fields.h"
 
-/* What must be equal on all ranks. */
-typedef enum {
-    AR_FIELD_VALUE,
-    AR_FIELD_TEXT,  /* the characters that it points to */
-    AR_FIELD_ARRAY, /* the type and shape of the array that it points to */
-    AR_FIELD_LOCAL  /* nothing */
-} ar_field_kind;
-
-typedef struct {
-    const char *name; /* NULL ends a list */
-    int64_t offset, bytes;
-    ar_field_kind kind;
-} ar_field;
-
-#define AR_FIELD(type, member, ...)                                                                \
-    { .name = #member, .offset = offsetof(type, member), sizeof((type *)0)->member, __VA_ARGS__ }
-
-/* Options list all their fields, and results only their arrays. */
-typedef struct {
-    const void *defaults;
-    const ar_field *fields;
-} ar_struct_type;
+/* Jobs take options from these tables too. */
+extern const ar_options_type AR_CONTEXT_OPTIONS, AR_READ_OPTIONS;
 
 /* 0 for NULL. */
 static inline size_t ar_stated_size(const void *sized) {
@@ -37,18 +18,19 @@ bool ar_require_size(ar_device *, const void *sized, size_t size, const char *na
 /* Copies one of our structs to the caller's, unless that is NULL or of another size. */
 void ar_copy_sized(void *to, const void *from);
 /* Gives a caller's struct the defaults. One of another size keeps that, so that calls refuse it. */
-void ar_initialise(const ar_struct_type *, void *sized, size_t size);
+void ar_initialise(const void *defaults, void *sized, size_t size);
 
 /* Collective, and ends in an agreement. Fills `options` from the caller's, or with the defaults if
- * those are NULL or all zero, and refuses them if the ranks differ. */
-bool ar_take_options(anyrank_context *, const ar_struct_type *, const void *given, void *options);
+ * those are NULL or all zero, and refuses them if they are out of range or the ranks differ. */
+bool ar_take_options(anyrank_context *, const ar_options_type *, const void *given, void *options);
 /* Collective. Refuses a text, which may be NULL, that is not the first rank's. */
 void ar_require_same_text(anyrank_context *, const char *text, const char *name);
 void ar_require_same_bytes(anyrank_context *, const void *, int64_t bytes, const char *name);
 
-/* Local. Each refuses a value, naming its field. */
-bool ar_require_choice(ar_device *, const char *field, unsigned value, int choices);
-bool ar_require_not_negative(ar_device *, const char *field, double value);
+/* Local. Says that this rank differs from the first in an option. */
+void ar_refuse_difference(anyrank_context *, const char *name);
+
+/* Local. */
 bool ar_check_damping(ar_device *, double omega, bool by_jacobi);
 
 double ar_usual_tolerance(anyrank_type precision);

@@ -33,11 +33,11 @@ typedef struct {
 
 bool ar_check_plan_arguments(anyrank_context *ctx, const char *name, const anyrank_array *first,
                              const anyrank_array *initial) {
-    ar_field fields[] = {AR_FIELD(arguments, first, AR_FIELD_ARRAY),
-                         AR_FIELD(arguments, initial, AR_FIELD_ARRAY),
-                         {0}};
-    fields[0].name = name;
+    const ar_field fields[] = {
+        {name, offsetof(arguments, first), sizeof(void *), .agreement = AR_SAME_SHAPE},
+        {AR_MEMBER(arguments, initial), .agreement = AR_SAME_SHAPE},
+        {0}};
     arguments given = {sizeof given, first, initial}, taken;
-    return ar_take_options(ctx, &(ar_struct_type){&(const arguments){.size = sizeof given}, fields},
-                           &given, &taken);
+    return ar_take_options(
+        ctx, &(ar_options_type){&(const arguments){.size = sizeof given}, fields}, &given, &taken);
 }

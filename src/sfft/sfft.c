@@ -4,6 +4,7 @@
 #include "mpi/collective.h"
 #include "runtime/arrays.h"
 #include "runtime/call.h"
+#include "sfft/options.h"
 
 #include <float.h>
 #include <inttypes.h>
@@ -16,12 +17,6 @@ enum { LEAST_FOR_CPU_BANDS = 1 << 19, LEAST_FOR_GPU_BANDS = 1 << 25 };
 static bool check_options(ar_device *device, const anyrank_sfft_options *o) {
     if (o->count < 1)
         return ar_refuse(device, "`count` must be at least 1, not %" PRId64, o->count);
-    if (!ar_require_choice(device, "method", o->method, ANYRANK_SFFT_DENSE + 1) ||
-        !ar_require_choice(device, "window", o->window, ANYRANK_WINDOW_HANN + 1) ||
-        !ar_require_not_negative(device, "min_separation", o->min_separation) ||
-        !ar_require_not_negative(device, "frame", (double)o->frame) ||
-        !ar_require_not_negative(device, "hop", (double)o->hop))
-        return false;
     if (!isfinite(o->center)) return ar_refuse(device, "`center` must be finite");
     if (!(o->rate > 0 && isfinite(o->rate)))
         return ar_refuse(device, "`rate` must be positive, not %g", o->rate);
@@ -160,44 +155,12 @@ static void run(ar_sfft *p, const anyrank_array *signal, anyrank_sfft_result *re
             : "a dense transform does not fit in the ranks' memory; use more of them");
 }
 
-#define FIELD(...) AR_FIELD(anyrank_sfft_options, __VA_ARGS__)
-#define ARRAY(member) AR_FIELD(anyrank_sfft_result, member)
-
-static const ar_struct_type OPTIONS = {&(const anyrank_sfft_options)ANYRANK_SFFT_OPTIONS,
-                                       (const ar_field[]){FIELD(count),
-                                                          FIELD(method),
-                                                          FIELD(skip_verify),
-                                                          FIELD(seed),
-                                                          FIELD(rate),
-                                                          FIELD(remove_mean),
-                                                          FIELD(window),
-                                                          FIELD(band),
-                                                          FIELD(peaks),
-                                                          FIELD(min_separation),
-                                                          FIELD(frame),
-                                                          FIELD(hop),
-                                                          FIELD(center),
-                                                          FIELD(detrend),
-                                                          FIELD(average),
-                                                          {0}}};
-static const ar_struct_type RESULT = {&(const anyrank_sfft_result)ANYRANK_SFFT_RESULT,
-                                      (const ar_field[]){ARRAY(bins),
-                                                         ARRAY(values),
-                                                         ARRAY(frequencies),
-                                                         ARRAY(amplitudes),
-                                                         ARRAY(phases),
-                                                         ARRAY(bin_set),
-                                                         ARRAY(times),
-                                                         ARRAY(psd),
-                                                         ARRAY(psd_frequencies),
-                                                         {0}}};
-
 void anyrank_sfft_options_init(anyrank_sfft_options *options, size_t size) {
-    ar_initialise(&OPTIONS, options, size);
+    ar_initialise(AR_SFFT_OPTIONS.defaults, options, size);
 }
 
 void anyrank_sfft_result_init(anyrank_sfft_result *result, size_t size) {
-    ar_initialise(&RESULT, result, size);
+    ar_initialise(&(anyrank_sfft_result)ANYRANK_SFFT_RESULT, result, size);
 }
 
 anyrank_status anyrank_sfft(anyrank_context *ctx, const anyrank_array *signal,
@@ -207,10 +170,10 @@ anyrank_status anyrank_sfft(anyrank_context *ctx, const anyrank_array *signal,
     ar_sfft p = {.ctx = ctx};
     anyrank_sfft_result result = ANYRANK_SFFT_RESULT;
     ar_require_result(ctx, out, sizeof *out);
-    if (ar_take_options(ctx, &OPTIONS, given, &p.options)) run(&p, signal, &result);
-    return ar_leave_with_result(ctx, scope, &RESULT, &result, out);
+    if (ar_take_options(ctx, &AR_SFFT_OPTIONS, given, &p.options)) run(&p, signal, &result);
+    return ar_leave_with_result(ctx, scope, &AR_SFFT_RESULTS, &result, out);
 }
 
 void anyrank_sfft_free(anyrank_context *ctx, anyrank_sfft_result *result) {
-    ar_free_result(ctx, &RESULT, result);
+    ar_free_result(ctx, &AR_SFFT_RESULTS, result);
 }

@@ -4,35 +4,14 @@
 #include "mpi/collective.h"
 #include "runtime/call.h"
 #include "runtime/plan.h"
-
-#define FIELD(...) AR_FIELD(anyrank_solve_options, __VA_ARGS__)
-#define ARRAY(member) AR_FIELD(anyrank_solve_result, member)
-
-static const ar_struct_type OPTIONS = {&(const anyrank_solve_options)ANYRANK_SOLVE_OPTIONS,
-                                       (const ar_field[]){FIELD(rhs, AR_FIELD_ARRAY),
-                                                          FIELD(solution, AR_FIELD_ARRAY),
-                                                          FIELD(initial, AR_FIELD_ARRAY),
-                                                          FIELD(method),
-                                                          FIELD(tolerance),
-                                                          FIELD(max_iterations),
-                                                          FIELD(iterations),
-                                                          FIELD(omega),
-                                                          FIELD(check_every),
-                                                          FIELD(block),
-                                                          FIELD(preconditioner),
-                                                          FIELD(block_size),
-                                                          FIELD(restart),
-                                                          FIELD(singular),
-                                                          {0}}};
-static const ar_struct_type RESULT = {&(const anyrank_solve_result)ANYRANK_SOLVE_RESULT,
-                                      (const ar_field[]){ARRAY(x), ARRAY(history), {0}}};
+#include "solve/options.h"
 
 void anyrank_solve_options_init(anyrank_solve_options *options, size_t size) {
-    ar_initialise(&OPTIONS, options, size);
+    ar_initialise(AR_SOLVE_OPTIONS.defaults, options, size);
 }
 
 void anyrank_solve_result_init(anyrank_solve_result *result, size_t size) {
-    ar_initialise(&RESULT, result, size);
+    ar_initialise(&(anyrank_solve_result)ANYRANK_SOLVE_RESULT, result, size);
 }
 
 anyrank_status anyrank_solve(anyrank_context *ctx, const anyrank_array *matrix,
@@ -42,14 +21,15 @@ anyrank_status anyrank_solve(anyrank_context *ctx, const anyrank_array *matrix,
     ar_system s = {.ctx = ctx};
     anyrank_solve_result result = ANYRANK_SOLVE_RESULT;
     ar_require_result(ctx, out, sizeof *out);
-    if (ar_take_options(ctx, &OPTIONS, given, &s.options) && ar_take_matrix(&s, matrix, false))
+    if (ar_take_options(ctx, &AR_SOLVE_OPTIONS, given, &s.options) &&
+        ar_take_matrix(&s, matrix, false))
         ar_solve_system(&s, &s.options, &result);
     ar_disown(&ctx->device, &s);
-    return ar_leave_with_result(ctx, scope, &RESULT, &result, out);
+    return ar_leave_with_result(ctx, scope, &AR_SOLVE_RESULTS, &result, out);
 }
 
 void anyrank_solve_free(anyrank_context *ctx, anyrank_solve_result *result) {
-    ar_free_result(ctx, &RESULT, result);
+    ar_free_result(ctx, &AR_SOLVE_RESULTS, result);
 }
 
 anyrank_status anyrank_solve_plan_create(anyrank_context *ctx, const anyrank_array *matrix,
@@ -62,7 +42,8 @@ anyrank_status anyrank_solve_plan_create(anyrank_context *ctx, const anyrank_arr
     ar_plan *handle = ar_reserve_plan(ctx);
     ar_system *s = ar_zeroed(&ctx->device, AR_HOST, 1, sizeof *s);
     if (s) s->ctx = ctx;
-    if (ar_agree(&ctx->comm) && plan && s && ar_take_options(ctx, &OPTIONS, options, &s->options) &&
+    if (ar_agree(&ctx->comm) && plan && s &&
+        ar_take_options(ctx, &AR_SOLVE_OPTIONS, options, &s->options) &&
         ar_take_matrix(s, matrix, true) && ar_prepare_matrix(s) && ar_set_up_ahead(s)) {
         s->prepared = true;
         ar_commit_plan(ctx, handle, s, scope);
@@ -85,7 +66,7 @@ anyrank_status anyrank_solve_plan_solve(anyrank_solve_plan *handle, const anyran
     if (ar_check_plan_arguments(ctx, "rhs", rhs, initial))
         ar_solve_system(plan->problem, &(anyrank_solve_options){.rhs = rhs, .initial = initial},
                         &result);
-    return ar_leave_with_result(ctx, scope, &RESULT, &result, out);
+    return ar_leave_with_result(ctx, scope, &AR_SOLVE_RESULTS, &result, out);
 }
 
 void anyrank_solve_plan_destroy(anyrank_solve_plan *plan) {

@@ -19,16 +19,7 @@ static bool check_options(ar_device *device, const anyrank_solve_options *o) {
         return ar_refuse(device, "`restart` is for `method` gmres");
     if (direct && o->iterations >= 0)
         return ar_refuse(device, "`method` direct takes no `iterations`");
-    return ar_require_choice(device, "method", o->method, ANYRANK_SOLVE_MINRES + 1) &&
-           ar_require_choice(device, "preconditioner", o->preconditioner,
-                             ANYRANK_PRECONDITIONER_NONE + 1) &&
-           ar_require_not_negative(device, "tolerance", o->tolerance) &&
-           ar_require_not_negative(device, "max_iterations", (double)o->max_iterations) &&
-           ar_require_not_negative(device, "check_every", (double)o->check_every) &&
-           ar_require_not_negative(device, "block", (double)o->block) &&
-           ar_require_not_negative(device, "block_size", (double)o->block_size) &&
-           ar_require_not_negative(device, "restart", (double)o->restart) &&
-           ar_check_damping(device, o->omega, jacobi);
+    return ar_check_damping(device, o->omega, jacobi);
 }
 
 static bool check(ar_device *device, const anyrank_array *matrix, const anyrank_solve_options *o) {

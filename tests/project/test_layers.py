@@ -30,18 +30,19 @@ OUTSIDE = {
 # Each folder: how the headers that it may include begin, and the libraries that it may see.
 RULES = {
     "src/include": ({"anyrank/"}, {"MPI"}),
-    "src/runtime": ({"base/", "mpi/", "runtime/"}, set()),
+    "src/runtime": ({"base/", "mpi/", "runtime/", "anyrank.h"}, {"MPI"}),
+    "src/job": ({"base/", "mpi/", "runtime/", "job/"}, set()),
     "mpi": ({"base/", "mpi/", "anyrank.h"}, {"MPI"}),
-    "io": ({"base/", "mpi/", "runtime/", "io/"}, {"HDF5"}),
+    "io": ({"base/", "mpi/", "runtime/", "io/"}, {"HDF5", "MPI"}),
     "io/core": ({"base/", "mpi/", "runtime/", "io/core/"}, set()),
     "io/formats": ({"base/", "mpi/", "runtime/", "io/core/", "io/formats/"}, set()),
-    "src/cli": ({"../job.h", *(path.name for path in (ROOT / "src/cli").glob("*.h"))}, set()),
-    "src/python": ({"job.h"}, set()),
+    "src/cli": ({"../command.h", *(path.name for path in (ROOT / "src/cli").glob("*.h"))}, set()),
+    "src/python": (set(), set()),
 }
 for feature, below in FEATURES.items():
     formulas = {f"{name}/" for name in ("base", feature, *below)}
     # A formula may hold a few lines for the GPU alone.
-    RULES[f"src/{feature}"] = (formulas | {"mpi/", "runtime/"}, {"CUDA"})
+    RULES[f"src/{feature}"] = (formulas | {"mpi/", "runtime/", "job/"}, {"CUDA"})
     RULES[f"gpu/{feature}"] = (formulas | {f"gpu/{name}" for name in formulas}, {"CUDA"})
 RULES["src/base"] = ({"base/", "anyrank/types.h"}, {"CUDA"})
 
@@ -72,7 +73,9 @@ def test_includes(folder):
 
 def test_every_source_folder_has_a_rule():
     for top in "src", "gpu":
-        assert {f"{top}/{path.name}" for path in (ROOT / top).iterdir()} <= set(RULES)
+        assert {f"{top}/{path.name}" for path in (ROOT / top).glob("*/") if path.is_dir()} <= set(
+            RULES
+        )
 
 
 def test_the_features_form_no_circle():
@@ -102,7 +105,7 @@ def test_kernels_are_local(feature):
     while waiting:
         path = waiting.pop()
         for header in {header for bracket, header in includes(path) if bracket == '"'} - seen:
-            assert not header.startswith(("mpi/", "runtime/")), f"{path} includes {header}"
+            assert not header.startswith(("mpi/", "runtime/", "job/")), f"{path} includes {header}"
             seen.add(header)
             waiting += [top / header for top in (ROOT, ROOT / "src") if (top / header).exists()]
 
@@ -113,11 +116,13 @@ def test_mpi_only_communicates():
         assert not re.search(r"_kernels|AR_KERNELS|anyrank_context", path.read_text()), path
 
 
-def test_the_library_leaves_mpi_to_its_folder():
-    """But for MPI-IO, which only runs where MPI has been started."""
-    for path in sources("src") + sources("io"):
-        if path.parent.name not in ("cli", "python"):
-            assert not re.search(r"\bMPI_(?!File_|Info_)[A-Z][a-z]\w*\(", path.read_text()), path
+def test_one_file_calls_mpi():
+    """But for the call that takes a communicator, and for MPI-IO."""
+    library = [
+        p for top in ("src", "io", "mpi", "gpu") for p in sources(top) if "cli" not in p.parts
+    ]
+    using = {p.name for p in library if re.search(r"\bMPI_[A-Z][a-z]\w*[( ]", p.read_text())}
+    assert using - {"job.h", "context.h"} == {"library.c", "communicator.c", "mpiio.c"}
 
 
 def exported():

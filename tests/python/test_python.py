@@ -4,10 +4,12 @@ import copy
 import gc
 import inspect
 import pickle
+import pydoc
 import re
 import resource
 import threading
 import time
+import typing
 
 import anyrank as ar
 import ml_dtypes
@@ -15,7 +17,7 @@ import numpy as np
 import pandas
 import pytest
 import scipy.sparse
-from anyrank import _arrays, _options
+from anyrank import _arrays
 from harness import ROOT, assert_close, assert_equal
 
 pytestmark = pytest.mark.in_process
@@ -104,7 +106,7 @@ def test_a_result_is_the_commands(anyrank, verb, keywords, words):
     )
     assert (result.digest, result.iterations, result.stop) == (*out.bits, out.report["stop"])
     for name in out.result.keys() | out.datasets.keys():
-        assert name in inspect.get_annotations(type(result))
+        assert name in typing.get_type_hints(type(result))
     for name, data in out.datasets.items():
         assert_close(
             getattr(result, name),
@@ -125,11 +127,62 @@ def test_python_has_every_option_of_the_command(cpu, verb):
         name.replace("-", "_"): not value for name, value in listed if name not in ("json", "quiet")
     }
     parameters = inspect.signature(getattr(ar, verb.replace("convert", "read"))).parameters
-    shared = getattr(_options, re.findall(r"\[(\w+)\]", parameters["options"].annotation)[0])
-    assert len(options) > 10 and options.keys() <= parameters.keys() | shared.__annotations__.keys()
-    assert {
-        name for name, is_flag in options.items() if is_flag
-    } == options.keys() & _options._FLAGS
+    assert len(options) > 10 and options.keys() <= parameters.keys()
+    assert all((parameters[name].annotation is bool) == flag for name, flag in options.items())
+
+
+@pytest.mark.parametrize("name", sorted(set(ar.__all__) - {"__version__"}))
+def test_annotations_resolve_and_help_works(name):
+    public = getattr(ar, name)
+    own = [
+        m for _, m in inspect.getmembers(public, inspect.isfunction) if "anyrank" in m.__module__
+    ]
+    for item in [public, *own]:
+        assert all(not isinstance(hint, str) for hint in typing.get_type_hints(item).values())
+    assert public.__doc__.splitlines()[0] in pydoc.render_doc(public)
+
+
+def test_help_explains_the_keywords():
+    assert "n_init: keep the best of N starts" in pydoc.render_doc(ar.kmeans)
+
+
+def test_a_bar_shows_progress(capsys):
+    ar.poisson(
+        grid=(700, 700),
+        left=1,
+        method="jacobi",
+        iterations=4000,
+        backend="cpu",
+        threads=1,
+        progress=True,
+    )
+    shown = capsys.readouterr().err
+    assert re.search(r"poisson: +[1-9]\d?%.*iteration \d+", shown) and "100%" in shown
+
+
+def test_results_are_not_copied_and_outlive_everything(anyrank):
+    with ar.PoissonPlan(grid=(21, 17), gradient=True, backend=anyrank.backend) as plan:
+        first, second = plan.solve(GRID), plan.solve(2 * GRID)
+    u = first.u
+    digest, u[:] = ar.poisson(GRID, backend="cpu").digest, 2 * u
+    assert first.digest == digest and first.u is u and not u.flags.owndata
+    del first, plan
+    gc.collect()
+    assert_equal(u, second.u)
+
+
+def test_a_report_keeps_the_lists_that_a_user_has_changed():
+    result = ar.kmeans(POINTS, 3)
+    result.counts[:] = 0
+    assert sum(result.report["result"]["counts"]) == len(POINTS)
+
+
+def test_settings_do_not_pass_from_one_call_to_the_next(tmp_path):
+    ar.norm(POINTS, strict=True, profile=True, output=tmp_path / "a.h5")
+    ar.solve(MATRIX, checkpoint=tmp_path / "state.h5", method="gmres")
+    with pytest.warns(ar.AnyrankWarning):
+        report = ar.kmeans(np.ones((5, 2)), 2).report
+    assert report["io"] == "none" and not {"profile", "resumed_from"} & report.keys()
 
 
 def test_the_readme_example(anyrank, capsys, monkeypatch):

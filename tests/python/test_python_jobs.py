@@ -49,7 +49,7 @@ def test_bad_input_on_one_rank_raises_on_all(cpu):
             (lambda: ar.kmeans([["x"]] if odd else X, 2, comm=comm), "array of numbers"),
             (lambda: ar.kmeans(X * (np.nan if odd else 1), 2, comm=comm), "finite"),
             (lambda: ar.kmeans(X[:, : 1 + odd], 2, comm=comm), "points"),
-            (lambda: ar.kmeans(X, 2 + odd, comm=comm), "differs from rank 0 in k=2, k=3"),
+            (lambda: ar.kmeans(X, 2 + odd, comm=comm), "ranks 0 and 1 differ on k"),
             (lambda: ar.kmeans(X, 2, weights=X[:, 0] if odd else None, comm=comm), "weights"),
             (lambda: ar.KMeans(2, comm=comm).fit(X[:, 0] if odd else X), "two axes"),
             (lambda: ar.KMeans(2, comm=comm, init="x" if odd else "first").fit(X), "init"),
@@ -62,6 +62,24 @@ def test_bad_input_on_one_rank_raises_on_all(cpu):
                 print("raised")
     """
     assert run(cpu, code, ranks=3).count("raised") == 3 * 8
+
+
+def test_a_communicator_keeps_one_context_until_it_is_freed(anyrank):
+    code = f"""
+        import anyrank as ar, weakref
+        from anyrank import _contexts
+        from mpi4py import MPI
+        comm = MPI.COMM_WORLD.Dup()
+        how = dict(backend={anyrank.backend!r}, comm=comm)
+        ar.norm([1], **how)
+        context = weakref.ref(_contexts.kept(comm))
+        with ar.SolvePlan("gen:tridiag,n=4", **how) as plan:
+            assert ar.norm([1], **how).one == 2 and len(plan.solve([1, 1]).x) == 2
+        assert _contexts.kept(comm) is context()
+        comm.Free()
+        print("freed" * (context() is None))
+    """
+    assert run(anyrank, code, ranks=2).count("freed") == 2
 
 
 def test_an_uncaught_exception_ends_the_job(cpu):

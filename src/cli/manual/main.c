@@ -1,48 +1,66 @@
-/* Run by the build: writes the man page, docs/options.md or the bash completion, from the option
- * tables. */
-#include "../job.h"
+/* Run by the build: writes the man page, docs/options.md or the bash completion, from the
+ * descriptions of the options. */
+#include "../command.h"
 
 #include <stdio.h>
 #include <string.h>
+
+typedef void option_printer(const struct cli_option *);
+
+/* With `heading` NULL, the verb's own. Returns their number. */
+static int print_options(const cli_usage *usage, const char *heading, option_printer *print) {
+    int count = 0;
+    for (const struct cli_option *o = usage->options; o < usage->options + usage->option_count;
+         o++) {
+        if (o->description.heading != heading) continue;
+        if (print) print(o);
+        count++;
+    }
+    return count;
+}
+
+/* The first verb has all the headings. */
+static void print_shared(const char *opening, const char *closing, option_printer *print) {
+    cli_usage first, other;
+    describe_usage(VERBS[0], &first);
+    for (int i = 1; i < first.option_count; i++) {
+        const char *heading = first.options[i].description.heading, *between = "";
+        if (heading == first.options[i - 1].description.heading) continue;
+        printf(opening, heading);
+        for (const cli_verb *const *verb = VERBS; *verb; verb++) {
+            describe_usage(*verb, &other);
+            if (print_options(&other, heading, NULL))
+                printf("%s%s", between, (*verb)->name), between = ", ";
+        }
+        fputs(closing, stdout);
+        print_options(&first, heading, print);
+    }
+}
 
 static void print_roff(const char *text) {
     for (const char *c = text; *c; c++)
         fputs(*c == '-' ? "\\-" : *c == '\\' ? "\\e" : (char[]){*c, '\0'}, stdout);
 }
 
-static void describe_option(const option_spec *spec) {
+static void describe_option(const struct cli_option *option) {
+    const anyrank_description *d = &option->description;
     printf(".TP\n");
-    if (spec->letter) printf("\\fB\\-%c\\fR, ", spec->letter);
+    if (d->letter) printf("\\fB\\-%c\\fR, ", d->letter);
     printf("\\fB\\-\\-");
-    print_roff(spec->name);
-    printf("\\fR \\fI%s\\fR\n\\&", spec->value ? spec->value : "");
-    print_roff(spec->help);
+    print_roff(option->name);
+    printf("\\fR \\fI%s\\fR\n\\&", d->form ? d->form : "");
+    print_roff(d->help);
     putchar('\n');
 }
 
 static void describe_verb(const cli_verb *verb) {
-    printf(".SS anyrank %s %s\n%s.\n", verb->name, verb->operand ? verb->operand : "",
-           verb->purpose);
-    for (const option_spec *spec = verb->options; spec && spec->name; spec++)
-        describe_option(spec);
+    cli_usage usage;
+    describe_usage(verb, &usage);
+    printf(".SS anyrank %s %s\n%s.\n", verb->name, usage.operand, usage.purpose);
+    print_options(&usage, NULL, describe_option);
     printf(".PP\n.EX\n");
     print_roff(verb->examples);
     printf(".EE\n");
-}
-
-/* The first group is a verb's own, and the others are shared. Gives the group's options. */
-static const option_spec *introduce_shared_group(int number, const char *before,
-                                                 const char *after) {
-    option_group groups[OPTION_GROUPS], group = {0};
-    for (const cli_verb *const *verb = VERBS; *verb; verb++) {
-        list_option_groups(*verb, NULL, NULL, groups);
-        if (!groups[number].options) continue;
-        if (!group.options) printf("%s%s%sFor ", before, groups[number].title, after);
-        printf("%s%s", group.options ? ", " : "", (*verb)->name);
-        group = groups[number];
-    }
-    printf(".\n");
-    return group.options;
 }
 
 static void print_man_page(void) {
@@ -56,10 +74,7 @@ static void print_man_page(void) {
     for (const cli_verb *const *verb = VERBS; *verb; verb++)
         describe_verb(*verb);
     printf(".SH SHARED OPTIONS\n");
-    for (int number = 1; number < OPTION_GROUPS; number++)
-        for (const option_spec *spec = introduce_shared_group(number, ".SS ", "\n");
-             spec && spec->name; spec++)
-            describe_option(spec);
+    print_shared(".SS %s\nFor ", ".\n", describe_option);
     printf(".SH EXIT STATUS\n%s\n.SH SEE ALSO\n\\fBanyrank\\-plot \\-\\-help\\fR, "
            "\\fBmpirun\\fR(1), and the manual in share/doc/anyrank.\n",
            ABOUT_EXITS);
@@ -70,31 +85,32 @@ static void print_cell(const char *text) {
         printf("%s%c", *c == '|' ? "\\" : "", *c);
 }
 
-static void tabulate(const option_spec *options) {
-    if (options && options->name) printf("\n| option | meaning |\n|---|---|\n");
-    for (const option_spec *spec = options; spec && spec->name; spec++) {
-        printf("| ");
-        if (spec->letter) printf("`-%c`, ", spec->letter);
-        printf("`--%s%s", spec->name, spec->value ? " " : "");
-        print_cell(spec->value ? spec->value : "");
-        printf("` | ");
-        print_cell(spec->help);
-        printf(" |\n");
-    }
+#define TABLE_HEAD "\n| option | meaning |\n|---|---|\n"
+
+static void tabulate(const struct cli_option *option) {
+    const anyrank_description *d = &option->description;
+    printf("| ");
+    if (d->letter) printf("`-%c`, ", d->letter);
+    printf("`--%s%s", option->name, d->form ? " " : "");
+    print_cell(d->form ? d->form : "");
+    printf("` | ");
+    print_cell(d->help);
+    printf(" |\n");
 }
 
 static void print_markdown(void) {
     printf(
         "# Every option\n\nThis page has what `anyrank VERB --help` prints; each verb's own page "
-        "explains more.\n`jobs/reference.py` writes it from the command's tables.\n");
+        "explains more.\n`jobs/reference.py` writes it from the library's tables.\n");
     for (const cli_verb *const *verb = VERBS; *verb; verb++) {
-        const char *operand = (*verb)->operand;
+        cli_usage usage;
+        describe_usage(*verb, &usage);
         printf("\n## %s\n\n    anyrank %s%s%s [OPTIONS]\n\n%s.\n", (*verb)->name, (*verb)->name,
-               operand ? " " : "", operand ? operand : "", (*verb)->purpose);
-        tabulate((*verb)->options);
+               *usage.operand ? " " : "", usage.operand, usage.purpose);
+        if (print_options(&usage, NULL, NULL)) printf(TABLE_HEAD);
+        print_options(&usage, NULL, tabulate);
     }
-    for (int number = 1; number < OPTION_GROUPS; number++)
-        tabulate(introduce_shared_group(number, "\n## ", "\n\n"));
+    print_shared("\n## %s\n\nFor ", ".\n" TABLE_HEAD, tabulate);
 }
 
 static void print_choices(const char *choices) {
@@ -104,23 +120,19 @@ static void print_choices(const char *choices) {
 
 /* Cases on "VERB PREVIOUS_WORD". With no words to offer, bash falls back on file names. */
 static void complete_verb(const cli_verb *verb) {
-    option_group groups[OPTION_GROUPS];
-    list_option_groups(verb, NULL, NULL, groups);
-    for (int listing = 0; listing < 2; listing++) {
-        if (listing) printf("    '%s '*) options='--help", verb->name);
-        for (int i = 0; i < OPTION_GROUPS; i++) {
-            for (const option_spec *spec = groups[i].options; spec && spec->name; spec++) {
-                if (listing) printf(" --%s", spec->name);
-                if (listing || (spec->parse != parse_choice && spec->parse != parse_switch))
-                    continue;
-                printf("    '%s --%s') words='", verb->name, spec->name);
-                print_choices(spec->value);
-                printf("' ;;\n");
-            }
-        }
+    cli_usage usage;
+    describe_usage(verb, &usage);
+    for (const struct cli_option *o = usage.options; o < usage.options + usage.option_count; o++) {
+        if (o->description.kind != ANYRANK_CHOICE) continue;
+        printf("    '%s --%s') words='", verb->name, o->name);
+        print_choices(o->description.form);
+        printf("' ;;\n");
     }
+    printf("    '%s '*) options='--help", verb->name);
+    for (int i = 0; i < usage.option_count; i++)
+        printf(" --%s", usage.options[i].name);
     printf("' words='");
-    if (verb->operand && strchr(verb->operand, '|')) print_choices(verb->operand);
+    if (strchr(usage.operand, '|')) print_choices(usage.operand);
     printf("' ;;\n");
 }
 

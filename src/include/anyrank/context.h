@@ -4,7 +4,6 @@
 
 #include "anyrank/types.h"
 
-#include <mpi.h>
 #include <signal.h>
 
 #define ANYRANK_VERSION "0.3.0"
@@ -102,12 +101,21 @@ typedef struct {
 const char *anyrank_version(void);
 /* Local. "converged", "max_iterations" and so on. */
 const char *anyrank_stop_name(anyrank_stop stop);
+/* Local. Whether a launcher such as mpirun or srun has started this process. */
+bool anyrank_was_launched(void);
+/* Local. What the MPI library says that it is. */
+const char *anyrank_mpi_version(void);
 
+/* In place of a communicator's number: this process alone, with no need of MPI. */
+#define ANYRANK_ALONE INT64_MIN
+
+#ifdef MPI_VERSION
 /* Collective over `comm`, which it duplicates. With MPI_COMM_SELF the context works alone, and MPI
  * need not have been started. `options` may be NULL. Even after a failure, pass *context to
  * anyrank_message and then to anyrank_destroy. */
 anyrank_status anyrank_create(MPI_Comm comm, const anyrank_options *options,
                               anyrank_context **context);
+#endif
 /* Collective. Also frees every array and plan that the context made. */
 void anyrank_destroy(anyrank_context *context);
 

@@ -121,6 +121,7 @@ typedef struct {
     /* u is NaN in insulators. Split by rows, in the back end's memory. The gradient has a last axis
      * for x, y, z. */
     anyrank_array u, gradient;
+    uint64_t digest;       /* of u, as anyrank_digest gives it */
     anyrank_array history; /* replicated, on the host: iteration, residual or largest change */
     /* How far a value of u may be from the exact discrete solution; NaN if Jacobi has not
      * converged. */

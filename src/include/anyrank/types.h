@@ -11,7 +11,8 @@ typedef enum {
     ANYRANK_OK = 0,
     ANYRANK_ERROR_MACHINE = 1,  /* memory, disk or GPU failed */
     ANYRANK_ERROR_INPUT = 2,    /* bad options or bad data */
-    ANYRANK_ERROR_CANCELLED = 4 /* only where the context has a `cancel` flag */
+    ANYRANK_NOT_MET = 3,        /* only from a job, whose report says how near it came */
+    ANYRANK_ERROR_CANCELLED = 4 /* by a `cancel` flag, or in a job by an interruption */
 } anyrank_status;
 
 typedef enum {

@@ -1,21 +1,23 @@
 """k-means with scikit-learn's interface. It works without scikit-learn, but for its mixins' methods."""
 
-from __future__ import annotations
-
 import copy
 import numbers
+import sys
 import warnings
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ._arrays import on_host
-from ._job import together
-from ._results import AnyrankWarning, Array, ConvergenceError, KMeansResult
+from ._keywords import Array
+from ._ranks import together
+from ._results import AnyrankWarning, ConvergenceError, KMeansResult
 from ._tables import Table, names_of
 from ._verbs import Model, kmeans
 
-if TYPE_CHECKING:
+if sys.version_info >= (3, 11):
+    from typing import Self
+else:
     from typing_extensions import Self
 
 _bases: tuple[type, ...]
@@ -33,9 +35,7 @@ try:
 except ImportError:
     ConvergenceWarning, NotFittedError, validate_data, _bases = AnyrankWarning, ValueError, None, ()
 
-_PASSED_ON = (
-    "tol tol_labels tol_inertia sample standardize metric iterations checkpoint checkpoint_every"
-)
+_PASSED_ON = "tol tol_labels tol_inertia sample standardize metric iterations checkpoint checkpoint_every progress"
 _OF_MACHINE = "filter memory_limit precision backend threads comm"
 
 
@@ -50,6 +50,8 @@ class KMeans(*_bases):  # type: ignore[misc]
     is the command's `--seed`. `verbose`, `copy_x` and `algorithm` change nothing: the input is never
     changed, and Elkan's algorithm has Lloyd's result. After `fit`, `digest_` is the command's digest.
     """
+
+    progress = False  # for pickles that lack it
 
     def __init__(
         self,
@@ -77,6 +79,7 @@ class KMeans(*_bases):  # type: ignore[misc]
         comm: Any = None,
         checkpoint: Any = None,
         checkpoint_every: float | None = None,
+        progress: bool = False,
     ) -> None:
         parameters = dict(locals())
         self.__dict__.update({name: value for name, value in parameters.items() if name != "self"})
@@ -211,10 +214,8 @@ class KMeans(*_bases):  # type: ignore[misc]
         )
         self.n_iter_, self.digest_, self.stop_ = result.iterations, result.digest, result.stop
         self._n_features_out, self.n_features_in_ = result.centroids.shape
-        self._fitted_model, self._fitted_centers = (
-            result._datasets["model"],
-            result._datasets["centroids"].copy(),
-        )
+        self._fitted_model = on_host(result.model)
+        self._fitted_centers = on_host(result.centroids).copy()
         self._metric = result.metric
         return self
 

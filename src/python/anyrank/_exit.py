@@ -4,14 +4,11 @@ import importlib
 import sys
 from types import TracebackType
 
-failed = False
-
 
 def end_job_on_exception() -> None:
     earlier = sys.excepthook
 
     def hook(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
-        global failed
         earlier(kind, error, trace)
         failed = not hasattr(sys, "ps1")  # an interactive prompt goes on
         mpi = sys.modules.get("mpi4py.MPI")

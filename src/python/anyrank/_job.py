@@ -1,388 +1,271 @@
-"""One run of a verb: its arguments, its context, and its results."""
+"""A job of the library, with Python's arrays, errors and warnings."""
 
-import contextlib
 import ctypes
+import functools
 import itertools
-import json
-import math
 import os
 import signal
 import sys
 import threading
 import traceback
 import warnings
-import weakref
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from . import _cuda, _native, _options
-from ._arrays import Input, Kind, address, refuse_gradient
+from . import _contexts, _cuda, _native, _options, _progress
+from ._arrays import Input, refuse_gradient
+from ._libraries import NUMPY, Library
+from ._ranks import gathered, handle_of, together
 from ._results import AnyrankWarning, ConvergenceError, MachineError, Result
 
-T = TypeVar("T")
 R = TypeVar("R", bound=Result)
 
-_MACHINE_FAILED, _BAD_INPUT, _NOT_MET, _CANCELLED = 1, 2, 3, 4
-_WHOLE_ON_EVERY_RANK = {
-    "init",
-    "model",
-    "column_means",
-    "left",
-    "right",
-    "bottom",
-    "top",
-    "front",
-    "back",
-}
-# A context with one of these remembers its job, and so serves no other.
-_ONCE = {"checkpoint", "output", "profile", "io_hint", "labels_out", "centroids_out"}
-_OF_CONTEXT = ("backend", "transport", "gpu_aware", "threads", "strict", "io")
-
-# The library changes process-wide settings while it computes, so calls take turns.
-_lock = threading.RLock()
-_forked = False
+_ARRAY = int(_native.Kind.ARRAY)
+_OF_CONTEXT = "backend", "gpu", "threads", "transport", "gpu_aware"
+_MAIN_INPUTS = {"points", "matrix", "signal", "input"}
+_options_of = functools.cache(_native.options_of)
+_running: "list[Job[Any]]" = []
 
 
-@contextlib.contextmanager
-def _turn() -> Iterator[None]:
-    with _lock, _cuda.keeping_current_gpu():
-        yield
+def _allocate(_: None, dtype: int, count: int, data: Any) -> None:
+    data[0] = _running[-1].allocate(_native.TYPES[dtype], count)
 
 
-class _Session:
-    """A context of the library. Making one costs more than a small job, so one is kept idle."""
+_JOB_OPTIONS = ctypes.byref(
+    _native.JobOptions(
+        ctypes.sizeof(_native.JobOptions),
+        cancel=_native.cancelled,
+        allocate=_native.Allocator(_allocate),
+    )
+)
 
-    idle: "_Session | None" = None
 
-    def __init__(self, key: object, comm: int | None, gpu: int | None) -> None:
-        self.key, self.process = key, os.getpid()
-        self.handle = _native.open_session(comm is not None, comm or 0, -1 if gpu is None else gpu)
+class Job(Generic[R]):
+    """With a communicator, every method is collective."""
+
+    handle: Any = None
+    failure: BaseException | None = None
+    library = NUMPY  # of the results
+
+    def __init__(self, result: type[R], arguments: dict[str, Any], planned: bool = False) -> None:
+        self.result, self.planned, self.options = result, planned, _options_of(result._verb)
+        self.comm, self.progress = arguments.pop("comm", None), arguments.pop("progress", False)
+        self.arrays: dict[str, Input] = {}
+        self.handle = _native.job_create(result._verb.encode(), _JOB_OPTIONS)
         if not self.handle:
             raise MemoryError
-        self.close = weakref.finalize(self, _close, self.handle, os.getpid())
-        self.close.atexit = False
-
-
-def _close(handle: int, process: int) -> None:
-    if os.getpid() == process:
-        with _turn():
-            _native.close_session(handle)
-
-
-def _after_fork() -> None:
-    """OpenMP's threads are gone in a forked child, which would wait for them."""
-    global _lock, _forked
-    _lock, _forked, _Session.idle = threading.RLock(), True, None
-
-
-os.register_at_fork(after_in_child=_after_fork)
-
-
-def gathered(comm: Any, step: Callable[[], T]) -> list[T]:
-    """Every rank's outcome of a step. If it raises on one rank, it raises on all."""
-    if comm is None:
-        return [step()]
-    _native.handle_of(comm)
-    try:
-        outcome = step()
-    except BaseException as caught:
-        comm.allgather((None, (isinstance(caught, ValueError), str(caught) or repr(caught))))
-        raise
-    outcomes = comm.allgather((outcome, None))
-    for rank, (_, failure) in enumerate(outcomes):
-        if failure:
-            raise (ValueError if failure[0] else RuntimeError)(f"on rank {rank}: {failure[1]}")
-    return [outcome for outcome, _ in outcomes]
-
-
-def together(comm: Any, step: Callable[[], T]) -> T:
-    """This rank's outcome of a step, which is not sent to the others. If it raises, all do."""
-    if comm is None:
-        return step()
-    outcome: list[T] = []
-    gathered(comm, lambda: outcome.append(step()))
-    return outcome[0]
-
-
-class Job:
-    """`inputs` may each be an array, a file's name, or a number. The first is the operand, unless
-    the verb has none. With a communicator, every method is collective."""
-
-    def __init__(
-        self,
-        verb: str,
-        inputs: Mapping[str, Any],
-        options: Mapping[str, Any],
-        *,
-        planned: bool = False,
-        keep_sparse: bool = False,
-    ) -> None:
-        self.options = {name: value for name, value in options.items() if value is not None}
-        self.comm, self.gpu = self.options.pop("comm", None), self.options.pop("gpu", None)
-        self.verb = verb
-        comm = None if self.comm is None else _native.handle_of(self.comm)
-        self.arrays: dict[str, Input] = {}
-        self.keep: list[Any] = []
-        self.session: _Session | None = None
-        self._agree_on_words(gathered(self.comm, lambda: self._words(verb, inputs, planned)))
-        reusable = comm is None and not planned and not _ONCE & self.options.keys()
-        key = (self.gpu, [self.options.get(name) for name in _OF_CONTEXT]) if reusable else None
-        with _turn():
-            asks_mpi = self.options.get("io_hint") or self.options.get("gpu_aware") in (True, "on")
-            if comm is not None or asks_mpi or self.options.get("io") == "mpiio":
-                _native.start_mpi()
-            if key and _Session.idle and _Session.idle.key == key:
-                self.session, _Session.idle = _Session.idle, None
-            self.session = self.session or _Session(key, comm, self.gpu)
-            self.handle = self.session.handle
-            self.argv = _native.argv(self.words)
-            if status := _native.begin(self.handle, len(self.words), self.argv, keep_sparse):
-                self.session.key = None
-                self._check(status, then=self.close)
-            stream = ctypes.c_void_p()
-            self.own_gpu, self.stream = _native.device(self.handle, stream), stream.value
-        if self.asked_gpu not in (None, self.own_gpu):
-            self.close()
+        if self.comm is None:
+            # A plan's work arrays should not be evicted by those of other calls.
+            known = self._take(arguments) and not planned
+        else:
+            known = all(gathered(self.comm, lambda: self._take(arguments)))
+        if not known:
+            self._open()
+        if self.asked_gpu not in (None, self.context.gpu):
             raise ValueError(f"there is no GPU {self.asked_gpu}")
 
-    def _words(self, verb: str, inputs: Mapping[str, Any], planned: bool) -> list[str]:
-        operands: list[str] = []
-        self._refuse_gradients({**inputs, **self.options})
-        for position, (name, value) in enumerate(inputs.items()):
-            is_operand = position == 0 and verb != "poisson"
-            if (
-                is_operand
-                and isinstance(value, list | tuple)
-                and value
-                and all(map(_options.is_path, value))
-            ):
-                operands = [os.fsdecode(path) for path in value]
-                continue
-            kind = ""
-            if isinstance(value, tuple | list) and value and isinstance(value[0], str):
-                if len(value) == 2 and np.ndim(value[1]) > 0:
-                    kind, value = f"{value[0]}:", value[1]
-                elif not is_operand:
-                    self.options[name] = value
-                    continue
-            if not _options.is_path(value) and (
-                is_operand or not (value is None or _is_number(value))
-            ):
-                copy = planned and not is_operand  # the library copies a plan's matrix itself
-                self.arrays[name] = Input(name, value, name in _WHOLE_ON_EVERY_RANK, copy=copy)
-                value = f"{kind}<{name}>"
-            if is_operand:
-                operands = [os.fsdecode(value)]
-            elif value is not None and name != "column_means":  # it comes with the model
-                self.options[name] = value
-        self._choose_device()
-        if _forked:
-            self.options["threads"] = 1
-        options = [
-            word for name, value in self.options.items() for word in _options.words(name, value)
-        ]
-        self.words = [verb, *options, "--", *operands]
-        if any("\0" in word for word in self.words):
-            raise ValueError("a name or an option holds a null character")
-        return [word for word in self.words if not word.startswith("--threads=")]
+    def _take(self, arguments: dict[str, Any]) -> bool:
+        """Returns whether the context that is kept will do."""
+        backend, gpu, threads, *transport = (arguments.pop(name, None) for name in _OF_CONTEXT)
+        self._set_all(arguments)
+        if arguments.get("output") is not None:
+            self.set("command_line", self._call_text(arguments))
+        self.asked_gpu = gpu = self._find_gpu(backend, gpu)
+        if gpu is not None and backend in (None, "auto"):
+            backend = "gpu"
+        elif gpu is None and backend != "cpu":
+            gpu = _cuda.current_gpu()
+        self.key = backend, gpu, 1 if _contexts.forked else threads, *transport
+        self.context: Any = _contexts.kept(self.comm)
+        return self.context is not None and self.context.key == self.key
 
-    def _refuse_gradients(self, arguments: Mapping[str, Any]) -> None:
-        """Labels and centroids have none to lose."""
-        for name, value in arguments.items() if self.verb != "kmeans" else ():
+    def _set_all(self, arguments: dict[str, Any]) -> None:
+        for name, value in arguments.items():
+            if value is not None or name in _MAIN_INPUTS:
+                self.set(name, value)
+
+    def set(self, name: str, value: Any) -> None:
+        option = self.options[name]
+        if self.result._verb != "kmeans":  # labels and centroids have no gradient to lose
             refuse_gradient(name, value)
+        if option.kind != _ARRAY or not self._take_input(name, value, name in _MAIN_INPUTS):
+            for text in _options.texts(option, value):
+                _native.job_set(self.handle, option.name, text)
 
-    def _agree_on_words(self, of_ranks: list[list[str]]) -> None:
-        for rank, words in enumerate(of_ranks):
-            if sorted(words) != sorted(of_ranks[0]):
-                differing = sorted(set(words) ^ set(of_ranks[0]))
-                raise ValueError(
-                    _options.in_keywords(
-                        f"rank {rank} differs from rank 0 in {', '.join(differing)}"
-                    )
-                )
+    def _take_input(self, name: str, value: Any, is_main: bool) -> bool:
+        """False for what is to be set as a text."""
+        if getattr(value, "ndim", 0) == 0:
+            if isinstance(value, list | tuple) and value and _options.is_path(value[0]):
+                return self._take_words(name, value, is_main)
+            if _options.is_path(value) or (not is_main and _is_number(value)):
+                return False
+        # A plan copies its main input itself.
+        self.arrays[name] = Input(name, value, copy=self.planned and not is_main)
+        return True
 
-    def _choose_device(self) -> None:
-        gpus = {
-            array.kind.gpu: name
-            for name, array in self.arrays.items()
-            if array.kind.gpu is not None
-        }
-        if len(gpus) > 1:
-            raise ValueError(f"{' and '.join(gpus.values())} are on different GPUs")
-        if self.gpu is not None and (not isinstance(self.gpu, int | np.integer) or self.gpu < 0):
-            raise ValueError(f"gpu must be a GPU's number, not {self.gpu!r}")
-        for number, name in gpus.items():
-            if self.gpu not in (None, number):
-                raise ValueError(f"{name} is on GPU {number}, but gpu is {self.gpu}")
-            self.gpu = number
-        backend = self.options.get("backend", "auto")
-        if self.gpu is not None and backend == "cpu":
-            cause = f"{gpus[int(self.gpu)]} is on a GPU" if gpus else "gpu is given"
-            raise ValueError(f"{cause}, but backend is 'cpu'")
-        if self.gpu is not None and backend == "auto":
-            self.options["backend"] = "gpu"
-        self.asked_gpu = self.gpu
-        if self.gpu is None and backend != "cpu":
-            self.gpu = _cuda.current_gpu()
+    def _take_words(self, name: str, items: Any, is_main: bool) -> bool:
+        """Several files, or a face's kind with its array or its numbers."""
+        if is_main:
+            settings = items
+        elif len(items) == 2 and np.ndim(items[1]) > 0:
+            settings = (items[0], 0), items[1]
+        else:
+            for item in items:
+                refuse_gradient(name, item)
+            return False
+        for value in settings:
+            self.set(name, value)
+        return True
 
-    def _check(self, status: int, then: Callable[[], None] = lambda: None) -> None:
-        if status in (0, _NOT_MET):
-            return
-        message = _options.in_keywords(os.fsdecode(_native.text(self.handle, True)))
-        if status == _MACHINE_FAILED and self.session:
-            self.session.key = None
-        then()
-        if status == _CANCELLED:
-            raise KeyboardInterrupt
-        raise (ValueError if status == _BAD_INPUT else MachineError)(message)
-
-    def replace(self, inputs: Mapping[str, Any]) -> None:
-        """Gives a planned job the arrays for its next run. None stands for an absent one."""
-
-        def take() -> None:
-            self._refuse_gradients(inputs)
-            self.arrays = {
-                name: Input(name, value) for name, value in inputs.items() if value is not None
-            }
-            for name, array in self.arrays.items():
-                if array.kind.gpu not in (None, self.own_gpu):
-                    raise ValueError(f"{name} is on a GPU that this plan does not use")
-
-        gathered(self.comm, take)
-        with _turn():
-            for name in inputs:
-                _native.give(self.handle, f"<{name}>".encode(), _native.Array(), None)
-
-    def _give_arrays(self, keep: list[Any]) -> None:
-        shares = gathered(
-            self.comm,
-            lambda: {
-                name: (array.shape, array.type, array.names) for name, array in self.arrays.items()
-            },
+    def _call_text(self, arguments: dict[str, Any]) -> str:
+        shown = (
+            f"{name}={'<array>' if name in self.arrays else repr(value)}"
+            for name, value in arguments.items()
+            if value is not None
         )
-        if any(share.keys() != self.arrays.keys() for share in shares):
-            raise ValueError("the ranks must pass the same arguments")
+        return f"anyrank.{self.result._verb.replace('convert', 'read')}({', '.join(shown)})"
 
-        def give() -> None:
-            for name, array in self.arrays.items():
-                filled = [share[name][2] for share in shares if share[name][0][0]] or [array.names]
-                if other := [names for names in filled if names != filled[0]]:
-                    raise ValueError(
-                        f"the ranks' columns of {name} differ: {filled[0]} and {other[0]}"
-                    )
-                keep.append(names := _native.argv(filled[0]) if filled[0] else None)
-                described = array.describe(
-                    [share[name][:2] for share in shares],
-                    self.comm.rank if self.comm else 0,
-                    self.stream,
-                    keep,
-                )
-                _native.give(self.handle, f"<{name}>".encode(), described, names)
+    def _find_gpu(self, backend: Any, gpu: Any) -> int | None:
+        """Results are of the library of the first array that is on a GPU, or else of the first."""
+        if gpu is not None and (not isinstance(gpu, int | np.integer) or gpu < 0):
+            raise ValueError(f"gpu must be a GPU's number, not {gpu!r}")
+        cause = f"gpu is {gpu}"
+        for name, array in reversed(self.arrays.items()):
+            if (number := array.library.gpu) is not None:
+                if gpu not in (None, number):
+                    raise ValueError(f"{name} is on GPU {number}, but {cause}")
+                gpu, cause = number, f"{name} is on GPU {number}"
+            if number is not None or self.library.gpu is None:
+                self.library = array.library
+        if gpu is not None and backend == "cpu":
+            raise ValueError(f"{cause}, but backend is 'cpu'")
+        return gpu  # type: ignore[no-any-return]
 
-        gathered(self.comm, give)
+    def _open(self) -> None:
+        together(self.comm, lambda: self._set_all(dict(zip(_OF_CONTEXT, self.key, strict=True))))
+        comm = _native.ALONE if self.comm is None else handle_of(self.comm)
+        with _contexts.lock:
+            current = None if self.key[0] == "cpu" else _cuda.save_current()
+            status = _native.job_open(self.handle, comm, handle := ctypes.c_void_p())
+            _cuda.restore_current(current)
+        self.context = handle.value and _contexts.Context(handle.value, self.key)
+        self._check(status)
+        if self.comm is not None or not self.planned:
+            _contexts.keep(self.comm, self.context)
 
-    def _execute(self, only_plan: bool, keep: list[Any]) -> int:
-        self._give_arrays(keep)
+    def _check(self, status: int) -> None:
+        failure, self.failure = self.failure, None
+        if failure:
+            raise failure
+        if status == _native.CANCELLED:
+            raise KeyboardInterrupt
+        if status == _native.MACHINE_FAILED and self.context:
+            self.context.key = None
+        if status in (_native.MACHINE_FAILED, _native.BAD_INPUT):
+            message = os.fsdecode(_native.job_message(self.handle))
+            raise (ValueError if status == _native.BAD_INPUT else MachineError)(message)
+
+    def replace(self, inputs: dict[str, Any], library: Library) -> None:
+        """Gives a plan the arrays for its next run. None stands for an absent one."""
+        for name in self.arrays:
+            _native.job_set_array(self.handle, name.encode(), None, None)
+        self.arrays = {}
+        for name, value in inputs.items():
+            if value is not None:
+                refuse_gradient(name, value)
+                self.arrays[name] = array = Input(name, value)
+                if array.library.gpu not in (None, self.context.gpu):
+                    raise ValueError(f"{name} is on a GPU that this plan does not use")
+        self.library = NUMPY if self.arrays else library
+        self._find_gpu(None, None)
+
+    def allocate(self, dtype: str, count: int) -> int | None:
+        """The address of a new array on the GPU. An exception cannot pass through the library."""
+        try:
+            block = None if self.library.gpu is None else self.library.empty(count, dtype)
+            if block is None:
+                return None
+            address = self.library.address(block, self.context.stream, [])
+            self.blocks[address] = block
+            return address
+        except BaseException as failure:
+            self.failure = failure
+            return None
+
+    def _give_arrays(self) -> None:
+        libraries = {self.library}
+        for name, array in self.arrays.items():
+            libraries.add(array.library)
+            packed = array.packed(self.context.stream)
+            _native.job_set_array(self.handle, name.encode(), packed, array.names)
+        for library in libraries:
+            if library.gpu is not None:
+                library.wait()
+        if self.progress:
+            self.bar = _progress.new_bar(self.result._verb, self.comm is None or not self.comm.rank)
+
+    def execute(self, report: ctypes.c_void_p | None) -> int:
+        """Without a report, it only plans."""
+        context = self.context
+        together(self.comm, self._give_arrays)
         interruptible = (
-            threading.current_thread() is threading.main_thread()
+            threading.get_ident() == threading.main_thread().ident
             and signal.getsignal(signal.SIGINT) is signal.default_int_handler
         )
-        status = int(_native.run(self.handle, only_plan, interruptible))
-        self._check(status)
-        return status
-
-    def lock(self) -> Any:
-        if self.session and self.session.process != os.getpid():
-            raise RuntimeError("a plan does not survive a fork; make one in this process")
-        return _turn()
+        self.blocks: dict[int, Any] = {}
+        with _contexts.lock:
+            current = None if context.gpu is None else _cuda.save_current()
+            _running.append(self)
+            try:
+                if self.progress:
+                    with _progress.showing(self.bar, self.handle):
+                        return int(
+                            _native.job_run(self.handle, context.handle, report, interruptible)
+                        )
+                return int(_native.job_run(self.handle, context.handle, report, interruptible))
+            finally:
+                _running.pop()
+                _cuda.restore_current(current)
 
     def plan(self) -> None:
-        with _turn():
-            self._execute(True, self.keep)
+        self._check(self.execute(None))
+        self.operator, self.arrays = self.arrays, {}
 
-    def _fetch(self, array: _native.Array, kind: Kind) -> Any:
-        shape, dtype = (array.rows, *array.shape[1 : array.axes]), str(_native.TYPES[array.type])
-        if not array.on_gpu:
-            copy = together(self.comm, lambda: np.empty(shape, dtype))
-            ctypes.memmove(copy.ctypes.data, array.data, copy.nbytes)
-            return copy
-        keep: list[Any] = []
-
-        def make() -> tuple[Any, int]:
-            out = kind.empty(shape, dtype)
-            with kind.current():
-                return out, address(out, self.stream, keep) if math.prod(shape) else 0
-
-        out, place = together(self.comm, make)
-        self._check(_native.copy(self.handle, array, place))
-        return out
-
-    def _fetch_sparse(self, matrix: _native.Array) -> Any:
-        import scipy.sparse
-
-        def part(dtype: int, count: int, data: int) -> Any:
-            return self._fetch(
-                _native.Array(dtype, matrix.on_gpu, 1, rows=count, data=data), Kind()
-            )
-
-        starts = part(_native.TYPES.index("int64"), matrix.rows + 1, matrix.row_starts)
-        columns = part(_native.TYPES.index("int64"), starts[-1], matrix.columns)
-        values = part(matrix.type, starts[-1], matrix.data)
-        return scipy.sparse.csr_array((values, columns, starts), (matrix.rows, matrix.shape[1]))
-
-    def run(self, result_type: type[R], kind: Kind | None = None) -> R:
-        """Results are of the kind of the first array that is on a GPU, or else of the first."""
-        kinds = [array.kind for array in self.arrays.values()] + [kind or Kind()]
-        kind = next((k for k in kinds if k.gpu is not None), kinds[0])
-        with _turn():
-            keep: list[Any] = []
-            status = self._execute(False, keep)
-            report, array = json.loads(_native.text(self.handle, False)), _native.Array()
-            if columns := report.get("result", {}).get("columns"):
-                columns[:] = map(os.fsdecode, _native.column_names(self.handle)[: len(columns)])
-            datasets: dict[str, Any] = {}
-            while name := _native.dataset(self.handle, len(datasets), array):
-                datasets[name.decode()] = (
-                    None
-                    if not array.type
-                    else self._fetch_sparse(array)
-                    if array.row_starts
-                    else self._fetch(array, kind)
-                )
-        report["warnings"] = [_options.in_keywords(text) for text in report["warnings"]]
-        result = result_type(report, datasets, kind.adopt)
-        if status == _NOT_MET:
-            raise ConvergenceError(
-                "; ".join(
-                    [f"{report['command']} stopped as {report['stop']}", *report["warnings"]]
-                ),
-                result,
-            )
-        for text in report["warnings"]:
-            warnings.warn(text, AnyrankWarning, stacklevel=_depth_in_package())
+    def run(self) -> R:
+        report = ctypes.c_void_p()
+        try:
+            status = self.execute(report)
+        finally:
+            result = self.result(report.value, self.library, vars(self).pop("blocks", {}))
+        if status or self.failure:
+            self._check(status)
+        if status == _native.NOT_MET:
+            reasons = [f"{result._verb} stopped as {result.stop}", *result.warnings]
+            raise ConvergenceError("; ".join(reasons), result)
+        if _native.report_warning(report, 0):
+            for text in result.warnings:
+                warnings.warn(text, AnyrankWarning, stacklevel=_depth_in_package())
         return result
 
     def close(self) -> None:
-        with _turn():
-            session, self.session = self.session, None
-            if session and session.key:
-                _native.end(session.handle)
-                session, _Session.idle = _Session.idle, session
-            if session:
-                session.close()
+        handle, self.handle = self.handle, None
+        context = vars(self).pop("context", None)
+        if context and context.process == _contexts.process:
+            with _contexts.lock:
+                _native.job_destroy(handle)
+                context.trim()
+        elif not context:
+            _native.job_destroy(handle)
+
+    __del__ = close
 
 
 def _depth_in_package() -> int:
     """A warning should point at the user's line."""
     frames = (frame for frame, _ in traceback.walk_stack(sys._getframe(1)))
-    return 1 + sum(
-        1
-        for _ in itertools.takewhile(
-            lambda f: f.f_globals.get("__package__") == __package__, frames
-        )
-    )
+    ours = itertools.takewhile(lambda f: f.f_globals.get("__package__") == __package__, frames)
+    return 1 + sum(1 for _ in ours)
 
 
 def _is_number(value: Any) -> bool:

@@ -1,24 +1,25 @@
-"""The functions of bridge.c, and the MPI that they run on. ctypes releases the GIL in each call."""
+"""The parts of anyrank.h that the package uses. anyrank/job.h describes them."""
 
-import atexit
 import ctypes
+import enum
 import os
-from collections.abc import Sequence
-from ctypes import POINTER, c_bool, c_char_p, c_int, c_int64, c_void_p
+from collections.abc import Iterator, Sequence
+from ctypes import POINTER, c_bool, c_char, c_char_p, c_double, c_int, c_int64, c_size_t, c_void_p
 from pathlib import Path
 from typing import Any
 
-from . import _exit
-
 MAX_AXES = 8
-TYPES = [None, "float32", "float64", "complex64", "complex128", "int32", "int64"]
+ALONE = -(2**63)
+MACHINE_FAILED, BAD_INPUT, NOT_MET, CANCELLED = 1, 2, 3, 4
 NARROW_TYPES = ["float16", "bfloat16", "uint8", "int8"]  # only for k-means' points
-TYPES += NARROW_TYPES
+TYPES = ["", "float32", "float64", "complex64", "complex128", "int32", "int64", *NARROW_TYPES]
+
+Kind = enum.IntEnum(
+    "Kind", "FLAG INTEGER NUMBER TEXT CHOICE PATH ARRAY NUMBERS TEXTS MAPPING RECORDS", start=0
+)
 
 
 class Array(ctypes.Structure):
-    """anyrank_array"""
-
     _fields_ = [
         ("type", c_int),
         ("on_gpu", c_int),
@@ -33,66 +34,110 @@ class Array(ctypes.Structure):
     ]
 
 
-_library = ctypes.CDLL(str(Path(__file__).with_name("libanyrank_bridge.so")))
+class Description(ctypes.Structure):
+    _fields_ = [
+        *((name, c_char_p) for name in ("name", "form", "help", "heading")),
+        ("kind", c_int),
+        ("letter", c_char),
+        ("separator", c_char),
+        ("optional", c_bool),
+    ]
 
 
-def _declare(name: str, result: Any, *parameters: Any) -> Any:
-    function = _library[f"anyrank_{name}"]
+Allocator = ctypes.CFUNCTYPE(None, c_void_p, c_int, c_int64, POINTER(c_void_p))
+
+
+class JobOptions(ctypes.Structure):
+    _fields_ = [
+        ("size", c_size_t),
+        ("dashes", c_bool),
+        *((name, c_void_p) for name in ("on_notice", "cancel", "interrupt")),
+        ("allocate", Allocator),
+        ("user", c_void_p),
+    ]
+
+
+class Placement(ctypes.Structure):
+    _fields_ = [
+        ("size", c_size_t),
+        ("rank_and_threads", c_int * 2),
+        ("names", c_char * (64 + 96 + 40)),
+        ("gpu", c_int64),
+        ("stream", c_void_p),
+    ]
+
+
+class Stage(ctypes.Structure):
+    _fields_ = [
+        ("phase", c_char_p),
+        ("number", c_int64),
+        ("share", c_double),
+        ("iterating", c_bool),
+        ("size", c_size_t),  # anyrank_progress starts here
+        ("iteration", c_int64),
+        ("limit", c_int64),
+        ("measure", c_char_p),
+        ("value", c_double),
+        ("target", c_double),
+    ]
+
+
+_path = str(Path(__file__).with_name("libanyrank_python.so"))
+_releasing_the_gil, _holding_the_gil = ctypes.CDLL(_path), ctypes.PyDLL(_path)
+
+
+def _brief(name: str, result: Any, *parameters: Any, library: Any = _holding_the_gil) -> Any:
+    function = library[f"anyrank_{name}"]
     function.restype, function.argtypes = result, parameters
     return function
 
 
-_start = _declare("bridge_start", c_int, c_bool)
-_stop = _declare("bridge_stop", None)
-_mpi_version = _declare("bridge_mpi_version", c_char_p)
-_command = _declare("bridge_command", c_int, c_int, c_int, POINTER(c_char_p))
-open_session = _declare("bridge_open", c_void_p, c_bool, c_int, c_int)
-close_session = _declare("bridge_close", None, c_void_p)
-begin = _declare("bridge_begin", c_int, c_void_p, c_int, POINTER(c_char_p), c_bool)
-end = _declare("bridge_end", None, c_void_p)
-device = _declare("bridge_device", c_int, c_void_p, POINTER(c_void_p))
-give = _declare("bridge_give", None, c_void_p, c_char_p, POINTER(Array), POINTER(c_char_p))
-column_names = _declare("bridge_column_names", POINTER(c_char_p), c_void_p)
-run = _declare("bridge_run", c_int, c_void_p, c_bool, c_bool)
-text = _declare("bridge_text", c_char_p, c_void_p, c_bool)
-dataset = _declare("bridge_dataset", c_char_p, c_void_p, c_int, POINTER(Array))
-copy = _declare("bridge_copy", c_int, c_void_p, POINTER(Array), c_void_p)
-
-__version__: str = _declare("version", c_char_p)().decode()
+def _long(name: str, result: Any, *parameters: Any) -> Any:
+    return _brief(name, result, *parameters, library=_releasing_the_gil)
 
 
-def start_mpi() -> None:
-    launched = any(name in os.environ for name in ("PMIX_RANK", "PMI_RANK", "OMPI_COMM_WORLD_RANK"))
-    started = _start(launched)
-    if started < 0:
-        raise RuntimeError("anyrank needs MPI, which this process has already finalized")
-    if started:
-        process = os.getpid()
-        # A rank that leaves without finalizing makes the launcher end the others.
-        atexit.register(lambda: (launched and _exit.failed) or os.getpid() != process or _stop())
+_Texts = POINTER(c_char_p)
+_describe_option = _brief("describe_option", c_bool, c_char_p, c_int, POINTER(Description))
+_describe_result = _brief("describe_result", c_bool, c_char_p, c_int, POINTER(Description))
+mpi_version = _brief("mpi_version", c_char_p)
+get_placement = _brief("get_placement", None, c_void_p, POINTER(Placement))
+free_all = _brief("free_all", None, c_void_p, c_int64)
+destroy = _long("destroy", None, c_void_p)
+job_create = _brief("job_create", c_void_p, c_char_p, c_void_p)
+job_destroy = _brief("job_destroy", None, c_void_p)
+job_message = _brief("job_message", c_char_p, c_void_p)
+job_set = _brief("job_set", c_int, c_void_p, c_char_p, c_char_p)
+job_set_array = _brief("job_set_array", c_int, c_void_p, c_char_p, c_char_p, c_void_p)
+job_open = _long("job_open", c_int, c_void_p, c_int64, POINTER(c_void_p))
+job_run = _long("python_run", c_int, c_void_p, c_void_p, POINTER(c_void_p), c_bool)
+job_get_stage = _brief("job_get_stage", None, c_void_p, POINTER(Stage))
+report_number = _brief("report_number", c_double, c_void_p, c_char_p)
+report_text = _brief("report_text", c_char_p, c_void_p, c_char_p)
+report_warning = _brief("report_warning", c_char_p, c_void_p, c_int)
+report_columns = _brief("report_columns", _Texts, c_void_p)
+report_take = _brief("report_take", c_bool, c_void_p, c_char_p, POINTER(Array))
+report_json = _brief("report_json", c_void_p, c_void_p)
+report_free = _brief("report_free", None, c_void_p)
+free = ctypes.PYFUNCTYPE(None, c_void_p)(("free", ctypes.CDLL(None)))
+cancelled = ctypes.addressof(c_int.in_dll(_holding_the_gil, "anyrank_python_cancelled"))
+
+__version__: str = _brief("version", c_char_p)().decode()
 
 
-def handle_of(comm: Any) -> int:
-    """The number by which C finds an mpi4py communicator."""
-    if not hasattr(comm, "py2f"):
-        raise ValueError(f"comm must be an mpi4py communicator, not {type(comm).__name__}")
-    from mpi4py import MPI
-
-    ours, theirs = _mpi_version().decode(), MPI.Get_library_version()
-    if ours.strip() != theirs.strip("\0").strip():
-        raise RuntimeError(
-            f"mpi4py uses {theirs.splitlines()[0][:60]!r}, but anyrank was built with {ours.splitlines()[0][:60]!r}; "
-            "with anyrank's mpicc on the PATH, run: pip install --force-reinstall --no-binary mpi4py mpi4py"
-        )
-    if not isinstance(comm, MPI.Intracomm) or comm == MPI.COMM_NULL:
-        raise ValueError("comm must be an intracommunicator that this rank belongs to")
-    return int(comm.py2f())
+def _described(describe: Any, verb: str) -> Iterator[Description]:
+    for number in range(2**31):
+        if not describe(verb.encode(), number, description := Description()):
+            return
+        yield description
 
 
-def argv(words: Sequence[str]) -> Any:
-    return (c_char_p * (len(words) + 1))(*map(os.fsencode, words))
+def options_of(verb: str) -> dict[str, Description]:
+    return {option.name.decode(): option for option in _described(_describe_option, verb)}
 
 
-def run_command(words: Sequence[str], comm: Any) -> int:
-    """Runs the command within this process, on these ranks, and returns its exit code."""
-    return int(_command(handle_of(comm), len(words), argv(words)))
+def results_of(verb: str) -> dict[str, Description]:
+    return {result.name.decode(): result for result in _described(_describe_result, verb)}
+
+
+def text_list(texts: Sequence[str]) -> Any:
+    return (c_char_p * (len(texts) + 1))(*map(os.fsencode, texts))

@@ -1,9 +1,20 @@
 """What the verbs return and raise."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+import ctypes
+import functools
+import itertools
+import json
+import math
+import os
+from typing import TYPE_CHECKING, Any, ClassVar
 
-Array = Any  # of numpy, or of the library that the input came from
+from . import _attributes, _contexts, _native
+from ._arrays import from_gpu, from_host
+from ._libraries import Library
+from ._native import Kind
+
+_results_of = functools.cache(_native.results_of)
+_NUMBER_TYPES: dict[int, Any] = {Kind.NUMBER: float, Kind.INTEGER: int, Kind.FLAG: bool}
 
 
 class Result:
@@ -16,34 +27,77 @@ class Result:
     warnings: list[str]
     report: dict[str, Any]
 
-    def __init__(
-        self, report: dict[str, Any], datasets: dict[str, Array], adopt: Callable[[Array], Array]
-    ) -> None:
-        """`adopt` gives an array the input's kind. It may be a copy to the GPU, so it waits for first use."""
-        shared = {
-            key: report.get(key) for key in ("stop", "iterations", "digest", "seconds", "warnings")
-        }
-        values = {
-            key: value for key, value in report.get("result", {}).items() if key not in datasets
-        }
-        vars(self).update(shared | _with_floats(values), report=report)
-        self._datasets, self._adopt = datasets, adopt
+    _verb: ClassVar[str] = "convert"
+    _handle: int | None = None
+    _free = _native.report_free
 
-    def _dataset(self, name: str) -> Array:
-        return vars(self).setdefault(name, self._adopt(self._datasets[name]))
+    def __init__(self, handle: int | None, library: Library, blocks: dict[int, Any]) -> None:
+        """Each attribute is taken from the library's report when it is first used."""
+        self._handle, self._library, self._blocks = handle, library, blocks
 
-    if not TYPE_CHECKING:  # a checker would take every misspelt attribute for a dataset
+    def __del__(self) -> None:
+        self._free(self._handle)
+
+    if not TYPE_CHECKING:  # a checker would take every misspelt attribute for a result
 
         def __getattr__(self, name):
-            if name not in vars(self).get("_datasets", ()):
+            result = _results_of(self._verb).get(name)
+            if not self._handle or not (result or name in Result.__annotations__):
                 raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
-            return self._dataset(name)
+            if result and result.kind == Kind.ARRAY:
+                return self._dataset(name)
+            return vars(self).setdefault(
+                name, self._value(result) if result else self._shared(name)
+            )
+
+    def _dataset(self, name: str) -> Any:
+        """The report gives it only once, so threads must not race."""
+        with _contexts.brief_lock:
+            if name not in vars(self):
+                array, value = _native.Array(), None
+                if _native.report_take(self._handle, name.encode(), array):
+                    value = (
+                        from_gpu(array, self._blocks)
+                        if array.on_gpu
+                        else self._library.adopt(from_host(array))
+                    )
+                vars(self)[name] = value
+            return vars(self)[name]
+
+    def _value(self, result: _native.Description) -> Any:
+        if convert := _NUMBER_TYPES.get(result.kind):
+            number = _native.report_number(self._handle, result.name)
+            return None if result.optional and math.isnan(number) else convert(number)
+        if result.kind in (Kind.TEXT, Kind.CHOICE):
+            return _native.report_text(self._handle, result.name).decode()
+        if result.kind == Kind.TEXTS:
+            names = _native.report_columns(self._handle)
+            listed = itertools.takewhile(lambda name: name is not None, names or ())
+            return list(map(os.fsdecode, listed)) or None
+        return _with_floats(self.report["result"].get(result.name.decode()))
+
+    def _shared(self, name: str) -> Any:
+        if name == "iterations":
+            return int(_native.report_number(self._handle, b"iterations"))
+        if name == "warnings":
+            texts = (_native.report_warning(self._handle, number) for number in itertools.count())
+            return list(map(os.fsdecode, itertools.takewhile(bool, texts)))
+        if name == "seconds":
+            return self.report["seconds"]
+        if name != "report":
+            return _native.report_text(self._handle, name.encode()).decode()
+        if not (text := _native.report_json(self._handle)):
+            raise MemoryError
+        try:
+            return json.loads(ctypes.string_at(text))
+        finally:
+            _native.free(text)
 
     def __dir__(self) -> list[str]:
-        return sorted({*super().__dir__(), *vars(self).get("_datasets", ())})
+        return sorted({*super().__dir__(), *Result.__annotations__, *_results_of(self._verb)})
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in dir(self) if not name.startswith("_")}
+        return {name: getattr(self, name, None) for name in dir(self) if not name.startswith("_")}
 
     def __repr__(self) -> str:
         shown = (
@@ -63,92 +117,34 @@ def _with_floats(value: Any) -> Any:
     return float(value) if value in ("nan", "inf", "-inf") else value
 
 
-class KMeansResult(Result):
-    centroids: Array
-    labels: Array
-    counts: Array
-    history: Array
-    model: Array
-    column_means: Array | None
-    distances: Array | None
-    all_distances: Array | None
-    nearest_labels: Array | None
-    nearest_distances: Array | None
-    exemplars: Array | None
-    sweep: Array | None
-    columns: list[str] | None = None
-    streamed: bool
-    dropped: int
-    inertia: float
-    k: int
-    metric: str
+class KMeansResult(Result, _attributes.KMeans):
+    """What `kmeans` returns."""
+
+    _verb = "kmeans"
 
 
-class PoissonResult(Result):
-    u: Array
-    gradient: Array | None
-    history: Array
-    residual: float
-    error_estimate: float
-    min: float
-    max: float
-    mean: float
-    flux: dict[str, float]
-    source: float
-    absorbed: float
-    floating_regions: int
-    centering: str
-    electrodes: list[dict[str, float]] | None = None
-    capacitance: Array | None
-    effective: dict[str, float] | None = None
-    share: float | None = None
-    tortuosity: dict[str, float] | None = None
-    spacing: list[float]
-    method: str
+class PoissonResult(Result, _attributes.Poisson):
+    """What `poisson` returns."""
+
+    _verb = "poisson"
 
 
-class SolveResult(Result):
-    x: Array
-    history: Array
-    residual: float
-    rms_residual: float
-    error_estimate: float | None = None
-    rms_error: float | None = None
-    method: str
-    preconditioner: str
-    reason: str
-    condition: float | None = None
-    levels: int | None = None
-    operator_complexity: float | None = None
+class SolveResult(Result, _attributes.Solve):
+    """What `solve` returns."""
+
+    _verb = "solve"
 
 
-class NormResult(Result):
-    inf: float
-    one: float
-    fro: float
-    max: float
-    two: float | None = None
-    norms: Array
-    relative: dict[str, float] | None = None
+class NormResult(Result, _attributes.Norm):
+    """What `norm` returns."""
+
+    _verb = "norm"
 
 
-class SfftResult(Result):
-    bins: Array
-    values: Array
-    frequencies: Array
-    amplitudes: Array
-    phases: Array
-    times: Array | None
-    psd: Array | None
-    psd_frequencies: Array | None
-    method: str
-    found: int
-    verified: bool
-    unexplained: float
-    samples: int
-    standard_error: float
-    rate: float
-    center: float
+class SfftResult(Result, _attributes.Sfft):
+    """What `sfft` returns."""
+
+    _verb = "sfft"
 
 
 class AnyrankWarning(UserWarning):

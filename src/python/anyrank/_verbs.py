@@ -1,87 +1,74 @@
 """The verbs. Their keywords are the command's options, with underscores; docs/python.md has the rest."""
 
-from __future__ import annotations
-
 import functools
-from collections.abc import Mapping, Sequence
-from contextlib import closing
+import inspect
+import sys
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import Any, Generic, TypeVar, get_args, get_type_hints
 
 import numpy as np
 
-from ._arrays import Kind, on_host
-from ._job import Job, together
-from ._options import FileOptions, IterationOptions, Options, Path, is_path
-from ._results import (
-    Array,
-    KMeansResult,
-    NormResult,
-    PoissonResult,
-    Result,
-    SfftResult,
-    SolveResult,
-)
+from . import _contexts, _keywords, _native
+from ._arrays import on_host
+from ._job import Job, R
+from ._keywords import Array, Path, Source
+from ._options import is_path
+from ._ranks import together
+from ._results import KMeansResult, NormResult, PoissonResult, Result, SfftResult, SolveResult
 from ._tables import Table, as_table, column_of, labels_of
 
-if TYPE_CHECKING:
+if sys.version_info >= (3, 11):
+    from typing import Self, Unpack
+else:
     from typing_extensions import Self, Unpack
 
-R = TypeVar("R", bound=Result)
-Source = Any  # an array, or what names a file, a pattern, a list or a generator
-Face = Any  # a number, a word, an array, or a tuple of a kind and its values
-_FACES = "left right bottom top front back"
-_OPERATOR = f"coefficient coefficient_x coefficient_y coefficient_z shift fixed electrodes {_FACES}"
+F = TypeVar("F", bound=Callable[..., Any])
 
 
-def _split(
-    name: str, arguments: dict[str, Any], inputs: str, shared: type
-) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Sorts a function's arguments into its inputs and its options."""
-    more = arguments.pop("options")
+def _listing_keywords(verb: str) -> Callable[[F], F]:
+    """Spells out `**options` for `help` and for notebooks."""
 
+    def describe(function: F) -> F:
+        signature, described = inspect.signature(function), _native.options_of(verb)
+        *named, options = signature.parameters.values()
+        hints = get_type_hints(get_args(options.annotation)[0])
+        keywords = [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=hint)
+            for name, hint in hints.items()
+        ]
+        function.__signature__ = signature.replace(parameters=named + keywords)  # type: ignore[attr-defined]
+        lines = (
+            f"{name}: {described[name].help.decode()}"
+            for name in hints
+            if name in described and described[name].help
+        )
+        function.__doc__ = "\n".join([inspect.getdoc(function) or "", "", *lines]).strip()
+        return function
+
+    return describe
+
+
+def _check_keywords(name: str, options: Any, allowed: Any) -> None:
     def check() -> None:
-        if unknown := sorted(more.keys() - shared.__annotations__.keys()):
+        if unknown := sorted(options.keys() - allowed.__optional_keys__):
             raise TypeError(f"{name}() got an unexpected keyword argument {unknown[0]!r}")
 
-    together(more.get("comm"), check)
-    return {name: arguments.pop(name) for name in inputs.split()}, arguments | more
+    if options:
+        together(options.get("comm"), check)
 
 
-def _run(verb: str, result: type[R], arguments: dict[str, Any], inputs: str, shared: type) -> R:
-    with closing(Job(verb, *_split(verb, dict(arguments), inputs, shared))) as job:
-        return job.run(result)
+def _run(result: type[R], arguments: dict[str, Any]) -> R:
+    job = Job(result, arguments)
+    try:
+        return job.run()
+    finally:
+        job.close()
 
 
+@_listing_keywords("kmeans")
 def kmeans(
-    points: Source,
-    k: int | Sequence[int] | str | None = None,
-    *,
-    clusters: int | Sequence[int] | str | None = None,
-    init: Source = None,
-    n_init: int | None = None,
-    tol: float | None = None,
-    tol_labels: float | None = None,
-    tol_inertia: float | None = None,
-    sample: int | None = None,
-    memory_limit: int | str | None = None,
-    missing: Literal["refuse", "drop", "mean"] | None = None,
-    feature_axes: int | None = None,
-    id: int | str | None = None,
-    weight_column: int | str | None = None,
-    weights: Source = None,
-    standardize: bool = False,
-    metric: Literal["euclidean", "cosine"] | None = None,
-    model: KMeansResult | Source = None,
-    distances: bool = False,
-    all_distances: bool = False,
-    nearest: int | None = None,
-    exemplars: bool = False,
-    labels_out: Path | None = None,
-    centroids_out: Path | None = None,
-    bounds: bool | str | None = None,
-    filter: bool | str | None = None,
-    **options: Unpack[IterationOptions],
+    points: Source, k: int | Sequence[int] | str | None = None, **options: Unpack[_keywords.KMeans]
 ) -> KMeansResult:
     """Clusters the rows of `points` by Lloyd's algorithm. `KMeans` is the same as an estimator.
 
@@ -89,12 +76,11 @@ def kmeans(
     earlier result, its file or an array of centroids, the points are only labelled. A range or a
     list as `k` fits each and keeps the best.
     """
-    arguments = dict(locals())
-    arguments["clusters"] = clusters if arguments.pop("k") is None else k
+    _check_keywords("kmeans", options, _keywords.KMeans)
+    arguments = {"points": points, **options} | ({} if k is None else {"clusters": k})
     for take in _take_model, _take_table:
         together(options.get("comm"), functools.partial(take, arguments))
-    inputs = "points weights init model column_means"
-    return _run("kmeans", KMeansResult, arguments, inputs, IterationOptions)
+    return _run(KMeansResult, arguments)
 
 
 @dataclass
@@ -107,18 +93,17 @@ class Model:
 
 
 def _take_model(arguments: dict[str, Any]) -> None:
-    model = arguments["model"]
+    model, metric = arguments.get("model"), arguments.get("metric")
     if isinstance(model, KMeansResult):
-        means = getattr(model, "column_means", None)
-        model = Model(Table(model.model, model.columns), model.metric, means)
+        table = Table(model.model, getattr(model, "columns", None))
+        model = Model(table, model.metric, getattr(model, "column_means", None))
     elif not (model is None or is_path(model) or isinstance(model, Model)):
         given = as_table(model, "model") if labels_of(model) else Table(on_host(model), None)
         centroids = np.asarray(given.values, float).reshape(len(given.values), -1)
-        if arguments["metric"] == "cosine":
+        if metric == "cosine":
             centroids = centroids / np.linalg.norm(centroids, axis=1, keepdims=True)
         units = np.repeat([[0.0], [1.0]], centroids.shape[1], axis=1)
-        model = Model(Table(np.vstack([units, centroids]), given.names), arguments["metric"], None)
-    arguments["column_means"] = None
+        model = Model(Table(np.vstack([units, centroids]), given.names), metric, None)
     if isinstance(model, Model):
         arguments |= {
             "model": model.table,
@@ -132,82 +117,86 @@ def _take_table(arguments: dict[str, Any]) -> None:
     table = arguments["points"]
     if (labels := labels_of(table)) is None:
         return
-    if arguments["id"] is not None and arguments["labels_out"] is not None:
+    if arguments.get("id") is not None and arguments.get("labels_out") is not None:
         raise ValueError("labels_out takes ids from a file; put a frame's labels into the frame")
-    weights = arguments.pop("weight_column")
-    aside = tuple(name for name in (arguments.pop("id"), weights) if name is not None)
+    weights = arguments.pop("weight_column", None)
+    aside = tuple(name for name in (arguments.pop("id", None), weights) if name is not None)
     if absent := [name for name in aside if name not in labels]:
         raise ValueError(f"points has no column {absent[0]!r}")
     if weights is not None:
-        if arguments["weights"] is not None:
+        if arguments.get("weights") is not None:
             raise ValueError("give weights or weight_column, not both")
         arguments["weights"] = column_of(table, labels.index(weights))
-    arguments["points"] = as_table(table, "points", aside, arguments["model"] is not None)
+    arguments["points"] = as_table(table, "points", aside, arguments.get("model") is not None)
 
 
-def poisson(
-    rhs: Source = None,
-    *,
-    grid: int | Sequence[int] | str | None = None,
-    spacing: float | Sequence[float] | None = None,
-    centering: Literal["node", "cell"] | None = None,
-    coefficient: Source = None,
-    coefficient_x: Source = None,
-    coefficient_y: Source = None,
-    coefficient_z: Source = None,
-    phases: Mapping[Any, float] | str | None = None,
-    shift: Source = None,
-    effective: Literal["x", "y", "z", "all"] | None = None,
-    electrodes: Source = None,
-    voltages: Mapping[Any, float] | str | None = None,
-    capacitance: bool = False,
-    fixed: Source = None,
-    initial: Source = None,
-    left: Face | None = None,
-    right: Face | None = None,
-    bottom: Face | None = None,
-    top: Face | None = None,
-    front: Face | None = None,
-    back: Face | None = None,
-    remove_mean: bool = False,
-    gradient: bool = False,
-    method: Literal["auto", "direct", "multigrid", "amg", "jacobi"] | None = None,
-    rtol: float | None = None,
-    omega: float | None = None,
-    max_update: float | None = None,
-    check_every: int | None = None,
-    block: int | None = None,
-    decomposition: Sequence[int] | str | None = None,
-    **options: Unpack[IterationOptions],
-) -> PoissonResult:
+@_listing_keywords("poisson")
+def poisson(rhs: Source = None, **options: Unpack[_keywords.Poisson]) -> PoissonResult:
     """Solves -div(coefficient grad u) + shift u = rhs on a grid whose arrays are indexed [z, y, x].
 
     `grid` and `spacing` start with x. A face is a value, "neumann", "periodic", ("neumann", g),
     ("flux", q) or ("robin", h, u), and is 0 by default. An array may stand for the value, g or q.
     `phases` and `voltages` map labels, and "else", to values.
     """
-    return _run("poisson", PoissonResult, locals(), f"rhs initial {_OPERATOR}", IterationOptions)
+    _check_keywords("poisson", options, _keywords.Poisson)
+    return _run(PoissonResult, {"rhs": rhs, **options})
 
 
-class _Plan:
+@_listing_keywords("solve")
+def solve(matrix: Source, rhs: Source = None, **options: Unpack[_keywords.Solve]) -> SolveResult:
+    """Solves matrix @ x = rhs for a real square matrix, sparse or dense.
+
+    `rhs` may have several columns, and then `x` has too.
+    """
+    _check_keywords("solve", options, _keywords.Solve)
+    return _run(SolveResult, {"matrix": matrix, "rhs": rhs, **options})
+
+
+@_listing_keywords("norm")
+def norm(matrix: Source, **options: Unpack[_keywords.Norm]) -> NormResult:
+    """The infinity, one, Frobenius and largest-entry norms of `matrix`, or of `matrix - minus`.
+
+    With `spectral`, `two` is the largest singular value.
+    """
+    _check_keywords("norm", options, _keywords.Norm)
+    return _run(NormResult, {"matrix": matrix, **options})
+
+
+@_listing_keywords("sfft")
+def sfft(signal: Source, k: int | None = None, **options: Unpack[_keywords.Sfft]) -> SfftResult:
+    """The k largest Fourier coefficients of a real or complex signal, or with `peaks` its tones."""
+    _check_keywords("sfft", options, _keywords.Sfft)
+    return _run(SfftResult, {"signal": signal, **options} | ({} if k is None else {"count": k}))
+
+
+@_listing_keywords("convert")
+def read(
+    source: Path | Sequence[Path], *, dense: bool = False, **options: Unpack[_keywords.Read]
+) -> Array:
+    """Reads any of the command's inputs into a numpy array, or a sparse one into scipy's CSR."""
+    _check_keywords("read", options, _keywords.Read)
+    keep_sparse = not dense and options.get("output") is None
+    arguments = {"input": source, "backend": "cpu", "keep_sparse": keep_sparse, **options}
+    return _run(Result, arguments)._dataset("data")
+
+
+class _Plan(Generic[R]):
     """A job that keeps its set-up between solves."""
 
-    def __init__(self, verb: str, inputs: dict[str, Any], settings: dict[str, Any]) -> None:
-        self._job = Job(
-            verb, inputs, settings | {"rhs": "<rhs>", "initial": "<initial>"}, planned=True
-        )
-        arrays = self._job.arrays
-        self._kind = next((array.kind for array in arrays.values()), Kind())
-        self._job.replace({"rhs": None, "initial": None})
-        self._job.arrays = arrays
+    def __init__(self, result: type[R], arguments: dict[str, Any]) -> None:
+        self._job = Job(result, arguments, planned=True)
+        self._library = self._job.library
         self._job.plan()
 
-    def _solve(self, result: type[R], rhs: Array, initial: Array) -> R:
-        if not self._job.session:
-            raise ValueError("the plan is closed")
-        with self._job.lock():
-            self._job.replace({"rhs": rhs, "initial": initial})
-            return self._job.run(result, self._kind)
+    def _solve(self, rhs: Array, initial: Array) -> R:
+        job = self._job
+        with _contexts.lock:
+            if not job.handle:
+                raise ValueError("the plan is closed")
+            if job.context.process != _contexts.process:
+                raise RuntimeError("a plan does not survive a fork; make one in this process")
+            together(job.comm, lambda: job.replace({"rhs": rhs, "initial": initial}, self._library))
+            return job.run()
 
     def close(self) -> None:
         """Frees the plan's memory now, and not when it is collected."""
@@ -220,121 +209,34 @@ class _Plan:
         self.close()
 
 
-class PoissonPlan(_Plan):
+class PoissonPlan(_Plan[PoissonResult]):
     """Keeps a Poisson problem's operator and multigrid levels for many right sides.
 
     It takes the keywords of `poisson` but for `rhs` and `initial`, and copies its arrays. The grid
     comes from `grid`, `coefficient` or `fixed`.
     """
 
-    def __init__(self, **options: Any) -> None:
-        own = (poisson.__kwdefaults__ or {}).keys() - {"initial"}
-        arguments = {name: options.pop(name, None) for name in own} | {"options": options}
-        super().__init__("poisson", *_split("PoissonPlan", arguments, _OPERATOR, IterationOptions))
+    @_listing_keywords("poisson")
+    def __init__(self, **options: Unpack[_keywords.PoissonPlan]) -> None:
+        _check_keywords("PoissonPlan", options, _keywords.PoissonPlan)
+        super().__init__(PoissonResult, dict(options))
 
     def solve(self, rhs: Array = None, initial: Array = None) -> PoissonResult:
         """Without `rhs` the source is 0, and without `initial` so is the start."""
-        return self._solve(PoissonResult, rhs, initial)
+        return self._solve(rhs, initial)
 
 
-def solve(
-    matrix: Source,
-    rhs: Source = None,
-    *,
-    solution: Source = None,
-    initial: Source = None,
-    method: Literal["auto", "jacobi", "cg", "bicgstab", "direct", "gmres", "minres"] | None = None,
-    precond: Literal["auto", "amg", "jacobi", "none"] | None = None,
-    block_size: int | None = None,
-    restart: int | None = None,
-    singular: bool = False,
-    rtol: float | None = None,
-    omega: float | None = None,
-    check_every: int | None = None,
-    block: int | None = None,
-    **options: Unpack[IterationOptions],
-) -> SolveResult:
-    """Solves matrix @ x = rhs for a real square matrix, sparse or dense.
-
-    `rhs` may have several columns, and then `x` has too.
-    """
-    return _run("solve", SolveResult, locals(), "matrix rhs solution initial", IterationOptions)
-
-
-class SolvePlan(_Plan):
+class SolvePlan(_Plan[SolveResult]):
     """Keeps a copy of a matrix, and its factors or multigrid levels, for many right sides.
 
     It takes the keywords of `solve` but for `rhs`, `solution` and `initial`.
     """
 
-    def __init__(self, matrix: Source, **options: Any) -> None:
-        own = (solve.__kwdefaults__ or {}).keys() - {"solution", "initial"}
-        arguments = {name: options.pop(name, None) for name in own}
-        arguments |= {"matrix": matrix, "options": options}
-        super().__init__("solve", *_split("SolvePlan", arguments, "matrix", IterationOptions))
+    @_listing_keywords("solve")
+    def __init__(self, matrix: Source, **options: Unpack[_keywords.SolvePlan]) -> None:
+        _check_keywords("SolvePlan", options, _keywords.SolvePlan)
+        super().__init__(SolveResult, {"matrix": matrix, **options})
 
     def solve(self, rhs: Array, initial: Array = None) -> SolveResult:
         """Without `initial` the start is 0."""
-        return self._solve(SolveResult, rhs, initial)
-
-
-def norm(
-    matrix: Source,
-    *,
-    minus: Source = None,
-    spectral: bool = False,
-    rtol: float | None = None,
-    **options: Unpack[Options],
-) -> NormResult:
-    """The infinity, one, Frobenius and largest-entry norms of `matrix`, or of `matrix - minus`.
-
-    With `spectral`, `two` is the largest singular value.
-    """
-    return _run("norm", NormResult, locals(), "matrix minus", Options)
-
-
-def sfft(
-    signal: Source,
-    k: int | None = None,
-    *,
-    count: int | None = None,
-    method: Literal["auto", "sparse", "dense"] | None = None,
-    no_verify: bool = False,
-    rate: float | None = None,
-    center: float | None = None,
-    remove_mean: bool = False,
-    window: Literal["none", "hann"] | None = None,
-    band: tuple[float, float] | None = None,
-    peaks: bool = False,
-    min_separation: float | None = None,
-    frame: int | None = None,
-    hop: int | None = None,
-    average: bool = False,
-    detrend: bool = False,
-    time_column: str | int | None = None,
-    missing: Literal["refuse", "interpolate"] | None = None,
-    iq: str | Sequence[str | int] | None = None,
-    **options: Unpack[Options],
-) -> SfftResult:
-    """The k largest Fourier coefficients of a real or complex signal, or with `peaks` its tones."""
-    arguments = dict(locals())
-    arguments["count"] = count if arguments.pop("k") is None else k
-    return _run("sfft", SfftResult, arguments, "signal", Options)
-
-
-def read(
-    source: Path | Sequence[Path],
-    *,
-    dense: bool = False,
-    missing: Literal["refuse", "nan"] | None = None,
-    compress: int | None = None,
-    **options: Unpack[FileOptions],
-) -> Array:
-    """Reads any of the command's inputs into a numpy array, or a sparse one into scipy's CSR."""
-    arguments = {"source": source, "missing": missing, "compress": compress, "options": options}
-    inputs, settings = _split("read", arguments, "source", FileOptions)
-    keep_sparse = not dense and "output" not in options
-    with closing(
-        Job("convert", inputs, {"backend": "cpu"} | settings, keep_sparse=keep_sparse)
-    ) as job:
-        return job.run(Result)._dataset("data")
+        return self._solve(rhs, initial)
