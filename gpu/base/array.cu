@@ -113,7 +113,7 @@ __global__ void digest_kernel(const real *in, int64_t first, int64_t count, bool
                               int64_t *total) {
     uint64_t mine = 0;
     for (int64_t i = thread_index(); i < count; i += thread_count())
-        mine += ar_digest_item(in + i, first + i, integers);
+        mine += ar_digest_item(in[i], first + i, integers);
     add_to_word(total, mine);
 }
 

@@ -134,7 +134,7 @@ void fill(ar_device *device, void *to, int byte, int64_t bytes) {
 }
 
 void wait_for_kernels(ar_device *device) {
-    check(device, cudaStreamSynchronize(gpu_of(device).stream));
+    device->idle = check(device, cudaStreamSynchronize(gpu_of(device).stream));
 }
 
 template <typename Unit>

@@ -198,16 +198,21 @@ class BlockSum {
     }
 };
 
-/* All lanes of a warp call this on a sum in shared memory. Rounding its limbs is serial work, so
+/* All lanes of a warp call this. Rounding a sum's limbs is serial work, so
  * they first find the few that are not 0. */
-__device__ inline double warp_sum_value(const ar_sum &sum) {
+__device__ inline ar_range limbs_in_use(const ar_sum &sum) {
     int first = AR_SUM_LIMBS, end = 0;
     for (int start = 0; start < AR_SUM_LIMBS; start += WARP) {
         const int i = start + threadIdx.x % WARP;
         if (const unsigned set = __ballot_sync(ALL_LANES, i < AR_SUM_LIMBS && sum.limbs[i]))
             first = min(first, start + __ffs(set) - 1), end = start + WARP - __clz(set);
     }
-    return ar_sum_value_within(&sum, min(first, end), end);
+    return {min(first, end), end};
+}
+
+__device__ inline double warp_sum_value(const ar_sum &sum) {
+    const ar_range used = limbs_in_use(sum);
+    return ar_sum_value_within(&sum, int(used.begin), int(used.end));
 }
 
 template <typename Term> __global__ void sum_kernel(int64_t count, Term term, ar_sum *total) {

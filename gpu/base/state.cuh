@@ -33,7 +33,9 @@ struct ar_gpu_state {
 
 constexpr int AR_RESULT_BYTES = 8192;
 
+/* No work can be queued without this, so it also notes that a wait is due. */
 inline ar_gpu_state &gpu_of(ar_device *device) {
+    device->idle = false;
     return *static_cast<ar_gpu_state *>(device->state);
 }
 

@@ -56,7 +56,7 @@ __global__ __launch_bounds__(MOST_THREADS) void lines_kernel(const __grid_consta
                     ar_convolve_point(&t, inner, s);
                 __syncthreads();
             }
-            const ar_fft_input in = ar_input_of(&t, i || chirp ? nullptr : values, stride);
+            const ar_fft_input in = ar_fft_input_of(&t, i || chirp ? nullptr : values, stride);
             ar_butterflies(&t.fft, &in, {inner.points, task.shift, i ? inner.line : outer.line},
                            task.passes[i], i ? threadIdx.x >> task.shift : first, step);
         }
@@ -80,7 +80,8 @@ __global__ __launch_bounds__(MOST_THREADS) void lines_kernel(const __grid_consta
         chirp[s] = *ar_point_at(outer, s);
 }
 
-/* Lines across rows come at least a sector's worth at a time, if they fit. */
+/* Lines across rows come at least a sector's worth at a time, if they fit. A small grid is spread
+ * over all multiprocessors. */
 void transform_lines(ar_device *device, const ar_lines *lines) {
     Batches task = {*lines};
     for (int way = 0; way < (lines->t.spectrum && lines->field ? 2 : 1); way++)
@@ -91,8 +92,12 @@ void transform_lines(ar_device *device, const ar_lines *lines) {
                int64_t(sizeof(ar_point));
     };
     const int64_t usual = std::min(USUAL_BATCH_BYTES, device->shared_bytes);
+    const auto leaves_enough_batches = [&](int shift) {
+        return lines->count >> shift >= 2 * gpu_of(device).multiprocessors ||
+               (lines->stride > 1 && sizeof(real) << shift <= 32);
+    };
     while (
-        lines->field && task.shift < MOST_SHIFT &&
+        lines->field && task.shift < MOST_SHIFT && leaves_enough_batches(task.shift + 1) &&
         bytes(task.shift + 1) <=
             (lines->stride > 1 && sizeof(real) << task.shift < 32 ? device->shared_bytes : usual))
         task.shift++;

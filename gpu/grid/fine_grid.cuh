@@ -7,40 +7,43 @@
 
 #include "gpu/grid/grid.cuh"
 #include "gpu/grid/nodal_column.cuh"
-#include "grid/setup_steps.h"
+#include "grid/steps.h"
 
 namespace {
 
 struct FineTask {
     ar_pass p;
-    int64_t *largest;
     Columns interior, boundary[AR_SIDES];
     int boundary_count;
 };
 
 template <ar_step STEP, ar_operator_form FORM, bool IS_2D> class FinePass {
-    static constexpr bool FREQUENT = ar_step_is(STEP, AR_FREQUENT);
-    static constexpr bool SUMS = ar_step_is(STEP, AR_SUMS) || STEP == AR_INTEGRAL;
-    static constexpr int TOGETHER = FREQUENT ? 4 : 8;
+    static constexpr bool SUMS = ar_step_is(STEP, AR_SUMS);
+    static constexpr int TOGETHER = 4;
 
     const FineTask &t;
     BlockSum sum;
     int64_t peak = 0;
 
     __device__ void deliver(int64_t at, ar_node_result node) {
-        if (STEP != AR_INTEGRAL) ar_store_step(&t.p, at, STEP, node.value, node.presmoothed);
+        ar_store_step(&t.p, at, STEP, node.value, node.presmoothed);
         if (SUMS) sum.add(node.term);
         if (STEP == AR_RESIDUAL) peak = max(peak, ar_magnitude_key(node.value));
     }
 
+    __device__ ar_pass own_copy() const {
+        ar_pass p = t.p;
+        if (STEP == AR_RESIDUAL && p.source_shift) p.source.shift = *p.source_shift;
+        return p;
+    }
+
     __device__ void take_boundary(const Columns &nodes) {
+        const ar_pass p = own_copy();
         nodes.walk([&](int i, int j, int64_t plane, int64_t end) {
 #pragma unroll 1
             for (; plane < end; plane++) {
                 const ar_site site = ar_site_at(&t.p.a.subdomain, i, IS_2D ? 0 : j, plane);
-                deliver(site.at, FREQUENT ? ar_frequent_step(&t.p, &site, STEP, FORM, IS_2D)
-                                 : STEP == AR_START ? ar_node_result{ar_starting_value(&t.p, &site)}
-                                                    : ar_setup_step(&t.p, &site, STEP));
+                deliver(site.at, ar_frequent_step(&p, &site, STEP, FORM, IS_2D));
             }
         });
     }
@@ -52,17 +55,9 @@ template <ar_step STEP, ar_operator_form FORM, bool IS_2D> class FinePass {
         const int64_t first = site.at;
         ar_node_result nodes[COUNT] = {};
 #pragma unroll
-        for (int k = 0; k < COUNT; k++, site.at += site.upper[2]) {
-            if constexpr (STEP == AR_START) {
-                nodes[k].value = ar_start_under(&p, &site, AR_FREE);
-            } else if constexpr (STEP == AR_INTEGRAL) {
-                const double term = double(volume) * ar_source_value(&p.a, &p.source, &site);
-                nodes[k].term = p.magnitudes ? fabs(term) : term;
-            } else {
-                nodes[k] = ar_finish_step(ar_terms_with(&p, &site, &plain, volume, STEP, IS_2D),
-                                          relaxation, STEP);
-            }
-        }
+        for (int k = 0; k < COUNT; k++, site.at += site.upper[2])
+            nodes[k] = ar_finish_step(ar_terms_with(&p, &site, &plain, volume, STEP, IS_2D),
+                                      relaxation, STEP);
 #pragma unroll
         for (int k = 0; k < COUNT; k++)
             deliver(first + k * site.upper[2], nodes[k]);
@@ -85,9 +80,8 @@ template <ar_step STEP, ar_operator_form FORM, bool IS_2D> class FinePass {
 
     __device__ void take_interior() {
         const ar_storage &storage = t.p.a.subdomain.storage;
-        ar_pass p = t.p;
+        ar_pass p = own_copy();
         p.a.subdomain.cut[2] = false; /* no ghost plane is read from an array that lacks it */
-        if (STEP == AR_INTEGRAL && p.in) p.source = {{p.in}};
         const double alpha = STEP == AR_UPDATE_RESIDUAL ? *p.alpha : 0;
         p.alpha = &alpha;
         const ar_site inner = ar_site_at(&p.a.subdomain, t.interior.first_i, t.interior.first_j,
@@ -127,8 +121,8 @@ template <ar_step STEP, ar_operator_form FORM, bool IS_2D> class FinePass {
         for (int i = 0; i < t.boundary_count; i++)
             take_boundary(t.boundary[i]);
         if (t.interior.count) take_interior();
-        if (SUMS) sum.finish(t.p.sum);
-        if (STEP == AR_RESIDUAL && t.largest) raise_word(t.largest, peak);
+        if (SUMS && t.p.sum) sum.finish(t.p.sum);
+        if (STEP == AR_RESIDUAL && t.p.peak) raise_word(t.p.peak, peak);
     }
 };
 
@@ -138,17 +132,8 @@ __global__ __launch_bounds__(BLOCK, 3) void fine_kernel(const __grid_constant__ 
     FinePass<STEP, FORM, IS_2D>(task, &limbs).run();
 }
 
-/* The start and the integrals weigh in a direct solve, and so count too where nothing is masked. */
-bool is_fine_pass(const ar_pass &p) {
-    if (p.step == AR_START || p.step == AR_INTEGRAL)
-        return p.a.form == AR_SEPARABLE && !p.other && p.part == 0;
-    return ar_step_is(p.step, AR_FREQUENT) && !ar_step_is(p.step, AR_OF_CYCLE);
-}
-
 auto fine_kernel_for(const ar_pass &p) {
-    auto kernel = p.step == AR_START ? fine_kernel<AR_START, AR_SEPARABLE, false>
-                                     : fine_kernel<AR_INTEGRAL, AR_SEPARABLE, false>;
-    if (!ar_step_is(p.step, AR_FREQUENT)) return kernel;
+    void (*kernel)(FineTask) = nullptr;
     with_constant<AR_JACOBI, AR_RESIDUAL, AR_PAP, AR_UPDATE_RESIDUAL>(p.step, [&](auto step) {
         with_constant<0, 1, 2, 3>(2 * (p.a.form == AR_NODAL) + (p.a.subdomain.n[1] == 1),
                                   [&](auto kind) {
@@ -160,7 +145,7 @@ auto fine_kernel_for(const ar_pass &p) {
 }
 
 /* A small box needs all the threads that it can get, and so is all boundary. */
-void fine_pass(ar_device *device, const ar_pass &p, int64_t *largest) {
+void fine_pass(ar_device *device, const ar_pass &p) {
     constexpr int64_t FEWEST_NODES = 1 << 18;
     const ar_subdomain &sub = p.a.subdomain;
     ar_box inner = {
@@ -170,13 +155,12 @@ void fine_pass(ar_device *device, const ar_pass &p, int64_t *largest) {
     ar_box_parts parts = ar_split_around(p.box, inner);
     if (ar_box_nodes(parts.interior) < FEWEST_NODES) parts = {.shell = {p.box}, .shell_count = 1};
     const auto kernel = fine_kernel_for(p);
-    FineTask task = {p, largest, Columns(device, parts.interior, 8),
-                     .boundary_count = parts.shell_count};
+    FineTask task = {p, Columns(device, parts.interior, 8), .boundary_count = parts.shell_count};
     for (int i = 0; i < parts.shell_count; i++)
         task.boundary[i] = Columns(device, parts.shell[i], 1);
     /* Blocks that stride drift apart, and memory takes scattered stores slowly. A pass that stores
      * nothing gains more from ending its sum only once. */
-    const bool stores = p.step != AR_PAP && p.step != AR_INTEGRAL && (p.out || p.narrow);
+    const bool stores = p.step != AR_PAP && (p.out || p.narrow);
     const int64_t blocks =
         std::max<int64_t>(stores ? task.interior.blocks() : 0,
                           std::min<int64_t>(ar_ceil_div(ar_box_nodes(p.box), BLOCK),

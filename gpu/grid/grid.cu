@@ -1,4 +1,4 @@
-/* Passes over a grid's nodes. Neighbours come through the caches. */
+/* The iterations' passes over a grid's nodes. Neighbours come through the caches. */
 #include "gpu/grid/fine_grid.cuh"
 
 namespace {
@@ -11,8 +11,7 @@ constexpr int together(ar_operator_form form) {
 /* The steps of the multigrid cycle, on any level. */
 template <ar_step STEP, ar_operator_form FORM, bool IS_2D>
 __global__ __launch_bounds__(BLOCK, IS_2D ? 4 : 3) void cycle_kernel(const ar_pass p,
-                                                                     const Columns columns,
-                                                                     int64_t *) {
+                                                                     const Columns columns) {
     constexpr int TOGETHER = together(FORM);
 
     __shared__ ar_sum limbs;
@@ -57,61 +56,32 @@ __global__ __launch_bounds__(BLOCK, IS_2D ? 4 : 3) void cycle_kernel(const ar_pa
     if (ar_step_is(STEP, AR_SUMS)) sum.finish(p.sum);
 }
 
-template <ar_step STEP>
-__global__ void setup_kernel(const ar_pass p, const Columns columns, int64_t *largest) {
-    __shared__ ar_sum limbs;
-    BlockSum sum(&limbs);
-    int64_t peak = 0;
-    columns.walk([&](int i, int j, int64_t plane, int64_t end) {
-        for (; plane < end; plane++) {
-            const ar_site site = ar_site_at(&p.a.subdomain, i, j, plane);
-            const ar_node_result node = ar_setup_step(&p, &site, STEP);
-            if (p.sum) sum.add(node.term);
-            peak = max(peak, ar_magnitude_key(node.value));
-        }
-    });
-    if (p.sum) sum.finish(p.sum);
-    if (largest) raise_word(largest, peak);
-}
-
-using Kernel = void (*)(ar_pass, Columns, int64_t *);
-
-Kernel kernel_for(const ar_pass &p) {
-    Kernel kernel = nullptr;
-    with_constant<AR_APPLY, AR_START, AR_MARK, AR_EXPORT, AR_CHANGE, AR_ROUNDING_FLOOR, AR_INTEGRAL,
-                  AR_FLUX, AR_GRADIENT, AR_JUMP, AR_FOLD_FACES, AR_BLANK, AR_MEASURE_ROW,
-                  AR_FILL_ROW, AR_SEED_REGIONS, AR_JOIN_REGIONS, AR_SPREAD_LABELS, AR_SETTLE_LABELS,
-                  AR_PIN_REGIONS, AR_NUMBER_REGIONS, AR_TOTAL_REGIONS, AR_SHIFT_REGIONS>(
-        p.step, [&](auto step) { kernel = setup_kernel<ar_step(step())>; });
+void cycle_pass([[maybe_unused]] ar_device *device, [[maybe_unused]] const ar_pass &p) {
 #if AR_REAL_BITS == 32
-    if (!ar_step_is(p.step, AR_OF_CYCLE)) return kernel;
+    const Columns columns(device, p.box, together(p.a.form));
     with_constant<AR_SMOOTH_FROM_ZERO, AR_SMOOTH, AR_POST_SMOOTH, AR_DEFECT>(
         p.step, [&](auto step) {
             constexpr ar_step STEP = ar_step(step());
             const bool is_2d = p.a.subdomain.n[1] == 1;
-            if (p.a.form == AR_SEPARABLE)
-                kernel = is_2d ? cycle_kernel<STEP, AR_SEPARABLE, true>
-                               : cycle_kernel<STEP, AR_SEPARABLE, false>;
-            else
-                kernel = is_2d ? cycle_kernel<STEP, AR_STORED, true>
-                               : cycle_kernel<STEP, AR_STORED, false>;
+            const auto kernel = p.a.form == AR_SEPARABLE
+                                    ? (is_2d ? cycle_kernel<STEP, AR_SEPARABLE, true>
+                                             : cycle_kernel<STEP, AR_SEPARABLE, false>)
+                                    : (is_2d ? cycle_kernel<STEP, AR_STORED, true>
+                                             : cycle_kernel<STEP, AR_STORED, false>);
+            launch_strided(device, kernel, columns.blocks(), BLOCK, 0, p, columns);
         });
 #endif
-    return kernel;
 }
 
-void pass(ar_device *device, const ar_pass *p, ar_pass_result *result) {
-    ar_pass_result *totals = result ? begin_result<ar_pass_result>(device) : nullptr;
-    ar_pass summing = *p;
-    if (totals) summing.sum = &totals->sum;
-    int64_t *peak = totals ? &totals->peak : nullptr;
-    if (is_fine_pass(*p)) {
-        fine_pass(device, summing, peak);
-    } else {
-        const Columns columns(device, p->box, together(p->a.form));
-        launch_strided(device, kernel_for(*p), columns.blocks(), BLOCK, 0, summing, columns, peak);
-    }
-    if (result) *result = end_result(device, totals);
+DEFINE_NODE_STEP(apply_at, ar_pass)
+
+void pass(ar_device *device, const ar_pass *p) {
+    if (p->step == AR_APPLY)
+        apply_at(device, p);
+    else if (ar_step_is(p->step, AR_OF_CYCLE))
+        cycle_pass(device, *p);
+    else
+        fine_pass(device, *p);
 }
 
 void add(ar_device *device, int64_t count, void *values, double amount, const void *more) {

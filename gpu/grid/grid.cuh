@@ -42,4 +42,29 @@ struct Columns {
     }
 };
 
+/* The loop behind grid/node_kernels.h. */
+template <typename Task, double (*STEP)(const Task *, const ar_site *)>
+__global__ void node_kernel(const __grid_constant__ Task task, const Columns columns) {
+    __shared__ ar_sum limbs;
+    BlockSum sum(&limbs);
+    int64_t peak = 0;
+    columns.walk([&](int i, int j, int64_t plane, int64_t end) {
+        for (; plane < end; plane++) {
+            const ar_site site = ar_site_at(&task.a.subdomain, i, j, plane);
+            const double term = STEP(&task, &site);
+            if (task.sum) sum.add(term);
+            peak = max(peak, ar_magnitude_key(term));
+        }
+    });
+    if (task.sum) sum.finish(task.sum);
+    if (task.peak) raise_word(task.peak, peak);
+}
+
+#define DEFINE_NODE_STEP(name, type)                                                               \
+    void name(ar_device *device, const type *task) {                                               \
+        const Columns columns(device, task->box, 4);                                               \
+        launch_strided(device, node_kernel<type, ar_##name>, columns.blocks(), BLOCK, 0, *task,    \
+                       columns);                                                                   \
+    }
+
 } // namespace

@@ -153,7 +153,7 @@ void launch_dense(ar_device *device, const ar_norm_panel &p) {
     int64_t stacks = ar_ceil_div(p.rows, AR_FIXED_TERMS / COLUMNS * (WARP / walks.across));
     if (p.column_totals || walks.strips == 1)
         stacks = std::max(stacks, ar_ceil_div(stacks * walks.strips, warps) * warps / walks.strips);
-    walks.height = std::max<int64_t>(ar_ceil_div(p.rows, stacks), 16 * WARP / walks.across);
+    walks.height = std::max<int64_t>(ar_ceil_div(p.rows, stacks), 8 * WARP / walks.across);
     walks.count = walks.strips * ar_ceil_div(p.rows, walks.height);
     launch_strided(device, kernel, ar_ceil_div(walks.count, THREADS / WARP), THREADS, 0, p, walks);
 }

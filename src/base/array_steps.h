@@ -3,19 +3,13 @@
 #define AR_BASE_ARRAY_STEPS_H
 
 #include "base/array_kernels.h"
+#include "base/hash.h"
 #include "base/laplacian.h"
 #include "base/phase.h"
 #include "base/random.h"
 #include "base/real.h"
 #include "base/unit_length.h"
 #include "base/unpack.h"
-
-/* The finaliser of SplitMix64. */
-AR_INLINE uint64_t ar_mix(uint64_t x) {
-    x = (x ^ (x >> 30)) * UINT64_C(0xbf58476d1ce4e5b9);
-    x = (x ^ (x >> 27)) * UINT64_C(0x94d049bb133111eb);
-    return x ^ (x >> 31);
-}
 
 /* To four digits for x up to 12, and alike on both back ends. */
 AR_INLINE double ar_rough_exp(double x) {
@@ -167,13 +161,6 @@ AR_INLINE void ar_widen_extremes(ar_extremes *extremes, double x, int64_t index,
         ar_larger(extremes->negated_least, is_nan ? INT64_MIN : ar_order_key(-x));
     extremes->negated_violation =
         ar_larger(extremes->negated_violation, passes ? INT64_MIN : -index);
-}
-
-AR_INLINE uint64_t ar_digest_item(const real *item, int64_t index, bool integers) {
-    const real x = *item;
-    ar_real_bits bits;
-    memcpy(&bits, &x, sizeof x);
-    return ar_mix(ar_mix((uint64_t)index + 1) + (!integers && x != x ? UINT64_MAX : bits));
 }
 
 AR_INLINE void ar_relabel(const ar_relabelling *t, int64_t i) {

@@ -36,7 +36,7 @@ struct ar_device {
     int shared_bytes; /* that a GPU block may have: the least of all ranks', so that they tile alike
                        */
     ar_error error;
-    bool queued; /* the back end has been given work since the last wait */
+    bool idle; /* a GPU has been given no work since the last wait */
     /* The watchdog's thread reads these three. */
     volatile bool lost;         /* the back end has failed, and may never finish its queue */
     volatile bool awaits_peers; /* the queue holds work that other ranks must meet */

@@ -127,6 +127,16 @@ AR_INLINE double ar_sum_value_within(const ar_sum *sum, int first, int end) {
     return ldexp(value.digits.high, value.exponent);
 }
 
+/* Dividing before rounding gives a constant field its own value as its mean. */
+AR_INLINE double ar_mean_within(const ar_sum *sum, int first, int end, double count) {
+    const ar_wide divisor = {{count, 0}, 0};
+    return sum->upward || sum->downward
+               ? ar_sum_value_within(sum, first, end)
+               : ar_wide_quotient(ar_limbs_value(sum->limbs + first, end - first,
+                                                 AR_LOWEST_BIT + first * AR_LIMB_BITS),
+                                  divisor);
+}
+
 AR_INLINE double ar_sum_value(const ar_sum *sum) {
     return ar_sum_value_within(sum, 0, AR_SUM_LIMBS);
 }

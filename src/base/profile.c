@@ -30,14 +30,14 @@ const ar_phase_traits AR_PHASE_TRAITS[AR_PHASES] = {
 };
 
 static void wait_uncounted(ar_device *device) {
-    device->backend->wait(device);
+    if (!device->idle) device->backend->wait(device);
     if (device->lost) return;
     device->awaits_peers = false;
     device->waits++;
 }
 
 void ar_wait(ar_device *device) {
-    ar_counters_of(device)->synchronisations++;
+    ar_counters_of(device)->synchronisations += !device->idle;
     wait_uncounted(device);
 }
 
@@ -50,7 +50,9 @@ void ar_show_share(const ar_device *device, double done, double total) {
 void ar_begin_phase(ar_device *device, ar_phase phase) {
     ar_profile *profile = &device->profile;
     if (profile->timed) {
+        const bool idle = device->idle;
         wait_uncounted(device);
+        device->idle = idle; /* so that the same waits are counted */
         const double now = omp_get_wtime();
         ar_counters_of(device)->seconds += now - profile->since;
         profile->since = now;

@@ -98,8 +98,8 @@ AR_INLINE void ar_make_store(const ar_line_transform *t, int64_t q) {
     if (t->eigenvalues) t->eigenvalues[q] = 4 * sine * sine;
 }
 
-AR_INLINE ar_fft_input ar_input_of(const ar_line_transform *t, const ar_lanes *values,
-                                   int32_t stride) {
+AR_INLINE ar_fft_input ar_fft_input_of(const ar_line_transform *t, const ar_lanes *values,
+                                       int32_t stride) {
     const ar_fft_input in = {values,    stride,    (int32_t)t->ends.n,
                              t->period, t->paired, (const ar_twiddle *)t->loads};
     return in;

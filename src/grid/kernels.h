@@ -6,7 +6,8 @@
  * the planes have margins for the ghosts on that axis.
  *
  * The operator is a network: conductances join neighbours, and reaction terms tie nodes to zero.
- * grid/stencil.h defines it, and grid/steps.h the passes. */
+ * grid/stencil.h defines it, and grid/steps.h the passes of the iterations.
+ * grid/node_kernels.h has all other passes. */
 #ifndef AR_GRID_KERNELS_H
 #define AR_GRID_KERNELS_H
 
@@ -95,108 +96,45 @@ typedef struct {
     double constant, shift, factor;
 } ar_source_term;
 
-/* A face whose value varies. For unit area a node takes in its value times the sum of `inflow`, of
- * `slope` times the coefficient and, if it is `tied`, of its conductance to the face. */
-typedef struct {
-    const void *values; /* of the whole face; NULL if it has none */
-    double inflow, slope;
-    bool tied;
-} ar_face_array;
+/* What the task of every pass begins with: its nodes, and where in the back end's memory to add up
+ * its terms and to raise the magnitude key of their peak. Either of those may be NULL. */
+#define AR_NODES                                                                                   \
+    ar_operator a;                                                                                 \
+    ar_box box;                                                                                    \
+    ar_sum *sum;                                                                                   \
+    int64_t *peak
 
-/* A region is a set of free nodes that conductances join. Its label is the least of its nodes' own:
- * one of these two if the node is tied to a known value, and else its global index. */
-enum { AR_TIED_BELOW = -2, AR_TIED = -1 };
-/* A floating region's totals: its volume, a quantity, and that quantity's magnitude. Each is two
- * words in fixed point. */
-enum { AR_REGION_TOTALS = 3, AR_REGION_WORDS = 2 * AR_REGION_TOTALS, AR_REGION_BITS = 26 };
-
-typedef struct {
-    int64_t *parents; /* of a forest that joins the rank's own nodes */
-    int64_t *labels;  /* in the end, a floating region's place in `floating`, and else negative */
-    int64_t count, *floating, *listed; /* the labels of floating regions, and how many are listed */
-    int64_t *totals;
-    const double *means;
-} ar_regions;
-
-/* What each pass stores in `out` and what it sums. A is the operator and b the inflow. */
+/* What each pass of an iteration stores in `out` and what it sums. A is the operator and b the
+ * inflow. */
 typedef enum {
     AR_JACOBI,          /* in + weight (b - A in) / diagonal */
     AR_RESIDUAL,        /* weight (b - A in), copied to `narrow`; sums squares, finds the peak */
     AR_PAP,             /* sums in . A in */
     AR_UPDATE_RESIDUAL, /* out - alpha A in, copied to `narrow`; sums squares */
+    AR_APPLY,           /* A in */
 
     /* The preconditioner's, in f32 only. `other` is the right-hand side. */
     AR_SMOOTH_FROM_ZERO, /* weight other / diagonal */
     AR_SMOOTH,           /* in + weight (other - A in) / diagonal */
     AR_POST_SMOOTH,      /* the same; sums out . other */
-    AR_DEFECT,           /* other - A in */
-
-    /* Made once or so in a solve. */
-    AR_APPLY,  /* A in */
-    AR_START,  /* where fixed, `other` or the face's value; elsewhere `in`, or 0; less their shifts
-                */
-    AR_MARK,   /* the mask of fixed nodes, from `other` and the faces */
-    AR_EXPORT, /* fills the fields of `exported` */
-    AR_CHANGE, /* finds the peak of in - other */
-    AR_ROUNDING_FLOOR, /* sums the squares of weight x diagonal x in */
-    AR_INTEGRAL,       /* sums volume x `in`, or x the source if that is NULL, outside insulators */
-    AR_FLUX,        /* sums the inflow through face `part`; part 6 is the nodes fixed by `other` */
-    AR_GRADIENT,    /* weight x the difference along axis `part`, into every `stride`th item */
-    AR_JUMP,        /* finds the largest ratio of two neighbours' coefficients */
-    AR_FOLD_FACES,  /* the source, with the face arrays' inflow added if `part` is 1 */
-    AR_BLANK,       /* NaN in insulators; leaves the rest */
-    AR_MEASURE_ROW, /* the number of entries in the node's row of A, into `starts` */
-    AR_FILL_ROW,    /* those entries, into `columns` and as f64 into `out` */
-
-    /* grid/region_steps.h explains these. */
-    AR_SEED_REGIONS,
-    AR_JOIN_REGIONS,
-    AR_SPREAD_LABELS,
-    AR_SETTLE_LABELS,
-    AR_PIN_REGIONS,
-    AR_NUMBER_REGIONS,
-    AR_TOTAL_REGIONS,
-    AR_SHIFT_REGIONS
+    AR_DEFECT            /* other - A in */
 } ar_step;
 
-/* What AR_INTEGRAL sums, as its `part`: that; what the shift takes of `in`; the volume itself; the
- * volume in which the coefficient is not 0. */
-enum { AR_OF_FIELD, AR_OF_SHIFT, AR_OF_ONE, AR_OF_CONDUCTOR };
-
 typedef struct {
+    AR_NODES;
     ar_step step;
-    ar_operator a;
     ar_source_term source;
-    ar_box box;
+    const double *source_shift; /* if not NULL, the source's, in the back end's memory */
     const void *in, *other;
     void *out;
     /* If not NULL, a residual's f32 copy, and AR_SMOOTH_FROM_ZERO of it, which saves that pass. */
     float *narrow, *presmoothed;
     const double *alpha;
-    ar_sum *sum;     /* to add to, in the back end's memory, unless the host gets the result */
-    bool magnitudes; /* sum those of the terms */
-    double fixed_shift, free_shift;
     double weight, presmooth_weight;
-    int part, stride;
-    double face_values[6]; /* by internal axis, lower face first */
-    float *exported[6];    /* face coefficients, then reaction terms */
-    ar_face_array face_arrays[6];
-    bool fixed_faces[6];
-    const void *electrodes; /* if not NULL, AR_FLUX's part 6 is the nodes with this label */
-    double electrode;
-    ar_regions regions;
-    int64_t *starts, *columns;
 } ar_pass;
 
 typedef struct {
-    ar_sum sum;
-    int64_t peak; /* a magnitude key */
-} ar_pass_result;
-
-typedef struct {
-    /* `result` is on the host, or NULL. */
-    void (*pass)(ar_device *, const ar_pass *, ar_pass_result *result);
-
+    void (*pass)(ar_device *, const ar_pass *);
     /* values += amount + more[i]; `more` may be NULL. */
     void (*add)(ar_device *, int64_t count, void *values, double amount, const void *more);
 } ar_grid_kernels;

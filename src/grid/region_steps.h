@@ -5,7 +5,8 @@
 #ifndef AR_GRID_REGION_STEPS_H
 #define AR_GRID_REGION_STEPS_H
 
-#include "grid/steps.h"
+#include "grid/node_kernels.h"
+#include "grid/stencil.h"
 #include "sparse/csr_rows.h"
 
 /* It halves the path as it goes. */
@@ -52,65 +53,100 @@ AR_INLINE void ar_add_to_region(int64_t *words, double value) {
         if (parts[i]) ar_add_atomically(words + i, parts[i]);
 }
 
-/* The quantity is volume x `in` or, without that, b. Gives it, and adds it up times `weight`, which
- * brings it below 1, if there are totals. */
-AR_INLINE real ar_total_region(const ar_pass *p, const ar_site *site, const ar_couplings *c) {
+AR_INLINE bool ar_is_in_a_region(const ar_operator *a, const ar_site *site) {
+    return a->fixed[site->at] == AR_FREE_NODE || a->fixed[site->at] == AR_PINNED_NODE;
+}
+
+AR_INLINE bool ar_is_joined(const ar_operator *a, const ar_site *site, const ar_couplings *c,
+                            int side) {
+    return ar_conductance_to(c, side) > 0 && !a->fixed[site->at + ar_offset_to(site, side)];
+}
+
+AR_INLINE double ar_seed_region(const ar_labelling *p, const ar_site *site) {
+    const ar_operator *a = &p->a;
+    int64_t label = AR_TIED;
+    if (ar_is_in_a_region(a, site)) {
+        const ar_couplings c = ar_couplings_at(a, site, AR_NODAL, false);
+        label = ar_is_tied(a, site, &c, 0)   ? (int64_t)AR_TIED_BELOW
+                : ar_is_tied(a, site, &c, 1) ? (int64_t)AR_TIED
+                                             : ar_node_number(&a->subdomain, site->index);
+    }
+    p->regions.parents[site->at] = site->at, p->regions.labels[site->at] = label;
+    return 0;
+}
+
+AR_INLINE double ar_join_region(const ar_labelling *p, const ar_site *site) {
+    if (!ar_is_in_a_region(&p->a, site)) return 0;
+    const ar_couplings c = ar_couplings_at(&p->a, site, AR_NODAL, false);
+    AR_UNROLL
+    for (int side = 1; side < AR_SIDES; side += 2)
+        if (ar_is_joined(&p->a, site, &c, side) && !ar_leads_to_ghost(&p->a.subdomain, site, side))
+            ar_join_trees(p->regions.parents, site->at, site->at + ar_offset_to(site, side));
+    return 0;
+}
+
+/* Counts the roots whose label fell. */
+AR_INLINE double ar_spread_label(const ar_labelling *p, const ar_site *site) {
+    if (!ar_is_in_a_region(&p->a, site)) return 0;
+    const ar_regions *r = &p->regions;
+    const ar_couplings c = ar_couplings_at(&p->a, site, AR_NODAL, false);
+    int64_t least = ar_load_word(r->labels + site->at);
+    AR_UNROLL
+    for (int side = 0; side < AR_SIDES; side++)
+        if (ar_is_joined(&p->a, site, &c, side) && ar_leads_to_ghost(&p->a.subdomain, site, side))
+            least = ar_smaller(least, r->labels[site->at + ar_offset_to(site, side)]);
+    return ar_lower_atomically(r->labels + ar_root_of(r->parents, site->at), least);
+}
+
+AR_INLINE double ar_settle_label(const ar_labelling *p, const ar_site *site) {
+    const ar_regions *r = &p->regions;
+    if (ar_is_in_a_region(&p->a, site))
+        ar_lower_atomically(r->labels + site->at,
+                            ar_load_word(r->labels + ar_root_of(r->parents, site->at)));
+    return 0;
+}
+
+/* Counts the floating regions. If there is a list, it lists and pins them. */
+AR_INLINE double ar_pin_region(const ar_labelling *p, const ar_site *site) {
+    const ar_regions *r = &p->regions;
+    const int64_t number = ar_node_number(&p->a.subdomain, site->index);
+    if (!ar_is_in_a_region(&p->a, site) || r->labels[site->at] != number) return 0;
+    if (r->floating) {
+        r->floating[ar_add_atomically(r->listed, 1)] = number;
+        p->mask[site->at] = AR_PINNED_NODE;
+    }
+    return 1;
+}
+
+/* Counts the nodes that are tied above, in a region that is tied below. */
+AR_INLINE double ar_number_region(const ar_labelling *p, const ar_site *site) {
+    if (!ar_is_in_a_region(&p->a, site)) return 0;
+    const ar_regions *r = &p->regions;
+    const int64_t label = r->labels[site->at];
+    if (label >= 0) r->labels[site->at] = ar_count_below(r->floating, 1, r->count, label);
+    const ar_couplings c = ar_couplings_at(&p->a, site, AR_NODAL, false);
+    return label == AR_TIED_BELOW && ar_is_tied(&p->a, site, &c, 1);
+}
+
+/* Gives the quantity, and adds it up if there are totals. */
+AR_INLINE double ar_total_region(const ar_region_step *p, const ar_site *site) {
+    if (p->labels[site->at] < 0) return 0;
+    const ar_couplings c = ar_couplings_at(&p->a, site, AR_NODAL, false);
     const double volume = ar_cell_volume(&p->a, site);
-    const real quantity = p->in ? (real)volume * ((const real *)p->in)[site->at]
-                                : ar_inflow(&p->a, &p->source, c, site, false);
-    if (!p->regions.totals) return quantity;
-    int64_t *words = p->regions.totals + AR_REGION_WORDS * p->regions.labels[site->at];
+    const real quantity = p->field ? (real)volume * ((const real *)p->field)[site->at]
+                                   : ar_inflow(&p->a, &p->source, &c, site, false);
+    if (!p->totals) return quantity;
+    int64_t *words = p->totals + AR_REGION_WORDS * p->labels[site->at];
     ar_add_to_region(words, volume);
-    ar_add_to_region(words + 2, p->weight * quantity),
-        ar_add_to_region(words + 4, p->weight * fabs(quantity));
+    ar_add_to_region(words + 2, p->weight * quantity);
+    ar_add_to_region(words + 4, p->weight * fabs(quantity));
     return quantity;
 }
 
-/* AR_SPREAD_LABELS sums the roots whose label fell. AR_PIN_REGIONS sums the floating regions, and
- * with a list it lists and pins them. AR_NUMBER_REGIONS sums the nodes that are tied above, in a
- * region that is tied below. AR_SHIFT_REGIONS takes each region's mean from `out`. */
-AR_INLINE ar_node_result ar_region_step(const ar_pass *p, const ar_site *site, ar_step step) {
-    const ar_operator *a = &p->a;
-    const ar_regions *r = &p->regions;
-    const int64_t at = site->at, number = ar_node_number(&a->subdomain, site->index);
-    ar_node_result result = {0, 0, 0};
-    const bool takes_part = step >= AR_TOTAL_REGIONS
-                                ? r->labels[at] >= 0
-                                : a->fixed[at] == AR_FREE_NODE || a->fixed[at] == AR_PINNED_NODE;
-    if (step == AR_SEED_REGIONS) r->parents[at] = at, r->labels[at] = AR_TIED;
-    if (!takes_part) return result;
-
-    const ar_couplings c = ar_couplings_at(a, site, AR_NODAL, false);
-    int64_t least = ar_load_word(r->labels + at);
-    AR_UNROLL
-    for (int side = 0; side < AR_SIDES; side++) {
-        const int64_t other = at + ar_offset_to(site, side);
-        if (!(ar_conductance_to(&c, side) > 0) || a->fixed[other]) continue;
-        const bool ghost = ar_leads_to_ghost(&a->subdomain, site, side);
-        if (step == AR_JOIN_REGIONS && side % 2 && !ghost) ar_join_trees(r->parents, at, other);
-        if (step == AR_SPREAD_LABELS && ghost) least = ar_smaller(least, r->labels[other]);
-    }
-    if (step == AR_SEED_REGIONS)
-        r->labels[at] = ar_is_tied(a, site, &c, 0)   ? (int64_t)AR_TIED_BELOW
-                        : ar_is_tied(a, site, &c, 1) ? (int64_t)AR_TIED
-                                                     : number;
-    if (step == AR_SPREAD_LABELS)
-        result.term = ar_lower_atomically(r->labels + ar_root_of(r->parents, at), least);
-    if (step == AR_SETTLE_LABELS)
-        ar_lower_atomically(r->labels + at, ar_load_word(r->labels + ar_root_of(r->parents, at)));
-    if (step == AR_PIN_REGIONS && least == number) {
-        result.term = 1;
-        if (r->floating)
-            r->floating[ar_add_atomically(r->listed, 1)] = number,
-                                                     ((uint8_t *)p->out)[at] = AR_PINNED_NODE;
-    }
-    if (step == AR_NUMBER_REGIONS) {
-        result.term = least == AR_TIED_BELOW && ar_is_tied(a, site, &c, 1);
-        if (least >= 0) r->labels[at] = ar_count_below(r->floating, 1, r->count, least);
-    }
-    if (step == AR_TOTAL_REGIONS) result.value = ar_total_region(p, site, &c);
-    if (step == AR_SHIFT_REGIONS) ((real *)p->out)[at] -= (real)r->means[least];
-    return result;
+AR_INLINE double ar_shift_region(const ar_region_step *p, const ar_site *site) {
+    const int64_t label = p->labels[site->at];
+    if (label >= 0) ((real *)p->field)[site->at] -= (real)p->means[label];
+    return 0;
 }
 
 #endif

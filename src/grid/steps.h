@@ -1,4 +1,4 @@
-/* What the frequent passes of grid/kernels.h do at one node.
+/* What the passes of grid/kernels.h do at one node.
  *
  * They only read, and return what to store and what to sum, so that a back end can evaluate many
  * nodes before its first store. */
@@ -14,7 +14,6 @@ typedef struct {
 } ar_node_result;
 
 enum {
-    AR_FREQUENT = 1,     /* its kernels are specialised for speed */
     AR_OF_CYCLE = 2,     /* in f32 only, with `other` for b */
     AR_READS_SOURCE = 4, /* for b */
     AR_SUMS = 8,
@@ -23,14 +22,14 @@ enum {
 
 AR_CONSTANT int ar_step_traits(ar_step step) {
     switch (step) {
-    case AR_JACOBI: return AR_FREQUENT | AR_READS_SOURCE;
-    case AR_RESIDUAL: return AR_FREQUENT | AR_READS_SOURCE | AR_SUMS | AR_MAKES_RESIDUAL;
-    case AR_PAP: return AR_FREQUENT | AR_SUMS;
-    case AR_UPDATE_RESIDUAL: return AR_FREQUENT | AR_SUMS | AR_MAKES_RESIDUAL;
+    case AR_JACOBI: return AR_READS_SOURCE;
+    case AR_RESIDUAL: return AR_READS_SOURCE | AR_SUMS | AR_MAKES_RESIDUAL;
+    case AR_PAP: return AR_SUMS;
+    case AR_UPDATE_RESIDUAL: return AR_SUMS | AR_MAKES_RESIDUAL;
     case AR_SMOOTH_FROM_ZERO:
     case AR_SMOOTH:
-    case AR_DEFECT: return AR_FREQUENT | AR_OF_CYCLE;
-    case AR_POST_SMOOTH: return AR_FREQUENT | AR_OF_CYCLE | AR_SUMS;
+    case AR_DEFECT: return AR_OF_CYCLE;
+    case AR_POST_SMOOTH: return AR_OF_CYCLE | AR_SUMS;
     default: return 0;
     }
 }
@@ -48,7 +47,7 @@ AR_INLINE real ar_masked(real x, bool keep) {
     return x;
 }
 
-/* All that a frequent step reads at a node. */
+/* All that a step reads at a node. */
 typedef struct {
     real u, inflow, defect, diagonal, old, weight;
 } ar_node_terms;
@@ -111,6 +110,13 @@ AR_INLINE ar_node_result ar_frequent_step(const ar_pass *p, const ar_site *site,
     const ar_node_terms terms = ar_terms_at(p, site, step, form, is_2d);
     return ar_finish_step(terms, ar_relaxation_in(form, ar_sweep_weight(p, step), terms.diagonal),
                           step);
+}
+
+/* Only Krylov methods other than CG need it, so it is a plain node step. */
+AR_INLINE double ar_apply_at(const ar_pass *p, const ar_site *site) {
+    const ar_couplings c = ar_couplings_at(&p->a, site, p->a.form, false);
+    ((real *)p->out)[site->at] = c.free ? ar_outflow(&c, site, (const real *)p->in, false) : 0;
+    return 0;
 }
 
 AR_INLINE void ar_store_step(const ar_pass *p, int64_t at, ar_step step, real value,

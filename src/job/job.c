@@ -151,6 +151,7 @@ void anyrank_job_destroy(anyrank_job *job) {
         ar_destroy_plan(job->plan);
         ar_free_owned(&job->ctx->device, &job->plan);
         ar_free_owned(&job->ctx->device, job);
+        if (job->client.kept_bytes) ar_trim_context(job->ctx, job->client.kept_bytes);
     }
     for (int i = 0; i < job->input_count; i++)
         free(job->inputs[i].sources);

@@ -83,6 +83,7 @@ static anyrank_status end(anyrank_job *job, anyrank_context *ctx, ar_scope scope
         ar_free_owned(&ctx->device, job);
         if (!job->plan) ar_free_owned(&ctx->device, &job->plan), job->ctx = NULL;
     }
+    if (!job->plan && job->client.kept_bytes) ar_trim_context(ctx, job->client.kept_bytes);
     job->error.status = ANYRANK_OK;
     return take_error(job, status, anyrank_message(ctx));
 }

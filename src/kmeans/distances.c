@@ -12,8 +12,10 @@ static anyrank_array new_output(const ar_kmeans *p, anyrank_type type, int64_t w
     anyrank_array array = p->like;
     array.type = type;
     if (width) array.shape[array.axes++] = width;
-    array.data = ar_allocate(&p->ctx->device, AR_BACKEND, p->points.rows,
-                             ar_max(width, 1) * ar_type_bytes(type));
+    const int64_t count = ar_times(p->points.rows, ar_max(width, 1));
+    array.data = ar_allocate_for_caller(&p->ctx->device, type, count);
+    if (!array.data)
+        array.data = ar_allocate(&p->ctx->device, AR_BACKEND, count, ar_type_bytes(type));
     return array;
 }
 

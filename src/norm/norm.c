@@ -12,13 +12,18 @@
 #include "runtime/call.h"
 
 enum { SCALE_STEP = 6, SAMPLE_ENTRIES = 4096, PANEL_COLUMNS = 1 << 20 };
+/* A pass over so few entries costs about as much as a sample. */
+static const int64_t UNSAMPLED_ENTRIES[] = {
+    [ANYRANK_HOST] = SAMPLE_ENTRIES, [ANYRANK_DEVICE] = 1 << 22};
 static const double USUAL_TOLERANCE = 1e-6;
 
 typedef struct {
     anyrank_context *ctx;
     const ar_norm_kernels *kernels;
     void (*measure)(ar_device *, const ar_norm_panel *);
-    ar_norm_panel panel; /* the first */
+    ar_norm_panel panel;  /* the first. Its tally and its totals lie in one block, */
+    int64_t bytes;        /* which is this long */
+    ar_norm_tally *found; /* pinned */
 } norm_pass;
 
 /* The steps fall at 8, 512, ..., where common data seldom has its largest entry. */
@@ -57,16 +62,18 @@ static bool prepare(norm_pass *s, const anyrank_array *matrix, const anyrank_arr
         matrix->row_starts ? ar_count(&s->ctx->comm, ar_local_items(device, matrix)) : 0;
     const int64_t widest = ar_max(PANEL_COLUMNS, entries / s->ctx->comm.ranks / 2);
     p->width = whole_columns ? p->columns : ar_min(p->columns, widest);
-    if (wide) p->row_totals = ar_allocate(device, AR_BACKEND, p->rows, sizeof(ar_fixed_total));
-    if (!whole_columns)
-        p->column_totals = ar_allocate(device, AR_BACKEND, p->width, sizeof(ar_fixed_total));
-    p->tally = ar_allocate(device, AR_BACKEND, 1, sizeof *p->tally);
+    const int64_t rows = wide ? p->rows : 0, columns = whole_columns ? 0 : p->width;
+    s->bytes = (int64_t)sizeof *p->tally + (rows + columns) * (int64_t)sizeof(ar_fixed_total);
+    p->tally = ar_allocate(device, AR_BACKEND, s->bytes, 1);
+    s->found = ar_allocate(device, AR_PINNED, 1, sizeof *s->found);
+    if (p->tally && wide) p->row_totals = (ar_fixed_total *)(p->tally + 1);
+    if (p->tally && columns) p->column_totals = (ar_fixed_total *)(p->tally + 1) + rows;
     return ar_agree(&s->ctx->comm);
 }
 
 static ar_norm_tally combine(const norm_pass *s) {
-    ar_norm_tally tally = {0};
-    ar_fetch(&s->ctx->device, &tally, s->panel.tally, sizeof tally);
+    ar_fetch(&s->ctx->device, s->found, s->panel.tally, sizeof *s->found);
+    ar_norm_tally tally = *s->found;
     ar_max_words(&s->ctx->comm, (int64_t *)&tally,
                  offsetof(ar_norm_tally, squares) / sizeof(int64_t));
     ar_add_words(&s->ctx->comm, tally.squares.words, AR_TOTAL_WORDS);
@@ -87,11 +94,10 @@ static ar_norm_tally pass(const norm_pass *s) {
     ar_device *device = &s->ctx->device;
     const int64_t total_bytes = sizeof(ar_fixed_total);
     ar_norm_panel p = s->panel;
-    ar_fill(device, p.tally, 0, sizeof *p.tally);
-    if (p.row_totals) ar_fill(device, p.row_totals, 0, p.rows * total_bytes);
+    ar_fill(device, p.tally, 0, s->bytes);
     for (; p.first < p.columns; p.first += p.width) {
         p.width = ar_min(p.width, p.columns - p.first);
-        if (p.column_totals) ar_fill(device, p.column_totals, 0, p.width * total_bytes);
+        if (p.column_totals && p.first) ar_fill(device, p.column_totals, 0, p.width * total_bytes);
         s->measure(device, &p);
         if (!p.column_totals) continue;
         ar_add_buffer(&s->ctx->comm, AR_WORDS, p.column_totals, p.width * AR_TOTAL_WORDS);
@@ -110,7 +116,9 @@ static bool measure(anyrank_context *ctx, const anyrank_array *matrix, const any
     if (matrix->shape[0] == 0 || ar_row_items(matrix) == 0) return true;
     norm_pass s = {.ctx = ctx};
     if (!prepare(&s, matrix, minus)) return false;
-    s.panel.scale = guess_scale(&s);
+    const bool sampled = ar_times(matrix->shape[0], ar_row_items(matrix)) >
+                         UNSAMPLED_ENTRIES[ctx->device.backend->memory];
+    s.panel.scale = sampled ? guess_scale(&s) : scale_for(ar_magnitude_key(1));
     ar_norm_tally tally = pass(&s);
 
     const double part = ar_from_bits(tally.part), scale = scale_for(tally.part);

@@ -133,8 +133,7 @@ bool ar_explain_inaccuracy(ar_poisson_run *run, const char *advice_at_limit) {
 bool ar_assess_by_cycle(ar_poisson_run *run, const ar_poisson *with_levels) {
     ar_pass pass = ar_run_pass(run, AR_RESIDUAL);
     ar_fuse_presmoothing(with_levels, &pass);
-    double unused;
-    if (!ar_total_pass(run->p, &pass, &unused, NULL)) return false;
+    run->p->kernels->pass(&run->p->ctx->device, &pass);
     const float *z = ar_v_cycle(with_levels, true, NULL);
     const ar_error_evidence evidence = {ar_field_array(run->p, ANYRANK_F32, z), .drift = 1};
     return ar_assess_accuracy(run, &evidence);

@@ -25,19 +25,18 @@ static bool assemble(const ar_poisson *p, ar_sparse *a) {
                           .memory = device->backend->memory,
                           .axes = 2,
                           .rows = ar_box_nodes(p->a.subdomain.own)};
-    ar_pass pass = ar_pass_over(&p->a, AR_MEASURE_ROW);
-    rows.row_starts = pass.starts =
-        ar_allocate(device, AR_BACKEND, rows.rows + 1, sizeof *pass.starts);
+    ar_assembly task = {AR_OVER(p)};
+    rows.row_starts = task.starts =
+        ar_allocate(device, AR_BACKEND, rows.rows + 1, sizeof *task.starts);
     if (!ar_agree(comm)) return false;
     ar_gather_partition(comm, rows.rows, partition);
     *a = ar_new_sparse(comm, ANYRANK_F64, partition, partition);
-    p->kernels->pass(device, &pass, NULL);
-    const int64_t entries = ar_index_kernels_of(a)->scan(device, pass.starts, rows.rows);
-    rows.columns = pass.columns = ar_allocate(device, AR_BACKEND, entries, sizeof *pass.columns);
-    rows.data = pass.out = ar_allocate(device, AR_BACKEND, entries, sizeof(double));
+    p->steps->measure_stencil_row(device, &task);
+    const int64_t entries = ar_index_kernels_of(a)->scan(device, task.starts, rows.rows);
+    rows.columns = task.columns = ar_allocate(device, AR_BACKEND, entries, sizeof *task.columns);
+    rows.data = task.values = ar_allocate(device, AR_BACKEND, entries, sizeof(double));
     if (!ar_agree(comm)) return false;
-    pass.step = AR_FILL_ROW;
-    p->kernels->pass(device, &pass, NULL);
+    p->steps->fill_stencil_row(device, &task);
     ar_adopt_rows(a, &rows);
     ar_adopt_columns(a, &rows);
     ar_free(device, rows.columns);

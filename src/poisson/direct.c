@@ -2,6 +2,7 @@
  * of the operator sees to the faces' values, and then checks the result in the same way. */
 #include "poisson/problem.h"
 
+#include "base/exact_sum.h"
 #include "fft/box.h"
 #include "mpi/collective.h"
 
@@ -33,17 +34,22 @@ bool ar_plan_direct(ar_poisson *p) {
                                                          &box, &p->blocks, sub->storage);
 }
 
+/* Whether residuals of about this size can be transformed. */
+static bool is_safe(double size) {
+    return size > 0x1p-40 && size < 0x1p40;
+}
+
 /* The start has left its residual, which serves if its size is safe to transform. */
 static bool correct(ar_poisson_run *run) {
     const ar_poisson *p = run->p;
     ar_device *device = &p->ctx->device;
     void *work = run->defects;
-    double scale = run->defect_scale, unused;
-    run->defect_scale = 0;
-    if (!(scale > 0x1p-40 * run->scale && scale < 0x1p40 * run->scale)) {
+    double scale = run->defect_scale;
+    run->defect_scale = 0, run->has_figures = false;
+    if (!is_safe(scale / run->scale)) {
         ar_pass pass = ar_run_pass(run, AR_RESIDUAL);
         pass.out = work, scale = run->scale;
-        if (!ar_total_pass(p, &pass, &unused, NULL)) return false;
+        p->kernels->pass(device, &pass);
     }
     ar_begin_phase(device, AR_PHASE_STEP);
     ar_solve_box(p->box_solver, work);
@@ -60,9 +66,82 @@ static bool smooth(ar_poisson_run *run) {
     ar_begin_phase(&p->ctx->device, AR_PHASE_STEP);
     ar_pass pass = ar_run_pass(run, AR_JACOBI);
     pass.out = run->defects, pass.weight = 2.0 / 3;
-    p->kernels->pass(&p->ctx->device, &pass, NULL);
-    run->defects = run->u, run->u = pass.out;
+    p->kernels->pass(&p->ctx->device, &pass);
+    run->defects = run->u, run->u = pass.out, run->has_figures = false;
     return ar_measure_residual(run);
+}
+
+bool ar_can_queue_direct(const ar_poisson *p) {
+    bool is_plain = p->ctx->comm.ranks == 1 && p->offset == 0 && !ar_has_face_arrays(p) &&
+                    !p->options.gradient && !p->ctx->checkpoints.store;
+    for (int face = 0; face < 6 && p->singular; face++)
+        is_plain &= ar_is_closed(p, face);
+    return is_plain;
+}
+
+static void queue_mean(const ar_poisson *p, const ar_tally *of, double *mean) {
+    p->steps->average(&p->ctx->device, &(ar_averaging){&of->sum, p->live_cells, mean});
+}
+
+static void queue_residual(const ar_poisson_run *run, ar_tally *tally, void *out) {
+    const ar_poisson *p = run->p;
+    ar_pass pass = ar_run_pass(run, AR_RESIDUAL);
+    pass.sum = &tally->sum, pass.peak = &tally->peak;
+    pass.source_shift = p->singular ? &p->tallies->source_mean : NULL;
+    pass.weight = 1, pass.out = out;
+    p->kernels->pass(&p->ctx->device, &pass);
+}
+
+/* The steps of ar_begin_run, of `correct` and of the report, with the means left on the device. */
+static void queue_steps(const ar_poisson_run *run) {
+    const ar_poisson *p = run->p;
+    ar_device *device = &p->ctx->device;
+    ar_tallies *t = p->tallies;
+    ar_fill(device, t, 0, sizeof *t);
+    ar_survey source = ar_source_survey(run, p->singular ? &t->given : &t->source);
+    source.magnitudes = p->singular && !p->options.remove_mean ? &t->given_size.sum : NULL;
+    p->steps->survey(device, &source);
+    if (p->singular) queue_mean(p, &t->given, &t->source_mean);
+    ar_fill_start(run, NULL, 0);
+    queue_residual(run, &t->first_residual, run->defects);
+
+    ar_begin_phase(device, AR_PHASE_STEP);
+    ar_solve_box(p->box_solver, run->defects);
+    ar_survey u = {p->a, run->u, run->defects, .out = run->u, .tally = &t->uncentred};
+    if (p->singular) {
+        p->steps->survey(device, &u);
+        queue_mean(p, &t->uncentred, &t->u_mean);
+        u.plus = NULL, u.less = &t->u_mean;
+    }
+    u.tally = &t->u, u.hashing = true;
+    p->steps->survey(device, &u);
+
+    ar_begin_phase(device, AR_PHASE_TEST);
+    queue_residual(run, &t->residual, NULL);
+    ar_queue_fluxes(run, false);
+    source.less = &t->source_mean, source.tally = &t->source, source.magnitudes = NULL;
+    if (p->singular) p->steps->survey(device, &source);
+}
+
+bool ar_queue_direct(ar_poisson_run *run) {
+    const ar_poisson *p = run->p;
+    const ar_tallies *found = p->found;
+    run->given_source = run->source;
+    queue_steps(run);
+    ar_fetch(&p->ctx->device, p->found, p->tallies, sizeof *found);
+    if (!ar_agree(&p->ctx->comm)) return false;
+    const ar_tally *given = p->singular ? &found->given : &found->source;
+    const ar_extent source = ar_tallied_extent(given);
+    const double peak = ar_from_bits(found->first_residual.peak), mean = ar_tallied_mean(p, given);
+    if (!isfinite(mean) || !(peak > 0) || !is_safe(ldexp(1, ilogb(peak)))) return true;
+    if (!ar_check_drive(p, fmax(source.most, -source.least)) ||
+        (p->singular && !ar_take_imbalance(run, mean, ar_tallied_mean(p, &found->given_size))))
+        return false;
+    run->scale = ldexp(1, -ilogb(peak));
+    run->reference = sqrt(ar_sum_value(&found->first_residual.sum)) * run->scale;
+    run->residual = 1;
+    run->has_figures = true;
+    return true;
 }
 
 /* One correction nearly always does. More mend what rounding has left, in the residual or in u. */
@@ -77,7 +156,11 @@ bool ar_solve_directly(ar_poisson_run *run) {
     if (run->residual == 0) ar_monitor_stop(monitor, ANYRANK_STOP_CONVERGED);
     while (ar_monitor_continues(monitor)) {
         const double before = run->residual;
-        if (!correct(run)) return false;
+        if (run->has_figures && monitor->outcome.iterations == 0)
+            run->residual =
+                sqrt(ar_sum_value(&p->found->residual.sum)) * run->scale / run->reference;
+        else if (!correct(run))
+            return false;
         if (run->residual > o->tolerance && run->residual < 3 * o->tolerance && !smooth(run))
             return false;
         monitor->outcome.iterations++;

@@ -55,9 +55,10 @@ static bool measure(const ar_poisson *p, int axis, anyrank_poisson_result *r) {
     r->effective[axis] = p->has_zeros && !p->crossed ? 0 : flux * length * length / volume;
     if (p->positive_coefficients.least != p->positive_coefficients.most) return true;
     double conducting = p->cells;
-    if (p->has_zeros &&
-        !ar_integrate(&(ar_poisson_run){.p = p}, AR_OF_CONDUCTOR, false, &conducting))
-        return false;
+    if (p->has_zeros) {
+        p->steps->conducting_volume(&p->ctx->device, &(ar_field_step){AR_TALLIED(p)});
+        if (!ar_read_tally(p, &conducting, NULL)) return false;
+    }
     r->share = conducting / p->cells;
     r->tortuosity[axis] = r->share * p->positive_coefficients.most / r->effective[axis];
     return true;

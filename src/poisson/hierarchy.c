@@ -115,10 +115,10 @@ static bool make_finest(builder *b) {
     if (p->a.form == AR_NODAL) allocate_stored(b, level);
     if (!ar_agree(&p->ctx->comm)) return false;
     if (p->a.form == AR_NODAL) {
-        ar_pass pass = ar_pass_over(&p->a, AR_EXPORT);
-        memcpy(pass.exported, level->a.face_coefficients, sizeof level->a.face_coefficients);
-        memcpy(pass.exported + 3, level->a.reaction, sizeof level->a.reaction);
-        p->kernels->pass(device, &pass, NULL);
+        ar_export task = {AR_OVER(p)};
+        memcpy(task.face_coefficients, level->a.face_coefficients, sizeof task.face_coefficients);
+        memcpy(task.reaction, level->a.reaction, sizeof task.reaction);
+        p->steps->export_node(device, &task);
     }
     return p->a.form != AR_NODAL || share_stored(b, level);
 }

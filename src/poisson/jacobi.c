@@ -78,7 +78,7 @@ static void sweep_any(const jacobi *j, ar_box box, int count) {
     }
     ar_pass pass = ar_run_pass(j->run, AR_JACOBI);
     pass.box = box, pass.out = j->spare, pass.weight = p->options.omega;
-    p->kernels->pass(&p->ctx->device, &pass, NULL);
+    p->kernels->pass(&p->ctx->device, &pass);
 }
 
 /* What lies outside the plain box is thin, and goes with the shell. */
@@ -147,10 +147,9 @@ static bool sweep_and_measure(jacobi *j, int64_t count, double *measure) {
     }
     sweep(j, 1);
     ar_begin_phase(&run->p->ctx->device, AR_PHASE_TEST);
-    ar_pass pass = ar_run_pass(run, AR_CHANGE);
-    pass.other = j->spare;
-    double unused;
-    return ar_total_pass(run->p, &pass, &unused, measure);
+    run->p->steps->node_change(
+        &run->p->ctx->device, &(ar_field_step){AR_TALLIED(run->p), .u = run->u, .other = j->spare});
+    return ar_read_tally(run->p, NULL, measure);
 }
 
 /* Without room for the levels the error stays unknown, and the run ends. */

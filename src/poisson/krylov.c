@@ -35,7 +35,7 @@ static void update_residual(void *self, void *r, const void *direction, const do
     pass.alpha = alpha;
     pass.sum = &dots->sums[AR_SQUARE];
     if (by_geometric(self)) ar_fuse_presmoothing(p, &pass);
-    p->kernels->pass(&p->ctx->device, &pass, NULL);
+    p->kernels->pass(&p->ctx->device, &pass);
 }
 
 static void apply(void *self, const void *in, void *out, ar_dot_request request) {
@@ -60,7 +60,7 @@ static bool residual(void *self, void *u, void *r, ar_dot_request request) {
     pass.out = r;
     pass.sum = &request.dots->sums[AR_SQUARE];
     if (r && by_geometric(g)) ar_fuse_presmoothing(g->p, &pass);
-    g->p->kernels->pass(&g->p->ctx->device, &pass, NULL);
+    g->p->kernels->pass(&g->p->ctx->device, &pass);
     return true;
 }
 

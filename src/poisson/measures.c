@@ -15,36 +15,21 @@ ar_pass ar_run_pass(const ar_poisson_run *run, ar_step step) {
     return pass;
 }
 
-bool ar_cell_mean(const ar_poisson_run *run, const void *field, bool of_magnitudes, double *mean) {
-    const ar_poisson *p = run->p;
-    ar_pass pass = ar_run_pass(run, AR_INTEGRAL);
-    pass.in = field;
-    pass.source = run->given_source;
-    pass.magnitudes = of_magnitudes;
-    ar_pass_result result = {0};
-    p->kernels->pass(&p->ctx->device, &pass, &result);
-    /* Dividing before rounding gives a constant field its own value as its mean. */
-    ar_add_words(&p->ctx->comm, (int64_t *)&result.sum, AR_SUM_WORDS);
-    const ar_wide total = ar_limbs_value(result.sum.limbs, AR_SUM_LIMBS, AR_LOWEST_BIT);
-    *mean = result.sum.upward || result.sum.downward
-                ? ar_sum_value(&result.sum)
-                : ar_wide_quotient(total, (ar_wide){{p->live_cells, 0}, 0});
-    return ar_agree(&p->ctx->comm);
-}
-
-bool ar_integrate(const ar_poisson_run *run, int part, bool of_magnitudes, double *sum) {
-    ar_pass pass = ar_run_pass(run, AR_INTEGRAL);
-    pass.part = part, pass.magnitudes = of_magnitudes;
-    return ar_total_pass(run->p, &pass, sum, NULL);
+ar_survey ar_source_survey(const ar_poisson_run *run, ar_tally *tally) {
+    const ar_source_term *source = &run->given_source;
+    return (ar_survey){run->p->a, source->values.own, .constant = source->constant,
+                       .shift = source->shift, .tally = tally};
 }
 
 bool ar_residual_pass(ar_poisson_run *run, ar_pass *pass) {
     const ar_poisson *p = run->p;
     ar_begin_phase(&p->ctx->device, AR_PHASE_TEST);
     if (p->singular) {
-        double mean;
-        if (!ar_cell_mean(run, run->u, false, &mean)) return false;
-        p->kernels->add(&p->ctx->device, ar_field_items(&p->a.subdomain), run->u, -mean, NULL);
+        ar_tally *tally = ar_clear_tallies(p, &p->tallies->single, 1);
+        p->steps->survey(&p->ctx->device, &(ar_survey){p->a, run->u, .tally = tally});
+        if (!ar_collect_tallies(p, tally, 1)) return false;
+        p->kernels->add(&p->ctx->device, ar_field_items(&p->a.subdomain), run->u,
+                        -ar_tallied_mean(p, &p->found->single), NULL);
     }
     ar_exchange_run(&p->ctx->comm, &run->ghosts, run->u, run->u);
     *pass = ar_run_pass(run, AR_RESIDUAL);
@@ -61,9 +46,11 @@ bool ar_measure_residual(ar_poisson_run *run) {
 }
 
 bool ar_find_rounding_floor(const ar_poisson_run *run, double *floor) {
-    const ar_pass pass = ar_run_pass(run, AR_ROUNDING_FLOOR);
+    const ar_poisson *p = run->p;
+    p->steps->rounding_floor(&p->ctx->device,
+                             &(ar_field_step){AR_TALLIED(p), .u = run->u, .weight = run->scale});
     double squares;
-    if (!ar_total_pass(run->p, &pass, &squares, NULL)) return false;
+    if (!ar_read_tally(p, &squares, NULL)) return false;
     *floor = ar_epsilon(run->p->type) * sqrt(squares) / run->reference;
     return true;
 }
@@ -75,52 +62,64 @@ bool ar_at_rounding_floor(const ar_poisson_run *run, bool *at_floor) {
     return true;
 }
 
-static ar_pass flux_pass(const ar_poisson_run *run, int part) {
-    ar_pass pass = ar_run_pass(run, AR_FLUX);
-    ar_describe_faces(run->p, &pass);
-    pass.source = run->given_source;
-    pass.other = run->p->fixed_values;
-    pass.part = part;
-    return pass;
+static ar_flux flux_task(const ar_poisson_run *run, int part, ar_tally *tally) {
+    const ar_poisson *p = run->p;
+    return (ar_flux){p->a,
+                     part == AR_BY_MASK ? p->a.subdomain.own : ar_face_box(p, part),
+                     &tally->sum,
+                     .given = ar_conditions_of(p),
+                     .source = run->given_source,
+                     .u = run->u,
+                     .part = part};
 }
 
 bool ar_electrode_flux(const ar_poisson_run *run, double label, double *flux) {
-    ar_pass pass = flux_pass(run, 6);
-    pass.electrodes = run->p->electrode_labels, pass.electrode = label;
-    return ar_total_pass(run->p, &pass, flux, NULL);
+    const ar_poisson *p = run->p;
+    ar_flux task = flux_task(run, AR_BY_MASK, ar_clear_tallies(p, &p->tallies->single, 1));
+    task.electrodes = p->electrode_labels, task.electrode = label;
+    p->steps->node_flux(&p->ctx->device, &task);
+    return ar_read_tally(p, flux, NULL);
 }
 
-static bool measure_flux(const ar_poisson_run *run, int part, bool of_magnitudes, double *flux) {
+void ar_queue_fluxes(const ar_poisson_run *run, bool of_magnitudes) {
     const ar_poisson *p = run->p;
-    const ar_subdomain *subdomain = &p->a.subdomain;
-    ar_pass pass = flux_pass(run, part);
-    pass.magnitudes = of_magnitudes;
-    if (part < 6) {
-        const int axis = part / 2;
-        const int64_t index = part % 2 ? subdomain->n[axis] - 1 : 0;
-        pass.box.along[axis] = ar_common_range(pass.box.along[axis], (ar_range){index, index + 1});
+    for (int i = 0; i <= AR_BY_MASK; i++) {
+        const int part = i == AR_BY_MASK ? i : 2 * ar_internal_axis(p, i / 2) + i % 2;
+        if (i == AR_BY_MASK ? !p->fixed_values : i >= 2 * p->axes || ar_is_closed(p, part))
+            continue;
+        ar_flux task = flux_task(run, part, &p->tallies->flux[i]);
+        task.magnitudes = of_magnitudes;
+        p->steps->node_flux(&p->ctx->device, &task);
     }
-    return ar_total_pass(p, &pass, flux, NULL);
+    if (p->largest_shift > 0)
+        p->steps->absorption(&p->ctx->device,
+                             &(ar_field_step){AR_OVER(p), .sum = &p->tallies->absorbed.sum,
+                                              .u = run->u, .magnitudes = of_magnitudes});
 }
 
-bool ar_measure_faces(const ar_poisson_run *run, bool of_magnitudes, ar_flows *flows) {
+void ar_queue_flows(const ar_poisson_run *run, bool of_magnitudes) {
     const ar_poisson *p = run->p;
-    *flows = (ar_flows){0};
-    for (int face = 0; face < 2 * p->axes; face++)
-        if (!measure_flux(run, 2 * ar_internal_axis(p, face / 2) + face % 2, of_magnitudes,
-                          &flows->flux[face]))
-            return false;
-    return true;
+    ar_queue_fluxes(run, of_magnitudes);
+    if (!run->source.values.own && run->source.constant == 0 && run->source.shift == 0) return;
+    ar_survey survey = ar_source_survey(run, &p->tallies->source);
+    if (of_magnitudes) survey.magnitudes = &survey.tally->sum, survey.tally = &p->tallies->single;
+    p->steps->survey(&p->ctx->device, &survey);
+}
+
+ar_flows ar_found_flows(const ar_poisson *p) {
+    ar_flows flows = {.source = ar_tallied_mean(p, &p->found->source) *
+                                (p->live_cells * p->source_factor),
+                      .absorbed = ar_sum_value(&p->found->absorbed.sum)};
+    for (int i = 0; i < AR_COUNT(flows.flux); i++)
+        flows.flux[i] = ar_sum_value(&p->found->flux[i].sum);
+    return flows;
 }
 
 bool ar_measure_flows(const ar_poisson_run *run, bool of_magnitudes, ar_flows *flows) {
     const ar_poisson *p = run->p;
-    if (!ar_measure_faces(run, of_magnitudes, flows)) return false;
-    const bool has_source =
-        run->source.values.own || run->source.constant != 0 || run->source.shift != 0;
-    if (has_source && !ar_cell_mean(run, NULL, of_magnitudes, &flows->source)) return false;
-    flows->source *= p->live_cells * p->source_factor;
-    if (p->largest_shift > 0 && !ar_integrate(run, AR_OF_SHIFT, of_magnitudes, &flows->absorbed))
-        return false;
-    return !p->fixed_values || measure_flux(run, 6, of_magnitudes, &flows->flux[6]);
+    const ar_tally *first = ar_clear_tallies(p, &p->tallies->source, AR_FLOW_TALLIES);
+    ar_queue_flows(run, of_magnitudes);
+    if (!ar_collect_tallies(p, first, AR_FLOW_TALLIES)) return false;
+    *flows = ar_found_flows(p);
+    return true;
 }

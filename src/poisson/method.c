@@ -43,9 +43,9 @@ static bool is_too_rough(const ar_poisson *p, bool *rough) {
         *rough |= p->a.subdomain.n[axis] > 1 && !general;
     }
     if (*rough || p->contrast <= STEEPEST_GEOMETRIC) return true;
-    const ar_pass pass = ar_pass_over(&p->a, AR_JUMP);
-    double unused, jump;
-    if (!ar_total_pass(p, &pass, &unused, &jump)) return false;
+    p->steps->largest_jump(&p->ctx->device, &(ar_field_step){AR_TALLIED(p)});
+    double jump;
+    if (!ar_read_tally(p, NULL, &jump)) return false;
     *rough = jump > STEEPEST_GEOMETRIC;
     return true;
 }

@@ -65,17 +65,19 @@ static void apply_face(const ar_poisson *p, int number, double edge, double *col
     if (face->kind == ANYRANK_FACE_FLUX) column[AR_INFLOW * n] = face->value * unit;
 }
 
-void ar_describe_faces(const ar_poisson *p, ar_pass *pass) {
+ar_conditions ar_conditions_of(const ar_poisson *p) {
+    ar_conditions given = {.fixed_values = p->fixed_values};
     for (int face = 0; face < 6; face++) {
         const anyrank_face_kind kind = p->faces[face].kind;
         const double unit = unit_of(p, face / 2);
-        pass->face_values[face] = p->faces[face].value;
-        pass->fixed_faces[face] = kind == ANYRANK_FACE_FIXED;
-        pass->face_arrays[face] =
+        given.values[face] = p->faces[face].value;
+        given.dirichlet[face] = kind == ANYRANK_FACE_FIXED;
+        given.arrays[face] =
             (ar_face_array){p->face_arrays[face].data, kind == ANYRANK_FACE_FLUX ? unit : 0,
                             kind == ANYRANK_FACE_NEUMANN ? unit * unit_coefficient(p, face / 2) : 0,
                             kind == ANYRANK_FACE_FIXED || kind == ANYRANK_FACE_ROBIN};
     }
+    return given;
 }
 
 void ar_make_tables(ar_poisson *p) {
@@ -133,14 +135,12 @@ static bool place_arrays(ar_poisson *p, int depth) {
 
 static bool make_mask(ar_poisson *p, int depth) {
     ar_device *device = &p->ctx->device;
-    ar_pass pass = ar_pass_over(&p->a, AR_MARK);
-    pass.other = p->fixed_values;
-    pass.out = ar_new_field(device, &p->a.subdomain, depth, 1);
+    uint8_t *mask = ar_new_field(device, &p->a.subdomain, depth, 1);
     ar_exchange ghosts = ar_plan_ghosts(p, (ar_halo){depth, .corners = depth > 1}, 1);
     if (!ar_agree(&p->ctx->comm)) return false;
-    p->kernels->pass(device, &pass, NULL);
-    ar_exchange_run(&p->ctx->comm, &ghosts, pass.out, pass.out);
-    p->a.fixed = pass.out;
+    p->steps->mark_node(device, &(ar_start){AR_OVER(p), .given = ar_conditions_of(p), .out = mask});
+    ar_exchange_run(&p->ctx->comm, &ghosts, mask, mask);
+    p->a.fixed = mask;
     p->a.form = AR_NODAL;
     return !p->has_zeros || ar_find_regions(p, &ghosts);
 }
@@ -177,6 +177,9 @@ bool ar_poisson_build_operator(ar_poisson *p) {
     p->a = (ar_operator){.subdomain = p->a.subdomain};
     if (ar_check_units(p)) ar_make_tables(p);
     p->live_cells = p->cells;
+    p->steps = AR_KERNELS(node, &p->ctx->device, p->type);
+    p->tallies = ar_allocate(&p->ctx->device, AR_BACKEND, 1, sizeof *p->tallies);
+    p->found = ar_allocate(&p->ctx->device, AR_PINNED, 1, sizeof *p->found);
     if (!ar_agree(&p->ctx->comm)) return false;
     if (!ar_is_nodal(&p->options)) return true;
     const int sweeps =

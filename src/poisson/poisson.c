@@ -116,8 +116,19 @@ static bool name_problem(const ar_poisson *p, const inputs *in) {
                                                  AR_COUNT(arrays), 4, NULL});
 }
 
-bool ar_solve_field(ar_poisson_run *run, const anyrank_array *sources,
-                    const anyrank_array *given_initial) {
+/* On one rank a direct solve needs no ghosts, so u can start in the memory that the caller gets. */
+static void *new_solution(const ar_poisson_run *run) {
+    const ar_poisson *p = run->p;
+    void *given =
+        run->depth == 0 && !p->options.effective
+            ? ar_allocate_for_caller(&p->ctx->device, p->type, ar_field_items(&p->a.subdomain))
+            : NULL;
+    return given
+               ? given
+               : ar_new_field(&p->ctx->device, &p->a.subdomain, run->depth, ar_type_bytes(p->type));
+}
+
+bool ar_open_run(ar_poisson_run *run, const anyrank_array *sources) {
     const ar_poisson *p = run->p;
     const int64_t size = ar_type_bytes(p->type);
     const bool by_jacobi = run->method == ANYRANK_POISSON_JACOBI;
@@ -127,21 +138,30 @@ bool ar_solve_field(ar_poisson_run *run, const anyrank_array *sources,
                                               ar_present(sources) || ar_has_face_arrays(p))
                             : 1;
     run->depth = (int)ar_max(run->sweeps, p->options.gradient ? 2 : 1);
-    run->u = ar_new_field(&p->ctx->device, &p->a.subdomain, run->depth, size);
+    if (run->method == ANYRANK_POISSON_DIRECT && p->ctx->comm.ranks == 1) run->depth = 0;
+    run->u = new_solution(run);
     run->ghosts = ar_plan_ghosts(p, (ar_halo){run->depth, .corners = run->sweeps > 1}, size);
     run->defects = run->method == ANYRANK_POISSON_DIRECT
                        ? ar_new_field(&p->ctx->device, &p->a.subdomain, run->depth, size)
                        : NULL;
+    return ar_agree(&p->ctx->comm) &&
+           ar_from_rows(p, sources, by_jacobi ? run->sweeps : 0, &run->source.values);
+}
+
+static bool solve_open_run(ar_poisson_run *run, const anyrank_array *given_initial) {
+    const bool direct = run->method == ANYRANK_POISSON_DIRECT;
     ar_ghosted_array initial;
-    if (!ar_agree(&p->ctx->comm) ||
-        !ar_from_rows(p, sources, by_jacobi ? run->sweeps : 0, &run->source.values) ||
-        !ar_from_rows(p, run->method == ANYRANK_POISSON_DIRECT ? NULL : given_initial, 0,
-                      &initial) ||
-        !ar_begin_run(run, initial.own))
+    if (!run->has_figures && !(ar_from_rows(run->p, direct ? NULL : given_initial, 0, &initial) &&
+                               ar_begin_run(run, initial.own)))
         return false;
-    return by_jacobi                               ? ar_solve_by_jacobi(run)
-           : run->method == ANYRANK_POISSON_DIRECT ? ar_solve_directly(run)
+    return direct                                  ? ar_solve_directly(run)
+           : run->method == ANYRANK_POISSON_JACOBI ? ar_solve_by_jacobi(run)
                                                    : ar_solve_by_multigrid(run);
+}
+
+bool ar_solve_field(ar_poisson_run *run, const anyrank_array *sources,
+                    const anyrank_array *initial) {
+    return ar_open_run(run, sources) && solve_open_run(run, initial);
 }
 
 static anyrank_poisson_method method_of(const ar_poisson *p) {
@@ -152,9 +172,19 @@ static void solve(ar_poisson *p, const inputs *in, double start, anyrank_poisson
     if (p->options.capacitance && p->ctx->checkpoints.store)
         ar_refuse(&p->ctx->device,
                   "a checkpoint holds one solve, but `capacitance` makes one for each electrode");
-    if (!ar_agree(&p->ctx->comm) || !check_inputs(p, in) || !name_problem(p, in)) return;
+    const bool queueing =
+        p->direct && !p->has_unusual_sources && !ar_present(&in->initial) && ar_can_queue_direct(p);
+    if (!ar_agree(&p->ctx->comm) || !(queueing || (check_inputs(p, in) && name_problem(p, in))))
+        return;
     ar_poisson_run run = {p, .source.constant = p->options.source, .method = method_of(p)};
-    if (ar_set_up_method(p, run.method) && ar_solve_field(&run, &in->sources, &in->initial) &&
+    if (!ar_set_up_method(p, run.method) || !ar_open_run(&run, &in->sources) ||
+        (queueing && !ar_queue_direct(&run)))
+        return;
+    if (queueing && !run.has_figures) {
+        if (!check_inputs(p, in)) return;
+        p->has_unusual_sources = p->found->first_residual.peak != 0;
+    }
+    if (solve_open_run(&run, &in->initial) &&
         (!p->options.capacitance || ar_find_capacitance(&run, &result->capacitance)))
         ar_report_poisson(&run, start, result);
 }

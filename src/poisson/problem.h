@@ -3,10 +3,21 @@
 #ifndef AR_POISSON_PROBLEM_H
 #define AR_POISSON_PROBLEM_H
 
-#include "grid/kernels.h"
+#include "grid/node_kernels.h"
 #include "krylov/krylov.h"
 #include "mpi/blocks.h"
 #include "runtime/arrays.h"
+
+/* Where passes leave what they find. Those that are read together lie together. */
+typedef struct {
+    ar_tally u, source, absorbed, flux[7]; /* a result's figures */
+    ar_tally single;                       /* for one pass at a time */
+    /* For a direct solve that is queued whole. */
+    ar_tally given, given_size, first_residual, uncentred, residual;
+    double source_mean, u_mean;
+} ar_tallies;
+
+enum { AR_FLOW_TALLIES = 9, AR_FIGURE_TALLIES = 10 };
 
 /* Each cell's balance is divided by `conductance`: that of the strongest edge, were the coefficient
  * at its largest. So couplings are at most about 1, and residuals have the units of u. */
@@ -14,6 +25,8 @@ typedef struct {
     anyrank_context *ctx;
     anyrank_poisson_options options; /* with every default filled in */
     const ar_grid_kernels *kernels;
+    const ar_node_kernels *steps;
+    ar_tallies *tallies, *found; /* in the back end's memory, and a pinned copy */
     anyrank_type type;
     int axes;
     anyrank_array like; /* the shape of the caller's arrays */
@@ -50,6 +63,7 @@ typedef struct {
     double live_cells;  /* `cells`, less the insulators */
 
     anyrank_poisson_method iteration; /* the method for when it iterates */
+    bool has_unusual_sources;         /* queueing a direct solve whole has not paid */
     bool direct;                      /* the direct solver is the first choice */
     /* Each is made when it is first needed, and then belongs to `owner`. */
     const void *owner;
@@ -72,6 +86,14 @@ static inline bool ar_is_nodal(const anyrank_poisson_options *o) {
     return ar_present(o->coefficients) || ar_present(o->fixed) || ar_present(o->shifts) ||
            ar_present(o->electrodes) || ar_present(o->axis_coefficients[0]) ||
            ar_present(o->axis_coefficients[1]) || ar_present(o->axis_coefficients[2]);
+}
+
+/* Whether nothing can flow through a face, which goes by internal axis. */
+static inline bool ar_is_closed(const ar_poisson *p, int face) {
+    const anyrank_face *f = &p->faces[face];
+    const bool of_flow = f->kind == ANYRANK_FACE_NEUMANN || f->kind == ANYRANK_FACE_FLUX;
+    return f->kind == ANYRANK_FACE_PERIODIC ||
+           (of_flow && f->value == 0 && !ar_present(&p->face_arrays[face]));
 }
 
 static inline bool ar_has_face_arrays(const ar_poisson *p) {
@@ -128,8 +150,8 @@ bool ar_find_regions(ar_poisson *, ar_exchange *mask_ghosts);
 bool ar_poisson_build_operator(ar_poisson *);
 /* operator.c. Local. Makes the tables again, after the faces' values or the offset have changed. */
 void ar_make_tables(ar_poisson *);
-/* operator.c. Local. Tells a pass of the faces. */
-void ar_describe_faces(const ar_poisson *, ar_pass *);
+/* operator.c. Local. */
+ar_conditions ar_conditions_of(const ar_poisson *);
 /* operator.c: a host table in the back end's memory and precision. Local. */
 const void *ar_upload_table(ar_device *, const double *table, int64_t length, anyrank_type);
 
@@ -157,10 +179,26 @@ bool ar_from_rows(const ar_poisson *, const anyrank_array *rows, int depth, ar_g
 bool ar_field_extent(const ar_poisson *, anyrank_array field, ar_extent *);
 
 /* passes.c */
-/* A pass over all of the rank's nodes. */
+/* These begin a task over all of the rank's nodes. ar_read_tally gives the second one's results. */
+#define AR_OVER(p) .a = (p)->a, .box = (p)->a.subdomain.own
+#define AR_TALLIED(p)                                                                              \
+    AR_OVER(p), .sum = &ar_clear_tallies(p, &(p)->tallies->single, 1)->sum,                        \
+                .peak = &(p)->tallies->single.peak
 ar_pass ar_pass_over(const ar_operator *, ar_step);
-/* Makes the pass and totals it over the ranks. `peak` may be NULL. */
+/* Local. The rank's nodes on a face, by internal axis. */
+ar_box ar_face_box(const ar_poisson *, int face);
+
+/* Local. Returns the first. */
+ar_tally *ar_clear_tallies(const ar_poisson *, ar_tally *first, int count);
+/* Combines them over the ranks, in `found`. Of the extremes, only u's count. */
+bool ar_collect_tallies(const ar_poisson *, const ar_tally *first, int count);
+/* Either result may be NULL. */
+bool ar_read_tally(const ar_poisson *, double *sum, double *peak);
+/* Makes the pass, and does that. */
 bool ar_total_pass(const ar_poisson *, const ar_pass *, double *sum, double *peak);
+/* Local. */
+ar_extent ar_tallied_extent(const ar_tally *);
+double ar_tallied_mean(const ar_poisson *, const ar_tally *);
 
 /* Work on a subdomain while its ghosts arrive. Add one or two exchanges, and then do the work on
  * each box that ar_next_box gives. Only nodes within `reach` of the ghosts may read them. */
@@ -201,8 +239,11 @@ typedef struct {
     ar_accuracy accuracy;
     void *defects; /* the direct method's: u's residual, times `defect_scale` unless that is 0 */
     double defect_scale;
+    bool has_figures; /* those in the problem's `found` are u's */
 } ar_poisson_run;
 
+/* poisson.c: makes the run's fields. */
+bool ar_open_run(ar_poisson_run *, const anyrank_array *sources);
 /* poisson.c: finds u, less the offset. The run has its problem and its source's constant. Either
  * array may be absent. */
 bool ar_solve_field(ar_poisson_run *, const anyrank_array *sources, const anyrank_array *initial);
@@ -226,6 +267,9 @@ bool ar_centre_regions(const ar_poisson_run *);
 bool ar_fold_source(ar_poisson_run *, ar_source_term *, bool with_faces);
 /* start.c. Local. The imbalance that counts as rounding, as a share of the flows. */
 double ar_balance_slack(const ar_poisson *);
+/* start.c. Local. Takes the mean imbalance from the source, or refuses it beside the flows' size.
+ */
+bool ar_take_imbalance(ar_poisson_run *, double mean, double size);
 /* start.c: sets u, the source's shift, the scale and the reference. `initial` may be NULL. */
 bool ar_begin_run(ar_poisson_run *, const void *initial);
 /* start.c. Local. Fixed nodes get their values less the offset; the others `in`, or 0, less `less`.
@@ -246,21 +290,21 @@ bool ar_measure_residual(ar_poisson_run *);
 bool ar_find_rounding_floor(const ar_poisson_run *, double *floor);
 bool ar_at_rounding_floor(const ar_poisson_run *, bool *at_floor);
 
-/* The mean by cell volume of a field, or of the source if that is NULL. */
-bool ar_cell_mean(const ar_poisson_run *, const void *field, bool of_magnitudes, double *mean);
+/* Local. A survey of the source as it was given, less its shift. */
+ar_survey ar_source_survey(const ar_poisson_run *, ar_tally *);
 
 /* In the caller's order, and the operator's units. */
 typedef struct {
     double flux[7], source, absorbed;
 } ar_flows;
 
-/* One of AR_INTEGRAL's sums of u, in whole cells. */
-bool ar_integrate(const ar_poisson_run *, int part, bool of_magnitudes, double *sum);
 bool ar_electrode_flux(const ar_poisson_run *, double label, double *flux);
 
+/* Local. The first two queue passes into cleared tallies, and the last reads those from `found`. */
+void ar_queue_fluxes(const ar_poisson_run *, bool of_magnitudes);
+void ar_queue_flows(const ar_poisson_run *, bool of_magnitudes);
+ar_flows ar_found_flows(const ar_poisson *);
 bool ar_measure_flows(const ar_poisson_run *, bool of_magnitudes, ar_flows *);
-/* Only the fluxes through the faces. */
-bool ar_measure_faces(const ar_poisson_run *, bool of_magnitudes, ar_flows *);
 
 /* accuracy.c. Local. The error allowed, as a share of u's range. */
 double ar_allowed_error_share(const ar_poisson *);
@@ -296,5 +340,10 @@ void ar_algebraic_cycle(const ar_poisson *, const void *in, void *out);
 double ar_direct_error_share(const ar_poisson *);
 bool ar_plan_direct(ar_poisson *);
 bool ar_solve_directly(ar_poisson_run *);
+/* direct.c. Local. Whether the next function may be tried. */
+bool ar_can_queue_direct(const ar_poisson *);
+/* direct.c: begins an open run, makes its first correction and takes its figures, with one wait for
+ * the back end. If the source proves unusual, it leaves `has_figures` false and nothing begun. */
+bool ar_queue_direct(ar_poisson_run *);
 
 #endif

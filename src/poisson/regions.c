@@ -9,16 +9,12 @@
 #include <float.h>
 #include <math.h>
 
-static ar_pass region_pass(const ar_poisson *p, ar_step step) {
-    ar_pass pass = ar_pass_over(&p->a, step);
-    pass.regions = p->regions;
-    return pass;
-}
-
-static bool count(const ar_poisson *p, ar_step step, double *sum) {
-    ar_pass pass = region_pass(p, step);
-    pass.out = (void *)p->a.fixed;
-    return ar_agree(&p->ctx->comm) && ar_total_pass(p, &pass, sum, NULL);
+/* `sum` may be NULL. */
+static bool count(const ar_poisson *p, void (*step)(ar_device *, const ar_labelling *),
+                  double *sum) {
+    step(&p->ctx->device,
+         &(ar_labelling){AR_TALLIED(p), .regions = p->regions, .mask = (uint8_t *)p->a.fixed});
+    return ar_read_tally(p, sum, NULL);
 }
 
 /* A label crosses one rank's boundary in each round. */
@@ -29,11 +25,12 @@ static bool label_regions(ar_poisson *p) {
     const ar_scope scope = ar_scope_begin(comm->device);
     r->parents = ar_new_field(comm->device, &p->a.subdomain, 0, sizeof *r->parents);
     ar_exchange ghosts = ar_plan_ghosts(p, (ar_halo){.depth = 1}, sizeof *r->labels);
-    double changed = 1, unused;
-    if (!count(p, AR_SEED_REGIONS, &unused) || !count(p, AR_JOIN_REGIONS, &unused)) return false;
+    double changed = 1;
+    if (!count(p, p->steps->seed_region, NULL) || !count(p, p->steps->join_region, NULL))
+        return false;
     for (int round = 0; round == 0 || (comm->ranks > 1 && (round == 1 || changed > 0)); round++) {
         ar_exchange_run(comm, &ghosts, r->labels, r->labels);
-        if (!count(p, AR_SPREAD_LABELS, &changed) || !count(p, AR_SETTLE_LABELS, &unused))
+        if (!count(p, p->steps->spread_label, &changed) || !count(p, p->steps->settle_label, NULL))
             return false;
     }
     ar_scope_end(comm->device, scope);
@@ -45,10 +42,10 @@ static bool pin_regions(ar_poisson *p, ar_exchange *mask_ghosts) {
     ar_regions *r = &p->regions;
     const int64_t *n = p->a.subdomain.n;
     double found;
-    if (!count(p, AR_PIN_REGIONS, &found)) return false;
+    if (!count(p, p->steps->pin_region, &found)) return false;
     r->floating = ar_allocate(device, AR_BACKEND, (int64_t)found, sizeof *r->floating);
     r->listed = ar_zeroed(device, AR_BACKEND, 1, sizeof *r->listed);
-    if (!count(p, AR_PIN_REGIONS, &found)) return false;
+    if (!count(p, p->steps->pin_region, &found)) return false;
     ar_exchange_run(&p->ctx->comm, mask_ghosts, p->a.fixed, (void *)p->a.fixed);
     ar_fetch(device, &r->count, r->listed, sizeof r->count);
     return ar_unite_indices(&p->ctx->comm, &r->floating, &r->count, n[0] * n[1] * n[2]);
@@ -58,11 +55,12 @@ bool ar_find_regions(ar_poisson *p, ar_exchange *mask_ghosts) {
     double crossing;
     p->regions = (ar_regions){0};
     if (!label_regions(p) || !pin_regions(p, mask_ghosts) ||
-        !count(p, AR_NUMBER_REGIONS, &crossing))
+        !count(p, p->steps->number_region, &crossing))
         return false;
     p->crossed = crossing > 0;
     if (p->regions.count == 0) ar_free(&p->ctx->device, p->regions.labels);
-    return ar_integrate(&(ar_poisson_run){.p = p}, AR_OF_ONE, false, &p->live_cells);
+    p->steps->live_volume(&p->ctx->device, &(ar_field_step){AR_TALLIED(p)});
+    return ar_read_tally(p, &p->live_cells, NULL);
 }
 
 typedef struct {
@@ -75,18 +73,21 @@ static bool total_regions(const ar_poisson_run *run, const void *field, region_t
     const ar_poisson *p = run->p;
     ar_device *device = &p->ctx->device;
     const int64_t regions = p->regions.count, words = regions * AR_REGION_WORDS;
-    ar_pass pass = region_pass(p, AR_TOTAL_REGIONS);
-    pass.source = run->source, pass.in = field;
-    double unused, peak = 0;
     *totals = NULL;
-    if (regions && !ar_total_pass(p, &pass, &unused, &peak)) return false;
+    if (!regions) return true;
+    ar_region_step task = {AR_TALLIED(p), .labels = p->regions.labels, .source = run->source,
+                           .field = (void *)field};
+    p->steps->total_region(device, &task);
+    double peak;
+    if (!ar_read_tally(p, NULL, &peak)) return false;
     if (!(peak >= DBL_MIN && isfinite(peak))) return true;
-    pass.weight = ldexp(1, -ilogb(peak) - 1);
-    pass.regions.totals = ar_zeroed(device, AR_BACKEND, words, sizeof(int64_t));
+    task.weight = ldexp(1, -ilogb(peak) - 1);
+    task.totals = ar_zeroed(device, AR_BACKEND, words, sizeof(int64_t));
     int64_t(*limbs)[AR_REGION_TOTALS][2] = ar_allocate(device, AR_HOST, regions, sizeof *limbs);
     *totals = ar_allocate(device, AR_HOST, regions, sizeof **totals);
-    if (!ar_agree(&p->ctx->comm) || !ar_total_pass(p, &pass, &unused, NULL)) return false;
-    ar_fetch(device, limbs, pass.regions.totals, regions * (int64_t)sizeof *limbs);
+    p->steps->total_region(device, &task);
+    if (!ar_agree(&p->ctx->comm)) return false;
+    ar_fetch(device, limbs, task.totals, regions * (int64_t)sizeof *limbs);
     ar_add_words(&p->ctx->comm, (int64_t *)limbs, words);
     for (int64_t i = 0; i < regions; i++) {
         double sums[AR_REGION_TOTALS];
@@ -94,7 +95,7 @@ static bool total_regions(const ar_poisson_run *run, const void *field, region_t
             sums[which] = ldexp((double)limbs[i][which][0] +
                                     ldexp((double)limbs[i][which][1], -AR_REGION_BITS),
                                 -AR_REGION_BITS);
-        (*totals)[i] = (region_total){sums[0], sums[1] / pass.weight, sums[2] / pass.weight,
+        (*totals)[i] = (region_total){sums[0], sums[1] / task.weight, sums[2] / task.weight,
                                       8 * DBL_EPSILON * peak * sums[0]};
     }
     return true;
@@ -107,12 +108,11 @@ static bool subtract_means(const ar_poisson *p, const region_total *totals, doub
     double *means = ar_allocate(device, AR_HOST, p->regions.count, sizeof *means);
     for (int64_t i = 0; means && i < p->regions.count; i++)
         means[i] = totals[i].sum / totals[i].volume / unit;
-    ar_pass pass = region_pass(p, AR_SHIFT_REGIONS);
-    pass.out = (void *)field;
-    pass.regions.means = ar_upload(device, means, p->regions.count, sizeof *means);
-    if (!ar_agree(&p->ctx->comm)) return false;
-    p->kernels->pass(device, &pass, NULL);
-    return true;
+    p->steps->shift_region(
+        device,
+        &(ar_region_step){AR_OVER(p), .labels = p->regions.labels, .field = (void *)field,
+                          .means = ar_upload(device, means, p->regions.count, sizeof *means)});
+    return ar_agree(&p->ctx->comm);
 }
 
 static bool refuse_imbalance(const ar_poisson *p, int64_t region, double imbalance) {

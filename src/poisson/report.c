@@ -3,7 +3,6 @@
 
 #include "mpi/collective.h"
 #include "runtime/call.h"
-#include "runtime/digest.h"
 
 #include <float.h>
 #include <math.h>
@@ -15,20 +14,21 @@ static void find_gradient(const ar_poisson_run *run, anyrank_array *gradient) {
         p, p->type,
         ar_new_field(&p->ctx->device, &p->a.subdomain, 0, p->axes * ar_type_bytes(p->type)));
     gradient->shape[gradient->axes++] = p->axes;
-    for (int axis = 0; gradient->data && axis < p->axes; axis++) {
-        ar_pass pass = ar_run_pass(run, AR_GRADIENT);
-        pass.part = ar_internal_axis(p, axis);
-        pass.weight = 0.5 / p->options.spacing[axis];
-        pass.stride = p->axes;
-        pass.out = ar_offset(gradient->data, axis * ar_type_bytes(p->type));
-        p->kernels->pass(&p->ctx->device, &pass, NULL);
-    }
+    for (int axis = 0; gradient->data && axis < p->axes; axis++)
+        p->steps->node_gradient(
+            &p->ctx->device,
+            &(ar_gradient){AR_OVER(p), .u = run->u,
+                           ar_offset(gradient->data, axis * ar_type_bytes(p->type)),
+                           ar_internal_axis(p, axis), p->axes, 0.5 / p->options.spacing[axis]});
 }
 
 static bool report_flows(const ar_poisson_run *run, anyrank_poisson_result *result) {
     const ar_poisson *p = run->p;
     ar_flows flows;
-    if (!ar_measure_flows(run, false, &flows)) return false;
+    if (run->has_figures)
+        flows = ar_found_flows(p);
+    else if (!ar_measure_flows(run, false, &flows))
+        return false;
     for (int i = 0; i < AR_COUNT(flows.flux); i++)
         result->flux[i] = ar_in_units(p->ctx, "a flux", flows.flux[i], p->conductance, ANYRANK_F64);
     result->source =
@@ -51,12 +51,6 @@ static bool restore_offset(ar_poisson_run *run, anyrank_poisson_result *result) 
     return true;
 }
 
-/* Once u is final, and while it has no NaN. */
-static bool measure(const ar_poisson_run *run, anyrank_poisson_result *result) {
-    return ar_cell_mean(run, run->u, false, &result->mean) &&
-           (run->p->offset != 0 || report_flows(run, result));
-}
-
 static bool finish_fields(ar_poisson_run *run, anyrank_poisson_result *result) {
     const ar_poisson *p = run->p;
     ar_begin_phase(&p->ctx->device, AR_PHASE_FINISH);
@@ -65,7 +59,7 @@ static bool finish_fields(ar_poisson_run *run, anyrank_poisson_result *result) {
     if (p->options.gradient) find_gradient(run, &result->gradient);
     if (p->offset != 0 && !restore_offset(run, result)) return false;
     if (p->has_zeros) {
-        if (!measure(run, result)) return false;
+        if (!report_flows(run, result)) return false;
         ar_blank_insulators(run);
     }
     result->u = ar_field_array(p, p->type, run->u);
@@ -89,6 +83,25 @@ static void describe(const ar_poisson_run *run, anyrank_poisson_result *result) 
     }
 }
 
+/* The flows are among them unless u has lost digits or gained NaN since those were taken. */
+static bool take_figures(ar_poisson_run *run, anyrank_poisson_result *result) {
+    const ar_poisson *p = run->p;
+    const bool with_flows = p->offset == 0 && !p->has_zeros;
+    if (!run->has_figures) {
+        ar_tally *first = ar_clear_tallies(p, &p->tallies->u, AR_FIGURE_TALLIES);
+        p->steps->survey(&p->ctx->device,
+                         &(ar_survey){p->a, run->u, .tally = first, .hashing = true});
+        if (with_flows) ar_queue_flows(run, false);
+        if (!ar_collect_tallies(p, first, AR_FIGURE_TALLIES)) return false;
+        run->has_figures = true;
+    }
+    const ar_extent extent = ar_tallied_extent(&p->found->u);
+    result->min = extent.least, result->max = extent.most;
+    result->mean = ar_tallied_mean(p, &p->found->u);
+    result->digest = p->found->u.hashes;
+    return !with_flows || report_flows(run, result);
+}
+
 void ar_report_poisson(ar_poisson_run *run, double start, anyrank_poisson_result *result) {
     const ar_poisson *p = run->p;
     if (!finish_fields(run, result)) return;
@@ -96,21 +109,16 @@ void ar_report_poisson(ar_poisson_run *run, double start, anyrank_poisson_result
     result->outcome.seconds = ar_clock_stop(p->ctx, start);
     describe(run, result);
 
-    const bool sound = isfinite(run->residual);
-    const ar_interval allowed = {-DBL_MAX, DBL_MAX, p->has_zeros};
-    ar_extent extent;
-    if (!sound) result->outcome.stop = ANYRANK_STOP_DIVERGED;
-    if (!ar_require_values(p->ctx, &result->u, "u", sound ? allowed : AR_ANYTHING,
-                           "within the precision's range", &extent) ||
-        (sound && ar_present(&result->gradient) &&
-         !ar_require_values(p->ctx, &result->gradient, "the gradient", allowed,
-                            "within the precision's range", NULL)))
-        return;
-    result->min = extent.least;
-    result->max = extent.most;
+    if (!take_figures(run, result)) return;
     if (run->method == ANYRANK_POISSON_DIRECT)
         result->error_estimate =
-            (run->accuracy.error + 4 * ar_epsilon(p->type)) * fmax(extent.most, -extent.least);
-    result->digest = 0;
-    if (p->has_zeros || measure(run, result)) ar_digest(p->ctx, &result->u, &result->digest);
+            (run->accuracy.error + 4 * ar_epsilon(p->type)) * fmax(result->max, -result->min);
+    const ar_interval allowed = {-DBL_MAX, DBL_MAX, p->has_zeros};
+    const char *rule = "within the precision's range";
+    if (!isfinite(run->residual))
+        result->outcome.stop = ANYRANK_STOP_DIVERGED;
+    else if (!isfinite(result->mean))
+        ar_require_values(p->ctx, &result->u, "u", allowed, rule, NULL);
+    else if (ar_present(&result->gradient))
+        ar_require_values(p->ctx, &result->gradient, "the gradient", allowed, rule, NULL);
 }

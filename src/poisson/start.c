@@ -1,6 +1,7 @@
 /* The start of a solve: the first iterate, a source that balances, and the residual's yardstick. */
 #include "poisson/problem.h"
 
+#include "base/portable.h"
 #include "mpi/collective.h"
 #include "runtime/options.h"
 
@@ -9,16 +10,28 @@
 /* A start may be this much better than zero before the reference would leave the range. */
 static const double MOST_HEAD_START = 0x1p200;
 
+/* Without a mask only the Dirichlet faces need the node's own formula. */
 static void fill(const ar_poisson_run *run, const void *in, double free_shift, double fixed_shift) {
     const ar_poisson *p = run->p;
-    ar_pass pass = ar_run_pass(run, AR_START);
-    pass.in = in;
-    pass.other = p->fixed_values;
-    pass.out = run->u;
-    pass.free_shift = free_shift;
-    pass.fixed_shift = fixed_shift;
-    ar_describe_faces(p, &pass);
-    p->kernels->pass(&p->ctx->device, &pass, NULL);
+    ar_device *device = &p->ctx->device;
+    ar_start task = {AR_OVER(p), .given = ar_conditions_of(p), in, run->u, free_shift, fixed_shift};
+    if (p->a.fixed) {
+        p->steps->start_node(device, &task);
+        return;
+    }
+    const bool is_zero = !in && free_shift == 0;
+    if (is_zero)
+        ar_fill(device, run->u, 0, ar_field_items(&p->a.subdomain) * ar_type_bytes(p->type));
+    else
+        p->steps->survey(device, &(ar_survey){p->a, in, .shift = free_shift, .out = run->u});
+    bool faces_differ = !is_zero;
+    for (int face = 0; face < 6; face++)
+        faces_differ |= task.given.dirichlet[face] && (task.given.arrays[face].values ||
+                                                       ar_bits(p->faces[face].value - fixed_shift));
+    for (int face = 0; face < 6 && faces_differ && p->options.centering == ANYRANK_NODES; face++) {
+        task.box = ar_face_box(p, face);
+        if (task.given.dirichlet[face]) p->steps->start_node(device, &task);
+    }
 }
 
 void ar_fill_start(const ar_poisson_run *run, const void *in, double less) {
@@ -30,24 +43,21 @@ void ar_add_offset(const ar_poisson_run *run) {
 }
 
 void ar_blank_insulators(const ar_poisson_run *run) {
-    ar_pass pass = ar_pass_over(&run->p->a, AR_BLANK);
-    pass.out = run->u;
-    run->p->kernels->pass(&run->p->ctx->device, &pass, NULL);
+    run->p->steps->blank_insulator(&run->p->ctx->device,
+                                   &(ar_field_step){AR_OVER(run->p), .u = run->u});
 }
 
 bool ar_fold_source(ar_poisson_run *run, ar_source_term *source, bool with_faces) {
     const ar_poisson *p = run->p;
     const int64_t size = ar_type_bytes(p->type);
-    ar_pass pass = ar_pass_over(&p->a, AR_FOLD_FACES);
-    ar_describe_faces(p, &pass);
-    pass.source = run->given_source;
-    pass.part = with_faces;
-    pass.out = ar_new_field(&p->ctx->device, &p->a.subdomain, run->depth, size);
+    void *folded = ar_new_field(&p->ctx->device, &p->a.subdomain, run->depth, size);
     if (!ar_agree(&p->ctx->comm)) return false;
-    p->kernels->pass(&p->ctx->device, &pass, NULL);
-    ar_exchange_run(&p->ctx->comm, &run->ghosts, pass.out, pass.out);
+    p->steps->fold_source_at(&p->ctx->device,
+                             &(ar_folding){AR_OVER(p), .given = ar_conditions_of(p),
+                                           run->given_source, with_faces, folded});
+    ar_exchange_run(&p->ctx->comm, &run->ghosts, folded, folded);
     *source = (ar_source_term){
-        {pass.out, pass.out, ar_offset(pass.out, ar_field_items(&p->a.subdomain) * size)},
+        {folded, folded, ar_offset(folded, ar_field_items(&p->a.subdomain) * size)},
         .factor = p->source_factor};
     return true;
 }
@@ -56,31 +66,41 @@ double ar_balance_slack(const ar_poisson *p) {
     return p->type == ANYRANK_F32 ? 1e-5 : 1e-7;
 }
 
+static double volume_of(const ar_poisson *p) {
+    return p->cells * p->conductance * p->source_factor;
+}
+
 /* With nothing fixed, what flows in must total zero. A remainder within rounding is taken from the
  * source unasked. */
-static bool balance(ar_poisson_run *run) {
+bool ar_take_imbalance(ar_poisson_run *run, double mean, double size) {
     const ar_poisson *p = run->p;
-    double mean, size = 0, inflow = 0, traffic = 0;
-    ar_flows flows;
-    ar_fill_start(run, NULL, 0);
-    ar_exchange_run(&p->ctx->comm, &run->ghosts, run->u, run->u);
-    if (!ar_cell_mean(run, NULL, false, &mean) || !ar_measure_faces(run, false, &flows) ||
-        (!p->options.remove_mean && !ar_cell_mean(run, NULL, true, &size)))
-        return false;
-    for (int face = 0; face < 6; face++) {
-        inflow += flows.flux[face] * p->conductance;
-        traffic += fabs(flows.flux[face] * p->conductance);
-    }
-    const double volume = p->cells * p->conductance * p->source_factor;
-    run->source.shift = run->given_source.shift = mean + inflow / volume;
-    if (p->options.remove_mean ||
-        fabs(run->source.shift) <= ar_balance_slack(p) * (size + traffic / volume))
-        return true;
+    run->source.shift = run->given_source.shift = mean;
+    if (p->options.remove_mean || fabs(mean) <= ar_balance_slack(p) * size) return true;
     return ar_refuse(
         &p->ctx->device,
         "nothing is fixed, so the source and the inflow through the faces must total 0, but the "
         "imbalance is %g; fix a face, or remove the mean (%g) from the source with `remove_mean`",
-        run->source.shift * volume, run->source.shift);
+        mean * volume_of(p), mean);
+}
+
+static bool balance(ar_poisson_run *run) {
+    const ar_poisson *p = run->p;
+    ar_tallies *t = p->tallies;
+    ar_fill_start(run, NULL, 0);
+    ar_exchange_run(&p->ctx->comm, &run->ghosts, run->u, run->u);
+    ar_survey survey = ar_source_survey(run, ar_clear_tallies(p, &t->source, AR_FLOW_TALLIES + 1));
+    survey.magnitudes = p->options.remove_mean ? NULL : &t->single.sum;
+    p->steps->survey(&p->ctx->device, &survey);
+    ar_queue_fluxes(run, false);
+    if (!ar_collect_tallies(p, &t->source, AR_FLOW_TALLIES + 1)) return false;
+    const ar_flows flows = ar_found_flows(p);
+    double inflow = 0, traffic = 0;
+    for (int face = 0; face < 6; face++) {
+        inflow += flows.flux[face] * p->conductance;
+        traffic += fabs(flows.flux[face] * p->conductance);
+    }
+    return ar_take_imbalance(run, ar_tallied_mean(p, &p->found->source) + inflow / volume_of(p),
+                             ar_tallied_mean(p, &p->found->single) + traffic / volume_of(p));
 }
 
 /* A residual's 2-norm times `scale`, the power of two that brings its peak near 1. */

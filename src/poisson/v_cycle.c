@@ -33,7 +33,7 @@ static void smooth(const ar_poisson *p, ar_level *level, ar_step step, float wei
     pass.weight = weight;
     pass.sum = product;
     if (step == AR_SMOOTH_FROM_ZERO)
-        p->multigrid->kernels->pass(&p->ctx->device, &pass, NULL);
+        p->multigrid->kernels->pass(&p->ctx->device, &pass);
     else
         ar_pass_with_ghosts(p, p->multigrid->kernels, pass, &level->ghosts);
 }

@@ -42,7 +42,6 @@ ar_scope ar_enter(anyrank_context *ctx, ar_phase phase) {
         device->error.message[0] = '\0';
         device->lost = false;
         device->backend->activate(device);
-        device->queued = true; /* the caller may have used the stream */
         ar_wait(device);
     }
     if (device->backend->memory == ANYRANK_HOST || phase == AR_PHASE_READ)

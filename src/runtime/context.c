@@ -209,12 +209,16 @@ void anyrank_free(anyrank_context *ctx, anyrank_array *array) {
     *array = (anyrank_array){0};
 }
 
-void anyrank_free_all(anyrank_context *ctx, int64_t keep_bytes) {
-    if (!ctx) return;
-    ar_free_owned(&ctx->device, &ctx->device.pool);
+void ar_trim_context(anyrank_context *ctx, int64_t keep_bytes) {
     if (ctx->device.pool.idle_bytes <= keep_bytes) return;
     ctx->device.backend->activate(&ctx->device);
     ar_pool_trim(&ctx->device);
+}
+
+void anyrank_free_all(anyrank_context *ctx, int64_t keep_bytes) {
+    if (!ctx) return;
+    ar_free_owned(&ctx->device, &ctx->device.pool);
+    ar_trim_context(ctx, keep_bytes);
 }
 
 int64_t anyrank_bytes(anyrank_context *ctx, const anyrank_array *array) {

@@ -64,6 +64,8 @@ struct anyrank_context {
 
 /* Collective. anyrank_create, for a group. */
 anyrank_status ar_create_context(ar_group, const anyrank_options *, anyrank_context **);
+/* Local. Returns the idle memory to the system if it is more than this. */
+void ar_trim_context(anyrank_context *, int64_t keep_bytes);
 /* Local. Takes the callbacks and the settings that may change from call to call. */
 void ar_use_options(anyrank_context *, const anyrank_options *);
 

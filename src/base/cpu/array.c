@@ -99,7 +99,7 @@ static uint64_t digest(ar_device *device, const void *in, int64_t first, int64_t
     uint64_t sum = 0;
 #pragma omp parallel for simd reduction(+ : sum) num_threads(threads_for(device, count))
     for (int64_t i = 0; i < count; i++)
-        sum += ar_digest_item((const real *)in + i, first + i, integers);
+        sum += ar_digest_item(((const real *)in)[i], first + i, integers);
     return sum;
 }
 

@@ -44,7 +44,11 @@ static bool pin(void *start, int64_t bytes) {
 
 /* Threads copy and fill their own parts, so that pages land on the socket that will use them. */
 static void copy(ar_device *device, void *to, const void *from, int64_t bytes) {
-#pragma omp parallel num_threads(device->threads) if (bytes > BYTES_FOR_A_THREAD)
+    if (bytes <= BYTES_FOR_A_THREAD) {
+        memcpy(to, from, bytes);
+        return;
+    }
+#pragma omp parallel num_threads(device->threads)
     {
         const ar_range part = ar_share(bytes, omp_get_thread_num(), omp_get_num_threads());
         memcpy(ar_offset(to, part.begin), ar_offset(from, part.begin), part.end - part.begin);
@@ -52,7 +56,11 @@ static void copy(ar_device *device, void *to, const void *from, int64_t bytes) {
 }
 
 static void fill(ar_device *device, void *to, int byte, int64_t bytes) {
-#pragma omp parallel num_threads(device->threads) if (bytes > BYTES_FOR_A_THREAD)
+    if (bytes <= BYTES_FOR_A_THREAD) {
+        memset(to, byte, bytes);
+        return;
+    }
+#pragma omp parallel num_threads(device->threads)
     {
         const ar_range part = ar_share(bytes, omp_get_thread_num(), omp_get_num_threads());
         memset(ar_offset(to, part.begin), byte, part.end - part.begin);

@@ -64,7 +64,7 @@ static void transform_chirp(ar_device *device, const ar_line_transform *t) {
 }
 
 static void transform_batch(const ar_line_transform *t, ar_lanes *values, ar_fft_buffer b) {
-    run_fft(&t->fft, ar_input_of(t, values, 1), b, false);
+    run_fft(&t->fft, ar_fft_input_of(t, values, 1), b, false);
     for (int32_t s = 0; t->spectrum && s < t->fft.length; s++)
         ar_convolve_point(t, b, s);
     if (t->spectrum) run_fft(&t->fft, (ar_fft_input){0}, b, true);

@@ -1,14 +1,9 @@
-/* Passes over a grid's nodes.
+/* The iterations' passes over a grid's nodes.
  *
  * Threads share out runs of a row. Within a run every neighbour is at a constant offset, so the one
  * formula of grid/steps.h vectorises; the row's two ends take it singly. */
 #include "grid/cpu/grid.h"
-#include "grid/setup_steps.h"
-
-typedef struct {
-    lane_sum sum;
-    int64_t peak;
-} totals;
+#include "grid/steps.h"
 
 typedef struct {
     real values[RUN];
@@ -42,8 +37,8 @@ AR_INLINE bool step_inner_nodes(const ar_pass *given, row_run run, run_results *
     return true;
 }
 
-AR_INLINE void frequent_run(const ar_pass *given, row_run run, totals *t, ar_step step,
-                            ar_operator_form form, bool is_2d) {
+AR_INLINE void step_run(const ar_pass *given, row_run run, totals *t, ar_step step,
+                        ar_operator_form form, bool is_2d) {
     run_results r;
     const bool together =
         step_inner_nodes(given, run, &r, step, form, is_2d, false) ||
@@ -67,53 +62,13 @@ AR_INLINE void frequent_run(const ar_pass *given, row_run run, totals *t, ar_ste
     if (ar_step_is(step, AR_SUMS)) lane_sum_add(&t->sum, r.terms, run.count);
 }
 
-/* A direct solve makes little else than starts and integrals, so these vectorise where nothing is
- * masked. Returns the nodes that it took. */
-static ar_range step_plain_nodes(const ar_pass *given, row_run run, double *restrict terms) {
-    ar_pass p = *given;
-    const ar_range inner = inner_part(&p.a.subdomain, run), none = {0, 0};
-    const ar_site first = inner_site(&p.a.subdomain, run), second = along(first, inner.begin);
-    if (p.a.fixed || p.other || inner.begin == inner.end) return none;
-    if (p.step == AR_START && ar_fixed_by(&p, &second) == AR_FREE) {
-#pragma GCC ivdep
-        for (int64_t i = inner.begin; i < inner.end; i++) {
-            const ar_site site = along(first, i);
-            ((real *)p.out)[site.at] = ar_start_under(&p, &site, AR_FREE), terms[i] = 0;
-        }
-        return inner;
-    }
-    if (p.step != AR_INTEGRAL || p.part != AR_OF_FIELD) return none;
-    settle_array(&p.source.values, &p.a.subdomain, run.plane);
-    p.a.subdomain.cut[2] = false;
-    for (int64_t i = inner.begin; i < inner.end; i++) {
-        const ar_site site = along(first, i);
-        terms[i] = ar_setup_step(&p, &site, AR_INTEGRAL).term;
-    }
-    return inner;
-}
-
-static void setup_run(const ar_pass *given, row_run run, totals *t) {
-    const ar_pass p = *given;
-    double terms[RUN];
-    const ar_range done = step_plain_nodes(given, run, terms);
-    int64_t peak = t->peak;
-    for (int64_t i = done.begin ? 0 : done.end; i < run.count; i = ar_max(i + 1, done.end)) {
-        const ar_site site = ar_site_at(&p.a.subdomain, run.i + i, run.j, run.plane);
-        const ar_node_result node = ar_setup_step(&p, &site, p.step);
-        terms[i] = node.term;
-        peak = ar_larger(peak, ar_magnitude_key(node.value));
-    }
-    t->peak = peak;
-    lane_sum_add(&t->sum, terms, run.count);
-}
-
 #define DEFINE_RUN(name, step, other_form)                                                         \
     static void name(const ar_pass *p, row_run run, totals *t) {                                   \
         const bool is_2d = p->a.subdomain.n[1] == 1, separable = p->a.form == AR_SEPARABLE;        \
-        if (separable && is_2d) frequent_run(p, run, t, step, AR_SEPARABLE, true);                 \
-        if (separable && !is_2d) frequent_run(p, run, t, step, AR_SEPARABLE, false);               \
-        if (!separable && is_2d) frequent_run(p, run, t, step, other_form, true);                  \
-        if (!separable && !is_2d) frequent_run(p, run, t, step, other_form, false);                \
+        if (separable && is_2d) step_run(p, run, t, step, AR_SEPARABLE, true);                     \
+        if (separable && !is_2d) step_run(p, run, t, step, AR_SEPARABLE, false);                   \
+        if (!separable && is_2d) step_run(p, run, t, step, other_form, true);                      \
+        if (!separable && !is_2d) step_run(p, run, t, step, other_form, false);                    \
     }
 
 DEFINE_RUN(jacobi_run, AR_JACOBI, AR_NODAL)
@@ -127,7 +82,7 @@ DEFINE_RUN(post_smooth_run, AR_POST_SMOOTH, AR_STORED)
 DEFINE_RUN(defect_run, AR_DEFECT, AR_STORED)
 #endif
 
-static void (*const FREQUENT_RUNS[])(const ar_pass *, row_run, totals *) = {
+static void (*const RUNS[])(const ar_pass *, row_run, totals *) = {
     [AR_JACOBI] = jacobi_run,
     [AR_RESIDUAL] = residual_run,
     [AR_PAP] = pap_run,
@@ -140,19 +95,21 @@ static void (*const FREQUENT_RUNS[])(const ar_pass *, row_run, totals *) = {
 #endif
 };
 
-static void pass(ar_device *device, const ar_pass *p, ar_pass_result *result) {
-#pragma omp parallel num_threads(threads_for(device, 4 * ar_box_nodes(p->box)))
+DEFINE_NODE_STEP(apply_at, ar_pass)
+
+static void pass(ar_device *device, const ar_pass *given) {
+    ar_pass p = *given;
+    if (p.source_shift) p.source.shift = *p.source_shift;
+    if (p.step == AR_APPLY) {
+        apply_at(device, &p);
+        return;
+    }
+#pragma omp parallel num_threads(threads_for(device, 4 * ar_box_nodes(p.box)))
     {
         totals mine = {0};
-        for (run_walk walk = begin_walk(&p->box); next_run(&walk);)
-            (ar_step_is(p->step, AR_FREQUENT) ? FREQUENT_RUNS[p->step] : setup_run)(p, walk.run,
-                                                                                    &mine);
-        if (p->sum) lane_sum_merge(p->sum, &mine.sum);
-        if (result) {
-            lane_sum_merge(&result->sum, &mine.sum);
-#pragma omp critical(anyrank_merge)
-            result->peak = ar_max(result->peak, mine.peak);
-        }
+        for (run_walk walk = begin_walk(&p.box); next_run(&walk);)
+            RUNS[p.step](&p, walk.run, &mine);
+        merge_totals(p.sum, p.peak, &mine);
     }
 }
 

@@ -2,7 +2,7 @@
 #ifndef AR_GRID_CPU_GRID_H
 #define AR_GRID_CPU_GRID_H
 
-#include "base/cpu/kernels.h"
+#include "base/cpu/steps.h"
 #include "grid/stencil.h"
 
 enum { RUN = 1024 };
@@ -37,6 +37,42 @@ static inline bool next_run(run_walk *walk) {
                           box[2].begin + row / ar_length(box[1]), (int)ar_min(RUN, box[0].end - i)};
     return true;
 }
+
+/* A thread's part of a pass's sum and peak. */
+typedef struct {
+    lane_sum sum;
+    int64_t peak;
+} totals;
+
+static inline void merge_totals(ar_sum *sum, int64_t *peak, totals *mine) {
+    if (sum) lane_sum_merge(sum, &mine->sum);
+    if (!peak) return;
+#pragma omp critical(anyrank_merge)
+    *peak = ar_max(*peak, mine->peak);
+}
+
+/* The loop behind grid/node_kernels.h. */
+#define DEFINE_NODE_STEP(name, type)                                                               \
+    static void name(ar_device *device, const type *given) {                                       \
+        if (ar_failed(device)) return;                                                             \
+        const type task = *given;                                                                  \
+        const int threads = threads_for(device, 4 * ar_box_nodes(task.box));                       \
+        PRAGMA(omp parallel firstprivate(task) num_threads(threads)) {                             \
+            totals mine = {0};                                                                     \
+            for (run_walk walk = begin_walk(&task.box); next_run(&walk);) {                        \
+                const row_run run = walk.run;                                                      \
+                double terms[RUN];                                                                 \
+                for (int i = 0; i < run.count; i++) {                                              \
+                    const ar_site site =                                                           \
+                        ar_site_at(&task.a.subdomain, run.i + i, run.j, run.plane);                \
+                    terms[i] = ar_##name(&task, &site);                                            \
+                    mine.peak = ar_larger(mine.peak, ar_magnitude_key(terms[i]));                  \
+                }                                                                                  \
+                if (task.sum) lane_sum_add(&mine.sum, terms, run.count);                           \
+            }                                                                                      \
+            merge_totals(task.sum, task.peak, &mine);                                              \
+        }                                                                                          \
+    }
 
 /* The run without the ends of its row, counted from the run's start. */
 AR_INLINE ar_range inner_part(const ar_subdomain *subdomain, row_run run) {

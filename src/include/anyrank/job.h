@@ -50,6 +50,9 @@ typedef struct {
      * that it stores in *data, or on the host if it stores none. That memory stays yours. */
     void (*allocate)(void *user, anyrank_type type, int64_t count, void **data);
     void *user;
+    /* If not 0, the context returns its idle memory after a run that leaves more, or after a plan.
+     */
+    int64_t kept_bytes;
 } anyrank_job_options;
 
 #define ANYRANK_JOB_OPTIONS                                                                        \

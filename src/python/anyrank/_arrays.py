@@ -15,6 +15,7 @@ from ._tables import Table, as_table, labels_of
 # _native.Array, which takes several times as long to fill.
 _pack = struct.Struct(f"@3i?{MAX_AXES + 2}q3P").pack
 _PADDING = (0,) * MAX_AXES
+_FLOATING = set(TYPES[1:5])
 
 
 def refuse_gradient(name: str, value: Any) -> None:
@@ -40,6 +41,14 @@ class Input:
     indices: tuple[Any, ...] = ()
 
     def __init__(self, name: str, value: Any, copy: bool = False) -> None:
+        library = self.library = library_of(value, name)
+        self.type = library.type_in_place(value)
+        if self.type in _FLOATING and not copy and 0 < value.ndim <= MAX_AXES:
+            self.values, self.shape = value, value.shape
+        else:
+            self._convert(name, value, copy)
+
+    def _convert(self, name: str, value: Any, copy: bool) -> None:
         if not hasattr(value, "dtype"):
             value = self._take_table(name, value)
         if hasattr(value, "tocsr"):
@@ -53,7 +62,7 @@ class Input:
             self.shape = self.values.shape
         if not 1 <= len(self.shape) <= MAX_AXES:
             raise ValueError(f"{name} must have from 1 to {MAX_AXES} axes, not {len(self.shape)}")
-        if self.type not in TYPES[1:5] and not narrow:
+        if self.type not in _FLOATING and not narrow:
             raise ValueError(f"{name} must have 32-bit or 64-bit floats, not {self.type}")
 
     def _take_table(self, name: str, value: Any) -> Any:
@@ -85,7 +94,9 @@ class Input:
         """As an anyrank_array, whose memory lasts as this object does."""
         self.keep: list[Any] = []
         address, shape = self.library.address, self.shape
-        indices = [address(part, stream, self.keep) for part in self.indices] or (0, 0)
+        indices = (
+            [address(part, stream, self.keep) for part in self.indices] if self.indices else (0, 0)
+        )
         return _pack(
             TYPES.index(self.type),
             self.library.gpu is not None,

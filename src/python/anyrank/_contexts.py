@@ -10,12 +10,10 @@ from typing import Any
 
 from . import _cuda, _native
 
-# Memory that a context keeps for its next call, and so from the caller's other libraries.
-_KEPT_BYTES = 2 << 30
 # The library changes process-wide settings while it computes, so calls take turns.
 lock = threading.RLock()
 brief_lock = threading.RLock()  # for what need not wait for a call
-process, forked = os.getpid(), False
+process, forked, main_thread = os.getpid(), False, threading.main_thread().ident
 _alone: "Context | None" = None
 
 
@@ -29,11 +27,6 @@ class Context:
         self.gpu, self.stream = placement.gpu if placement.gpu >= 0 else None, placement.stream
         weakref.finalize(self, _destroy, handle, process, self.gpu is not None).atexit = False
 
-    def trim(self) -> None:
-        current = None if self.gpu is None else _cuda.save_current()
-        _native.free_all(self.handle, _KEPT_BYTES)
-        _cuda.restore_current(current)
-
 
 def _destroy(handle: int, owner: int, on_gpu: bool) -> None:
     if owner == process:
@@ -45,9 +38,9 @@ def _destroy(handle: int, owner: int, on_gpu: bool) -> None:
 
 def _after_fork() -> None:
     """OpenMP's threads are gone in a forked child, which would wait for them."""
-    global lock, brief_lock, process, forked, _alone
+    global lock, brief_lock, process, forked, main_thread, _alone
     lock, brief_lock = threading.RLock(), threading.RLock()
-    process, forked, _alone = os.getpid(), True, None
+    process, forked, main_thread, _alone = os.getpid(), True, threading.get_ident(), None
 
 
 os.register_at_fork(after_in_child=_after_fork)

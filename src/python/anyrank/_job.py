@@ -1,10 +1,10 @@
 """A job of the library, with Python's arrays, errors and warnings."""
 
+import _signal  # signal.getsignal, without its slow search of an enum
 import ctypes
 import functools
 import itertools
 import os
-import signal
 import sys
 import threading
 import traceback
@@ -23,13 +23,15 @@ R = TypeVar("R", bound=Result)
 
 _ARRAY = int(_native.Kind.ARRAY)
 _OF_CONTEXT = "backend", "gpu", "threads", "transport", "gpu_aware"
+_NOT_SET = {*_OF_CONTEXT, "comm", "progress"}
 _MAIN_INPUTS = {"points", "matrix", "signal", "input"}
 _options_of = functools.cache(_native.options_of)
-_running: "list[Job[Any]]" = []
+_running: "list[tuple[Job[Any], dict[int, Any]]]" = []
 
 
 def _allocate(_: None, dtype: int, count: int, data: Any) -> None:
-    data[0] = _running[-1].allocate(_native.TYPES[dtype], count)
+    job, blocks = _running[-1]
+    data[0] = job.allocate(_native.TYPES[dtype], count, blocks)
 
 
 _JOB_OPTIONS = ctypes.byref(
@@ -37,6 +39,7 @@ _JOB_OPTIONS = ctypes.byref(
         ctypes.sizeof(_native.JobOptions),
         cancel=_native.cancelled,
         allocate=_native.Allocator(_allocate),
+        kept_bytes=2 << 30,  # for the next call, and so from the caller's other libraries
     )
 )
 
@@ -50,7 +53,7 @@ class Job(Generic[R]):
 
     def __init__(self, result: type[R], arguments: dict[str, Any], planned: bool = False) -> None:
         self.result, self.planned, self.options = result, planned, _options_of(result._verb)
-        self.comm, self.progress = arguments.pop("comm", None), arguments.pop("progress", False)
+        self.comm, self.progress = arguments.get("comm"), arguments.get("progress")
         self.arrays: dict[str, Input] = {}
         self.handle = _native.job_create(result._verb.encode(), _JOB_OPTIONS)
         if not self.handle:
@@ -67,8 +70,10 @@ class Job(Generic[R]):
 
     def _take(self, arguments: dict[str, Any]) -> bool:
         """Returns whether the context that is kept will do."""
-        backend, gpu, threads, *transport = (arguments.pop(name, None) for name in _OF_CONTEXT)
-        self._set_all(arguments)
+        backend, gpu, threads, transport, gpu_aware = map(arguments.get, _OF_CONTEXT)
+        for name, value in arguments.items():
+            if name in _MAIN_INPUTS or not (value is None or name in _NOT_SET):
+                self.set(name, value)
         if arguments.get("output") is not None:
             self.set("command_line", self._call_text(arguments))
         self.asked_gpu = gpu = self._find_gpu(backend, gpu)
@@ -76,32 +81,29 @@ class Job(Generic[R]):
             backend = "gpu"
         elif gpu is None and backend != "cpu":
             gpu = _cuda.current_gpu()
-        self.key = backend, gpu, 1 if _contexts.forked else threads, *transport
+        self.key = backend, gpu, 1 if _contexts.forked else threads, transport, gpu_aware
         self.context: Any = _contexts.kept(self.comm)
         return self.context is not None and self.context.key == self.key
 
-    def _set_all(self, arguments: dict[str, Any]) -> None:
-        for name, value in arguments.items():
-            if value is not None or name in _MAIN_INPUTS:
-                self.set(name, value)
-
     def set(self, name: str, value: Any) -> None:
+        """A plan keeps a copy of each array but its main input, which the library copies."""
         option = self.options[name]
-        if self.result._verb != "kmeans":  # labels and centroids have no gradient to lose
+        # Labels and centroids have no gradient to lose.
+        if getattr(value, "requires_grad", False) and self.result._verb != "kmeans":
             refuse_gradient(name, value)
-        if option.kind != _ARRAY or not self._take_input(name, value, name in _MAIN_INPUTS):
+        if option.kind == _ARRAY and getattr(value, "ndim", 0):
+            self.arrays[name] = Input(name, value, self.planned and name not in _MAIN_INPUTS)
+        elif option.kind != _ARRAY or not self._take_input(name, value, name in _MAIN_INPUTS):
             for text in _options.texts(option, value):
                 _native.job_set(self.handle, option.name, text)
 
     def _take_input(self, name: str, value: Any, is_main: bool) -> bool:
         """False for what is to be set as a text."""
-        if getattr(value, "ndim", 0) == 0:
-            if isinstance(value, list | tuple) and value and _options.is_path(value[0]):
-                return self._take_words(name, value, is_main)
-            if _options.is_path(value) or (not is_main and _is_number(value)):
-                return False
-        # A plan copies its main input itself.
-        self.arrays[name] = Input(name, value, copy=self.planned and not is_main)
+        if isinstance(value, list | tuple) and value and _options.is_path(value[0]):
+            return self._take_words(name, value, is_main)
+        if _options.is_path(value) or (not is_main and _is_number(value)):
+            return False
+        self.arrays[name] = Input(name, value, self.planned and not is_main)
         return True
 
     def _take_words(self, name: str, items: Any, is_main: bool) -> bool:
@@ -122,7 +124,7 @@ class Job(Generic[R]):
         shown = (
             f"{name}={'<array>' if name in self.arrays else repr(value)}"
             for name, value in arguments.items()
-            if value is not None
+            if value is not None and name != "comm"
         )
         return f"anyrank.{self.result._verb.replace('convert', 'read')}({', '.join(shown)})"
 
@@ -130,12 +132,12 @@ class Job(Generic[R]):
         """Results are of the library of the first array that is on a GPU, or else of the first."""
         if gpu is not None and (not isinstance(gpu, int | np.integer) or gpu < 0):
             raise ValueError(f"gpu must be a GPU's number, not {gpu!r}")
-        cause = f"gpu is {gpu}"
+        cause = "gpu is given"
         for name, array in reversed(self.arrays.items()):
             if (number := array.library.gpu) is not None:
                 if gpu not in (None, number):
-                    raise ValueError(f"{name} is on GPU {number}, but {cause}")
-                gpu, cause = number, f"{name} is on GPU {number}"
+                    raise ValueError(f"{name} is on GPU {number}, but the call is on GPU {gpu}")
+                gpu, cause = number, f"{name} is on a GPU"
             if number is not None or self.library.gpu is None:
                 self.library = array.library
         if gpu is not None and backend == "cpu":
@@ -143,7 +145,12 @@ class Job(Generic[R]):
         return gpu  # type: ignore[no-any-return]
 
     def _open(self) -> None:
-        together(self.comm, lambda: self._set_all(dict(zip(_OF_CONTEXT, self.key, strict=True))))
+        def set_options() -> None:
+            for name, value in zip(_OF_CONTEXT, self.key, strict=True):
+                if value is not None:
+                    self.set(name, value)
+
+        together(self.comm, set_options)
         comm = _native.ALONE if self.comm is None else handle_of(self.comm)
         with _contexts.lock:
             current = None if self.key[0] == "cpu" else _cuda.save_current()
@@ -180,83 +187,81 @@ class Job(Generic[R]):
         self.library = NUMPY if self.arrays else library
         self._find_gpu(None, None)
 
-    def allocate(self, dtype: str, count: int) -> int | None:
+    def allocate(self, dtype: str, count: int, blocks: dict[int, Any]) -> int | None:
         """The address of a new array on the GPU. An exception cannot pass through the library."""
         try:
             block = None if self.library.gpu is None else self.library.empty(count, dtype)
             if block is None:
                 return None
             address = self.library.address(block, self.context.stream, [])
-            self.blocks[address] = block
+            blocks[address] = block
             return address
         except BaseException as failure:
             self.failure = failure
             return None
 
     def _give_arrays(self) -> None:
-        libraries = {self.library}
+        if self.library.gpu is not None:
+            self.library.wait()
         for name, array in self.arrays.items():
-            libraries.add(array.library)
+            if array.library is not self.library and array.library.gpu is not None:
+                array.library.wait()
             packed = array.packed(self.context.stream)
             _native.job_set_array(self.handle, name.encode(), packed, array.names)
-        for library in libraries:
-            if library.gpu is not None:
-                library.wait()
         if self.progress:
             self.bar = _progress.new_bar(self.result._verb, self.comm is None or not self.comm.rank)
 
-    def execute(self, report: ctypes.c_void_p | None) -> int:
+    def _execute(self, report: ctypes.c_void_p | None, blocks: dict[int, Any]) -> int:
         """Without a report, it only plans."""
         context = self.context
-        together(self.comm, self._give_arrays)
+        self._give_arrays() if self.comm is None else together(self.comm, self._give_arrays)
         interruptible = (
-            threading.get_ident() == threading.main_thread().ident
-            and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+            threading.get_ident() == _contexts.main_thread
+            and _signal.getsignal(_signal.SIGINT) is _signal.default_int_handler
         )
-        self.blocks: dict[int, Any] = {}
+        call = self.handle, context.handle, report, interruptible
         with _contexts.lock:
             current = None if context.gpu is None else _cuda.save_current()
-            _running.append(self)
+            _running.append((self, blocks))
             try:
-                if self.progress:
-                    with _progress.showing(self.bar, self.handle):
-                        return int(
-                            _native.job_run(self.handle, context.handle, report, interruptible)
-                        )
-                return int(_native.job_run(self.handle, context.handle, report, interruptible))
+                if not self.progress:
+                    return _native.job_run(*call)  # type: ignore[no-any-return]
+                with _progress.showing(self.bar, self.handle):
+                    return int(_native.job_run(*call))
             finally:
                 _running.pop()
-                _cuda.restore_current(current)
+                if current is not None:
+                    _cuda.restore_current(current)
 
     def plan(self) -> None:
-        self._check(self.execute(None))
+        self._check(self._execute(None, {}))
         self.operator, self.arrays = self.arrays, {}
 
     def run(self) -> R:
-        report = ctypes.c_void_p()
-        try:
-            status = self.execute(report)
-        finally:
-            result = self.result(report.value, self.library, vars(self).pop("blocks", {}))
+        result = self.result(self.library)
+        status = self._execute(result._handle, result._blocks)
         if status or self.failure:
             self._check(status)
         if status == _native.NOT_MET:
             reasons = [f"{result._verb} stopped as {result.stop}", *result.warnings]
             raise ConvergenceError("; ".join(reasons), result)
-        if _native.report_warning(report, 0):
+        if _native.report_warning(result._handle, 0):
             for text in result.warnings:
                 warnings.warn(text, AnyrankWarning, stacklevel=_depth_in_package())
         return result
 
     def close(self) -> None:
+        """Only a plan has memory in its context."""
         handle, self.handle = self.handle, None
-        context = vars(self).pop("context", None)
-        if context and context.process == _contexts.process:
-            with _contexts.lock:
-                _native.job_destroy(handle)
-                context.trim()
-        elif not context:
+        if not self.planned:
             _native.job_destroy(handle)
+        elif (
+            context := vars(self).pop("context", None)
+        ) is None or context.process == _contexts.process:
+            with _contexts.lock:
+                current = _cuda.save_current() if context and context.gpu is not None else None
+                _native.job_destroy(handle)
+                _cuda.restore_current(current)
 
     __del__ = close
 

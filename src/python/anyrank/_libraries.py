@@ -77,6 +77,13 @@ class Library:
     def __init__(self, gpu: int | None = None, device: Any = None) -> None:
         self.gpu, self.device = gpu, device
 
+    def type_in_place(self, array: Any) -> str:
+        """The type of an array that can be read as it is; else nothing."""
+        if type(array) is not np.ndarray:
+            return ""
+        flags, dtype = array.flags, array.dtype
+        return type_name(dtype) if flags.c_contiguous and flags.aligned and dtype.isnative else ""
+
     def contiguous(self, array: Any, name: str, dtype: str | None, copy: bool) -> Any:
         """The array itself where its type and layout allow. On the host it becomes numpy's."""
         return _host_array(array, name, dtype, copy) if self.gpu is None else array
@@ -84,6 +91,8 @@ class Library:
     def address(self, array: Any, stream: int | None, keep: list[Any]) -> int:
         """Also makes `stream` wait for the array. The memory lasts as the array and `keep` do."""
         if isinstance(array, np.ndarray):
+            if array.flags.writeable and array.size and array.dtype.kind != "V":  # the quicker way
+                return ctypes.addressof(ctypes.c_char.from_buffer(array))
             return int(array.ctypes.data)
         keep.append(array.__dlpack__(stream=stream))
         tensor = _open_capsule(keep[-1], b"dltensor").contents
@@ -112,13 +121,16 @@ class Torch(Library):
         super().__init__(gpu, device)
         self.torch = importlib.import_module("torch")
 
+    def type_in_place(self, array: Any) -> str:
+        plain = self.gpu is not None and array.layout is self.torch.strided
+        lazy = array.is_conj() or array.is_neg()
+        return type_name(array.dtype) if plain and not lazy and array.is_contiguous() else ""
+
     def contiguous(self, array: Any, name: str, dtype: str | None, copy: bool) -> Any:
         if array.layout != self.torch.strided:
             raise ValueError(f"{name} is a sparse tensor; pass a sparse matrix of scipy or CuPy")
         wanted = getattr(self.torch, dtype or working_type(array.dtype))
-        lazy = array.requires_grad or array.is_conj() or array.is_neg()
-        if copy or lazy or array.dtype != wanted or not array.is_contiguous():
-            array = array.detach().resolve_conj().resolve_neg().to(wanted, copy=copy).contiguous()
+        array = array.detach().resolve_conj().resolve_neg().to(wanted, copy=copy).contiguous()
         if self.gpu is not None:
             return array
         return (array.view(self.torch.int16) if dtype == "bfloat16" else array).numpy()
@@ -141,12 +153,13 @@ class CuPy(Library):
         self.cupy = importlib.import_module("cupy")
         super().__init__(gpu, device)
 
+    def type_in_place(self, array: Any) -> str:
+        return type_name(array.dtype) if array.flags.c_contiguous else ""
+
     def contiguous(self, array: Any, name: str, dtype: str | None, copy: bool) -> Any:
-        dtype = dtype or working_type(array.dtype)
-        if not copy and type_name(array.dtype) == dtype and array.flags.c_contiguous:
-            return array
         with self.device:
-            return self.cupy.array(array, dtype, order="C")
+            make = self.cupy.array if copy else self.cupy.asarray
+            return make(array, dtype or working_type(array.dtype), order="C")
 
     def address(self, array: Any, stream: int | None, keep: list[Any]) -> int:
         return int(array.data.ptr)
@@ -199,7 +212,8 @@ def _library_of(kind: type) -> type[Library]:
 
 
 def library_of(array: Any, name: str) -> Library:
-    if isinstance(array, np.ndarray):
+    """That of a sparse matrix is found from its values."""
+    if isinstance(array, np.ndarray) or hasattr(array, "tocsr"):
         return NUMPY
     if (library := _library_of(array.__class__)) is Library:
         return Library(gpu_of(array, name))

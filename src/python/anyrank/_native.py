@@ -54,6 +54,7 @@ class JobOptions(ctypes.Structure):
         *((name, c_void_p) for name in ("on_notice", "cancel", "interrupt")),
         ("allocate", Allocator),
         ("user", c_void_p),
+        ("kept_bytes", c_int64),
     ]
 
 
@@ -101,7 +102,6 @@ _describe_option = _brief("describe_option", c_bool, c_char_p, c_int, POINTER(De
 _describe_result = _brief("describe_result", c_bool, c_char_p, c_int, POINTER(Description))
 mpi_version = _brief("mpi_version", c_char_p)
 get_placement = _brief("get_placement", None, c_void_p, POINTER(Placement))
-free_all = _brief("free_all", None, c_void_p, c_int64)
 destroy = _long("destroy", None, c_void_p)
 job_create = _brief("job_create", c_void_p, c_char_p, c_void_p)
 job_destroy = _brief("job_destroy", None, c_void_p)

@@ -28,12 +28,14 @@ class Result:
     report: dict[str, Any]
 
     _verb: ClassVar[str] = "convert"
-    _handle: int | None = None
+    _handle: Any = None
     _free = _native.report_free
 
-    def __init__(self, handle: int | None, library: Library, blocks: dict[int, Any]) -> None:
-        """Each attribute is taken from the library's report when it is first used."""
-        self._handle, self._library, self._blocks = handle, library, blocks
+    def __init__(self, library: Library) -> None:
+        """A run then gives it the library's report, from which each attribute is taken when it is
+        first used, and the arrays that were allocated on the GPU."""
+        self._handle, self._library = ctypes.c_void_p(), library
+        self._blocks: dict[int, Any] = {}
 
     def __del__(self) -> None:
         self._free(self._handle)

@@ -54,16 +54,13 @@ def _check_keywords(name: str, options: Any, allowed: Any) -> None:
         if unknown := sorted(options.keys() - allowed.__optional_keys__):
             raise TypeError(f"{name}() got an unexpected keyword argument {unknown[0]!r}")
 
+    together(options.get("comm"), check)
+
+
+def _run(result: type[R], allowed: Any, arguments: dict[str, Any], options: Any) -> R:
     if options:
-        together(options.get("comm"), check)
-
-
-def _run(result: type[R], arguments: dict[str, Any]) -> R:
-    job = Job(result, arguments)
-    try:
-        return job.run()
-    finally:
-        job.close()
+        _check_keywords(allowed.__name__.lower(), options, allowed)
+    return Job(result, arguments | options).run()
 
 
 @_listing_keywords("kmeans")
@@ -80,7 +77,7 @@ def kmeans(
     arguments = {"points": points, **options} | ({} if k is None else {"clusters": k})
     for take in _take_model, _take_table:
         together(options.get("comm"), functools.partial(take, arguments))
-    return _run(KMeansResult, arguments)
+    return Job(KMeansResult, arguments).run()
 
 
 @dataclass
@@ -138,8 +135,7 @@ def poisson(rhs: Source = None, **options: Unpack[_keywords.Poisson]) -> Poisson
     ("flux", q) or ("robin", h, u), and is 0 by default. An array may stand for the value, g or q.
     `phases` and `voltages` map labels, and "else", to values.
     """
-    _check_keywords("poisson", options, _keywords.Poisson)
-    return _run(PoissonResult, {"rhs": rhs, **options})
+    return _run(PoissonResult, _keywords.Poisson, {"rhs": rhs}, options)
 
 
 @_listing_keywords("solve")
@@ -148,8 +144,7 @@ def solve(matrix: Source, rhs: Source = None, **options: Unpack[_keywords.Solve]
 
     `rhs` may have several columns, and then `x` has too.
     """
-    _check_keywords("solve", options, _keywords.Solve)
-    return _run(SolveResult, {"matrix": matrix, "rhs": rhs, **options})
+    return _run(SolveResult, _keywords.Solve, {"matrix": matrix, "rhs": rhs}, options)
 
 
 @_listing_keywords("norm")
@@ -158,15 +153,14 @@ def norm(matrix: Source, **options: Unpack[_keywords.Norm]) -> NormResult:
 
     With `spectral`, `two` is the largest singular value.
     """
-    _check_keywords("norm", options, _keywords.Norm)
-    return _run(NormResult, {"matrix": matrix, **options})
+    return _run(NormResult, _keywords.Norm, {"matrix": matrix}, options)
 
 
 @_listing_keywords("sfft")
 def sfft(signal: Source, k: int | None = None, **options: Unpack[_keywords.Sfft]) -> SfftResult:
     """The k largest Fourier coefficients of a real or complex signal, or with `peaks` its tones."""
-    _check_keywords("sfft", options, _keywords.Sfft)
-    return _run(SfftResult, {"signal": signal, **options} | ({} if k is None else {"count": k}))
+    count = options.pop("count", k)
+    return _run(SfftResult, _keywords.Sfft, {"signal": signal, "count": count}, options)
 
 
 @_listing_keywords("convert")
@@ -177,7 +171,7 @@ def read(
     _check_keywords("read", options, _keywords.Read)
     keep_sparse = not dense and options.get("output") is None
     arguments = {"input": source, "backend": "cpu", "keep_sparse": keep_sparse, **options}
-    return _run(Result, arguments)._dataset("data")
+    return Job(Result, arguments).run()._dataset("data")
 
 
 class _Plan(Generic[R]):
