@@ -42,7 +42,7 @@ function(anyrank_sources variable)
 endfunction()
 
 anyrank_sources(library_sources src/*.c src/*/*.c mpi/*.c io/*.c io/*/*.c)
-list(FILTER library_sources EXCLUDE REGEX "/src/(cli|python)/[^/]*$")
+list(FILTER library_sources EXCLUDE REGEX "/src/(cli|python)/[^/]*$|kernels\\.c$")
 add_library(anyrank SHARED ${library_sources} src/base/cpu/backend.c)
 target_include_directories(anyrank PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src/include>
                                           $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)

@@ -74,13 +74,13 @@ int resident_blocks(ar_device *device, void (*kernel)(Parameters...), int thread
     return std::max(each, 1) * gpu_of(device).multiprocessors;
 }
 
-/* For a kernel whose blocks stride over `pieces` pieces of work: no more blocks than run at once.
+/* For a kernel whose blocks stride over `tiles` tiles of work: no more blocks than run at once.
  */
 template <typename... Parameters, typename... Arguments>
-void launch_strided(ar_device *device, void (*kernel)(Parameters...), int64_t pieces, int threads,
+void launch_strided(ar_device *device, void (*kernel)(Parameters...), int64_t tiles, int threads,
                     int shared_bytes, Arguments... arguments) {
     const int64_t blocks =
-        std::min<int64_t>(pieces, resident_blocks(device, kernel, threads, shared_bytes));
+        std::min<int64_t>(tiles, resident_blocks(device, kernel, threads, shared_bytes));
     launch(device, kernel, {unsigned(blocks), unsigned(threads), shared_bytes}, arguments...);
 }
 

@@ -1,7 +1,7 @@
 /* Transforms of lines. A block takes a batch of them, in shared memory if that holds it. */
 #include "fft/line_transform.h"
 #include "fft/tridiagonal.h"
-#include "gpu/base/steps.cuh"
+#include "gpu/base/loops.cuh"
 
 namespace {
 

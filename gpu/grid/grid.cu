@@ -4,7 +4,7 @@
 namespace {
 
 /* Enough bytes in flight to keep the memory busy, within the registers. */
-constexpr int together(ar_operator_form form) {
+[[maybe_unused]] constexpr int together(ar_operator_form form) {
     return form == AR_SEPARABLE ? 8 : 4;
 }
 
@@ -84,16 +84,8 @@ void pass(ar_device *device, const ar_pass *p) {
         fine_pass(device, *p);
 }
 
-void add(ar_device *device, int64_t count, void *values, double amount, const void *more) {
-    for_each(device, count, [=] __device__(int64_t i) {
-        static_cast<real *>(values)[i] +=
-            real(amount) + (more ? static_cast<const real *>(more)[i] : 0);
-    });
-}
-
 } // namespace
 
 const ar_grid_kernels AR_VARIANT(ar_grid_kernels) = {
     .pass = pass,
-    .add = add,
 };

@@ -76,8 +76,8 @@ void launch_by_columns(ar_device *device, void (*kernel)(Parameters...), const a
 
 } // namespace
 
-void AR_VARIANT(ar_column_ranges)(ar_device *device, const ar_points *points,
-                                  ar_column_range *ranges) {
+void AR_VARIANT(ar_find_ranges)(ar_device *device, const ar_points *points,
+                                ar_column_range *ranges) {
     constexpr int WIDE = 16 / sizeof(real);
     if (points->columns % WIDE == 0)
         launch_by_columns(device, range_kernel<WIDE>, *points, points->columns / WIDE, ranges);

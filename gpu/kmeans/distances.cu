@@ -1,4 +1,4 @@
-/* Tables of the distances from points to all centroids, and the least in their rows and columns. */
+/* Tables of the distances from points to all centroids, and the least in their rows. */
 #include "gpu/kmeans/pairs.cuh"
 
 namespace {
@@ -27,11 +27,6 @@ __global__ void nearest_kernel(const real *squares, int64_t rows, int count, int
     }
 }
 
-__device__ void lower_word(int64_t *word, int64_t value) {
-    auto *bits = reinterpret_cast<unsigned long long *>(word);
-    if (uint64_t(value) < __ldcg(bits)) atomicMin(bits, value);
-}
-
 } // namespace
 
 void AR_VARIANT(ar_measure_all)(ar_device *device, const ar_points *points, const void *centroids,
@@ -47,17 +42,4 @@ void AR_VARIANT(ar_pick_nearest)(ar_device *device, const void *squares, int64_t
     launch_strided(device, nearest_kernel, ar_ceil_div(rows, BLOCK / WARP), BLOCK, 0,
                    static_cast<const real *>(squares), rows, count, wanted, columns,
                    static_cast<real *>(least));
-}
-
-void AR_VARIANT(ar_pick_rows)(ar_device *device, const void *given, int64_t rows, int count,
-                              ar_closest *closest) {
-    const real *squares = static_cast<const real *>(given);
-    ar_fill(device, closest, 0xff, count * int64_t(sizeof *closest));
-    for_each(device, rows * count, [=] __device__(int64_t i) {
-        lower_word(&closest[i % count].key, ar_magnitude_key(squares[i]));
-    });
-    for_each(device, rows * count, [=] __device__(int64_t i) {
-        if (closest[i % count].key == ar_magnitude_key(squares[i]))
-            lower_word(&closest[i % count].row, i / count);
-    });
 }

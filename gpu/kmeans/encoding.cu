@@ -1,25 +1,8 @@
-/* From stored rows to working points, and back to the rows' places. */
+/* From stored rows to working points. */
+#include "gpu/base/loops.cuh"
 #include "gpu/kmeans/kmeans.cuh"
 
 namespace {
-
-/* Calls body(point, column) for all, with as many lanes to a point as its columns can use. */
-template <typename Body>
-__global__ void coordinates_kernel(int64_t count, int columns, int bits, Body body) {
-    for (int64_t point = thread_index() >> bits; point < count; point += thread_count() >> bits)
-#pragma unroll 4
-        for (int column = threadIdx.x & ((1 << bits) - 1); column < columns; column += 1 << bits)
-            body(point, column);
-}
-
-template <typename Body>
-void for_coordinates(ar_device *device, int64_t count, int columns, Body body) {
-    int bits = 0;
-    while (bits < 5 && 1 << bits < columns)
-        bits++;
-    launch_strided(device, coordinates_kernel<Body>, ar_ceil_div(count << bits, BLOCK), BLOCK, 0,
-                   count, columns, bits, body);
-}
 
 __global__ void norms_kernel(const __grid_constant__ ar_points p, ar_norm *norms,
                              int64_t *zero_from_end) {
@@ -43,11 +26,10 @@ __global__ void norms_kernel(const __grid_constant__ ar_points p, ar_norm *norms
 
 void AR_VARIANT(ar_decode)(ar_device *device, const ar_points *points, const int64_t *rows,
                            const int64_t *slots, int64_t count, void *out) {
-    for_coordinates(device, count, points->columns,
-                    [=, p = *points] __device__(int64_t i, int column) {
-                        static_cast<real *>(out)[(slots ? slots[i] : i) * p.columns + column] =
-                            ar_decoded(&p, rows ? rows[i] : i, column);
-                    });
+    for_cells(device, count, points->columns, [=, p = *points] __device__(int64_t i, int column) {
+        static_cast<real *>(out)[(slots ? slots[i] : i) * p.columns + column] =
+            ar_decoded(&p, rows ? rows[i] : i, column);
+    });
 }
 
 int64_t AR_VARIANT(ar_find_norms)(ar_device *device, const ar_points *points, void *norms) {
@@ -60,17 +42,9 @@ int64_t AR_VARIANT(ar_find_norms)(ar_device *device, const ar_points *points, vo
 
 void AR_VARIANT(ar_count_missing)(ar_device *device, const ar_points *points, int64_t *counts,
                                   uint8_t *marks) {
-    for_coordinates(device, points->rows, points->columns,
-                    [=, p = *points] __device__(int64_t row, int column) {
-                        if (isnan(ar_decoded(&p, row, column)))
-                            ar_add_atomically(counts + column, 1), marks[row] = 1;
-                    });
-}
-
-void AR_VARIANT(ar_spread)(ar_device *device, const void *from, const int64_t *slots, int64_t count,
-                           int64_t words, void *to) {
-    for_coordinates(device, count, int(words), [=] __device__(int64_t i, int word) {
-        static_cast<int32_t *>(to)[slots[i] * words + word] =
-            static_cast<const int32_t *>(from)[i * words + word];
-    });
+    for_cells(device, points->rows, points->columns,
+              [=, p = *points] __device__(int64_t row, int column) {
+                  if (isnan(ar_decoded(&p, row, column)))
+                      ar_add_atomically(counts + column, 1), marks[row] = 1;
+              });
 }

@@ -112,13 +112,13 @@ void copy_points(ar_device *device, const ar_filter &f, Rows rows, ar_point_copi
 void copy_centroids(ar_device *device, const ar_filter &f, Rows rows, ar_centroid_copies to) {
     rows.tile = rows.padding = f.tile;
     copy_rows(device, f, rows, -f.scale, to.tiles,
-              [=, error = &f.counts->centroid_error, in_pieces = f.on_hopper] __device__(
+              [=, error = &f.counts->centroid_error, in_parts = f.on_hopper] __device__(
                   int64_t place, bool exists, ar_copy_length length) {
                   const float term = exists ? length.squared / 2 : 0x1p100f;
-                  const auto pair = [=](int piece) {
-                      return ar_piece_of(term, piece) >> 16 | AR_BFLOAT_ONE << 16;
+                  const auto pair = [=](int part) {
+                      return ar_bfloat_part(term, part) >> 16 | AR_BFLOAT_ONE << 16;
                   };
-                  if (in_pieces)
+                  if (in_parts)
                       to.terms[place] = {pair(0), pair(1), pair(2), 0};
                   else
                       reinterpret_cast<float *>(to.terms)[place] = term;

@@ -105,15 +105,15 @@ constexpr float AR_MOST_STALE = 0.625f;
 
 /* Adding a point's and a centroid's terms would cost Hopper as many instructions as all else that
  * it does with a score. So they are one more product, in bfloat16, which has the range of a float
- * and holds one in three pieces: (1, p0, 1, p1, 1, p2) for a point, and (c0, 1, c1, 1, c2, 1) for a
+ * and holds one in three parts: (1, p0, 1, p1, 1, p2) for a point, and (c0, 1, c1, 1, c2, 1) for a
  * centroid. */
 constexpr uint32_t AR_BFLOAT_ONE = 0x3f80;
 
 /* Piece 0, 1 or 2 of a float, in the upper half of the result. Piece 3 is 0. */
-__device__ inline uint32_t ar_piece_of(float term, int piece) {
-    const auto leading = [=](int pieces) {
-        const uint32_t kept = pieces == 0 ? 0 : pieces >= 3 ? ~0u : ~0u << (24 - 8 * pieces);
+__device__ inline uint32_t ar_bfloat_part(float term, int part) {
+    const auto leading = [=](int parts) {
+        const uint32_t kept = parts == 0 ? 0 : parts >= 3 ? ~0u : ~0u << (24 - 8 * parts);
         return __uint_as_float(__float_as_uint(term) & kept);
     };
-    return __float_as_uint(leading(piece + 1) - leading(piece));
+    return __float_as_uint(leading(part + 1) - leading(part));
 }

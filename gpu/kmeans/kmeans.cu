@@ -1,33 +1,7 @@
-/* The k-means table, and its small steps: means, inertia and the farthest point. */
+/* The choice of a search, the means and the inertia. */
 #include "gpu/kmeans/kmeans.cuh"
 
 namespace {
-
-/* A direct score costs 2d + 3 instructions and a filtered one about two, but the filter has its
- * own passes, and in one or two columns it leaves too many points in doubt. */
-bool filter_pays(int columns, int clusters) {
-    return columns > 8 ? int64_t(columns) * clusters >= 128
-                       : columns > 2 && (2L * columns + 3) * clusters >= 1536;
-}
-
-/* A pass with bounds has a dozen more launches, which a small pass would not earn back. */
-/* Keeping a point's bounds costs more than scoring a short row against a few hundred centroids. */
-bool bounds_pay(int64_t rows, int columns, int clusters) {
-    const double each = double(columns) * std::max(clusters, 256);
-    return each >= 0x1p14 && double(rows) * each >= 0x1p34;
-}
-
-double search_bytes(const ar_search *search) {
-    return search->filtered ? AR_VARIANT(ar_filter_bytes)(search) : 0;
-}
-
-void load_search(ar_device *device, const ar_search *search) {
-    if (search->filtered) AR_VARIANT(ar_load_filter)(device, search);
-}
-
-void open_search(ar_device *device, ar_search *search) {
-    if (search->filtered) AR_VARIANT(ar_open_filter)(device, search);
-}
 
 /* Adds up the shift and what the centroids explain, after making the means unless they are made.
  * The last block to finish ends the iteration. */
@@ -66,21 +40,6 @@ template <bool MEANS> __global__ void shift_kernel(const __grid_constant__ ar_up
     ar_end_lloyd_iteration(&u, totals[0], totals[1], __ldcg(&s->empty_clusters));
 }
 
-void update(ar_device *device, const ar_update *given) {
-    const ar_update u = *given;
-    const int64_t count = int64_t(u.sums.clusters) * u.columns;
-    if (u.spherical) {
-        for_each(device, count, [=] __device__(int64_t i) {
-            if (!u.scalars->halted) ar_update_coordinate(&u, i, ar_mean_at(&u, i));
-        });
-        for_each(device, u.sums.clusters, [=] __device__(int64_t cluster) {
-            if (!u.scalars->halted) ar_project_centroid(&u, cluster);
-        });
-    }
-    launch_strided(device, u.spherical ? shift_kernel<false> : shift_kernel<true>,
-                   ar_ceil_div(count, BLOCK), BLOCK, 0, u);
-}
-
 __global__ void measure_kernel(const __grid_constant__ ar_points p, const real *centroids,
                                const int32_t *labels, real *squares, ar_sum *total) {
     __shared__ ar_sum limbs;
@@ -96,8 +55,51 @@ __global__ void measure_kernel(const __grid_constant__ ar_points p, const real *
     sum.finish(total);
 }
 
-ar_sum measure(ar_device *device, const ar_points *points, const void *centroids,
-               const int32_t *labels, void *squares) {
+} // namespace
+
+/* A direct score costs 2d + 3 instructions and a filtered one about two, but the filter has its
+ * own passes, and in one or two columns it leaves too many points in doubt. */
+bool AR_VARIANT(ar_filter_pays)(int columns, int clusters) {
+    return columns > 8 ? int64_t(columns) * clusters >= 128
+                       : columns > 2 && (2L * columns + 3) * clusters >= 1536;
+}
+
+/* A pass with bounds has a dozen more launches, which a small pass would not earn back. Keeping a
+ * point's bounds costs more than scoring a short row against a few hundred centroids. */
+bool AR_VARIANT(ar_bounds_pay)(int64_t rows, int columns, int clusters) {
+    const double each = double(columns) * std::max(clusters, 256);
+    return each >= 0x1p14 && double(rows) * each >= 0x1p34;
+}
+
+double AR_VARIANT(ar_search_bytes)(const ar_search *search) {
+    return search->filtered ? AR_VARIANT(ar_filter_bytes)(search) : 0;
+}
+
+void AR_VARIANT(ar_open_search)(ar_device *device, ar_search *search) {
+    if (search->filtered) AR_VARIANT(ar_open_filter)(device, search);
+}
+
+void AR_VARIANT(ar_load_search)(ar_device *device, const ar_search *search) {
+    if (search->filtered) AR_VARIANT(ar_load_filter)(device, search);
+}
+
+void AR_VARIANT(ar_update)(ar_device *device, const ar_update *given) {
+    const ar_update u = *given;
+    const int64_t count = int64_t(u.sums.clusters) * u.columns;
+    if (u.spherical) {
+        for_each(device, count, [=] __device__(int64_t i) {
+            if (!u.scalars->halted) ar_update_coordinate(&u, i, ar_mean_at(&u, i));
+        });
+        for_each(device, u.sums.clusters, [=] __device__(int64_t cluster) {
+            if (!u.scalars->halted) ar_project_centroid(&u, cluster);
+        });
+    }
+    launch_strided(device, u.spherical ? shift_kernel<false> : shift_kernel<true>,
+                   ar_ceil_div(count, BLOCK), BLOCK, 0, u);
+}
+
+ar_sum AR_VARIANT(ar_measure)(ar_device *device, const ar_points *points, const void *centroids,
+                              const int32_t *labels, void *squares) {
     if (points->columns > WARP * 3 / 4 || AR_IS_ENCODED(points->encoding)) {
         ar_sum *total = begin_result<ar_sum>(device);
         launch_strided(device, measure_kernel, ar_ceil_div(points->rows, WALKERS), WALKERS, 0,
@@ -113,50 +115,3 @@ ar_sum measure(ar_device *device, const ar_points *points, const void *centroids
         return ar_weight(&p, row) * square;
     });
 }
-
-ar_farthest farthest(ar_device *device, const ar_points *points, const void *squares) {
-    const ar_points p = *points;
-    const auto key = [=] __device__(int64_t row) -> int64_t {
-        return ar_weight(&p, row) > 0 ? ar_magnitude_key(static_cast<const real *>(squares)[row])
-                                      : 0;
-    };
-    const int64_t largest = max_each(device, p.rows, key);
-    if (largest == 0) return {0, -1};
-    const int64_t from_end = max_each(device, p.rows, [=] __device__(int64_t row) {
-        return key(row) == largest ? p.rows - row : 0;
-    });
-    double distance;
-    memcpy(&distance, &largest, sizeof distance);
-    return {distance, p.rows - from_end};
-}
-
-void take_roots(ar_device *device, void *squares, int64_t count, double factor) {
-    for_each(device, count, [=] __device__(int64_t i) {
-        static_cast<real *>(squares)[i] = ar_scaled_root(static_cast<real *>(squares)[i], factor);
-    });
-}
-
-} // namespace
-
-const ar_kmeans_kernels AR_VARIANT(ar_kmeans_kernels) = {
-    .filter_pays = filter_pays,
-    .bounds_pay = bounds_pay,
-    .search_bytes = search_bytes,
-    .decode = AR_VARIANT(ar_decode),
-    .find_norms = AR_VARIANT(ar_find_norms),
-    .count_missing = AR_VARIANT(ar_count_missing),
-    .spread = AR_VARIANT(ar_spread),
-    .find_ranges = AR_VARIANT(ar_column_ranges),
-    .add_moments = AR_VARIANT(ar_add_moments),
-    .open_search = open_search,
-    .load_search = load_search,
-    .assign = AR_VARIANT(ar_assign),
-    .reassign = AR_VARIANT(ar_reassign),
-    .update = update,
-    .measure = measure,
-    .measure_all = AR_VARIANT(ar_measure_all),
-    .pick_nearest = AR_VARIANT(ar_pick_nearest),
-    .pick_rows = AR_VARIANT(ar_pick_rows),
-    .farthest = farthest,
-    .take_roots = take_roots,
-};

@@ -4,33 +4,6 @@
 #include "gpu/base/kernels.cuh"
 #include "kmeans/points.h"
 
-/* columns.cu */
-void AR_VARIANT(ar_column_ranges)(ar_device *, const ar_points *, ar_column_range *);
-void AR_VARIANT(ar_add_moments)(ar_device *, const ar_points *, const double *shift,
-                                const double *factor, bool squared, ar_sum *sums);
-
-/* encoding.cu */
-void AR_VARIANT(ar_decode)(ar_device *, const ar_points *, const int64_t *rows,
-                           const int64_t *slots, int64_t count, void *out);
-int64_t AR_VARIANT(ar_find_norms)(ar_device *, const ar_points *, void *norms);
-void AR_VARIANT(ar_count_missing)(ar_device *, const ar_points *, int64_t *counts, uint8_t *marks);
-void AR_VARIANT(ar_spread)(ar_device *, const void *from, const int64_t *slots, int64_t count,
-                           int64_t words, void *to);
-
-/* distances.cu */
-void AR_VARIANT(ar_measure_all)(ar_device *, const ar_points *, const void *centroids, int count,
-                                void *squares);
-void AR_VARIANT(ar_pick_nearest)(ar_device *, const void *squares, int64_t rows, int count,
-                                 int wanted, int32_t *columns, void *least);
-void AR_VARIANT(ar_pick_rows)(ar_device *, const void *squares, int64_t rows, int count,
-                              ar_closest *);
-
-/* assign.cu */
-void AR_VARIANT(ar_assign)(ar_device *, const ar_search *, const void *centroids, int count,
-                           int32_t *labels, const ar_cluster_sums *);
-void AR_VARIANT(ar_reassign)(ar_device *, const ar_search *, int64_t row, int cluster,
-                             int32_t *labels, const ar_cluster_sums *);
-
 /* moves.cu. Makes the labels of these rows equal `fresh`, which starts at the first of them,
  * and moves the points between the sums. `room` has 16 bytes for each row, and 4 for each cluster
  * and one more. */

@@ -245,7 +245,7 @@ template <bool WIDE, int LEAD> class Multiplier {
     }
 
     __device__ void set_term(int half, float term) {
-        terms[half] = ar_piece_of(term, threadIdx.x % 4) | AR_BFLOAT_ONE;
+        terms[half] = ar_bfloat_part(term, threadIdx.x % 4) | AR_BFLOAT_ONE;
     }
 
     __device__ void multiply(float (&scores)[T::SCORES], int, int tile) {

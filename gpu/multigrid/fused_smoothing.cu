@@ -4,7 +4,7 @@
  * second one plane behind that. A thread holds a few rows of one column in registers, and the other
  * columns come through shared memory. Each step spoils one node at the tile's edges, so tiles
  * overlap. Nodes beyond the grid or its ghosts read as the nearest within, and are never used. */
-#include "gpu/multigrid/fused.cuh"
+#include "gpu/base/kernels.cuh"
 
 #include "gpu/grid/division.cuh"
 #include "multigrid/fused.h"
@@ -171,7 +171,7 @@ template <ar_operator_form FORM, int DUTIES> class Tile {
         for (int k = 0; k < ROWS; k++) {
             int i = column, j = row(k);
             asm volatile("" : "+r"(i), "+r"(j)); /* or the tables' addresses stay in registers */
-            const ar_site site = ar_leg_site(&sub, i, j, plane);
+            const ar_site site = ar_fused_site(&sub, i, j, plane);
             stencils[0].c[k] = ar_couplings_at(&s.a, &site, FORM, false);
             diagonals[k] = ar_diagonal(&stencils[0].c[k], false);
         }
@@ -193,10 +193,10 @@ template <ar_operator_form FORM, int DUTIES> class Tile {
                                   u.above[k],
                                   k ? u.centre[max(k - 1, 0)] : beside[south][x],
                                   k + 1 < ROWS ? u.centre[min(k + 1, ROWS - 1)] : beside[north][x]};
-            out[k] = ar_leg_step(FORM == AR_STORED ? &r.c[k] : &stencils[0].c[k],
-                                 FORM == AR_STORED ? s.weights[NUMBER] * r.relaxations[k]
-                                                   : r.relaxations[k],
-                                 STEP, star, r.b[k], false);
+            out[k] = ar_star_step(FORM == AR_STORED ? &r.c[k] : &stencils[0].c[k],
+                                  FORM == AR_STORED ? s.weights[NUMBER] * r.relaxations[k]
+                                                    : r.relaxations[k],
+                                  STEP, star, r.b[k], false);
         }
     }
 
@@ -314,7 +314,7 @@ template <typename T> void launch_tiles(ar_device *device, Task t) {
 
 } // namespace
 
-void AR_VARIANT(ar_smooth_fused)(ar_device *device, const ar_fused_smoothing *pair) {
+void AR_VARIANT(ar_fused_smoothing)(ar_device *device, const ar_fused_smoothing *pair) {
     const int duties = (pair->correction ? CORRECTS : 0) | (pair->product ? SUMS : 0) |
                        (pair->restricted ? RESTRICTS : 0);
     with_constant<0, CORRECTS, SUMS, CORRECTS | SUMS, RESTRICTS>(duties, [&](auto kind) {

@@ -3,7 +3,7 @@
  * A block takes a tile, and each thread holds part of one column in registers. The other columns
  * come through shared memory. Every step spoils one more node at the tile's edges, so tiles
  * overlap. Nodes beyond the grid or its ghosts read as the nearest within, and are never used. */
-#include "gpu/multigrid/fused.cuh"
+#include "gpu/base/kernels.cuh"
 
 #include "gpu/grid/division.cuh"
 #include "multigrid/fused.h"
@@ -83,7 +83,7 @@ template <ar_operator_form FORM, bool UNIFORM> class Tile {
 
     /* Calls body(k, the site of the thread's kth node). */
     template <typename Body> __device__ void walk(Body body) const {
-        ar_site site = ar_leg_site(&subdomain, column, 0, top + readable_row(0));
+        ar_site site = ar_fused_site(&subdomain, column, 0, top + readable_row(0));
 #pragma unroll
         for (int k = 0; k < ROWS; k++) {
             body(k, site);
@@ -93,7 +93,7 @@ template <ar_operator_form FORM, bool UNIFORM> class Tile {
 
     /* A node shares an edge, and so a register, with the one before it. */
     __device__ ar_couplings couplings(int k) const {
-        const ar_site site = ar_leg_site(&subdomain, column, 0, top + readable_row(k));
+        const ar_site site = ar_fused_site(&subdomain, column, 0, top + readable_row(k));
         if (FORM == AR_SEPARABLE) return ar_couplings_at(&s.a, &site, FORM, true);
         ar_couplings c = stored[k];
         if (k) c.lower[2] = UNIFORM || site.plane > 0 ? stored[max(k - 1, 0)].upper[2] : 0;
@@ -110,10 +110,11 @@ template <ar_operator_form FORM, bool UNIFORM> class Tile {
     }
 
   public:
-    __device__ Tile(const ar_fused_transfer &leg, Buffers<FORM> &shared, Corner<FORM> corner)
-        : s(leg), subdomain(leg.a.subdomain), buffers(shared), halo(corner.halo), left(corner.left),
-          top(corner.top), column(min(max(left + x, int64_t(0)),
-                                      min(s.box.along[0].end + halo, subdomain.n[0]) - 1)) {
+    __device__ Tile(const ar_fused_transfer &task, Buffers<FORM> &shared, Corner<FORM> corner)
+        : s(task), subdomain(task.a.subdomain), buffers(shared), halo(corner.halo),
+          left(corner.left), top(corner.top),
+          column(
+              min(max(left + x, int64_t(0)), min(s.box.along[0].end + halo, subdomain.n[0]) - 1)) {
         right = int(min(s.box.along[0].end - left, int64_t(WIDTH - halo)));
         if (!UNIFORM) {
             const int64_t end = s.box.along[2].end;
@@ -161,7 +162,7 @@ template <ar_operator_form FORM, bool UNIFORM> class Tile {
                                          UNIFORM || row > 0 ? below : u[k],
                                          UNIFORM || row < subdomain.n[2] - 1 ? above : u[k]};
             below = u[k];
-            u[k] = ar_leg_step(&c, relaxation, STEP, star, b[k], true);
+            u[k] = ar_star_step(&c, relaxation, STEP, star, b[k], true);
         }
     }
 

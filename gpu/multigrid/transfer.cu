@@ -1,6 +1,6 @@
 /* Multigrid's transfers and coarse operators. */
 #include "gpu/grid/grid.cuh"
-#include "gpu/multigrid/fused.cuh"
+#include "multigrid/coarsening.h"
 
 namespace {
 
@@ -102,5 +102,5 @@ const ar_transfer_kernels AR_VARIANT(ar_transfer_kernels) = {
     .prolong = prolong,
     .fused_restriction = AR_VARIANT(ar_fused_restriction),
     .fused_prolongation = AR_VARIANT(ar_fused_prolongation),
-    .fused_smoothing = AR_VARIANT(ar_smooth_fused),
+    .fused_smoothing = AR_VARIANT(ar_fused_smoothing),
 };

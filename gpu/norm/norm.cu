@@ -3,7 +3,7 @@
  * A warp walks down a strip of up to 256 columns. `across` lanes share each row, with COLUMNS
  * columns a lane, so a narrow matrix puts several rows in one warp. Column sums stay in registers
  * until the end of the walk; row sums are joined by shuffles as they pass. */
-#include "gpu/base/steps.cuh"
+#include "gpu/base/loops.cuh"
 #include "norm/steps.h"
 
 namespace {

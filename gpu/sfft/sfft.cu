@@ -1,5 +1,5 @@
 /* The sparse FFT's local steps. */
-#include "gpu/base/steps.cuh"
+#include "gpu/base/loops.cuh"
 #include "sfft/decoder.h"
 #include "sfft/probes.h"
 #include "sfft/signal_steps.h"

@@ -1,5 +1,5 @@
 /* Dense transforms through cuFFT, and the steps about them. */
-#include "gpu/base/steps.cuh"
+#include "gpu/base/loops.cuh"
 #include "gpu/sfft/frames.cuh"
 #include "sfft/four_step.h"
 #include "sfft/picking.h"

@@ -2,7 +2,6 @@
  * A slice of short rows takes a warp, and so does each segment of a long one. */
 #include "gpu/krylov/dots.cuh"
 #include "gpu/sparse/slices.cuh"
-#include "gpu/sparse/small_cg.cuh"
 
 namespace {
 
@@ -162,5 +161,4 @@ const ar_matrix_kernels AR_VARIANT(ar_matrix_kernels) = {
     .weigh_rows = weigh_rows,
     .multiply = multiply,
     .relax = relax,
-    .iterate_cg = iterate_cg,
 };

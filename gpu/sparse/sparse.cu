@@ -1,5 +1,5 @@
 /* Building sparse matrices. */
-#include "gpu/base/steps.cuh"
+#include "gpu/base/loops.cuh"
 #include "gpu/sparse/product.cuh"
 #include "sparse/slice_steps.h"
 #include "sparse/steps.h"

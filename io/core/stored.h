@@ -4,7 +4,7 @@
 #define AR_IO_STORED_H
 
 #include "base/unpack_kernels.h"
-#include "io/core/pieces.h"
+#include "io/core/hyperslabs.h"
 
 typedef struct ar_source ar_source;
 typedef struct ar_stored ar_stored;

@@ -3,7 +3,7 @@
 #ifndef AR_IO_HDF5_FILE_H
 #define AR_IO_HDF5_FILE_H
 
-#include "io/core/pieces.h"
+#include "io/core/hyperslabs.h"
 
 #include <hdf5.h>
 

@@ -72,21 +72,21 @@ bool ar_write_bytes(ar_output *out, const void *bytes, int64_t offset, int64_t c
     return true;
 }
 
-bool ar_for_pieces(anyrank_context *ctx, const anyrank_array *array, int64_t piece_bytes,
-                   ar_piece_taker *take, void *writer) {
+bool ar_for_slabs(anyrank_context *ctx, const anyrank_array *array, int64_t slab_bytes,
+                  ar_slab_taker *take, void *writer) {
     ar_device *device = &ctx->device;
     const int64_t size = ar_type_bytes(array->type),
                   rows = array->replicated && ctx->comm.rank ? 0 : array->rows;
-    const ar_pieces pieces = ar_cut_rows(array, rows, piece_bytes / size);
+    const ar_hyperslabs slabs = ar_cut_rows(array, rows, slab_bytes / size);
     const bool on_device = array->memory == ANYRANK_DEVICE;
     char nothing,
-        *pinned = on_device ? ar_allocate(device, AR_PINNED, pieces.thickness * pieces.inner, size)
-                            : NULL;
-    const int64_t count = (int64_t)ar_largest(&ctx->comm, (double)pieces.count);
+        *pinned =
+            on_device ? ar_allocate(device, AR_PINNED, slabs.thickness * slabs.inner, size) : NULL;
+    const int64_t count = (int64_t)ar_largest(&ctx->comm, (double)slabs.count);
     if (!ar_agree(&ctx->comm)) return false;
     for (int64_t number = 0; number < count; number++) {
         ar_show_share(device, (double)number, (double)count);
-        ar_stored_box box = ar_piece(&pieces, ar_failed(device) ? count : number);
+        ar_stored_box box = ar_hyperslab(&slabs, ar_failed(device) ? count : number);
         void *items = box.items ? ar_offset(array->data, box.offset * size) : &nothing;
         if (on_device) ar_fetch(device, pinned, items, box.items * size);
         box.start[0] += array->first_row;
@@ -108,6 +108,6 @@ static void place_items(void *data, const ar_stored_box *box, void *items) {
 }
 
 bool ar_write_rows(ar_output *out, const anyrank_array *array, int64_t offset) {
-    return ar_for_pieces(out->ctx, array, AR_PIECE_BYTES, place_items,
-                         &(placing){out, offset, ar_type_bytes(array->type)});
+    return ar_for_slabs(out->ctx, array, AR_SLAB_BYTES, place_items,
+                        &(placing){out, offset, ar_type_bytes(array->type)});
 }

@@ -45,9 +45,9 @@ static void write_text(writer *w, hid_t object, const char *name, const char *te
 
 static hid_t create_dataset(writer *w, const anyrank_dataset *dataset, bool chunked) {
     const anyrank_array *array = dataset->array;
-    const ar_pieces chunks =
+    const ar_hyperslabs chunks =
         ar_cut_rows(array, array->shape[0], AR_CHUNK_BYTES / ar_type_bytes(array->type));
-    const ar_stored_box chunk = ar_piece(&chunks, 0);
+    const ar_stored_box chunk = ar_hyperslab(&chunks, 0);
     hsize_t shape[ANYRANK_MAX_AXES], chunk_shape[ANYRANK_MAX_AXES];
     for (int axis = 0; axis < ANYRANK_MAX_AXES; axis++)
         shape[axis] = array->shape[axis], chunk_shape[axis] = chunk.count[axis];

@@ -56,7 +56,7 @@ bool ar_write_chunks(ar_output *out, const anyrank_array *array, hid_t dataset) 
     anyrank_context *ctx = out->ctx;
     const ar_scope scope = ar_scope_begin(&ctx->device);
     const int64_t size = ar_type_bytes(array->type), rows = array->shape[0];
-    const ar_pieces chunks = ar_cut_rows(array, rows, AR_CHUNK_BYTES / size);
+    const ar_hyperslabs chunks = ar_cut_rows(array, rows, AR_CHUNK_BYTES / size);
     packer p = {out,
                 dataset,
                 chunks.thickness * chunks.inner,
@@ -71,7 +71,7 @@ bool ar_write_chunks(ar_output *out, const anyrank_array *array, hid_t dataset) 
     const bool written =
         ar_agree(&ctx->comm) &&
         ar_redistribute(ctx, array, "the output", ANYRANK_NO_TYPE, starts, &aligned) &&
-        ar_for_pieces(ctx, &aligned, AR_CHUNK_BYTES, take_chunk, &p);
+        ar_for_slabs(ctx, &aligned, AR_CHUNK_BYTES, take_chunk, &p);
     ar_scope_end(&ctx->device, scope);
     return written;
 }

@@ -12,7 +12,7 @@ static inline bool ar_check_hdf5(const ar_output *out, int64_t status) {
     return status >= 0 || ar_fail_output(out, ar_hdf5_reason().text);
 }
 
-/* Collective. Fills a dataset whose chunks are the array's pieces of AR_CHUNK_BYTES, with the
+/* Collective. Fills a dataset whose chunks are the array's slabs of AR_CHUNK_BYTES, with the
  * shuffle and deflate filters. `dataset` counts on the first rank only. */
 bool ar_write_chunks(ar_output *, const anyrank_array *, hid_t dataset);
 

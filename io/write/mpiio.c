@@ -75,7 +75,7 @@ static bool end_step(writer *w) {
     return w->going;
 }
 
-static void write_piece(void *data, const ar_stored_box *box, void *items) {
+static void write_slab(void *data, const ar_stored_box *box, void *items) {
     writer *w = data;
     if (!w->going) return;
     const int held = w->h.held_count;
@@ -101,7 +101,7 @@ static void write_dataset(writer *w, const anyrank_dataset *dataset, int64_t off
     w->type = ar_hdf5_hold(&w->h, ar_hdf5_type(dataset->array->type, "r", "i"));
     w->offset = offset, w->size = ar_type_bytes(dataset->array->type);
     if (end_step(w))
-        w->going = ar_for_pieces(w->out->ctx, dataset->array, AR_PIECE_BYTES, write_piece, w);
+        w->going = ar_for_slabs(w->out->ctx, dataset->array, AR_SLAB_BYTES, write_slab, w);
     ar_hdf5_release(&w->h, held);
 }
 

@@ -3,7 +3,7 @@
 #ifndef AR_IO_OUTPUT_H
 #define AR_IO_OUTPUT_H
 
-#include "io/core/pieces.h"
+#include "io/core/hyperslabs.h"
 #include "runtime/context.h"
 
 #include <limits.h>
@@ -63,11 +63,11 @@ void ar_expect_bytes(ar_output *, const void *bytes, int64_t offset, int64_t cou
 void ar_expect_unchanged(ar_output *, int64_t offset, int64_t count);
 /* Local. Compares the file with what was recorded. */
 void ar_verify_bytes(ar_output *);
-/* Hands `take` this rank's rows piece by piece, in host memory, equally often on every rank. Of a
+/* Hands `take` this rank's rows slab by slab, in host memory, equally often on every rank. Of a
  * replicated array the first rank has all. Boxes and offsets are those of the whole array. */
-typedef void ar_piece_taker(void *writer, const ar_stored_box *, void *items);
-bool ar_for_pieces(anyrank_context *, const anyrank_array *, int64_t piece_bytes,
-                   ar_piece_taker *take, void *writer);
+typedef void ar_slab_taker(void *writer, const ar_stored_box *, void *items);
+bool ar_for_slabs(anyrank_context *, const anyrank_array *, int64_t slab_bytes, ar_slab_taker *take,
+                  void *writer);
 /* Each rank writes its rows as they lie in memory. The whole array starts at `offset`. */
 bool ar_write_rows(ar_output *, const anyrank_array *, int64_t offset);
 

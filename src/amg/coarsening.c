@@ -1,5 +1,5 @@
 /* Which connections are strong, and which nodes go on to the next level.
- * amg/steps.h has the rules. */
+ * amg/kernels.c has the rules. */
 #include "amg/amg.h"
 
 #include "mpi/collective.h"

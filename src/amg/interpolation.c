@@ -1,5 +1,5 @@
 /* The matrix P that takes a coarse level's vectors to the level above.
- * amg/steps.h has the formulas. */
+ * amg/kernels.c has the formulas. */
 #include "amg/amg.h"
 
 #include "mpi/collective.h"

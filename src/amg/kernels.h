@@ -1,4 +1,4 @@
-/* The steps of algebraic multigrid's set-up, which amg/steps.h defines. */
+/* The steps of algebraic multigrid's set-up, which amg/kernels.c defines. */
 #ifndef AR_AMG_KERNELS_H
 #define AR_AMG_KERNELS_H
 

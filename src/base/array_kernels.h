@@ -118,6 +118,8 @@ typedef struct {
     ar_magnitudes (*find_magnitudes)(ar_device *, const void *in, int64_t count);
     /* out = in * factor; they may be the same. */
     void (*scale)(ar_device *, const void *in, int64_t count, double factor, void *out);
+    /* values += amount + more[i]; `more` may be NULL. */
+    void (*add)(ar_device *, int64_t count, void *values, double amount, const void *more);
 
     /* `first` is the global index of in[0]. The extremes ignore NaN. */
     ar_extremes (*find_extremes)(ar_device *, const void *in, int64_t first, int64_t count,
@@ -132,5 +134,9 @@ typedef struct {
 } ar_array_kernels;
 
 AR_KERNEL_TABLE(ar_array_kernels)
+
+AR_TUNED(ar_array_kernels, find_magnitudes);
+AR_TUNED(ar_array_kernels, find_extremes);
+AR_TUNED(ar_array_kernels, stream);
 
 #endif

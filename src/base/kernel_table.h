@@ -21,6 +21,10 @@ extern "C" {
 #define AR_KERNEL_TABLE(table) AR_DECLARE_TABLE(table, 64)
 #define AR_KERNEL_TABLE_F32(table) AR_DECLARE_TABLE(table, 32)
 
+/* Declares an entry that each back end tunes for itself, and defines as AR_VARIANT(ar_ENTRY). */
+// NOLINTNEXTLINE(bugprone-macro-parentheses): a type takes none
+#define AR_TUNED(table, entry) __typeof__(*((table *)0)->entry) AR_VARIANT(ar_##entry)
+
 /* The copy of ar_NAME_kernels for a device, or a back end, and the precision of `type`. */
 #define AR_KERNELS(name, device, type) AR_KERNELS_ON(name, (device)->backend, type)
 #define AR_KERNELS_ON(name, backend, type) ar_##name##_kernels_on(backend, type)

@@ -105,9 +105,13 @@ AR_INLINE bool ar_replace_atomically(int64_t *word, int64_t expected, int64_t de
 
 /* Returns whether the word fell. */
 AR_INLINE bool ar_lower_atomically(int64_t *word, int64_t value) {
+#ifdef __CUDACC__
+    return ar_load_word(word) > value && atomicMin((long long *)word, value) > value;
+#else
     for (int64_t held; (held = ar_load_word(word)) > value;)
         if (ar_replace_atomically(word, held, value)) return true;
     return false;
+#endif
 }
 
 /* For accumulators that GPU threads share, but of which each CPU thread has its own. */

@@ -135,8 +135,6 @@ typedef struct {
 
 typedef struct {
     void (*pass)(ar_device *, const ar_pass *);
-    /* values += amount + more[i]; `more` may be NULL. */
-    void (*add)(ar_device *, int64_t count, void *values, double amount, const void *more);
 } ar_grid_kernels;
 
 AR_KERNEL_TABLE(ar_grid_kernels)

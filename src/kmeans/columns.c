@@ -20,8 +20,8 @@ bool ar_find_ranges(ar_kmeans *p) {
     ar_column_range *ranges = ar_upload(device, p->ranges, range_bytes(p), 1);
     if (!ar_agree(&p->ctx->comm)) return false;
     const ar_points weights = {.data = p->points.weights, .rows = p->points.rows, .columns = 1};
-    for (ar_piece piece = ar_pieces(p, AR_PLAIN); ar_next_piece(&piece);)
-        p->kernels->find_ranges(device, &piece.points, ranges);
+    for (ar_chunk chunk = ar_chunks(p, AR_PLAIN); ar_next_chunk(&chunk);)
+        p->kernels->find_ranges(device, &chunk.points, ranges);
     if (weights.data) p->kernels->find_ranges(device, &weights, ranges + p->columns);
     ar_fetch(device, p->ranges, ranges, range_bytes(p));
     ar_max_words(&p->ctx->comm, (int64_t *)p->ranges, range_bytes(p) / (int64_t)sizeof(int64_t));
@@ -61,8 +61,8 @@ bool ar_column_moments(const ar_kmeans *p, const double *mean, double *out) {
     ar_sum *totals = ar_allocate(device, AR_HOST, d, sizeof *totals);
     if (!ar_agree(&p->ctx->comm) || !host) return false;
 
-    for (ar_piece piece = ar_pieces(p, AR_PLAIN); ar_next_piece(&piece);)
-        p->kernels->add_moments(device, &piece.points, shift, shift + d, mean != NULL, sums);
+    for (ar_chunk chunk = ar_chunks(p, AR_PLAIN); ar_next_chunk(&chunk);)
+        p->kernels->add_moments(device, &chunk.points, shift, shift + d, mean != NULL, sums);
     ar_fetch(device, totals, sums, d * (int64_t)sizeof *sums);
     ar_add_words(&p->ctx->comm, (int64_t *)totals, (int64_t)d * AR_SUM_WORDS);
     for (int c = 0; c < d; c++) {

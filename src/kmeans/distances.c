@@ -109,14 +109,14 @@ static bool measure_all_pairs(const ar_kmeans *p, const void *centroids,
     if (!ar_agree(&p->ctx->comm)) return false;
     for (int64_t j = 0; w.closest && j < k; j++)
         w.closest[j] = (ar_closest){INT64_MAX, 0};
-    for (ar_piece piece = ar_pieces(p, AR_PLAIN); ar_next_piece(&piece);)
-        for (int64_t done = 0; done < piece.points.rows && !ar_failed(device); done += most)
+    for (ar_chunk chunk = ar_chunks(p, AR_PLAIN); ar_next_chunk(&chunk);)
+        for (int64_t done = 0; done < chunk.points.rows && !ar_failed(device); done += most)
             measure_pairs(
                 &w, centroids,
-                (ar_points){.data = ar_offset(piece.points.data, ar_centroid_bytes(p, done)),
-                            .rows = ar_min(most, piece.points.rows - done),
+                (ar_points){.data = ar_offset(chunk.points.data, ar_centroid_bytes(p, done)),
+                            .rows = ar_min(most, chunk.points.rows - done),
                             .columns = p->columns},
-                piece.offset + done);
+                chunk.offset + done);
     if (w.closest) agree_on_exemplars(&w);
     return true;
 }

@@ -14,9 +14,9 @@ static bool count_missing(const ar_kmeans *p, int64_t **counts, uint8_t **marks)
     char *found = ar_zeroed(device, AR_BACKEND, bytes + rows, 1),
          *host = ar_allocate(device, AR_HOST, bytes + rows, 1);
     if (!ar_agree(&p->ctx->comm) || !found) return false;
-    for (ar_piece piece = ar_pieces(p, AR_AS_STORED); ar_next_piece(&piece);)
-        p->kernels->count_missing(device, &piece.points, (int64_t *)found,
-                                  ar_part_for(&piece, found + bytes, 1));
+    for (ar_chunk chunk = ar_chunks(p, AR_AS_STORED); ar_next_chunk(&chunk);)
+        p->kernels->count_missing(device, &chunk.points, (int64_t *)found,
+                                  ar_part_for(&chunk, found + bytes, 1));
     if (p->points.weights)
         p->kernels->count_missing(
             device, &(ar_points){.data = p->points.weights, .rows = rows, .columns = 1},
@@ -71,7 +71,7 @@ static bool fill_with_means(ar_kmeans *p, const int64_t *missing) {
     p->points.encoding.fill = fill;
     if (!p->store->scratch)
         p->store->scratch =
-            ar_allocate(device, AR_BACKEND, p->store->piece_rows, ar_centroid_bytes(p, 1));
+            ar_allocate(device, AR_BACKEND, p->store->chunk_rows, ar_centroid_bytes(p, 1));
     if (!ar_find_ranges(p) || !means) return false;
     if (!isfinite(ar_largest_coordinate(p))) return ar_refuse_bad_point(p);
     if (!p->column_means) {
@@ -101,18 +101,18 @@ bool ar_close_gaps(ar_kmeans *p) {
 bool ar_refuse_bad_point(const ar_kmeans *p) {
     ar_device *device = &p->ctx->device;
     const anyrank_array *input = &p->store->stored;
-    for (ar_piece piece = ar_pieces(p, AR_PLAIN); ar_next_piece(&piece);) {
+    for (ar_chunk chunk = ar_chunks(p, AR_PLAIN); ar_next_chunk(&chunk);) {
         const ar_extremes found = AR_KERNELS(array, device, p->type)
-                                      ->find_extremes(device, piece.points.data, 0,
-                                                      piece.points.rows * p->columns, AR_FINITE);
+                                      ->find_extremes(device, chunk.points.data, 0,
+                                                      chunk.points.rows * p->columns, AR_FINITE);
         if (found.negated_violation == INT64_MIN) continue;
-        const int64_t item = -found.negated_violation, point = piece.offset + item / p->columns;
+        const int64_t item = -found.negated_violation, point = chunk.offset + item / p->columns;
         const int64_t row = input->first_row + (p->host_places ? p->host_places[point] : point);
         union {
             float f32;
             double f64;
         } bad = {0};
-        ar_fetch(device, &bad, ar_offset(piece.points.data, item * ar_type_bytes(p->type)),
+        ar_fetch(device, &bad, ar_offset(chunk.points.data, item * ar_type_bytes(p->type)),
                  ar_type_bytes(p->type));
         const double value = p->type == ANYRANK_F32 ? bad.f32 : bad.f64;
         ar_refuse(device,

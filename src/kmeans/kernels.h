@@ -169,4 +169,21 @@ typedef struct {
 
 AR_KERNEL_TABLE(ar_kmeans_kernels)
 
+AR_TUNED(ar_kmeans_kernels, filter_pays);
+AR_TUNED(ar_kmeans_kernels, bounds_pay);
+AR_TUNED(ar_kmeans_kernels, search_bytes);
+AR_TUNED(ar_kmeans_kernels, decode);
+AR_TUNED(ar_kmeans_kernels, find_norms);
+AR_TUNED(ar_kmeans_kernels, count_missing);
+AR_TUNED(ar_kmeans_kernels, find_ranges);
+AR_TUNED(ar_kmeans_kernels, add_moments);
+AR_TUNED(ar_kmeans_kernels, open_search);
+AR_TUNED(ar_kmeans_kernels, load_search);
+AR_TUNED(ar_kmeans_kernels, assign);
+AR_TUNED(ar_kmeans_kernels, reassign);
+AR_TUNED(ar_kmeans_kernels, update);
+AR_TUNED(ar_kmeans_kernels, measure);
+AR_TUNED(ar_kmeans_kernels, measure_all);
+AR_TUNED(ar_kmeans_kernels, pick_nearest);
+
 #endif

@@ -9,10 +9,10 @@
 static uint64_t hash_points(const ar_kmeans *p) {
     ar_device *device = &p->ctx->device;
     uint64_t sum = 0;
-    for (ar_piece piece = ar_pieces(p, AR_PLAIN); ar_next_piece(&piece);)
+    for (ar_chunk chunk = ar_chunks(p, AR_PLAIN); ar_next_chunk(&chunk);)
         sum += AR_KERNELS(array, device, p->type)
-                   ->digest(device, piece.points.data, piece.points.first_row * p->columns,
-                            piece.points.rows * p->columns, false);
+                   ->digest(device, chunk.points.data, chunk.points.first_row * p->columns,
+                            chunk.points.rows * p->columns, false);
     return sum;
 }
 
@@ -48,8 +48,8 @@ static bool name_problem(const ar_kmeans *p) {
         {"cluster_list", o->cluster_list_length
                              ? ar_values(ANYRANK_I64, o->cluster_list, o->cluster_list_length)
                              : (anyrank_array){0}}};
-    return ar_name_problem(p->ctx, &(ar_problem){"kmeans", settings, AR_COUNT(settings), 11, arrays,
-                                                 AR_COUNT(arrays), 3, &hashes});
+    return ar_name_problem(p->ctx, &(ar_problem){"kmeans", settings, AR_COUNT(settings), arrays,
+                                                 AR_COUNT(arrays), &hashes});
 }
 
 static bool fit(ar_kmeans *p, ar_kmeans_run *run) {

@@ -67,9 +67,9 @@ static bool prepare(lloyd *l, const ar_kmeans_starts *starts) {
 static void queue_assignment(const lloyd *l) {
     const ar_kmeans *p = l->p;
     ar_begin_phase(&p->ctx->device, AR_PHASE_ASSIGN);
-    for (ar_piece piece = ar_pieces(p, AR_TO_SEARCH); ar_next_piece(&piece);)
-        p->kernels->assign(&p->ctx->device, &piece.search, l->run->centroids, p->clusters,
-                           ar_part_for(&piece, l->run->labels, sizeof(int32_t)), &l->mine);
+    for (ar_chunk chunk = ar_chunks(p, AR_TO_SEARCH); ar_next_chunk(&chunk);)
+        p->kernels->assign(&p->ctx->device, &chunk.search, l->run->centroids, p->clusters,
+                           ar_part_for(&chunk, l->run->labels, sizeof(int32_t)), &l->mine);
 }
 
 static bool queue_reduction(const lloyd *l) {
@@ -112,10 +112,10 @@ static void fetch_counts(const lloyd *l) {
 bool ar_measure_points(const ar_kmeans *p, const void *centroids, const int32_t *labels,
                        void *squares, double *total) {
     ar_sum sum = {0};
-    for (ar_piece piece = ar_pieces(p, AR_AS_STORED); ar_next_piece(&piece);) {
+    for (ar_chunk chunk = ar_chunks(p, AR_AS_STORED); ar_next_chunk(&chunk);) {
         const ar_sum part = p->kernels->measure(
-            &p->ctx->device, &piece.points, centroids, ar_part_for(&piece, labels, sizeof *labels),
-            ar_part_for(&piece, squares, ar_type_bytes(p->type)));
+            &p->ctx->device, &chunk.points, centroids, ar_part_for(&chunk, labels, sizeof *labels),
+            ar_part_for(&chunk, squares, ar_type_bytes(p->type)));
         for (int i = 0; i < AR_SUM_WORDS; i++)
             ((int64_t *)&sum)[i] += ((const int64_t *)&part)[i];
     }
@@ -132,10 +132,10 @@ static bool give_farthest_point(const lloyd *l, int cluster, void *squares) {
     const bool holds_it = mine.distance == farthest;
     if (ar_count_before(&ctx->comm, holds_it) == 0 && holds_it) {
         const int64_t size = ar_type_bytes(p->type);
-        ar_piece piece = ar_pieces_from(p, AR_AS_STORED, mine.row);
-        if (ar_next_piece(&piece))
-            p->kernels->reassign(&ctx->device, &piece.search, mine.row - piece.offset, cluster,
-                                 ar_part_for(&piece, l->run->labels, sizeof(int32_t)), &l->mine);
+        ar_chunk chunk = ar_chunks_from(p, AR_AS_STORED, mine.row);
+        if (ar_next_chunk(&chunk))
+            p->kernels->reassign(&ctx->device, &chunk.search, mine.row - chunk.offset, cluster,
+                                 ar_part_for(&chunk, l->run->labels, sizeof(int32_t)), &l->mine);
         ar_fill(&ctx->device, ar_offset(squares, mine.row * size), 0, size);
     }
     return true;
@@ -229,7 +229,7 @@ bool ar_lloyd(const ar_kmeans *p, ar_kmeans_starts *starts, ar_kmeans_run *run) 
     /* Tensor cores and vector units score many centroids in the time of one read. */
     const double work =
         (double)p->rows / p->ctx->comm.ranks * p->columns * (1 + p->clusters / 64.0);
-    /* A streamed iteration brings its pieces in even after a halt, so the host looks after each. */
+    /* A streamed iteration brings its chunks in even after a halt, so the host looks after each. */
     lloyd l = {
         .p = p,
         .run = run,

@@ -1,4 +1,4 @@
-/* What a rank keeps in its back end's memory: the points, whole or in pieces, and their search. */
+/* What a rank keeps in its back end's memory: the points, whole or in chunks, and their search. */
 #include "kmeans/problem.h"
 
 #include "base/portable.h"
@@ -6,7 +6,7 @@
 #include "runtime/arrays.h"
 
 enum { CENTRE_SAMPLE = 64, LEAST_PIECE = 16 };
-/* Larger pieces gain nothing, and the first one's transfer is not hidden. */
+/* Larger chunks gain nothing, and the first one's transfer is not hidden. */
 static const double PIECE_BYTES[] = {[ANYRANK_HOST] = 0x1p26, [ANYRANK_DEVICE] = 0x1p28};
 
 static void choose_search(ar_kmeans *p) {
@@ -49,7 +49,7 @@ static bool is_resident(const ar_kmeans *p) {
            (uintptr_t)stored->data % 16 == 0;
 }
 
-static int64_t usual_piece_rows(const ar_kmeans *p, int64_t row_bytes) {
+static int64_t usual_chunk_rows(const ar_kmeans *p, int64_t row_bytes) {
     const double rows = PIECE_BYTES[p->ctx->device.backend->memory] / (double)row_bytes;
     return ar_max(ar_min((int64_t)rows, p->store->stored.rows), 1);
 }
@@ -64,7 +64,7 @@ static bool fits_whole(const ar_kmeans *p, double limit) {
     const int64_t row_bytes = ar_centroid_bytes(p, 1);
     const double more =
         p->kernels->search_bytes(&p->search) +
-        (ar_is_narrow(s->stored.type) ? (double)(usual_piece_rows(p, row_bytes) * row_bytes)
+        (ar_is_narrow(s->stored.type) ? (double)(usual_chunk_rows(p, row_bytes) * row_bytes)
                                       : copies * stored);
     return ar_fits(p->ctx, AR_BACKEND,
                    stored + more > limit ? INFINITY
@@ -95,10 +95,10 @@ static bool keep_whole(ar_kmeans *p) {
     } else if (!is_resident(p)) {
         fetch_all(p, AR_BACKEND);
     }
-    s->piece_rows = usual_piece_rows(p, ar_centroid_bytes(p, 1));
+    s->chunk_rows = usual_chunk_rows(p, ar_centroid_bytes(p, 1));
     if (narrow)
         s->scratch =
-            ar_allocate(&p->ctx->device, AR_BACKEND, s->piece_rows, ar_centroid_bytes(p, 1));
+            ar_allocate(&p->ctx->device, AR_BACKEND, s->chunk_rows, ar_centroid_bytes(p, 1));
     return ar_agree(&p->ctx->comm);
 }
 
@@ -123,27 +123,27 @@ static bool stream(ar_kmeans *p, double limit, double share) {
                   least = ar_ceil_div(LEAST_PIECE, s->granule) * s->granule;
     const double each = (double)((is_resident(p) ? 0 : 2 * row_bytes) + ar_centroid_bytes(p, 1)) +
                         p->kernels->search_bytes(&p->search);
-    const double one_piece = each * (double)ar_min(least, s->stored.rows);
-    if (one_piece > limit)
+    const double one_chunk = each * (double)ar_min(least, s->stored.rows);
+    if (one_chunk > limit)
         ar_refuse(device,
-                  "`memory_limit` is too small for one piece of these points, which takes %s",
-                  ar_bytes_text(one_piece / share).text);
-    if (!ar_reserve(p->ctx, AR_BACKEND, other_bytes(p) + one_piece, "k-means")) return false;
+                  "`memory_limit` is too small for one chunk of these points, which takes %s",
+                  ar_bytes_text(one_chunk / share).text);
+    if (!ar_reserve(p->ctx, AR_BACKEND, other_bytes(p) + one_chunk, "k-means")) return false;
     const double budget = fmin(limit, 0.8 * share * (ar_room(p->ctx, AR_BACKEND) - other_bytes(p)));
-    s->piece_rows =
-        ar_max(ar_min((int64_t)(budget / each), usual_piece_rows(p, row_bytes)), least) /
+    s->chunk_rows =
+        ar_max(ar_min((int64_t)(budget / each), usual_chunk_rows(p, row_bytes)), least) /
         s->granule * s->granule;
-    p->search.most_rows = s->piece_rows;
-    s->scratch = ar_allocate(device, AR_BACKEND, s->piece_rows, ar_centroid_bytes(p, 1));
+    p->search.most_rows = s->chunk_rows;
+    s->scratch = ar_allocate(device, AR_BACKEND, s->chunk_rows, ar_centroid_bytes(p, 1));
     const bool resident = is_resident(p);
     stage_on_host(p);
     if (!resident) {
-        const double spare = fmax(budget - each * (double)s->piece_rows, 0);
+        const double spare = fmax(budget - each * (double)s->chunk_rows, 0);
         s->cache_rows = ar_min((int64_t)(spare / (double)row_bytes), s->stored.rows) /
-                        s->piece_rows * s->piece_rows;
+                        s->chunk_rows * s->chunk_rows;
         s->cache = ar_allocate(device, AR_BACKEND, s->cache_rows, row_bytes);
         for (int i = 0; i < 2; i++)
-            s->buffers[i] = ar_allocate(device, AR_BACKEND, s->piece_rows, row_bytes);
+            s->buffers[i] = ar_allocate(device, AR_BACKEND, s->chunk_rows, row_bytes);
     }
     return ar_agree(&p->ctx->comm);
 }
@@ -174,8 +174,8 @@ bool ar_decode_for_good(ar_kmeans *p) {
         s->may_overwrite && !s->picks
             ? s->stored.data
             : ar_allocate(&p->ctx->device, AR_BACKEND, p->points.rows, ar_centroid_bytes(p, 1));
-    for (ar_piece piece = ar_pieces(p, AR_AS_STORED); ar_next_piece(&piece);)
-        p->kernels->decode(&p->ctx->device, &piece.points, NULL, NULL, piece.points.rows, out);
+    for (ar_chunk chunk = ar_chunks(p, AR_AS_STORED); ar_next_chunk(&chunk);)
+        p->kernels->decode(&p->ctx->device, &chunk.points, NULL, NULL, chunk.points.rows, out);
     s->stored.data = out, s->stored.rows = p->points.rows;
     s->may_overwrite = true, s->picks = NULL;
     p->points.encoding = (ar_encoding){0};
@@ -212,8 +212,8 @@ bool ar_open_search(ar_kmeans *p) {
     ar_device *device = &p->ctx->device;
     if (p->search.filtered) centre_search(p);
     if (!ar_failed(device)) p->kernels->open_search(device, &p->search);
-    for (ar_piece piece = ar_pieces(p, AR_TO_SEARCH);
-         !p->store->streamed && p->search.filtered && ar_next_piece(&piece);)
-        p->kernels->load_search(device, &piece.search);
+    for (ar_chunk chunk = ar_chunks(p, AR_TO_SEARCH);
+         !p->store->streamed && p->search.filtered && ar_next_chunk(&chunk);)
+        p->kernels->load_search(device, &chunk.search);
     return ar_agree(&p->ctx->comm);
 }

@@ -3,8 +3,8 @@
 #define AR_KMEANS_POINTS_H
 
 #include "base/exact_sum.h"
-#include "kmeans/kernels.h"
 #include "kmeans/point_encoding.h"
+#include "kmeans/seeding_kernels.h"
 
 /* The squared distance that defines a label: this step, over the columns in order, from 0. */
 AR_INLINE real ar_distance_step(real square, real x, real c) {
@@ -199,6 +199,13 @@ AR_INLINE bool ar_comes_before(ar_entrant a, ar_entrant b) {
 
 AR_INLINE real ar_scaled_root(real square, double factor) {
     return (real)(sqrt((double)square) * factor);
+}
+
+/* What a trial centroid would gain at one row, in whole numbers, which add up alike in any order.
+ */
+AR_INLINE int64_t ar_trial_gain(const ar_trials *t, int64_t row, real square, double unit) {
+    const double fall = (double)((const real *)t->squares)[row] - square;
+    return fall > 0 ? (int64_t)(ar_weight(&t->sample, row) * fall / unit) : 0;
 }
 
 #endif

@@ -21,7 +21,7 @@ typedef struct ar_kmeans {
     /* Working points are (input - mean) / (scale unit), and for cosine then of length 1. `unit` is
      * a power of two that keeps squares in range; `weight_unit` one that keeps weights below 1. */
     ar_store *store;
-    ar_points points; /* the rank's, but for their data: kernels get them through ar_pieces */
+    ar_points points; /* the rank's, but for their data: kernels get them through ar_chunks */
     double *mean, *scale;
     double unit, weight_unit;
     double *column_means;    /* in the input's units; NULL while they are unknown */

@@ -31,10 +31,10 @@ static int64_t *draw_rows(const ar_kmeans *p, int64_t *count) {
     return rows;
 }
 
-/* A sample that a GPU cannot hold goes to the host, a piece's worth at a time. */
+/* A sample that a GPU cannot hold goes to the host, a chunk's worth at a time. */
 static void copy_to_host(const ar_kmeans *p, const int64_t *rows, int64_t count, char *out) {
     ar_device *device = &p->ctx->device;
-    const int64_t most = p->store->piece_rows;
+    const int64_t most = p->store->chunk_rows;
     void *decoded = ar_allocate(device, AR_BACKEND, most, ar_centroid_bytes(p, 1));
     for (int64_t done = 0; done < count && !ar_failed(device); done += most) {
         const int64_t now = ar_min(most, count - done);

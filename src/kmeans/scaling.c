@@ -64,15 +64,15 @@ static void normalise(ar_kmeans *p, bool with_start) {
     ar_device *device = &p->ctx->device;
     const int64_t size = 2 * ar_type_bytes(p->type);
     void *norms = ar_allocate(device, AR_BACKEND, p->points.rows, size);
-    for (ar_piece piece = ar_pieces(p, AR_AS_STORED); ar_next_piece(&piece);) {
+    for (ar_chunk chunk = ar_chunks(p, AR_AS_STORED); ar_next_chunk(&chunk);) {
         const int64_t zero =
-            p->kernels->find_norms(device, &piece.points, ar_part_for(&piece, norms, size));
+            p->kernels->find_norms(device, &chunk.points, ar_part_for(&chunk, norms, size));
         if (zero < 0) continue;
         ar_refuse(device,
                   "row %" PRId64
                   " (counting from 0) has length 0, and so no direction for the cosine metric",
                   p->store->stored.first_row +
-                      (p->host_places ? p->host_places[piece.offset + zero] : piece.offset + zero));
+                      (p->host_places ? p->host_places[chunk.offset + zero] : chunk.offset + zero));
     }
     p->points.encoding.norms = norms;
     if (!with_start || !(norms = ar_allocate(device, AR_BACKEND, p->start.rows, size))) return;

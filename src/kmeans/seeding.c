@@ -115,11 +115,11 @@ static bool add_candidates(const ar_kmeans *p, sampler *w, int64_t count, sample
     if (!gather(p, w->rows, count, candidates)) return false;
     ar_copy(device, ar_offset(s->points, ar_centroid_bytes(p, s->count)), candidates,
             ar_centroid_bytes(p, count));
-    for (ar_piece piece = ar_pieces(p, AR_TO_SEARCH); ar_next_piece(&piece);) {
-        int32_t *labels = ar_part_for(&piece, w->fresh.labels, sizeof *labels);
-        p->kernels->assign(device, &piece.search, candidates, (int)count, labels, NULL);
-        p->kernels->measure(device, &piece.points, candidates, labels,
-                            ar_part_for(&piece, w->fresh.squares, ar_type_bytes(p->type)));
+    for (ar_chunk chunk = ar_chunks(p, AR_TO_SEARCH); ar_next_chunk(&chunk);) {
+        int32_t *labels = ar_part_for(&chunk, w->fresh.labels, sizeof *labels);
+        p->kernels->assign(device, &chunk.search, candidates, (int)count, labels, NULL);
+        p->kernels->measure(device, &chunk.points, candidates, labels,
+                            ar_part_for(&chunk, w->fresh.squares, ar_type_bytes(p->type)));
     }
     const ar_sum potential =
         kernels_of(p)->keep_nearer(device, &p->points, w->fresh, (int)s->count, w->nearest);

@@ -1,5 +1,4 @@
-/* The local steps of k-means|| and of greedy k-means++. kmeans/seeding_steps.h has the formulas.
- */
+/* The local steps of k-means|| and of greedy k-means++. */
 #ifndef AR_KMEANS_SEEDING_KERNELS_H
 #define AR_KMEANS_SEEDING_KERNELS_H
 
@@ -45,5 +44,8 @@ typedef struct {
 } ar_seeding_kernels;
 
 AR_KERNEL_TABLE(ar_seeding_kernels)
+
+AR_TUNED(ar_seeding_kernels, weigh_trials);
+AR_TUNED(ar_seeding_kernels, take_trials);
 
 #endif

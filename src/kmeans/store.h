@@ -1,7 +1,7 @@
-/* Where a rank's points are kept, and the pieces in which kernels get them.
+/* Where a rank's points are kept, and the chunks in which kernels get them.
  *
  * Points that fit stay in the back end's memory as they came, narrow ones too. Others are
- * *streamed*: each pass brings them in from the host or from their files, a piece at a time. */
+ * *streamed*: each pass brings them in from the host or from their files, a chunk at a time. */
 #ifndef AR_KMEANS_STORE_H
 #define AR_KMEANS_STORE_H
 
@@ -17,35 +17,35 @@ typedef struct {
     const int64_t *picks; /* a host copy of the encoding's */
 
     bool streamed, pinned;
-    int64_t piece_rows;
+    int64_t chunk_rows;
     char *buffers[2]; /* NULL while the stored rows are in the back end's memory */
     char *cache;      /* what is left of the budget keeps the first rows */
     int64_t cache_rows, filled_rows;
-    void *scratch; /* for a piece that must be plain */
+    void *scratch; /* for a chunk that must be plain */
 } ar_store;
 
-typedef enum { AR_AS_STORED, AR_PLAIN, AR_TO_SEARCH } ar_piece_form;
+typedef enum { AR_AS_STORED, AR_PLAIN, AR_TO_SEARCH } ar_chunk_form;
 
 typedef struct {
     const struct ar_kmeans *p;
-    ar_piece_form form;
+    ar_chunk_form form;
     int64_t next; /* stored row */
     bool started;
 
     ar_points points;
     int64_t offset;   /* of the first of them among the rank's */
     ar_search search; /* in the form AR_TO_SEARCH, among them and loaded */
-} ar_piece;
+} ar_chunk;
 
-/* Local: for (ar_piece piece = ar_pieces(p, form); ar_next_piece(&piece);). A failure ends it. */
-ar_piece ar_pieces(const struct ar_kmeans *, ar_piece_form);
-/* The same, from the piece that holds this point on. */
-ar_piece ar_pieces_from(const struct ar_kmeans *, ar_piece_form, int64_t row);
-bool ar_next_piece(ar_piece *);
+/* Local: for (ar_chunk chunk = ar_chunks(p, form); ar_next_chunk(&chunk);). A failure ends it. */
+ar_chunk ar_chunks(const struct ar_kmeans *, ar_chunk_form);
+/* The same, from the chunk that holds this point on. */
+ar_chunk ar_chunks_from(const struct ar_kmeans *, ar_chunk_form, int64_t row);
+bool ar_next_chunk(ar_chunk *);
 
-/* The piece's part of an array with `size` bytes for each of the rank's points. NULL stays NULL. */
-static inline void *ar_part_for(const ar_piece *piece, const void *array, int64_t size) {
-    return array ? ar_offset(array, piece->offset * size) : NULL;
+/* The chunk's part of an array with `size` bytes for each of the rank's points. NULL stays NULL. */
+static inline void *ar_part_for(const ar_chunk *chunk, const void *array, int64_t size) {
+    return array ? ar_offset(array, chunk->offset * size) : NULL;
 }
 
 /* Local. Decodes points rows[i], which rise, into rows slots[i] of `out`. The lists are on the

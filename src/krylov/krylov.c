@@ -232,11 +232,7 @@ static bool queue_iterations(ar_krylov_solver *k) {
     const int64_t batch =
         s->queued ? ar_min(s->queued, AR_MOST_QUEUED) : ar_monitor_batch(monitor, s->work);
     const int64_t count = ar_min(batch, monitor->limit - monitor->outcome.iterations);
-    const ar_dot_request squares = ar_request_dots(k, AR_SQUARES, NULL);
-    ar_begin_phase(&k->ctx->device, AR_PHASE_STEP);
-    return (s->method == AR_CG && s->a.iterate_cg &&
-            s->a.iterate_cg(s->self, &k->vectors, &squares, count)) ||
-           ar_queue_steps(&k->iterations, count);
+    return ar_queue_steps(&k->iterations, count);
 }
 
 static bool iterate_and_look(ar_krylov_solver *k) {

@@ -19,9 +19,6 @@ typedef struct {
     /* Optional: r -= alpha A p, which adds up AR_SQUARE. Where A is cheaper to apply twice than A p
      * is to store, CG uses this, and passes NULL for `out` and for an `r` that it does not need. */
     void (*update_residual)(void *self, void *r, const void *p, const double *alpha, ar_dots *);
-    /* Optional: queues whole iterations of CG under a diagonal at once, or else returns false. */
-    bool (*iterate_cg)(void *self, const ar_krylov_vectors *, const ar_dot_request *squares,
-                       int64_t count);
 } ar_linear_operator;
 
 /* Either a diagonal, which the vector steps apply in passing, or `apply`. */

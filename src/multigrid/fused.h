@@ -11,7 +11,7 @@
 enum { AR_CENTRE, AR_WEST, AR_EAST, AR_BELOW, AR_ABOVE, AR_SOUTH, AR_NORTH, AR_STAR };
 
 /* A site as far as couplings need it, on a level that is not periodic. */
-AR_INLINE ar_site ar_leg_site(const ar_subdomain *sub, int64_t i, int64_t j, int64_t k) {
+AR_INLINE ar_site ar_fused_site(const ar_subdomain *sub, int64_t i, int64_t j, int64_t k) {
     const ar_site site = {
         .index = {i, j, k},
         .at = ar_item_at(&sub->storage, i, j, k),
@@ -26,8 +26,8 @@ AR_INLINE float ar_equal_run(const ar_operator *a, int axis, int64_t index) {
     return ar_table(a, &site, axis, AR_EQUAL_RUN);
 }
 
-AR_INLINE float ar_leg_step(const ar_couplings *c, float relaxation, ar_step step,
-                            const float star[AR_STAR], float b, bool is_2d) {
+AR_INLINE float ar_star_step(const ar_couplings *c, float relaxation, ar_step step,
+                             const float star[AR_STAR], float b, bool is_2d) {
     const ar_site in_star = {.at = AR_CENTRE,
                              .lower = {AR_WEST, AR_SOUTH, AR_BELOW},
                              .upper = {AR_EAST, AR_NORTH, AR_ABOVE}};

@@ -36,7 +36,7 @@ typedef struct {
     float *out, *coarse;
 } ar_fused_transfer;
 
-/* Two steps of a leg on a 3-D level, whose tiles have no room for more. */
+/* Two steps of smoothing on a 3-D level, whose tiles have no room for more. */
 typedef struct {
     ar_operator a;
     ar_box box;
@@ -68,5 +68,9 @@ typedef struct {
 } ar_transfer_kernels;
 
 AR_KERNEL_TABLE_F32(ar_transfer_kernels)
+
+AR_TUNED(ar_transfer_kernels, fused_restriction);
+AR_TUNED(ar_transfer_kernels, fused_prolongation);
+AR_TUNED(ar_transfer_kernels, fused_smoothing);
 
 #endif

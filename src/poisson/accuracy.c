@@ -5,7 +5,7 @@
  * an island of high coefficient altogether, when no coarse node lies on it: the island then seems
  * stiffer than it is by at most the contrast. So the estimate is |z| times the larger factor.
  * Algebraic multigrid gives every island a coarse node. */
-#include "poisson/multigrid.h"
+#include "poisson/run.h"
 
 #include "mpi/collective.h"
 #include "runtime/options.h"
@@ -30,9 +30,9 @@ static double magnitude(ar_extent extent) {
 /* The 0 that an insulator holds is no part of it. */
 static bool range_of_u(const ar_poisson_run *run, ar_extent *u) {
     const ar_poisson *p = run->p;
-    if (p->has_zeros) ar_blank_insulators(run);
+    if (p->materials.has_zeros) ar_blank_insulators(run);
     const bool found = ar_field_extent(p, ar_field_array(p, p->type, run->u), u);
-    if (p->has_zeros) ar_fill_start(run, run->u, 0);
+    if (p->materials.has_zeros) ar_fill_start(run, run->u, 0);
     return found;
 }
 
@@ -41,12 +41,13 @@ static bool estimate_error(ar_poisson_run *run, const ar_error_evidence *evidenc
     /* The extents ignore NaN, but a field with one has a NaN residual too. */
     ar_extent z, u;
     if (!ar_field_extent(p, evidence->z, &z) || !range_of_u(run, &u)) return false;
-    const double overlooked = run->method == ANYRANK_POISSON_AMG
-                                  ? 1
-                                  : fmax(p->contrast, p->has_zeros ? CONTRAST_OF_INSULATORS : 1);
+    const double overlooked =
+        run->method == ANYRANK_POISSON_AMG
+            ? 1
+            : fmax(p->materials.contrast, p->materials.has_zeros ? CONTRAST_OF_INSULATORS : 1);
     const double factor = fmax(LEAST_FACTOR * overlooked, evidence->inverse_trace);
     /* Where nothing is fixed, a constant in z is no error, but its removal adds to the others. */
-    const double size = p->singular ? z.most - z.least : magnitude(z);
+    const double size = p->connectivity.singular ? z.most - z.least : magnitude(z);
     const double rounding = ar_epsilon(p->type) * (magnitude(u) + fabs(p->offset));
     run->accuracy.error = factor * evidence->drift * size / run->scale + rounding;
     run->accuracy.allowed_error =
@@ -62,7 +63,9 @@ static bool check_balance(ar_poisson_run *run) {
     ar_flows net, gross;
     a->imbalance = a->allowed_imbalance = 0;
     /* The source was made to balance the given inflows; or no path lets anything flow. */
-    if (p->singular || (p->options.effective && p->has_zeros && !p->crossed)) return true;
+    if (p->connectivity.singular ||
+        (p->options.effective && p->materials.has_zeros && !p->connectivity.crossed))
+        return true;
     if (!ar_measure_flows(run, false, &net)) return false;
     double total = net.source - net.absorbed, largest = fmax(fabs(net.source), fabs(net.absorbed));
     for (int i = 0; i < AR_COUNT(net.flux); i++)
@@ -130,11 +133,11 @@ bool ar_explain_inaccuracy(ar_poisson_run *run, const char *advice_at_limit) {
     return true;
 }
 
-bool ar_assess_by_cycle(ar_poisson_run *run, const ar_poisson *with_levels) {
+bool ar_assess_by_cycle(ar_poisson_run *run, ar_multigrid *levels) {
     ar_pass pass = ar_run_pass(run, AR_RESIDUAL);
-    ar_fuse_presmoothing(with_levels, &pass);
+    ar_fuse_presmoothing(levels, &pass);
     run->p->kernels->pass(&run->p->ctx->device, &pass);
-    const float *z = ar_v_cycle(with_levels, true, NULL);
+    const float *z = ar_v_cycle(levels, true, NULL);
     const ar_error_evidence evidence = {ar_field_array(run->p, ANYRANK_F32, z), .drift = 1};
     return ar_assess_accuracy(run, &evidence);
 }

@@ -14,7 +14,7 @@ typedef struct ar_algebraic {
 /* As measured at the peak of the set-up, for each entry of the matrix. */
 double ar_algebraic_bytes(const ar_poisson *p) {
     const double nodes = (double)ar_box_nodes(p->a.subdomain.own);
-    return nodes * (40 + 64 * (2.0 * p->axes + 1) * p->live_cells / p->cells);
+    return nodes * (40 + 64 * (2.0 * p->axes + 1) * p->connectivity.live_cells / p->cells);
 }
 
 static bool assemble(const ar_poisson *p, ar_sparse *a) {
@@ -52,14 +52,14 @@ bool ar_build_algebraic(ar_poisson *p) {
     ar_keep_for_products(&m->a);
     m->x = ar_new_ghosted(&m->a, NULL, sizeof *m->x);
     if (p->type == ANYRANK_F32) m->b = ar_allocate(device, AR_BACKEND, m->a.csr.rows, sizeof *m->b);
-    p->algebraic = m;
+    p->methods.algebraic = m;
     return ar_agree(&p->ctx->comm);
 }
 
 /* A field has no room for the matrix's ghosts, unless there are none. */
 void ar_algebraic_cycle(const ar_poisson *p, const void *in, void *out) {
     ar_device *device = &p->ctx->device;
-    ar_algebraic *m = p->algebraic;
+    ar_algebraic *m = p->methods.algebraic;
     const int64_t nodes = m->a.csr.rows;
     const bool in_place = !m->b && p->ctx->comm.ranks == 1;
     if (m->b) AR_KERNELS(array, device, ANYRANK_F64)->convert(device, in, nodes, m->b);

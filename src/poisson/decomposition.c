@@ -53,15 +53,15 @@ bool ar_poisson_decompose(ar_poisson *p, bool in_slabs) {
     const int ranks = p->ctx->comm.ranks;
     const int64_t *given = p->options.decomposition;
     int parts[3] = {1, 1, ranks};
-    p->slabs = cut_evenly(p, parts);
-    p->slabs.cuts[2] = p->starts;
+    p->layout.slabs = cut_evenly(p, parts);
+    p->layout.slabs.cuts[2] = p->layout.starts;
     if (!given[0] && !given[1] && !given[2])
         ar_choose_parts(p->a.subdomain.n, p->a.subdomain.periodic, ranks, parts);
     else if (given[0] != ANYRANK_SLABS)
         take_parts(p, parts);
-    p->blocks = in_slabs || parts[2] == ranks ? p->slabs : cut_evenly(p, parts);
+    p->layout.blocks = in_slabs || parts[2] == ranks ? p->layout.slabs : cut_evenly(p, parts);
     if (!ar_agree(&p->ctx->comm)) return false;
-    p->margin = margin_for(p);
-    p->a.subdomain = ar_subdomain_of(p, &p->blocks);
+    p->layout.margin = margin_for(p);
+    p->a.subdomain = ar_subdomain_of(&p->layout.blocks, p->ctx->comm.rank, p->layout.margin);
     return true;
 }

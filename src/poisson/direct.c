@@ -1,6 +1,6 @@
 /* The direct solver. It solves for a correction to u from the residual, so that the one definition
  * of the operator sees to the faces' values, and then checks the result in the same way. */
-#include "poisson/problem.h"
+#include "poisson/run.h"
 
 #include "base/exact_sum.h"
 #include "fft/box.h"
@@ -29,9 +29,10 @@ bool ar_plan_direct(ar_poisson *p) {
             {faces[0].kind == ANYRANK_FACE_FIXED, faces[1].kind == ANYRANK_FACE_FIXED}};
         box.edges[axis] = p->tables[axis][AR_UPPER * sub->n[axis]];
     }
-    p->box_solver = ar_allocate(&p->ctx->device, AR_HOST, 1, sizeof *p->box_solver);
-    return ar_agree(&p->ctx->comm) && ar_plan_box_solver(p->box_solver, &p->ctx->comm, p->type,
-                                                         &box, &p->blocks, sub->storage);
+    p->methods.box_solver = ar_allocate(&p->ctx->device, AR_HOST, 1, sizeof *p->methods.box_solver);
+    return ar_agree(&p->ctx->comm) &&
+           ar_plan_box_solver(p->methods.box_solver, &p->ctx->comm, p->type, &box,
+                              &p->layout.blocks, sub->storage);
 }
 
 /* Whether residuals of about this size can be transformed. */
@@ -52,7 +53,7 @@ static bool correct(ar_poisson_run *run) {
         p->kernels->pass(device, &pass);
     }
     ar_begin_phase(device, AR_PHASE_STEP);
-    ar_solve_box(p->box_solver, work);
+    ar_solve_box(p->methods.box_solver, work);
     if (!ar_agree(&p->ctx->comm)) return false;
     const ar_combination sum = {run->u, {run->u, work}, .factors = {1, 1 / scale}};
     AR_KERNELS(krylov, device, p->type)
@@ -74,20 +75,20 @@ static bool smooth(ar_poisson_run *run) {
 bool ar_can_queue_direct(const ar_poisson *p) {
     bool is_plain = p->ctx->comm.ranks == 1 && p->offset == 0 && !ar_has_face_arrays(p) &&
                     !p->options.gradient && !p->ctx->checkpoints.store;
-    for (int face = 0; face < 6 && p->singular; face++)
+    for (int face = 0; face < 6 && p->connectivity.singular; face++)
         is_plain &= ar_is_closed(p, face);
     return is_plain;
 }
 
 static void queue_mean(const ar_poisson *p, const ar_tally *of, double *mean) {
-    p->steps->average(&p->ctx->device, &(ar_averaging){&of->sum, p->live_cells, mean});
+    p->steps->average(&p->ctx->device, &(ar_averaging){&of->sum, p->connectivity.live_cells, mean});
 }
 
 static void queue_residual(const ar_poisson_run *run, ar_tally *tally, void *out) {
     const ar_poisson *p = run->p;
     ar_pass pass = ar_run_pass(run, AR_RESIDUAL);
     pass.sum = &tally->sum, pass.peak = &tally->peak;
-    pass.source_shift = p->singular ? &p->tallies->source_mean : NULL;
+    pass.source_shift = p->connectivity.singular ? &p->tallies->source_mean : NULL;
     pass.weight = 1, pass.out = out;
     p->kernels->pass(&p->ctx->device, &pass);
 }
@@ -98,17 +99,18 @@ static void queue_steps(const ar_poisson_run *run) {
     ar_device *device = &p->ctx->device;
     ar_tallies *t = p->tallies;
     ar_fill(device, t, 0, sizeof *t);
-    ar_survey source = ar_source_survey(run, p->singular ? &t->given : &t->source);
-    source.magnitudes = p->singular && !p->options.remove_mean ? &t->given_size.sum : NULL;
+    ar_survey source = ar_source_survey(run, p->connectivity.singular ? &t->given : &t->source);
+    source.magnitudes =
+        p->connectivity.singular && !p->options.remove_mean ? &t->given_size.sum : NULL;
     p->steps->survey(device, &source);
-    if (p->singular) queue_mean(p, &t->given, &t->source_mean);
+    if (p->connectivity.singular) queue_mean(p, &t->given, &t->source_mean);
     ar_fill_start(run, NULL, 0);
     queue_residual(run, &t->first_residual, run->defects);
 
     ar_begin_phase(device, AR_PHASE_STEP);
-    ar_solve_box(p->box_solver, run->defects);
+    ar_solve_box(p->methods.box_solver, run->defects);
     ar_survey u = {p->a, run->u, run->defects, .out = run->u, .tally = &t->uncentred};
-    if (p->singular) {
+    if (p->connectivity.singular) {
         p->steps->survey(device, &u);
         queue_mean(p, &t->uncentred, &t->u_mean);
         u.plus = NULL, u.less = &t->u_mean;
@@ -120,7 +122,7 @@ static void queue_steps(const ar_poisson_run *run) {
     queue_residual(run, &t->residual, NULL);
     ar_queue_fluxes(run, false);
     source.less = &t->source_mean, source.tally = &t->source, source.magnitudes = NULL;
-    if (p->singular) p->steps->survey(device, &source);
+    if (p->connectivity.singular) p->steps->survey(device, &source);
 }
 
 bool ar_queue_direct(ar_poisson_run *run) {
@@ -130,12 +132,13 @@ bool ar_queue_direct(ar_poisson_run *run) {
     queue_steps(run);
     ar_fetch(&p->ctx->device, p->found, p->tallies, sizeof *found);
     if (!ar_agree(&p->ctx->comm)) return false;
-    const ar_tally *given = p->singular ? &found->given : &found->source;
+    const ar_tally *given = p->connectivity.singular ? &found->given : &found->source;
     const ar_extent source = ar_tallied_extent(given);
     const double peak = ar_from_bits(found->first_residual.peak), mean = ar_tallied_mean(p, given);
     if (!isfinite(mean) || !(peak > 0) || !is_safe(ldexp(1, ilogb(peak)))) return true;
     if (!ar_check_drive(p, fmax(source.most, -source.least)) ||
-        (p->singular && !ar_take_imbalance(run, mean, ar_tallied_mean(p, &found->given_size))))
+        (p->connectivity.singular &&
+         !ar_take_imbalance(run, mean, ar_tallied_mean(p, &found->given_size))))
         return false;
     run->scale = ldexp(1, -ilogb(peak));
     run->reference = sqrt(ar_sum_value(&found->first_residual.sum)) * run->scale;

@@ -52,15 +52,17 @@ static bool measure(const ar_poisson *p, int axis, anyrank_poisson_result *r) {
         (double)(p->options.nodes[axis] - (p->options.centering == ANYRANK_NODES)) * spacing;
     const double flux = (r->flux[2L * axis] - r->flux[2 * axis + 1]) / 2,
                  volume = p->cells * p->conductance * p->source_factor;
-    r->effective[axis] = p->has_zeros && !p->crossed ? 0 : flux * length * length / volume;
-    if (p->positive_coefficients.least != p->positive_coefficients.most) return true;
+    r->effective[axis] =
+        p->materials.has_zeros && !p->connectivity.crossed ? 0 : flux * length * length / volume;
+    if (p->materials.positive_coefficients.least != p->materials.positive_coefficients.most)
+        return true;
     double conducting = p->cells;
-    if (p->has_zeros) {
+    if (p->materials.has_zeros) {
         p->steps->conducting_volume(&p->ctx->device, &(ar_field_step){AR_TALLIED(p)});
         if (!ar_read_tally(p, &conducting, NULL)) return false;
     }
     r->share = conducting / p->cells;
-    r->tortuosity[axis] = r->share * p->positive_coefficients.most / r->effective[axis];
+    r->tortuosity[axis] = r->share * p->materials.positive_coefficients.most / r->effective[axis];
     return true;
 }
 

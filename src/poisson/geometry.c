@@ -71,24 +71,25 @@ static bool find_shape(ar_poisson *p, const anyrank_array *array) {
     } else {
         p->axes = nodes[2] ? 3 : nodes[1] ? 2 : 1;
     }
-    p->like = (anyrank_array){.type = p->type, .axes = p->axes};
+    p->layout.like = (anyrank_array){.type = p->type, .axes = p->axes};
     for (int axis = 0; axis < p->axes; axis++) {
         if (nodes[axis] < 3)
             return ar_refuse(device,
                              "`nodes` must be at least 3 on every axis, but %c has %" PRId64,
                              "xyz"[axis], nodes[axis]);
-        p->like.shape[p->axes - 1 - axis] = nodes[axis];
+        p->layout.like.shape[p->axes - 1 - axis] = nodes[axis];
     }
     return true;
 }
 
 static bool check_size(const ar_poisson *p) {
-    const int64_t plane = ar_row_items(&p->like);
-    if (plane <= MOST_IN_A_PLANE && ar_times(plane, p->like.shape[0]) <= MOST_NODES) return true;
+    const int64_t plane = ar_row_items(&p->layout.like);
+    if (plane <= MOST_IN_A_PLANE && ar_times(plane, p->layout.like.shape[0]) <= MOST_NODES)
+        return true;
     return ar_refuse(&p->ctx->device,
                      "a %s grid will not fit: the limits are 2^36 nodes, and 2^31 "
                      "for each index of the last axis",
-                     ar_shape_text(&p->like).text);
+                     ar_shape_text(&p->layout.like).text);
 }
 
 static bool find_spacing(ar_poisson *p) {
@@ -166,10 +167,10 @@ bool ar_poisson_lay_out(ar_poisson *p) {
             map_axes(p), ar_consider_direct(p);
     }
     /* The caller's split is kept, so that its arrays need not move. */
-    const bool follow = array && array->shape[0] == p->like.shape[0];
-    if (!follow) p->starts = ar_even_partition(&ctx->comm, p->like.shape[0]);
+    const bool follow = array && array->shape[0] == p->layout.like.shape[0];
+    if (!follow) p->layout.starts = ar_even_partition(&ctx->comm, p->layout.like.shape[0]);
     if (!ar_agree(&ctx->comm) ||
-        (follow && !ar_partition_of(&ctx->comm, array, "the grid", &p->starts)))
+        (follow && !ar_partition_of(&ctx->comm, array, "the grid", &p->layout.starts)))
         return false;
     return ar_poisson_decompose(p, false);
 }
@@ -179,9 +180,9 @@ bool ar_poisson_redistribute(const ar_poisson *p, const anyrank_array *array, co
     const char *name = ar_name(&p->ctx->device, field);
     anyrank_array squeezed = *array;
     if (is_vector(array)) squeezed.axes = 1;
-    if (ar_require_dense_real(p->ctx, array, name) && !ar_same_shape(&squeezed, &p->like))
+    if (ar_require_dense_real(p->ctx, array, name) && !ar_same_shape(&squeezed, &p->layout.like))
         ar_refuse(&p->ctx->device, "%s has shape %s, but the grid's arrays are %s (x is last)",
-                  name, ar_shape_text(array).text, ar_shape_text(&p->like).text);
+                  name, ar_shape_text(array).text, ar_shape_text(&p->layout.like).text);
     return ar_agree(&p->ctx->comm) &&
-           ar_redistribute(p->ctx, &squeezed, name, p->type, p->starts, distributed);
+           ar_redistribute(p->ctx, &squeezed, name, p->type, p->layout.starts, distributed);
 }

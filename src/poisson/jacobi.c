@@ -2,7 +2,7 @@
  *
  * A block of sweeps makes one trip to memory and one exchange of as many ghosts. The shell that
  * neighbours wait for is swept first, and travels while the interior is swept. */
-#include "poisson/multigrid.h"
+#include "poisson/run.h"
 
 #include "mpi/collective.h"
 #include "poisson/jacobi_kernels.h"
@@ -25,7 +25,7 @@ typedef struct {
     ar_replay pairs; /* of blocks, after which u is back in its own field */
     const void *paired_from;
     ar_row_mapping mapping;
-    ar_poisson with_levels; /* for the estimate of the error, once that is needed */
+    ar_multigrid *levels; /* for estimating the error; made at the first need */
 } jacobi;
 
 /* The weights are those of any interior node of the operator. */
@@ -156,22 +156,22 @@ static bool sweep_and_measure(jacobi *j, int64_t count, double *measure) {
 static bool assess(jacobi *j) {
     ar_poisson_run *run = j->run;
     anyrank_context *ctx = run->p->ctx;
-    if (!j->with_levels.multigrid && !ar_fits(ctx, AR_BACKEND, ar_multigrid_bytes(run->p))) {
+    if (!j->levels && !ar_fits(ctx, AR_BACKEND, ar_level_bytes(run->p))) {
         ar_notify(ctx, ANYRANK_WARNING,
                   "Jacobi has met its test, but there is no room to estimate the error of u");
         if (run->p->options.max_update == 0)
             ar_monitor_stop(&run->monitor, ANYRANK_STOP_ILL_CONDITIONED);
         return true;
     }
-    return (j->with_levels.multigrid || ar_build_multigrid(&j->with_levels)) &&
-           ar_assess_by_cycle(run, &j->with_levels);
+    if (!j->levels) j->levels = ar_build_levels(run->p);
+    return j->levels && ar_assess_by_cycle(run, j->levels);
 }
 
 /* A small residual only proposes a stop. */
 static bool confirm(jacobi *j, anyrank_stop *verdict) {
     ar_monitor *monitor = &j->run->monitor;
     if (!assess(j)) return false;
-    if (!j->with_levels.multigrid || ar_is_accurate(j->run)) return true;
+    if (!j->levels || ar_is_accurate(j->run)) return true;
     ar_monitor_reopen(monitor);
     if (monitor->outcome.iterations - monitor->rule.best_at > PATIENCE)
         *verdict = ANYRANK_STOP_STAGNATED;
@@ -213,7 +213,7 @@ static bool explain(jacobi *j) {
         run->residual <= run->p->options.tolerance;
     if (by_update ? stop != ANYRANK_STOP_CONVERGED : !fell_short) return true;
     if (!assess(j)) return false;
-    if (!j->with_levels.multigrid) return true;
+    if (!j->levels) return true;
     if (!by_update) return ar_explain_inaccuracy(run, "`method` auto is much faster");
     ar_warn_of_inaccuracy(run, "Jacobi has met its test", "multigrid would go on");
     return true;
@@ -268,7 +268,8 @@ bool ar_solve_by_jacobi(ar_poisson_run *run) {
                                       .target = by_update ? o->max_update : run->target});
     monitor->rule.patience = PATIENCE;
     jacobi j = {run, AR_KERNELS(jacobi, &p->ctx->device, p->type),
-                describe(p, &run->source, run->depth), .block = run->sweeps, .with_levels = *p};
+                describe(p, &run->source, run->depth), .block = run->sweeps,
+                .levels = p->methods.multigrid};
     j.spare = ar_new_field(&p->ctx->device, &p->a.subdomain, run->depth, ar_type_bytes(p->type));
 
     const int64_t *n = p->a.subdomain.n;

@@ -2,7 +2,7 @@
  *
  * A p is cheap to apply twice and dear to store, so CG does not store it. Each pass that makes a
  * residual also hands it to the geometric cycle in f32, with the cycle's first sweep made. */
-#include "poisson/multigrid.h"
+#include "poisson/run.h"
 
 #include "base/array_kernels.h"
 #include "mpi/collective.h"
@@ -34,7 +34,7 @@ static void update_residual(void *self, void *r, const void *direction, const do
     pass.out = r;
     pass.alpha = alpha;
     pass.sum = &dots->sums[AR_SQUARE];
-    if (by_geometric(self)) ar_fuse_presmoothing(p, &pass);
+    if (by_geometric(self)) ar_fuse_presmoothing(p->methods.multigrid, &pass);
     p->kernels->pass(&p->ctx->device, &pass);
 }
 
@@ -45,7 +45,7 @@ static void apply(void *self, const void *in, void *out, ar_dot_request request)
     pass.in = in;
     pass.out = out;
     pass.sum = out ? NULL : &request.dots->sums[AR_PRODUCT];
-    ar_pass_with_ghosts(g->p, g->p->kernels, pass, &g->ghosts);
+    ar_pass_with_ghosts(&g->p->ctx->comm, g->p->kernels, pass, &g->ghosts);
     if (out)
         AR_KERNELS(krylov, device, g->p->type)
             ->combine(device, g->nodes, &(ar_combination){.terms = {out}, .factors = {1}},
@@ -59,13 +59,13 @@ static bool residual(void *self, void *u, void *r, ar_dot_request request) {
     if (!ar_residual_pass(g->run, &pass)) return false;
     pass.out = r;
     pass.sum = &request.dots->sums[AR_SQUARE];
-    if (r && by_geometric(g)) ar_fuse_presmoothing(g->p, &pass);
+    if (r && by_geometric(g)) ar_fuse_presmoothing(g->p->methods.multigrid, &pass);
     g->p->kernels->pass(&g->p->ctx->device, &pass);
     return true;
 }
 
 static const float *cycle_and_dot(void *self, ar_dots *dots) {
-    return ar_v_cycle(((grid *)self)->p, true, &dots->sums[AR_PRODUCT]);
+    return ar_v_cycle(((grid *)self)->p->methods.multigrid, true, &dots->sums[AR_PRODUCT]);
 }
 
 static void copy_as(const grid *g, anyrank_type type, void *to, const void *from) {
@@ -78,8 +78,8 @@ static void copy_as(const grid *g, anyrank_type type, void *to, const void *from
 
 static void cycle(void *self, const void *in, void *out) {
     const grid *g = self;
-    copy_as(g, ANYRANK_F32, g->p->multigrid->levels->b, in);
-    copy_as(g, g->p->type, out, ar_v_cycle(g->p, false, NULL));
+    copy_as(g, ANYRANK_F32, g->p->methods.multigrid->levels->b, in);
+    copy_as(g, g->p->type, out, ar_v_cycle(g->p->methods.multigrid, false, NULL));
 }
 
 static void algebraic_cycle(void *self, const void *in, void *out) {
@@ -132,7 +132,7 @@ bool ar_solve_by_multigrid(ar_poisson_run *run) {
               ar_field_items(&p->a.subdomain)};
     ar_row_mapping mapping;
     ar_krylov_system system = {.self = &g,
-                               .a = {new_vector, apply, residual, update_residual, NULL},
+                               .a = {new_vector, apply, residual, update_residual},
                                .m = {.apply = by_geometric(&g) ? cycle : algebraic_cycle,
                                      .apply_and_dot = by_geometric(&g) ? cycle_and_dot : NULL},
                                .assess = assess,

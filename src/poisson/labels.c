@@ -87,19 +87,19 @@ static bool list_electrodes(ar_poisson *p, const ar_relabelling *t,
                             const anyrank_labelled *voltages) {
     ar_device *device = &p->ctx->device;
     label_step *next = AR_KERNELS(array, device, p->type)->next_label;
-    p->electrodes = ar_host_array(device, ANYRANK_F64, MOST_ELECTRODES, 3);
+    p->materials.electrodes = ar_host_array(device, ANYRANK_F64, MOST_ELECTRODES, 3);
     if (!ar_agree(&p->ctx->comm)) return false;
-    double(*rows)[3] = p->electrodes.data, label = 0;
+    double(*rows)[3] = p->materials.electrodes.data, label = 0;
     int64_t count = 0, listed = 0;
-    while (!isnan(label =
-                      least_label(p, next, (ar_relabelling){.after = label}, &p->electrode_rows))) {
+    while (!isnan(label = least_label(p, next, (ar_relabelling){.after = label},
+                                      &p->materials.electrode_rows))) {
         if (count == MOST_ELECTRODES)
             return ar_refuse(device, "`electrodes` has more than %d labels", MOST_ELECTRODES);
         const bool has_voltage = listed < t->listed && voltages[listed].label == label;
         rows[count][0] = label,
         rows[count++][1] = has_voltage ? voltages[listed++].value : t->otherwise;
     }
-    p->electrodes.rows = p->electrodes.shape[0] = count;
+    p->materials.electrodes.rows = p->materials.electrodes.shape[0] = count;
     if (count == 0) ar_refuse(device, "`electrodes` has no label above 0");
     if (listed < t->listed)
         ar_refuse(device,
@@ -115,14 +115,15 @@ bool ar_take_electrodes(ar_poisson *p) {
         return !(o->voltage_count || o->capacitance) ||
                ar_refuse(device, "%s needs `electrodes`",
                          ar_name(device, o->capacitance ? "capacitance" : "voltages"));
-    ar_relabelling t = {.electrodes = true, .beneath = p->fixed_rows.data};
+    ar_relabelling t = {.electrodes = true, .beneath = p->materials.fixed_rows.data};
     const anyrank_labelled *voltages = take_list(p, o->voltages, o->voltage_count, "voltages", &t);
-    if (!voltages || !ar_poisson_redistribute(p, o->electrodes, "electrodes", &p->electrode_rows))
+    if (!voltages ||
+        !ar_poisson_redistribute(p, o->electrodes, "electrodes", &p->materials.electrode_rows))
         return false;
-    p->fixed_rows = ar_new_array(p->ctx, &p->like, p->type, p->starts);
-    t.out = p->fixed_rows.data;
-    const double stray =
-        least_label(p, AR_KERNELS(array, device, p->type)->relabel, t, &p->electrode_rows);
+    p->materials.fixed_rows = ar_new_array(p->ctx, &p->layout.like, p->type, p->layout.starts);
+    t.out = p->materials.fixed_rows.data;
+    const double stray = least_label(p, AR_KERNELS(array, device, p->type)->relabel, t,
+                                     &p->materials.electrode_rows);
     if (!isnan(stray))
         ar_refuse(
             device,
@@ -136,13 +137,13 @@ void ar_excite_electrode(const ar_poisson *p, double label, void *field) {
     ar_device *device = &p->ctx->device;
     const ar_array_kernels *kernels = AR_KERNELS(array, device, p->type);
     const int64_t items = ar_field_items(&p->a.subdomain);
-    const ar_relabelling t = {p->electrode_labels,
+    const ar_relabelling t = {p->materials.electrode_labels,
                               ar_upload(device, (double[]){label, 1}, 2, sizeof label),
                               1,
                               .electrodes = true,
                               .beneath = field,
                               .out = field};
     if (!t.table) return;
-    kernels->scale(device, p->fixed_values, items, 0, field);
+    kernels->scale(device, p->materials.fixed_values, items, 0, field);
     kernels->relabel(device, &t, items);
 }

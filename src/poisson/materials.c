@@ -14,8 +14,10 @@ enum { GENERAL = 3 };
 
 const anyrank_array *ar_coefficient_rows(const ar_poisson *p, int axis) {
     const int callers = axis == 2 ? p->axes - 1 : axis;
-    if (p->a.subdomain.n[axis] == 1 || p->axis_coefficient[axis] > 0) return NULL;
-    return &p->coefficient_rows[ar_present(&p->coefficient_rows[callers]) ? callers : GENERAL];
+    if (p->a.subdomain.n[axis] == 1 || p->materials.axis_coefficient[axis] > 0) return NULL;
+    return &p->materials
+                .coefficient_rows[ar_present(&p->materials.coefficient_rows[callers]) ? callers
+                                                                                      : GENERAL];
 }
 
 static void widen(ar_extent *extent, double value) {
@@ -24,7 +26,7 @@ static void widen(ar_extent *extent, double value) {
 
 static bool take_coefficient_array(ar_poisson *p, const anyrank_array *given, int which) {
     ar_device *device = &p->ctx->device;
-    anyrank_array *rows = &p->coefficient_rows[which];
+    anyrank_array *rows = &p->materials.coefficient_rows[which];
     const char *field = COEFFICIENT_FIELDS[which];
     ar_extent extent;
     if (ar_present(rows)) return true;
@@ -33,18 +35,18 @@ static bool take_coefficient_array(ar_poisson *p, const anyrank_array *given, in
         !ar_require_values(p->ctx, rows, ar_name(device, field), NOT_NEGATIVE,
                            "0 or more, and finite", &extent))
         return false;
-    p->varying = true;
+    p->materials.varying = true;
     if (extent.least == 0) {
         ar_magnitudes seen =
             AR_KERNELS(array, device, p->type)
                 ->find_magnitudes(device, rows->data, ar_local_items(device, rows));
         ar_max_words(&p->ctx->comm, (int64_t *)&seen, 2);
         extent.least = ar_from_bits(INT64_MAX - seen.least_from_top);
-        p->has_zeros = true;
+        p->materials.has_zeros = true;
     }
     if (extent.most > 0)
-        widen(&p->positive_coefficients, extent.least),
-            widen(&p->positive_coefficients, extent.most);
+        widen(&p->materials.positive_coefficients, extent.least),
+            widen(&p->materials.positive_coefficients, extent.most);
     return true;
 }
 
@@ -63,58 +65,60 @@ static bool check_axis_coefficients(const ar_poisson *p) {
 
 static bool take_coefficients(ar_poisson *p) {
     const anyrank_poisson_options *o = &p->options;
-    ar_extent *positive = &p->positive_coefficients;
+    ar_extent *positive = &p->materials.positive_coefficients;
     *positive = (ar_extent){INFINITY, -INFINITY};
     for (int axis = 0; axis < p->axes; axis++) {
         const bool own_array = ar_present(o->axis_coefficients[axis]);
         const double constant =
             o->axis_coefficient[axis] > 0 ? o->axis_coefficient[axis] : o->coefficient;
         if (!own_array && (o->axis_coefficient[axis] > 0 || !ar_present(o->coefficients)))
-            widen(positive, p->axis_coefficient[ar_internal_axis(p, axis)] = constant);
+            widen(positive, p->materials.axis_coefficient[ar_internal_axis(p, axis)] = constant);
         else if (!take_coefficient_array(p,
                                          own_array ? o->axis_coefficients[axis] : o->coefficients,
                                          own_array ? axis : GENERAL))
             return false;
     }
-    if (o->phase_count && !p->varying)
+    if (o->phase_count && !p->materials.varying)
         return ar_refuse(&p->ctx->device, "`phases` needs a file of labels as `coefficients`");
     if (!(positive->most > 0)) return ar_refuse(&p->ctx->device, "`coefficients` is 0 everywhere");
-    if (p->varying && (positive->most > MOST_CONTRAST * positive->least ||
-                       positive->least < ar_least_normal(p->type)))
+    if (p->materials.varying && (positive->most > MOST_CONTRAST * positive->least ||
+                                 positive->least < ar_least_normal(p->type)))
         return ar_refuse(&p->ctx->device,
                          "`coefficients` runs from %g to %g, beyond the precision or the limit of "
                          "1e15 on its contrast; give an insulator 0",
                          positive->least, positive->most);
-    p->contrast = p->varying ? positive->most / positive->least : 1;
-    p->largest_coefficient = p->varying ? ldexp(1, ilogb(positive->most)) : positive->most;
+    p->materials.contrast = p->materials.varying ? positive->most / positive->least : 1;
+    p->materials.largest_coefficient =
+        p->materials.varying ? ldexp(1, ilogb(positive->most)) : positive->most;
     return true;
 }
 
 static bool take_shift(ar_poisson *p) {
     ar_extent extent = {0, p->options.shift};
     if (ar_present(p->options.shifts) &&
-        (!ar_poisson_redistribute(p, p->options.shifts, "shifts", &p->shift_rows) ||
-         !ar_require_values(p->ctx, &p->shift_rows, ar_name(&p->ctx->device, "shifts"),
+        (!ar_poisson_redistribute(p, p->options.shifts, "shifts", &p->materials.shift_rows) ||
+         !ar_require_values(p->ctx, &p->materials.shift_rows, ar_name(&p->ctx->device, "shifts"),
                             NOT_NEGATIVE, "0 or more, and finite", &extent)))
         return false;
-    p->largest_shift = extent.most;
+    p->materials.largest_shift = extent.most;
     return true;
 }
 
 static bool take_fixed_values(ar_poisson *p) {
-    p->fixed_extent = (ar_extent){INFINITY, -INFINITY};
+    p->materials.fixed_extent = (ar_extent){INFINITY, -INFINITY};
     if ((ar_present(p->options.fixed) &&
-         !ar_poisson_redistribute(p, p->options.fixed, "fixed", &p->fixed_rows)) ||
+         !ar_poisson_redistribute(p, p->options.fixed, "fixed", &p->materials.fixed_rows)) ||
         !ar_take_electrodes(p))
         return false;
-    if (!ar_present(&p->fixed_rows)) return true;
+    if (!ar_present(&p->materials.fixed_rows)) return true;
     ar_extent extent;
-    if (!ar_require_values(p->ctx, &p->fixed_rows, ar_name(&p->ctx->device, "fixed"),
+    if (!ar_require_values(p->ctx, &p->materials.fixed_rows, ar_name(&p->ctx->device, "fixed"),
                            (ar_interval){-DBL_MAX, DBL_MAX, true}, "finite, or NaN where free",
                            &extent))
         return false;
     if (extent.least <= extent.most)
-        p->fixed_extent = extent, p->largest_fixed = fmax(extent.most, -extent.least);
+        p->materials.fixed_extent = extent,
+        p->materials.largest_fixed = fmax(extent.most, -extent.least);
     return true;
 }
 
@@ -127,7 +131,8 @@ static bool take_face_array(ar_poisson *p, int number) {
     if (!ar_present(given)) return true;
     anyrank_array wanted = {.axes = 0};
     for (int axis = 0; axis < p->axes; axis++)
-        if (p->axes - 1 - axis != number / 2) wanted.shape[wanted.axes++] = p->like.shape[axis];
+        if (p->axes - 1 - axis != number / 2)
+            wanted.shape[wanted.axes++] = p->layout.like.shape[axis];
     const bool fits = p->axes == 2 ? given->shape[0] * ar_row_items(given) == wanted.shape[0] &&
                                          (given->shape[0] == 1 || ar_row_items(given) == 1)
                                    : ar_same_shape(given, &wanted);

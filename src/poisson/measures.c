@@ -1,5 +1,5 @@
 /* What is measured on a solution: its residual, its mean and its fluxes. */
-#include "poisson/problem.h"
+#include "poisson/run.h"
 
 #include "base/exact_sum.h"
 #include "mpi/collective.h"
@@ -24,12 +24,13 @@ ar_survey ar_source_survey(const ar_poisson_run *run, ar_tally *tally) {
 bool ar_residual_pass(ar_poisson_run *run, ar_pass *pass) {
     const ar_poisson *p = run->p;
     ar_begin_phase(&p->ctx->device, AR_PHASE_TEST);
-    if (p->singular) {
+    if (p->connectivity.singular) {
         ar_tally *tally = ar_clear_tallies(p, &p->tallies->single, 1);
         p->steps->survey(&p->ctx->device, &(ar_survey){p->a, run->u, .tally = tally});
         if (!ar_collect_tallies(p, tally, 1)) return false;
-        p->kernels->add(&p->ctx->device, ar_field_items(&p->a.subdomain), run->u,
-                        -ar_tallied_mean(p, &p->found->single), NULL);
+        AR_KERNELS(array, &p->ctx->device, p->type)
+            ->add(&p->ctx->device, ar_field_items(&p->a.subdomain), run->u,
+                  -ar_tallied_mean(p, &p->found->single), NULL);
     }
     ar_exchange_run(&p->ctx->comm, &run->ghosts, run->u, run->u);
     *pass = ar_run_pass(run, AR_RESIDUAL);
@@ -76,7 +77,7 @@ static ar_flux flux_task(const ar_poisson_run *run, int part, ar_tally *tally) {
 bool ar_electrode_flux(const ar_poisson_run *run, double label, double *flux) {
     const ar_poisson *p = run->p;
     ar_flux task = flux_task(run, AR_BY_MASK, ar_clear_tallies(p, &p->tallies->single, 1));
-    task.electrodes = p->electrode_labels, task.electrode = label;
+    task.electrodes = p->materials.electrode_labels, task.electrode = label;
     p->steps->node_flux(&p->ctx->device, &task);
     return ar_read_tally(p, flux, NULL);
 }
@@ -85,13 +86,14 @@ void ar_queue_fluxes(const ar_poisson_run *run, bool of_magnitudes) {
     const ar_poisson *p = run->p;
     for (int i = 0; i <= AR_BY_MASK; i++) {
         const int part = i == AR_BY_MASK ? i : 2 * ar_internal_axis(p, i / 2) + i % 2;
-        if (i == AR_BY_MASK ? !p->fixed_values : i >= 2 * p->axes || ar_is_closed(p, part))
+        if (i == AR_BY_MASK ? !p->materials.fixed_values
+                            : i >= 2 * p->axes || ar_is_closed(p, part))
             continue;
         ar_flux task = flux_task(run, part, &p->tallies->flux[i]);
         task.magnitudes = of_magnitudes;
         p->steps->node_flux(&p->ctx->device, &task);
     }
-    if (p->largest_shift > 0)
+    if (p->materials.largest_shift > 0)
         p->steps->absorption(&p->ctx->device,
                              &(ar_field_step){AR_OVER(p), .sum = &p->tallies->absorbed.sum,
                                               .u = run->u, .magnitudes = of_magnitudes});
@@ -108,7 +110,7 @@ void ar_queue_flows(const ar_poisson_run *run, bool of_magnitudes) {
 
 ar_flows ar_found_flows(const ar_poisson *p) {
     ar_flows flows = {.source = ar_tallied_mean(p, &p->found->source) *
-                                (p->live_cells * p->source_factor),
+                                (p->connectivity.live_cells * p->source_factor),
                       .absorbed = ar_sum_value(&p->found->absorbed.sum)};
     for (int i = 0; i < AR_COUNT(flows.flux); i++)
         flows.flux[i] = ar_sum_value(&p->found->flux[i].sum);

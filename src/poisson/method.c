@@ -1,9 +1,11 @@
 /* Which method `auto` takes. The rule looks at the problem alone, never at the ranks or the time.
  */
-#include "poisson/multigrid.h"
+#include "poisson/run.h"
 
 #include "fft/box.h"
 #include "mpi/collective.h"
+
+#include <math.h>
 
 /* Geometric multigrid copes with any contrast that comes gradually, but not with neighbours whose
  * coefficients differ by more than this. */
@@ -26,9 +28,9 @@ static const char *why_not_direct(const ar_poisson *p) {
 bool ar_consider_direct(ar_poisson *p) {
     const anyrank_poisson_options *o = &p->options;
     const char *obstacle = why_not_direct(p);
-    p->direct = !obstacle && o->iterations < 0 &&
-                (o->method == ANYRANK_POISSON_DIRECT || o->method == ANYRANK_POISSON_AUTO);
-    if (p->direct || o->method != ANYRANK_POISSON_DIRECT) return true;
+    p->methods.direct = !obstacle && o->iterations < 0 &&
+                        (o->method == ANYRANK_POISSON_DIRECT || o->method == ANYRANK_POISSON_AUTO);
+    if (p->methods.direct || o->method != ANYRANK_POISSON_DIRECT) return true;
     if (!obstacle) return ar_refuse(&p->ctx->device, "`method` direct takes no `iterations`");
     return ar_refuse(
         &p->ctx->device,
@@ -37,12 +39,12 @@ bool ar_consider_direct(ar_poisson *p) {
 }
 
 static bool is_too_rough(const ar_poisson *p, bool *rough) {
-    *rough = p->has_zeros;
-    for (int axis = 0; axis < 3 && p->varying; axis++) {
-        const bool general = ar_coefficient_rows(p, axis) == &p->coefficient_rows[3];
+    *rough = p->materials.has_zeros;
+    for (int axis = 0; axis < 3 && p->materials.varying; axis++) {
+        const bool general = ar_coefficient_rows(p, axis) == &p->materials.coefficient_rows[3];
         *rough |= p->a.subdomain.n[axis] > 1 && !general;
     }
-    if (*rough || p->contrast <= STEEPEST_GEOMETRIC) return true;
+    if (*rough || p->materials.contrast <= STEEPEST_GEOMETRIC) return true;
     p->steps->largest_jump(&p->ctx->device, &(ar_field_step){AR_TALLIED(p)});
     double jump;
     if (!ar_read_tally(p, NULL, &jump)) return false;
@@ -61,26 +63,50 @@ bool ar_choose_iteration(ar_poisson *p) {
             "multigrid runs; with more memory the run would be faster, and its last digits others");
         rough = false;
     }
-    p->iteration = rough                                        ? ANYRANK_POISSON_AMG
-                   : asked == ANYRANK_POISSON_AUTO || p->direct ? ANYRANK_POISSON_MULTIGRID
-                                                                : asked;
+    p->methods.iteration = rough ? ANYRANK_POISSON_AMG
+                           : asked == ANYRANK_POISSON_AUTO || p->methods.direct
+                               ? ANYRANK_POISSON_MULTIGRID
+                               : asked;
     return true;
 }
 
+double ar_level_bytes(const ar_poisson *p) {
+    return ar_multigrid_bytes(&p->a.subdomain, ar_is_nodal(&p->options));
+}
+
+ar_multigrid *ar_build_levels(const ar_poisson *p) {
+    ar_fine_grid grid = {p->a,
+                         p->type,
+                         p->axes,
+                         p->layout.blocks,
+                         p->layout.margin,
+                         .has_jumps = p->materials.varying,
+                         .may_fuse = p->options.block != 1};
+    for (int axis = 0; axis < 3; axis++) {
+        const double own = p->materials.axis_coefficient[axis];
+        grid.tables[axis] = p->tables[axis];
+        grid.spacing[axis] =
+            p->spacing[axis] * (own > 0 ? sqrt(p->materials.largest_coefficient / own) : 1);
+    }
+    return ar_build_multigrid(&p->ctx->comm, &grid);
+}
+
 static bool build(ar_poisson *p, anyrank_poisson_method method) {
-    if (method == ANYRANK_POISSON_DIRECT) return p->box_solver || ar_plan_direct(p);
+    if (method == ANYRANK_POISSON_DIRECT) return p->methods.box_solver || ar_plan_direct(p);
     if (method == ANYRANK_POISSON_AMG)
-        return p->algebraic ||
+        return p->methods.algebraic ||
                (ar_reserve(p->ctx, AR_BACKEND, ar_algebraic_bytes(p), "algebraic multigrid") &&
                 ar_build_algebraic(p));
-    return method == ANYRANK_POISSON_JACOBI || p->multigrid || ar_build_multigrid(p);
+    if (method == ANYRANK_POISSON_JACOBI) return true;
+    if (!p->methods.multigrid) p->methods.multigrid = ar_build_levels(p);
+    return p->methods.multigrid;
 }
 
 bool ar_set_up_method(ar_poisson *p, anyrank_poisson_method method) {
     const ar_scope scope = ar_scope_begin(&p->ctx->device);
-    const ar_poisson before = *p;
+    const ar_poisson_methods before = p->methods;
     const bool built = build(p, method);
-    if (!built) *p = before;
-    if (built && p->owner) ar_scope_keep(&p->ctx->device, scope, p->owner);
+    if (!built) p->methods = before;
+    if (built && p->methods.owner) ar_scope_keep(&p->ctx->device, scope, p->methods.owner);
     return built;
 }

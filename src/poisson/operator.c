@@ -1,31 +1,10 @@
 /* The operator's tables and mask, from the faces, the coefficient and the fixed nodes. */
-#include "poisson/problem.h"
+#include "poisson/run.h"
 
 #include "mpi/collective.h"
 
 #include <float.h>
 #include <math.h>
-
-const void *ar_upload_table(ar_device *device, const double *table, int64_t length,
-                            anyrank_type type) {
-    const int64_t count = AR_TABLE_ROWS * length;
-    double *equal_run = ar_zeroed(device, AR_HOST, length, sizeof *equal_run);
-    void *narrowed = ar_allocate(device, AR_HOST, count, ar_type_bytes(type));
-    if (!narrowed) return NULL;
-    /* First marks where a row changes, then counts the entries up to the next mark. */
-    for (const double *row = table; row < table + AR_EQUAL_RUN * length; row += length)
-        for (int64_t i = 0; i + 1 < length; i++)
-            equal_run[i] += row[i] != row[i + 1] ? 1.0 : 0.0;
-    for (int64_t i = length - 1, run = 0; i >= 0; i--)
-        equal_run[i] = (double)(run = equal_run[i] > 0 ? 1 : run + 1);
-    ar_set_all(narrowed, type, table, AR_EQUAL_RUN * length);
-    ar_set_all(ar_offset(narrowed, AR_EQUAL_RUN * length * ar_type_bytes(type)), type, equal_run,
-               length);
-    ar_free(device, equal_run);
-    const void *uploaded = ar_upload(device, narrowed, count, ar_type_bytes(type));
-    ar_free(device, narrowed);
-    return uploaded;
-}
 
 static bool has_cells(const ar_poisson *p) {
     return p->options.centering == ANYRANK_CELLS;
@@ -38,7 +17,8 @@ static double unit_of(const ar_poisson *p, int axis) {
 
 /* What the operator's units take as a coefficient of 1 along this axis. */
 static double unit_coefficient(const ar_poisson *p, int axis) {
-    return p->axis_coefficient[axis] > 0 ? p->axis_coefficient[axis] : p->largest_coefficient;
+    return p->materials.axis_coefficient[axis] > 0 ? p->materials.axis_coefficient[axis]
+                                                   : p->materials.largest_coefficient;
 }
 
 /* `column` is the face's entry in the first row. Where the coefficient is constant, the table can
@@ -52,7 +32,7 @@ static void apply_face(const ar_poisson *p, int number, double edge, double *col
                robin = face->kind == ANYRANK_FACE_ROBIN && face->transfer > 0;
     double conductance = robin ? face->transfer * unit : 0;
     if (!has_cells(p)) column[AR_CELL * n] = 0.5, column[AR_WIDTH * n] = fixed ? 0 : 0.5;
-    if (has_cells(p) && (fixed || robin) && p->axis_coefficient[axis] > 0) {
+    if (has_cells(p) && (fixed || robin) && p->materials.axis_coefficient[axis] > 0) {
         conductance = fixed ? half_cell : conductance * (half_cell / (conductance + half_cell));
     } else if (has_cells(p) && (fixed || robin)) {
         column[AR_HALF_CELL * n] = half_cell;
@@ -66,7 +46,7 @@ static void apply_face(const ar_poisson *p, int number, double edge, double *col
 }
 
 ar_conditions ar_conditions_of(const ar_poisson *p) {
-    ar_conditions given = {.fixed_values = p->fixed_values};
+    ar_conditions given = {.fixed_values = p->materials.fixed_values};
     for (int face = 0; face < 6; face++) {
         const anyrank_face_kind kind = p->faces[face].kind;
         const double unit = unit_of(p, face / 2);
@@ -88,10 +68,10 @@ void ar_make_tables(ar_poisson *p) {
         finest = fmin(finest, p->options.spacing[axis]);
         volume *= p->options.spacing[axis];
     }
-    p->source_factor = finest * finest / p->largest_coefficient;
+    p->source_factor = finest * finest / p->materials.largest_coefficient;
     p->conductance = volume / p->source_factor;
-    p->a.coefficient_scale = 1 / p->largest_coefficient;
-    p->a.shift = p->source_factor * (ar_present(&p->shift_rows) ? 1 : p->options.shift);
+    p->a.coefficient_scale = 1 / p->materials.largest_coefficient;
+    p->a.shift = p->source_factor * (ar_present(&p->materials.shift_rows) ? 1 : p->options.shift);
     p->cells = 1;
     for (int axis = 0; axis < 3; axis++) {
         const int64_t n = subdomain->n[axis];
@@ -101,7 +81,8 @@ void ar_make_tables(ar_poisson *p) {
         const bool walled = n > 1 && !subdomain->periodic[axis];
         const double ratio = finest / p->spacing[axis];
         const double edge =
-            n > 1 ? ratio * ratio * (unit_coefficient(p, axis) / p->largest_coefficient) : 0;
+            n > 1 ? ratio * ratio * (unit_coefficient(p, axis) / p->materials.largest_coefficient)
+                  : 0;
         for (int64_t i = 0; i < n; i++) {
             table[AR_LOWER * n + i] = walled && i == 0 ? 0 : edge;
             table[AR_UPPER * n + i] = walled && i == n - 1 ? 0 : edge;
@@ -125,11 +106,11 @@ static bool place_arrays(ar_poisson *p, int depth) {
         p->a.coefficients[axis] = p->a.coefficients[first];
     }
     ar_ghosted_array fixed, labels;
-    if (!ar_from_rows(p, &p->shift_rows, depth, &p->a.shifts) ||
-        !ar_from_rows(p, &p->fixed_rows, 0, &fixed) ||
-        !ar_from_rows(p, &p->electrode_rows, 0, &labels))
+    if (!ar_from_rows(p, &p->materials.shift_rows, depth, &p->a.shifts) ||
+        !ar_from_rows(p, &p->materials.fixed_rows, 0, &fixed) ||
+        !ar_from_rows(p, &p->materials.electrode_rows, 0, &labels))
         return false;
-    p->fixed_values = fixed.own, p->electrode_labels = labels.own;
+    p->materials.fixed_values = fixed.own, p->materials.electrode_labels = labels.own;
     return true;
 }
 
@@ -142,7 +123,7 @@ static bool make_mask(ar_poisson *p, int depth) {
     ar_exchange_run(&p->ctx->comm, &ghosts, mask, mask);
     p->a.fixed = mask;
     p->a.form = AR_NODAL;
-    return !p->has_zeros || ar_find_regions(p, &ghosts);
+    return !p->materials.has_zeros || ar_find_regions(p, &ghosts);
 }
 
 static void widen(ar_extent *extent, double value) {
@@ -151,12 +132,12 @@ static void widen(ar_extent *extent, double value) {
 
 /* The values that tie u down: the fixed ones or, without any, those beyond the Robin faces. */
 static ar_extent anchoring_values(const ar_poisson *p) {
-    ar_extent fixed = p->fixed_extent, ambient = {INFINITY, -INFINITY};
+    ar_extent fixed = p->materials.fixed_extent, ambient = {INFINITY, -INFINITY};
     for (const anyrank_face *face = p->faces; face < p->faces + 6; face++) {
         if (face->kind == ANYRANK_FACE_FIXED) widen(&fixed, face->value);
         if (face->kind == ANYRANK_FACE_ROBIN && face->transfer > 0) widen(&ambient, face->value);
     }
-    if (p->largest_shift > 0) widen(&fixed, 0);
+    if (p->materials.largest_shift > 0) widen(&fixed, 0);
     return fixed.least <= fixed.most ? fixed : ambient;
 }
 
@@ -164,7 +145,7 @@ static ar_extent anchoring_values(const ar_poisson *p) {
  * arrays have no place for one. */
 static double choose_offset(const ar_poisson *p, ar_extent values) {
     const double nearest = values.least > 0 ? values.least : values.most < 0 ? values.most : 0;
-    if (!(values.least <= values.most) || p->has_zeros || ar_has_face_arrays(p) ||
+    if (!(values.least <= values.most) || p->materials.has_zeros || ar_has_face_arrays(p) ||
         p->options.method == ANYRANK_POISSON_JACOBI || values.most - values.least >= fabs(nearest))
         return 0;
     return p->type == ANYRANK_F32 ? (float)nearest : nearest;
@@ -172,11 +153,11 @@ static double choose_offset(const ar_poisson *p, ar_extent values) {
 
 bool ar_poisson_build_operator(ar_poisson *p) {
     const ar_extent values = anchoring_values(p);
-    p->singular = !(values.least <= values.most) && !p->has_zeros;
+    p->connectivity.singular = !(values.least <= values.most) && !p->materials.has_zeros;
     p->offset = choose_offset(p, values);
     p->a = (ar_operator){.subdomain = p->a.subdomain};
     if (ar_check_units(p)) ar_make_tables(p);
-    p->live_cells = p->cells;
+    p->connectivity.live_cells = p->cells;
     p->steps = AR_KERNELS(node, &p->ctx->device, p->type);
     p->tallies = ar_allocate(&p->ctx->device, AR_BACKEND, 1, sizeof *p->tallies);
     p->found = ar_allocate(&p->ctx->device, AR_PINNED, 1, sizeof *p->found);

@@ -1,5 +1,5 @@
 /* The Poisson solver from end to end: plan, start, iterate, report. */
-#include "poisson/multigrid.h"
+#include "poisson/run.h"
 
 #include "mpi/collective.h"
 #include "runtime/call.h"
@@ -12,7 +12,7 @@ static bool reserve(const ar_poisson *p) {
     const anyrank_poisson_options *o = &p->options;
     const double size = (double)ar_type_bytes(p->type);
     const bool two_grids =
-        o->method == ANYRANK_POISSON_JACOBI || (p->direct && p->ctx->comm.ranks == 1);
+        o->method == ANYRANK_POISSON_JACOBI || (p->methods.direct && p->ctx->comm.ranks == 1);
     const int grids = (int)ar_max(two_grids ? 2 : 3, o->gradient ? 1 + p->axes : 0);
     /* Blocks hold a copy of each input, and what they give back passes through two more. */
     const int copies = ar_in_slabs(p) ? 0
@@ -21,7 +21,7 @@ static bool reserve(const ar_poisson *p) {
                                             (o->gradient ? 2 * p->axes : 0);
     const double nodes = ar_field_nodes(&p->a.subdomain);
     const double levels =
-        o->method == ANYRANK_POISSON_JACOBI || p->direct ? 0 : ar_multigrid_bytes(p);
+        o->method == ANYRANK_POISSON_JACOBI || p->methods.direct ? 0 : ar_level_bytes(p);
     return ar_reserve(p->ctx, AR_BACKEND,
                       nodes * ((grids + copies) * size + ar_is_nodal(o)) + levels, "the grid");
 }
@@ -31,7 +31,7 @@ static bool build(ar_poisson *p) {
     if (!ar_take_materials(p)) return false;
     const ar_scope scope = ar_scope_begin(&p->ctx->device);
     if (!ar_poisson_build_operator(p) || !ar_choose_iteration(p)) return false;
-    if (p->iteration != ANYRANK_POISSON_AMG || ar_in_slabs(p)) return true;
+    if (p->methods.iteration != ANYRANK_POISSON_AMG || ar_in_slabs(p)) return true;
     ar_scope_end(&p->ctx->device, scope);
     return ar_poisson_decompose(p, true) && ar_poisson_build_operator(p);
 }
@@ -57,7 +57,7 @@ static bool require_finite(const ar_poisson *p, const anyrank_array *array, cons
 static bool check_inputs(const ar_poisson *p, const inputs *in) {
     ar_extent source = {p->options.source, p->options.source};
     return require_finite(p, &in->sources, "sources", false, &source) &&
-           require_finite(p, &in->initial, "initial", p->has_zeros, NULL) &&
+           require_finite(p, &in->initial, "initial", p->materials.has_zeros, NULL) &&
            ar_check_drive(p, fmax(source.most, -source.least));
 }
 
@@ -66,7 +66,7 @@ static bool check_inputs(const ar_poisson *p, const inputs *in) {
 static bool name_problem(const ar_poisson *p, const inputs *in) {
     static const char *const aspects[] = {"kind", "value", "transfer", "nodes", "spacing"};
     const anyrank_poisson_options *o = &p->options;
-    enum { SCALARS = 10, OF_0_2 = SCALARS + 6 * AR_COUNT(aspects), COUNT = OF_0_2 + 6 };
+    enum { SCALARS = 10, AFTER_FACES = SCALARS + 6 * AR_COUNT(aspects), COUNT = AFTER_FACES + 6 };
     ar_named_setting settings[COUNT] = {
         {"precision", p->type},
         {"method", o->method == ANYRANK_POISSON_AUTO ? 0 : o->method},
@@ -78,7 +78,7 @@ static bool name_problem(const ar_poisson *p, const inputs *in) {
         {"omega", o->omega},
         {"max_update", o->max_update},
         {"check_every", (double)o->check_every},
-        [OF_0_2] = {"centering", o->centering == ANYRANK_CELLS},
+        [AFTER_FACES] = {"centering", o->centering == ANYRANK_CELLS},
         {"shift", o->shift},
         {"effective", o->effective},
         {"axis_coefficient.x", o->axis_coefficient[0]},
@@ -100,20 +100,20 @@ static bool name_problem(const ar_poisson *p, const inputs *in) {
     }
     const ar_part arrays[] = {{"sources", in->sources},
                               {"initial", in->initial},
-                              {"coefficients", p->coefficient_rows[3]},
-                              {"fixed", p->fixed_rows},
-                              {"shifts", p->shift_rows},
-                              {"axis_coefficients.x", p->coefficient_rows[0]},
-                              {"axis_coefficients.y", p->coefficient_rows[1]},
-                              {"axis_coefficients.z", p->coefficient_rows[2]},
+                              {"coefficients", p->materials.coefficient_rows[3]},
+                              {"fixed", p->materials.fixed_rows},
+                              {"shifts", p->materials.shift_rows},
+                              {"axis_coefficients.x", p->materials.coefficient_rows[0]},
+                              {"axis_coefficients.y", p->materials.coefficient_rows[1]},
+                              {"axis_coefficients.z", p->materials.coefficient_rows[2]},
                               {"face_values.0", p->face_arrays[0]},
                               {"face_values.1", p->face_arrays[1]},
                               {"face_values.2", p->face_arrays[2]},
                               {"face_values.3", p->face_arrays[3]},
                               {"face_values.4", p->face_arrays[4]},
                               {"face_values.5", p->face_arrays[5]}};
-    return ar_name_problem(p->ctx, &(ar_problem){"poisson", settings, COUNT, OF_0_2, arrays,
-                                                 AR_COUNT(arrays), 4, NULL});
+    return ar_name_problem(
+        p->ctx, &(ar_problem){"poisson", settings, COUNT, arrays, AR_COUNT(arrays), NULL});
 }
 
 /* On one rank a direct solve needs no ghosts, so u can start in the memory that the caller gets. */
@@ -165,15 +165,16 @@ bool ar_solve_field(ar_poisson_run *run, const anyrank_array *sources,
 }
 
 static anyrank_poisson_method method_of(const ar_poisson *p) {
-    return p->direct && !ar_will_resume(p->ctx) ? ANYRANK_POISSON_DIRECT : p->iteration;
+    return p->methods.direct && !ar_will_resume(p->ctx) ? ANYRANK_POISSON_DIRECT
+                                                        : p->methods.iteration;
 }
 
 static void solve(ar_poisson *p, const inputs *in, double start, anyrank_poisson_result *result) {
     if (p->options.capacitance && p->ctx->checkpoints.store)
         ar_refuse(&p->ctx->device,
                   "a checkpoint holds one solve, but `capacitance` makes one for each electrode");
-    const bool queueing =
-        p->direct && !p->has_unusual_sources && !ar_present(&in->initial) && ar_can_queue_direct(p);
+    const bool queueing = p->methods.direct && !p->methods.has_unusual_sources &&
+                          !ar_present(&in->initial) && ar_can_queue_direct(p);
     if (!ar_agree(&p->ctx->comm) || !(queueing || (check_inputs(p, in) && name_problem(p, in))))
         return;
     ar_poisson_run run = {p, .source.constant = p->options.source, .method = method_of(p)};
@@ -182,7 +183,7 @@ static void solve(ar_poisson *p, const inputs *in, double start, anyrank_poisson
         return;
     if (queueing && !run.has_figures) {
         if (!check_inputs(p, in)) return;
-        p->has_unusual_sources = p->found->first_residual.peak != 0;
+        p->methods.has_unusual_sources = p->found->first_residual.peak != 0;
     }
     if (solve_open_run(&run, &in->initial) &&
         (!p->options.capacitance || ar_find_capacitance(&run, &result->capacitance)))
@@ -202,9 +203,9 @@ bool ar_poisson_set_up(ar_poisson *p) {
     if (p->options.effective || p->options.capacitance)
         return ar_refuse(&p->ctx->device, "a plan takes neither `effective` nor `capacitance`");
     if (!ar_poisson_lay_out(p) || !reserve(p) || !build(p) ||
-        !ar_set_up_method(p, p->direct ? ANYRANK_POISSON_DIRECT : p->iteration))
+        !ar_set_up_method(p, p->methods.direct ? ANYRANK_POISSON_DIRECT : p->methods.iteration))
         return false;
-    p->owner = p;
+    p->methods.owner = p;
     return ar_agree(&p->ctx->comm);
 }
 

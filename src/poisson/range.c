@@ -27,8 +27,10 @@ static long double check_face(const ar_poisson *p, int number) {
     const double value = p->largest_on_face[number];
     long double inflow = 0;
     switch (face->kind) {
-    case ANYRANK_FACE_FIXED: require_in_range(p, name, "", value); return fabs(value) / p->contrast;
-    case ANYRANK_FACE_NEUMANN: inflow = value * unit * p->largest_coefficient; break;
+    case ANYRANK_FACE_FIXED:
+        require_in_range(p, name, "", value);
+        return fabs(value) / p->materials.contrast;
+    case ANYRANK_FACE_NEUMANN: inflow = value * unit * p->materials.largest_coefficient; break;
     case ANYRANK_FACE_FLUX: inflow = value * unit; break;
     case ANYRANK_FACE_ROBIN:
         require_in_range(p, name, "'s transfer over a cell's conductance", face->transfer * unit);
@@ -52,19 +54,21 @@ bool ar_check_units(const ar_poisson *p) {
     ar_poisson in_f64 = *p;
     in_f64.type = ANYRANK_F64;
     return require_in_range(p, "spacing", " squared over the coefficient",
-                            square / p->largest_coefficient) &&
+                            square / p->materials.largest_coefficient) &&
            require_in_range(p, "spacing", "'s least ratio, squared,",
                             square / coarsest / coarsest) &&
            require_in_range(p, "shift", " times spacing squared over the coefficient",
-                            p->largest_shift * square / p->largest_coefficient) &&
-           require_in_range(
-               p, "coefficient", "'s least ratio between axes",
-               square / coarsest / coarsest *
-                   (p->varying ? 1 : p->positive_coefficients.least / p->largest_coefficient)) &&
+                            p->materials.largest_shift * square /
+                                p->materials.largest_coefficient) &&
+           require_in_range(p, "coefficient", "'s least ratio between axes",
+                            square / coarsest / coarsest *
+                                (p->materials.varying ? 1
+                                                      : p->materials.positive_coefficients.least /
+                                                            p->materials.largest_coefficient)) &&
            require_in_range(&in_f64, "spacing", " squared", square) &&
            require_in_range(&in_f64, "spacing", "'s cell volume", volume) &&
            require_in_range(&in_f64, "spacing", "'s cell conductance",
-                            volume / square * p->largest_coefficient);
+                            volume / square * p->materials.largest_coefficient);
 }
 
 /* An array may have tails that underflow. The strongest drive must keep all its digits. */
@@ -72,10 +76,11 @@ bool ar_check_drive(const ar_poisson *p, double largest_source) {
     ar_device *device = &p->ctx->device;
     const long double source = (long double)largest_source * p->source_factor;
     require_in_range(p, "source", "", largest_source);
-    require_in_range(p, "fixed", "'s largest value", p->largest_fixed);
+    require_in_range(p, "fixed", "'s largest value", p->materials.largest_fixed);
     if (source > 1)
         require_in_range(p, "source", " times spacing squared over the coefficient", source);
-    long double drive = fmaxl(source, (long double)p->largest_fixed / p->contrast);
+    long double drive =
+        fmaxl(source, (long double)p->materials.largest_fixed / p->materials.contrast);
     for (int face = 0; face < 2 * p->axes; face++)
         drive = fmaxl(drive, check_face(p, face));
     if (drive > 0 && drive < ar_least_normal(p->type) / ar_epsilon(p->type))

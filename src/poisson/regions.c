@@ -1,7 +1,7 @@
 /* Floating regions: those that insulators cut off from every known value. One node of each is
  * pinned while it is solved, and then it is given zero mean. grid/region_steps.h has the steps.
  */
-#include "poisson/problem.h"
+#include "poisson/run.h"
 
 #include "mpi/collective.h"
 #include "sparse/matrix.h"
@@ -12,15 +12,15 @@
 /* `sum` may be NULL. */
 static bool count(const ar_poisson *p, void (*step)(ar_device *, const ar_labelling *),
                   double *sum) {
-    step(&p->ctx->device,
-         &(ar_labelling){AR_TALLIED(p), .regions = p->regions, .mask = (uint8_t *)p->a.fixed});
+    step(&p->ctx->device, &(ar_labelling){AR_TALLIED(p), .regions = p->connectivity.regions,
+                                          .mask = (uint8_t *)p->a.fixed});
     return ar_read_tally(p, sum, NULL);
 }
 
 /* A label crosses one rank's boundary in each round. */
 static bool label_regions(ar_poisson *p) {
     ar_comm *comm = &p->ctx->comm;
-    ar_regions *r = &p->regions;
+    ar_regions *r = &p->connectivity.regions;
     r->labels = ar_new_field(comm->device, &p->a.subdomain, 1, sizeof *r->labels);
     const ar_scope scope = ar_scope_begin(comm->device);
     r->parents = ar_new_field(comm->device, &p->a.subdomain, 0, sizeof *r->parents);
@@ -39,7 +39,7 @@ static bool label_regions(ar_poisson *p) {
 
 static bool pin_regions(ar_poisson *p, ar_exchange *mask_ghosts) {
     ar_device *device = &p->ctx->device;
-    ar_regions *r = &p->regions;
+    ar_regions *r = &p->connectivity.regions;
     const int64_t *n = p->a.subdomain.n;
     double found;
     if (!count(p, p->steps->pin_region, &found)) return false;
@@ -53,14 +53,15 @@ static bool pin_regions(ar_poisson *p, ar_exchange *mask_ghosts) {
 
 bool ar_find_regions(ar_poisson *p, ar_exchange *mask_ghosts) {
     double crossing;
-    p->regions = (ar_regions){0};
+    p->connectivity.regions = (ar_regions){0};
     if (!label_regions(p) || !pin_regions(p, mask_ghosts) ||
         !count(p, p->steps->number_region, &crossing))
         return false;
-    p->crossed = crossing > 0;
-    if (p->regions.count == 0) ar_free(&p->ctx->device, p->regions.labels);
+    p->connectivity.crossed = crossing > 0;
+    if (p->connectivity.regions.count == 0)
+        ar_free(&p->ctx->device, p->connectivity.regions.labels);
     p->steps->live_volume(&p->ctx->device, &(ar_field_step){AR_TALLIED(p)});
-    return ar_read_tally(p, &p->live_cells, NULL);
+    return ar_read_tally(p, &p->connectivity.live_cells, NULL);
 }
 
 typedef struct {
@@ -72,11 +73,11 @@ typedef struct {
 static bool total_regions(const ar_poisson_run *run, const void *field, region_total **totals) {
     const ar_poisson *p = run->p;
     ar_device *device = &p->ctx->device;
-    const int64_t regions = p->regions.count, words = regions * AR_REGION_WORDS;
+    const int64_t regions = p->connectivity.regions.count, words = regions * AR_REGION_WORDS;
     *totals = NULL;
     if (!regions) return true;
-    ar_region_step task = {AR_TALLIED(p), .labels = p->regions.labels, .source = run->source,
-                           .field = (void *)field};
+    ar_region_step task = {AR_TALLIED(p), .labels = p->connectivity.regions.labels,
+                           .source = run->source, .field = (void *)field};
     p->steps->total_region(device, &task);
     double peak;
     if (!ar_read_tally(p, NULL, &peak)) return false;
@@ -105,25 +106,26 @@ static bool total_regions(const ar_poisson_run *run, const void *field, region_t
 static bool subtract_means(const ar_poisson *p, const region_total *totals, double unit,
                            const void *field) {
     ar_device *device = &p->ctx->device;
-    double *means = ar_allocate(device, AR_HOST, p->regions.count, sizeof *means);
-    for (int64_t i = 0; means && i < p->regions.count; i++)
+    double *means = ar_allocate(device, AR_HOST, p->connectivity.regions.count, sizeof *means);
+    for (int64_t i = 0; means && i < p->connectivity.regions.count; i++)
         means[i] = totals[i].sum / totals[i].volume / unit;
     p->steps->shift_region(
         device,
-        &(ar_region_step){AR_OVER(p), .labels = p->regions.labels, .field = (void *)field,
-                          .means = ar_upload(device, means, p->regions.count, sizeof *means)});
+        &(ar_region_step){
+            AR_OVER(p), .labels = p->connectivity.regions.labels, .field = (void *)field,
+            .means = ar_upload(device, means, p->connectivity.regions.count, sizeof *means)});
     return ar_agree(&p->ctx->comm);
 }
 
 static bool refuse_imbalance(const ar_poisson *p, int64_t region, double imbalance) {
     int64_t node = 0;
-    ar_fetch(&p->ctx->device, &node, p->regions.floating + region, sizeof node);
+    ar_fetch(&p->ctx->device, &node, p->connectivity.regions.floating + region, sizeof node);
     return ar_refuse(&p->ctx->device,
                      "insulators cut the region around %s (counting from 0) off from every fixed "
                      "value, so its source and inflow "
                      "must total 0, but they come to %g; clear them there, or remove each such "
                      "region's mean with `remove_mean`",
-                     ar_position_text(&p->like, node).text, imbalance * p->conductance);
+                     ar_position_text(&p->layout.like, node).text, imbalance * p->conductance);
 }
 
 bool ar_balance_regions(ar_poisson_run *run) {
@@ -131,7 +133,7 @@ bool ar_balance_regions(ar_poisson_run *run) {
     region_total *totals;
     if (!total_regions(run, NULL, &totals)) return false;
     if (!totals) return true;
-    for (int64_t i = 0; i < p->regions.count && !p->options.remove_mean; i++)
+    for (int64_t i = 0; i < p->connectivity.regions.count && !p->options.remove_mean; i++)
         if (fabs(totals[i].sum) > ar_balance_slack(p) * totals[i].magnitude + totals[i].rounding)
             return refuse_imbalance(p, i, totals[i].sum);
     if (!p->options.remove_mean) return true;

@@ -1,5 +1,5 @@
 /* From a solved field to the caller's result. */
-#include "poisson/problem.h"
+#include "poisson/run.h"
 
 #include "mpi/collective.h"
 #include "runtime/call.h"
@@ -55,10 +55,10 @@ static bool finish_fields(ar_poisson_run *run, anyrank_poisson_result *result) {
     const ar_poisson *p = run->p;
     ar_begin_phase(&p->ctx->device, AR_PHASE_FINISH);
     if (!ar_centre_regions(run)) return false;
-    if (p->regions.count) ar_exchange_run(&p->ctx->comm, &run->ghosts, run->u, run->u);
+    if (p->connectivity.regions.count) ar_exchange_run(&p->ctx->comm, &run->ghosts, run->u, run->u);
     if (p->options.gradient) find_gradient(run, &result->gradient);
     if (p->offset != 0 && !restore_offset(run, result)) return false;
-    if (p->has_zeros) {
+    if (p->materials.has_zeros) {
         if (!report_flows(run, result)) return false;
         ar_blank_insulators(run);
     }
@@ -73,12 +73,12 @@ static void describe(const ar_poisson_run *run, anyrank_poisson_result *result) 
     result->residual = run->residual;
     result->error_estimate = run->accuracy.error;
     result->history = run->monitor.history;
-    result->floating_regions = p->singular + p->regions.count;
+    result->floating_regions = p->connectivity.singular + p->connectivity.regions.count;
     result->share = NAN;
     memcpy(result->spacing, p->options.spacing, sizeof result->spacing);
     for (int axis = 0; axis < 3; axis++) {
         result->decomposition[axis] =
-            axis < p->axes ? p->blocks.parts[ar_internal_axis(p, axis)] : 1;
+            axis < p->axes ? p->layout.blocks.parts[ar_internal_axis(p, axis)] : 1;
         result->effective[axis] = result->tortuosity[axis] = NAN;
     }
 }
@@ -86,7 +86,7 @@ static void describe(const ar_poisson_run *run, anyrank_poisson_result *result) 
 /* The flows are among them unless u has lost digits or gained NaN since those were taken. */
 static bool take_figures(ar_poisson_run *run, anyrank_poisson_result *result) {
     const ar_poisson *p = run->p;
-    const bool with_flows = p->offset == 0 && !p->has_zeros;
+    const bool with_flows = p->offset == 0 && !p->materials.has_zeros;
     if (!run->has_figures) {
         ar_tally *first = ar_clear_tallies(p, &p->tallies->u, AR_FIGURE_TALLIES);
         p->steps->survey(&p->ctx->device,
@@ -113,7 +113,7 @@ void ar_report_poisson(ar_poisson_run *run, double start, anyrank_poisson_result
     if (run->method == ANYRANK_POISSON_DIRECT)
         result->error_estimate =
             (run->accuracy.error + 4 * ar_epsilon(p->type)) * fmax(result->max, -result->min);
-    const ar_interval allowed = {-DBL_MAX, DBL_MAX, p->has_zeros};
+    const ar_interval allowed = {-DBL_MAX, DBL_MAX, p->materials.has_zeros};
     const char *rule = "within the precision's range";
     if (!isfinite(run->residual))
         result->outcome.stop = ANYRANK_STOP_DIVERGED;

@@ -1,5 +1,5 @@
 /* The start of a solve: the first iterate, a source that balances, and the residual's yardstick. */
-#include "poisson/problem.h"
+#include "poisson/run.h"
 
 #include "base/portable.h"
 #include "mpi/collective.h"
@@ -136,7 +136,7 @@ static bool first_residual(ar_poisson_run *run, const void *in, double less, sca
 static bool settle_source(ar_poisson_run *run) {
     const ar_poisson *p = run->p;
     run->given_source = run->source;
-    if (p->singular && !balance(run)) return false;
+    if (p->connectivity.singular && !balance(run)) return false;
     const bool folding =
         ar_has_face_arrays(p) ||
         (run->method == ANYRANK_POISSON_JACOBI && run->source.shift != 0 && run->source.values.own);

@@ -4,6 +4,7 @@
 #include "mpi/collective.h"
 #include "runtime/arrays.h"
 #include "runtime/digest.h"
+#include "runtime/migrations.h"
 
 #include <inttypes.h>
 #include <omp.h>
@@ -36,38 +37,21 @@ static void append_setting(ar_checkpoint_label *label, const char *name, uint64_
     if (bits) append(label->settings, word);
 }
 
-static bool fold_input(anyrank_context *ctx, const anyrank_array *array, const uint64_t *hashes,
-                       uint64_t *digest) {
-    const int64_t form[] = {array->type, array->shape[0], ar_row_items(array)};
-    const anyrank_array values = ar_values(ANYRANK_I64, form, ar_present(array) ? 3 : 1);
-    return ar_digest(ctx, &values, digest) &&
-           (!ar_present(array) ||
-            (hashes ? ar_digest_hashes(ctx, *hashes, digest) : ar_digest(ctx, array, digest))) &&
-           (!array->row_starts || ar_digest_pattern(ctx, array, digest));
-}
-
 static bool make_label(anyrank_context *ctx, const ar_problem *p, ar_checkpoint_label *label) {
     *label = (ar_checkpoint_label){0};
     snprintf(label->method, sizeof label->method, "%s", p->method);
-    double values[p->setting_count];
-    int count = 0;
-    for (int i = 0; i < p->setting_count; i++) {
-        const ar_named_setting *setting = &p->settings[i];
-        append_setting(label, setting->name, ar_bits(setting->value));
-        if (i < p->settings_of_0_2 || setting->value != 0) values[count++] = setting->value;
-    }
-    const anyrank_array settings = ar_values(ANYRANK_F64, values, count);
-    if (!ar_digest(ctx, &settings, &label->problem)) return false;
+    for (int i = 0; i < p->setting_count; i++)
+        append_setting(label, p->settings[i].name, ar_bits(p->settings[i].value));
     for (int i = 0; i < p->input_count; i++) {
         const anyrank_array *input = &p->inputs[i].array;
-        const uint64_t *hashes = i ? NULL : p->first_hashes;
         uint64_t own = 0;
-        if ((ar_present(input) && !fold_input(ctx, input, hashes, &own)) ||
-            ((i < p->inputs_of_0_2 || own) && !fold_input(ctx, input, hashes, &label->problem)))
+        if (ar_present(input) && !ar_digest_input(ctx, input, i ? NULL : p->first_hashes, &own))
             return false;
         append_setting(label, p->inputs[i].name, own);
     }
-    return true;
+    const anyrank_array text =
+        ar_values(ANYRANK_I64, label->settings, AR_LABEL_BYTES / sizeof(int64_t));
+    return ar_digest(ctx, &text, &label->problem);
 }
 
 /* Gives the name of the first setting in `some` that `others` lacks. */
@@ -87,10 +71,9 @@ static bool check_stored(anyrank_context *ctx) {
     if (strcmp(stored->method, ours->method) != 0)
         return ar_refuse(&ctx->device, "%s: the checkpoint is of another problem: of %s, not of %s",
                          c->path, stored->method, ours->method);
-    const bool differs = *stored->settings
-                             ? find_difference(ours->settings, stored->settings, name) ||
-                                   find_difference(stored->settings, ours->settings, name)
-                             : stored->problem != ours->problem;
+    const bool differs = !*stored->settings ||
+                         find_difference(ours->settings, stored->settings, name) ||
+                         find_difference(stored->settings, ours->settings, name);
     return !differs || ar_refuse(&ctx->device,
                                  "%s: the checkpoint is of another problem, in which %s differs; "
                                  "remove it, or name another file",
@@ -108,7 +91,7 @@ bool ar_name_problem(anyrank_context *ctx, const ar_problem *problem) {
     const ar_phase interrupted = ctx->device.profile.current;
     ar_begin_phase(&ctx->device, AR_PHASE_CHECKPOINT);
     if (!make_label(ctx, problem, &c->current) || !c->store->find(ctx, &c->stored, &c->found) ||
-        (c->found && !check_stored(ctx)))
+        (c->found && !(ar_migrate_label(ctx, problem) && check_stored(ctx))))
         return false;
     set_alarm(ctx);
     ctx->comm.alarms.interrupted = false;

@@ -7,7 +7,7 @@
 
 #include "runtime/monitor.h"
 
-/* An input, or a piece of a state where it lies in memory. An absent array is left out. */
+/* An input, or a part of a state where it lies in memory. An absent array is left out. */
 typedef struct ar_part {
     const char *name;
     anyrank_array array;
@@ -20,14 +20,14 @@ typedef struct {
     double value;
 } ar_named_setting;
 
-/* Everything that decides a run's bits. A checkpoint of 0.2.0 has no names, but one digest of the
- * settings and inputs of that release, in order; those that came later follow them in the lists. */
+/* Everything that decides a run's bits. New settings and inputs go at the ends of the lists, since
+ * the oldest checkpoints know them by their order. */
 typedef struct {
     const char *method;
     const ar_named_setting *settings;
-    int setting_count, settings_of_0_2;
+    int setting_count;
     const ar_part *inputs;
-    int input_count, inputs_of_0_2;
+    int input_count;
     const uint64_t
         *first_hashes; /* if not NULL, for ar_digest_hashes in place of the first input's data */
 } ar_problem;

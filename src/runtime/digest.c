@@ -59,6 +59,16 @@ bool ar_digest_pattern(anyrank_context *ctx, const anyrank_array *matrix, uint64
     return folded;
 }
 
+bool ar_digest_input(anyrank_context *ctx, const anyrank_array *array, const uint64_t *hashes,
+                     uint64_t *digest) {
+    const int64_t form[] = {array->type, array->shape[0], ar_row_items(array)};
+    const anyrank_array values = ar_values(ANYRANK_I64, form, ar_present(array) ? 3 : 1);
+    return ar_digest(ctx, &values, digest) &&
+           (!ar_present(array) ||
+            (hashes ? ar_digest_hashes(ctx, *hashes, digest) : ar_digest(ctx, array, digest))) &&
+           (!array->row_starts || ar_digest_pattern(ctx, array, digest));
+}
+
 anyrank_status anyrank_digest(anyrank_context *ctx, const anyrank_array *array, uint64_t *digest) {
     if (!ctx) return ANYRANK_ERROR_INPUT;
     const ar_scope scope = ar_enter(ctx, AR_PHASE_REPORT);

@@ -1,5 +1,43 @@
 #include "runtime/migrations.h"
 
+#include "runtime/digest.h"
+
+#include <string.h>
+
+/* Release 0.2.0 stored no names, but one digest of so many settings and inputs, in order. */
+static const struct {
+    const char *method;
+    int settings, inputs;
+} DIGESTED[] = {{"kmeans", 11, 3}, {"poisson", 40, 4}, {"solve", 5, 4}};
+
+/* Later settings and inputs count where they are in use, so that the digests then differ. */
+static bool digest_unnamed(anyrank_context *ctx, const ar_problem *p, int settings, int inputs,
+                           uint64_t *digest) {
+    double values[p->setting_count];
+    int count = 0;
+    for (int i = 0; i < p->setting_count; i++)
+        if (i < settings || p->settings[i].value != 0) values[count++] = p->settings[i].value;
+    const anyrank_array all = ar_values(ANYRANK_F64, values, count);
+    bool folded = ar_digest(ctx, &all, digest);
+    for (int i = 0; folded && i < p->input_count; i++)
+        if (i < inputs || ar_present(&p->inputs[i].array))
+            folded = ar_digest_input(ctx, &p->inputs[i].array, i ? NULL : p->first_hashes, digest);
+    return folded;
+}
+
+bool ar_migrate_label(anyrank_context *ctx, const ar_problem *p) {
+    ar_checkpoints *c = &ctx->checkpoints;
+    for (int i = 0; i < AR_COUNT(DIGESTED) && !*c->stored.settings; i++) {
+        uint64_t digest = 0;
+        if (strcmp(DIGESTED[i].method, p->method) != 0) continue;
+        if (!digest_unnamed(ctx, p, DIGESTED[i].settings, DIGESTED[i].inputs, &digest))
+            return false;
+        if (digest == c->stored.problem)
+            memcpy(c->stored.settings, c->current.settings, AR_LABEL_BYTES);
+    }
+    return true;
+}
+
 /* Release 0.2.0 did not list its arrays, but its digest covers these, in order. */
 static const char GRID_ARRAYS[] =
     " iteration history u r p cycle_source cycle_start product owed residual";

@@ -1,8 +1,11 @@
-/* Checkpoints whose state differs from that of today's method. */
+/* Checkpoints whose label or state differs from that of today's method. */
 #ifndef AR_RUNTIME_MIGRATIONS_H
 #define AR_RUNTIME_MIGRATIONS_H
 
 #include "runtime/checkpoint.h"
+
+/* Collective. Gives a stored label that names no settings those of this problem, if it is of it. */
+bool ar_migrate_label(anyrank_context *, const ar_problem *);
 
 /* Collective. Of a Krylov method's checkpoint from 0.2.0, these resume the monitor and the iterate
  * alone, so that the method restarts there. They leave any other checkpoint as it is. */

@@ -1,4 +1,4 @@
-/* The steps behind the error bound, which solve/bound_steps.h defines. */
+/* The steps behind the error bound, which solve/kernels.c defines. */
 #ifndef AR_SOLVE_KERNELS_H
 #define AR_SOLVE_KERNELS_H
 

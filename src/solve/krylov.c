@@ -29,14 +29,6 @@ static bool residual(void *run, void *x, void *r, ar_dot_request request) {
     return true;
 }
 
-static bool iterate_cg(void *run, const ar_krylov_vectors *vectors, const ar_dot_request *squares,
-                       int64_t count) {
-    const ar_system *s = system_of(run);
-    const ar_matrix_kernels *kernels = AR_KERNELS_OF(matrix, &s->a);
-    return s->ctx->comm.ranks == 1 && kernels->iterate_cg &&
-           kernels->iterate_cg(&s->ctx->device, &s->a.sliced, vectors, squares, count);
-}
-
 static void cycle(void *run, const void *in, void *out) {
     ar_amg_cycle(system_of(run)->amg, in, out);
 }
@@ -67,7 +59,7 @@ bool ar_solve_matrix_by_krylov(ar_solve_run *run) {
     ar_free(&s->ctx->device, run->work);
     ar_krylov_system system = {
         .self = run,
-        .a = {new_vector, apply, residual, NULL, iterate_cg},
+        .a = {new_vector, apply, residual, NULL},
         .m = preconditioner_of(run),
         .x = x,
         .count = x.rows,

@@ -71,8 +71,8 @@ static bool name_problem(const job *j) {
                               {"rhs", j->rhs},
                               {"solution", j->solution},
                               {"initial", j->initial}};
-    return ar_name_problem(j->system->ctx, &(ar_problem){"solve", settings, AR_COUNT(settings), 5,
-                                                         arrays, AR_COUNT(arrays), 4, NULL});
+    return ar_name_problem(j->system->ctx, &(ar_problem){"solve", settings, AR_COUNT(settings),
+                                                         arrays, AR_COUNT(arrays), NULL});
 }
 
 static void *column_of(const job *j, const anyrank_array *array) {

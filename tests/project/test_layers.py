@@ -43,8 +43,9 @@ for feature, below in FEATURES.items():
     formulas = {f"{name}/" for name in ("base", feature, *below)}
     # A formula may hold a few lines for the GPU alone.
     RULES[f"src/{feature}"] = (formulas | {"mpi/", "runtime/", "job/"}, {"CUDA"})
-    RULES[f"gpu/{feature}"] = (formulas | {f"gpu/{name}" for name in formulas}, {"CUDA"})
-RULES["src/base"] = ({"base/", "anyrank/types.h"}, {"CUDA"})
+    if (ROOT / "gpu" / feature).is_dir():
+        RULES[f"gpu/{feature}"] = (formulas | {f"gpu/{name}" for name in formulas}, {"CUDA"})
+RULES["src/base"] = ({"base/", "anyrank/types.h", "gpu/base/loops.cuh"}, {"CUDA"})
 
 
 def sources(folder):
@@ -101,7 +102,9 @@ def test_the_files_of_io_call_each_other_in_no_circle():
 @pytest.mark.parametrize("feature", FEATURES)
 def test_kernels_are_local(feature):
     """Nothing that they include, however indirectly, communicates or knows the context."""
-    waiting, seen = sources(f"src/{feature}/cpu") + sources(f"gpu/{feature}"), set()
+    patterns = f"src/{feature}/cpu/*", f"src/{feature}/*kernels.c", f"gpu/{feature}/*"
+    waiting, seen = [path for pattern in patterns for path in ROOT.glob(pattern)], set()
+    assert waiting
     while waiting:
         path = waiting.pop()
         for header in {header for bracket, header in includes(path) if bracket == '"'} - seen:

@@ -1,5 +1,5 @@
 /* Transforms of lines. A thread copies as many lines as its vector unit has lanes. */
-#include "base/cpu/steps.h"
+#include "base/cpu/loops.h"
 #include "fft/line_transform.h"
 #include "fft/tridiagonal.h"
 

@@ -113,13 +113,6 @@ static void pass(ar_device *device, const ar_pass *given) {
     }
 }
 
-static void add(ar_device *device, int64_t count, void *values, double amount, const void *more) {
-#pragma omp parallel for num_threads(threads_for(device, count))
-    for (int64_t i = 0; i < count; i++)
-        ((real *)values)[i] += (real)amount + (more ? ((const real *)more)[i] : 0);
-}
-
 const ar_grid_kernels AR_VARIANT(ar_grid_kernels) = {
     .pass = pass,
-    .add = add,
 };

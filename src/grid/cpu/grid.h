@@ -2,7 +2,7 @@
 #ifndef AR_GRID_CPU_GRID_H
 #define AR_GRID_CPU_GRID_H
 
-#include "base/cpu/steps.h"
+#include "base/cpu/loops.h"
 #include "grid/stencil.h"
 
 enum { RUN = 1024 };

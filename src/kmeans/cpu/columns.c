@@ -18,8 +18,8 @@ static int span_length(strip s, int64_t row) {
     return s.width * (int)ar_min(s.stacked, s.rows.end - row);
 }
 
-void AR_VARIANT(ar_column_ranges)(ar_device *device, const ar_points *points,
-                                  ar_column_range *ranges) {
+void AR_VARIANT(ar_find_ranges)(ar_device *device, const ar_points *points,
+                                ar_column_range *ranges) {
 #pragma omp parallel num_threads(threads_for(device, points->rows * points->columns))
     for (int first = 0; first < points->columns; first += SPAN) {
         const strip s = strip_from(points, first);

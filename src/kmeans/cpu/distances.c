@@ -77,16 +77,3 @@ void AR_VARIANT(ar_pick_nearest)(ar_device *device, const void *squares, int64_t
         }
     }
 }
-
-void AR_VARIANT(ar_pick_rows)(ar_device *device, const void *squares, int64_t rows, int count,
-                              ar_closest *closest) {
-#pragma omp parallel num_threads(threads_for(device, rows *count))
-    {
-        const ar_range columns = thread_share(count);
-        for (int64_t row = 0; row < rows; row++)
-            for (int64_t j = columns.begin; j < columns.end; j++) {
-                const int64_t key = ar_magnitude_key(((const real *)squares)[row * count + j]);
-                if (row == 0 || key < closest[j].key) closest[j] = (ar_closest){key, row};
-            }
-    }
-}

@@ -1,4 +1,4 @@
-/* From stored rows to working points, and back to the rows' places. */
+/* From stored rows to working points. */
 #include "kmeans/cpu/kmeans.h"
 
 enum { SPAN = 256 };
@@ -72,12 +72,4 @@ void AR_VARIANT(ar_count_missing)(ar_device *device, const ar_points *points, in
             for (int i = 0; i < count; i++)
                 if (isnan(values[i])) ar_add_atomically(counts + first + i, 1), marks[row] = 1;
         }
-}
-
-void AR_VARIANT(ar_spread)(ar_device *device, const void *from, const int64_t *slots, int64_t count,
-                           int64_t words, void *to) {
-#pragma omp parallel for num_threads(threads_for(device, count *words))
-    for (int64_t i = 0; i < count; i++)
-        memcpy((int32_t *)to + slots[i] * words, (const int32_t *)from + i * words,
-               words * sizeof(int32_t));
 }

@@ -1,4 +1,4 @@
-/* The k-means table: labels and means.
+/* Labels and means.
  *
  * Threads take chunks of points. The direct search turns a chunk on its side, so that each vector
  * lane follows one point through the columns in the order that defines a distance. */
@@ -11,25 +11,25 @@ enum { GROUP = 4 * LANES, TURNED_COLUMNS = 64 };
 /* Up to this many words of sums, each thread has a copy; above it, its own clusters. */
 enum { PRIVATE_WORDS = 1 << 17 };
 
-static bool filter_pays(int columns, int clusters) {
+bool AR_VARIANT(ar_filter_pays)(int columns, int clusters) {
     return columns > TURNED_COLUMNS || (columns >= 24 && clusters >= 48);
 }
 
-static bool bounds_pay(int64_t rows, int columns, int clusters) {
+bool AR_VARIANT(ar_bounds_pay)(int64_t rows, int columns, int clusters) {
     (void)columns;
     return rows >= 4L * CHUNK && clusters >= 8;
 }
 
-static double search_bytes(const ar_search *search) {
+double AR_VARIANT(ar_search_bytes)(const ar_search *search) {
     return (double)search->most_rows *
            (double)(sizeof(int32_t) + search->bounded * sizeof(ar_bounds));
 }
 
-static void load_search(ar_device *device, const ar_search *search) {
+void AR_VARIANT(ar_load_search)(ar_device *device, const ar_search *search) {
     (void)device, (void)search;
 }
 
-static void open_search(ar_device *device, ar_search *search) {
+void AR_VARIANT(ar_open_search)(ar_device *device, ar_search *search) {
     search->state = search->filtered ? AR_VARIANT(ar_open_filter)(device, search) : NULL;
 }
 
@@ -90,8 +90,8 @@ static int run_length(const ar_search *search, int threads) {
     return (int)ar_min(ar_max(chunks, 1) * CHUNK, LONGEST_RUN);
 }
 
-static void assign(ar_device *device, const ar_search *search, const void *centroids, int clusters,
-                   int32_t *labels, const ar_cluster_sums *sums) {
+void AR_VARIANT(ar_assign)(ar_device *device, const ar_search *search, const void *centroids,
+                           int clusters, int32_t *labels, const ar_cluster_sums *sums) {
     if (sums && *sums->halted) return;
     const ar_points *points = &search->points;
     const int threads = threads_for(device, ar_times(points->rows * points->columns, clusters));
@@ -132,14 +132,14 @@ static void assign(ar_device *device, const ar_search *search, const void *centr
     ar_free(device, by_cluster ? (void *)all_fresh : copies);
 }
 
-static void reassign(ar_device *device, const ar_search *search, int64_t row, int cluster,
-                     int32_t *labels, const ar_cluster_sums *sums) {
+void AR_VARIANT(ar_reassign)(ar_device *device, const ar_search *search, int64_t row, int cluster,
+                             int32_t *labels, const ar_cluster_sums *sums) {
     (void)device;
     AR_VARIANT(ar_move_run)(&search->points, row, 1, &cluster, labels, sums);
     if (search->bounded) AR_VARIANT(ar_forget_bounds)(search, row);
 }
 
-static void update(ar_device *device, const ar_update *u) {
+void AR_VARIANT(ar_update)(ar_device *device, const ar_update *u) {
     if (u->scalars->halted) return;
     ar_sum totals[2] = {0};
 #pragma omp parallel num_threads(threads_for(device, 32L * u->sums.clusters * u->columns))
@@ -167,8 +167,8 @@ static void update(ar_device *device, const ar_update *u) {
                            u->scalars->empty_clusters);
 }
 
-static ar_sum measure(ar_device *device, const ar_points *points, const void *centroids,
-                      const int32_t *labels, void *squares) {
+ar_sum AR_VARIANT(ar_measure)(ar_device *device, const ar_points *points, const void *centroids,
+                              const int32_t *labels, void *squares) {
     enum { DECODED = 8 };
     ar_sum total = {0};
     const int64_t d = points->columns, step = AR_IS_ENCODED(points->encoding) ? DECODED : CHUNK;
@@ -202,48 +202,3 @@ static ar_sum measure(ar_device *device, const ar_points *points, const void *ce
     ar_free(device, buffers);
     return total;
 }
-
-static ar_farthest farthest(ar_device *device, const ar_points *points, const void *squares) {
-    ar_farthest all = {0, -1};
-#pragma omp parallel num_threads(threads_for(device, points->rows))
-    {
-        ar_farthest mine = {0, -1};
-        const ar_range share = thread_share(points->rows);
-        for (int64_t row = share.begin; row < share.end; row++)
-            if (((const real *)squares)[row] > mine.distance && ar_weight(points, row) > 0)
-                mine = (ar_farthest){((const real *)squares)[row], row};
-#pragma omp critical(anyrank_merge)
-        if (mine.distance > all.distance || (mine.distance == all.distance && mine.row < all.row))
-            all = mine;
-    }
-    return all;
-}
-
-static void take_roots(ar_device *device, void *squares, int64_t count, double factor) {
-#pragma omp parallel for num_threads(threads_for(device, count))
-    for (int64_t i = 0; i < count; i++)
-        ((real *)squares)[i] = ar_scaled_root(((real *)squares)[i], factor);
-}
-
-const ar_kmeans_kernels AR_VARIANT(ar_kmeans_kernels) = {
-    .filter_pays = filter_pays,
-    .bounds_pay = bounds_pay,
-    .search_bytes = search_bytes,
-    .decode = AR_VARIANT(ar_decode),
-    .find_norms = AR_VARIANT(ar_find_norms),
-    .count_missing = AR_VARIANT(ar_count_missing),
-    .spread = AR_VARIANT(ar_spread),
-    .find_ranges = AR_VARIANT(ar_column_ranges),
-    .add_moments = AR_VARIANT(ar_add_moments),
-    .open_search = open_search,
-    .load_search = load_search,
-    .assign = assign,
-    .reassign = reassign,
-    .update = update,
-    .measure = measure,
-    .measure_all = AR_VARIANT(ar_measure_all),
-    .pick_nearest = AR_VARIANT(ar_pick_nearest),
-    .pick_rows = AR_VARIANT(ar_pick_rows),
-    .farthest = farthest,
-    .take_roots = take_roots,
-};

@@ -38,20 +38,9 @@ static inline void paired_distances(const real *rows, int count, int columns, co
                                    others + (picks ? (int64_t)picks[row] * columns : 0), columns);
 }
 
-/* columns.c */
-void AR_VARIANT(ar_column_ranges)(ar_device *, const ar_points *, ar_column_range *);
-void AR_VARIANT(ar_add_moments)(ar_device *, const ar_points *, const double *shift,
-                                const double *factor, bool squared, ar_sum *sums);
-
 /* encoding.c */
 /* The point's own row if it is plain, or else `buffer`, filled. */
 const real *AR_VARIANT(ar_decode_row)(const ar_points *, int64_t row, real *buffer);
-void AR_VARIANT(ar_decode)(ar_device *, const ar_points *, const int64_t *rows,
-                           const int64_t *slots, int64_t count, void *out);
-int64_t AR_VARIANT(ar_find_norms)(ar_device *, const ar_points *, void *norms);
-void AR_VARIANT(ar_count_missing)(ar_device *, const ar_points *, int64_t *counts, uint8_t *marks);
-void AR_VARIANT(ar_spread)(ar_device *, const void *from, const int64_t *slots, int64_t count,
-                           int64_t words, void *to);
 
 /* distances.c */
 /* Calls `take` from any thread with the squared distances from a run of points to one centroid. All
@@ -59,12 +48,6 @@ void AR_VARIANT(ar_spread)(ar_device *, const void *from, const int64_t *slots, 
 typedef void ar_square_taker(const void *self, ar_range rows, int centroid, const real *squares);
 void AR_VARIANT(ar_for_all_pairs)(ar_device *, const ar_points *, const real *centroids, int count,
                                   ar_square_taker *take, const void *self);
-void AR_VARIANT(ar_measure_all)(ar_device *, const ar_points *, const void *centroids, int count,
-                                void *squares);
-void AR_VARIANT(ar_pick_nearest)(ar_device *, const void *squares, int64_t rows, int count,
-                                 int wanted, int32_t *columns, void *least);
-void AR_VARIANT(ar_pick_rows)(ar_device *, const void *squares, int64_t rows, int count,
-                              ar_closest *);
 
 /* moves.c. Both make `labels` equal `fresh`, and move the points between the sums. */
 /* For a run of points, and sums that the calling thread has to itself. */

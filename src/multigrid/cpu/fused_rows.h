@@ -36,7 +36,7 @@ AR_INLINE void keep_couplings(row_sweep *restrict s, bool is_2d, int64_t j, int6
         k < s->equal[1].end)
         return;
     const ar_operator a = *s->a;
-    const ar_site first = ar_leg_site(&a.subdomain, s->columns.begin, j, k);
+    const ar_site first = ar_fused_site(&a.subdomain, s->columns.begin, j, k);
     s->equal[0] = (ar_range){j, j + (int64_t)ar_equal_run(&a, 1, j)};
     s->equal[1] = (ar_range){k, k + (int64_t)ar_equal_run(&a, 2, k)};
     for (int64_t i = 0; i < ar_length(s->columns); i++) {
@@ -66,17 +66,17 @@ AR_INLINE float step_node(const row_sweep *s, const ar_operator *a, ar_operator_
                                  ? ar_relaxation_in(form, s->weight, ar_diagonal(&c, is_2d))
                                  : s->relaxation[i];
     if (step == AR_SMOOTH_FROM_ZERO)
-        return ar_leg_step(&c, relaxation, step, (const float[AR_STAR]){0}, b[i], is_2d);
+        return ar_star_step(&c, relaxation, step, (const float[AR_STAR]){0}, b[i], is_2d);
     const float star[] = {
         in.centre[i], in.centre[i - west],     in.centre[i + east],    in.below[i],
         in.above[i],  is_2d ? 0 : in.south[i], is_2d ? 0 : in.north[i]};
-    return ar_leg_step(&c, relaxation, step, star, b[i], is_2d);
+    return ar_star_step(&c, relaxation, step, star, b[i], is_2d);
 }
 
 AR_INLINE void step_row_in(const row_sweep *s, ar_operator_form form, ar_step step, bool is_2d,
                            int64_t j, int64_t k, row_star in, float *out) {
     const ar_operator a = *s->a;
-    const ar_site first = ar_leg_site(&a.subdomain, s->columns.begin, j, k);
+    const ar_site first = ar_fused_site(&a.subdomain, s->columns.begin, j, k);
     const float *b = s->b + first.at;
     const int64_t count = ar_length(s->columns);
     const bool at_west = s->columns.begin == 0, at_east = s->columns.end == a.subdomain.n[0],

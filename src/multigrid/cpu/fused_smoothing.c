@@ -2,7 +2,6 @@
  *
  * A thread streams a tile along axis 2. Each stage follows one plane behind the one before, whose
  * last three planes it finds in a ring. The early stages cover a wider box. */
-#include "multigrid/cpu/fused.h"
 #include "multigrid/cpu/fused_rows.h"
 
 enum { HEIGHT = 24, HALO = 2, DEEPEST = 64 };
@@ -121,7 +120,7 @@ AR_INLINE void stream(const tile *t, ar_operator_form form, lane_sum *sum) {
     }
 }
 
-void AR_VARIANT(ar_smooth_fused)(ar_device *device, const ar_fused_smoothing *pair) {
+void AR_VARIANT(ar_fused_smoothing)(ar_device *device, const ar_fused_smoothing *pair) {
     const ar_range *box = pair->box.along;
     const int64_t counts[] = {ar_ceil_div(ar_length(box[0]), WIDTH),
                               ar_ceil_div(ar_length(box[1]), HEIGHT),

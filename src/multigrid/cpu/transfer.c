@@ -1,7 +1,6 @@
 /* Multigrid's transfers and coarse operators. */
 #include "grid/cpu/grid.h"
 #include "multigrid/coarsening.h"
-#include "multigrid/cpu/fused.h"
 
 typedef enum { FIND_WEIGHTS, COARSEN, RESTRICT, PROLONG, PROLONG_AND_ADD } job_kind;
 
@@ -148,5 +147,5 @@ const ar_transfer_kernels AR_VARIANT(ar_transfer_kernels) = {
     .prolong = prolong,
     .fused_restriction = AR_VARIANT(ar_fused_restriction),
     .fused_prolongation = AR_VARIANT(ar_fused_prolongation),
-    .fused_smoothing = AR_VARIANT(ar_smooth_fused),
+    .fused_smoothing = AR_VARIANT(ar_fused_smoothing),
 };

@@ -2,7 +2,7 @@
  *
  * The vector loop runs over a span of contiguous entries: part of one wide row, or several narrow
  * rows. A task is a stack of spans whose column sums stay in cache until its end. */
-#include "base/cpu/steps.h"
+#include "base/cpu/loops.h"
 #include "norm/steps.h"
 
 enum { SPAN = 512, SPANS_IN_A_TASK = 1024 };

@@ -1,6 +1,6 @@
 /* The sparse FFT's local steps. */
 #include "base/cpu/blas.h"
-#include "base/cpu/steps.h"
+#include "base/cpu/loops.h"
 #include "sfft/decoder.h"
 #include "sfft/probes.h"
 #include "sfft/signal_steps.h"

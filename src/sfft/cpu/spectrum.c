@@ -1,5 +1,5 @@
 /* Dense transforms through FFTW, and the steps about them. */
-#include "base/cpu/steps.h"
+#include "base/cpu/loops.h"
 #include "sfft/cpu/frames.h"
 #include "sfft/four_step.h"
 #include "sfft/picking.h"

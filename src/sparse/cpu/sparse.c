@@ -1,5 +1,5 @@
 /* Building sparse matrices: the steps, and Gustavson's product with a dense accumulator. */
-#include "base/cpu/steps.h"
+#include "base/cpu/loops.h"
 #include "sparse/slice_steps.h"
 #include "sparse/steps.h"
 

@@ -1,10 +1,8 @@
 /* The steps of algebraic multigrid's set-up, each for one node. Every sum runs in the order of
  * global indices, and every tie is broken by them, so that the split changes no bit. */
-#ifndef AR_AMG_STEPS_H
-#define AR_AMG_STEPS_H
-
 #include "amg/kernels.h"
 #include "base/array_steps.h"
+#include "base/loops.h"
 #include "sparse/csr_rows.h"
 
 /* Strength of connection (Ruge and Stueben). */
@@ -226,4 +224,8 @@ AR_INLINE void ar_pack_weights(const ar_coarsening *c, int64_t place) {
     ((real *)c->p.values)[entry] = ar_value_of(&c->padded, place);
 }
 
-#endif
+AR_AMG_STEPS(DEFINE_STEP)
+AR_AMG_COUNTS(DEFINE_COUNT)
+
+const ar_amg_kernels AR_VARIANT(ar_amg_kernels) = {AR_AMG_STEPS(AR_NAME_STEP)
+                                                       AR_AMG_COUNTS(AR_NAME_STEP)};

@@ -1,9 +1,7 @@
 /* The steps behind a solve's error bound, each for one row of the caller's matrix. */
-#ifndef AR_SOLVE_BOUND_STEPS_H
-#define AR_SOLVE_BOUND_STEPS_H
-
-#include "base/exact_sum.h"
 #include "solve/kernels.h"
+#include "base/exact_sum.h"
+#include "base/loops.h"
 #include "sparse/csr_rows.h"
 
 AR_INLINE int64_t ar_given_column(const ar_given_rows *a, int64_t row, int64_t entry) {
@@ -49,4 +47,8 @@ AR_INLINE void ar_unweigh(const ar_residual_task *t, int64_t row) {
     ((real *)t->out)[row] = (real)(((const real *)t->a.inverse_diagonal)[row] < 0 ? -value : value);
 }
 
-#endif
+AR_BOUND_STEPS(DEFINE_STEP)
+AR_BOUND_COUNTS(DEFINE_COUNT)
+
+const ar_bound_kernels AR_VARIANT(ar_bound_kernels) = {AR_BOUND_STEPS(AR_NAME_STEP)
+                                                           AR_BOUND_COUNTS(AR_NAME_STEP)};

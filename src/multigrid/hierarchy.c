@@ -1,6 +1,10 @@
 /* Multigrid's levels: which axis each one halves, who holds it, and its operator. */
-#include "poisson/multigrid.h"
+#include "multigrid/multigrid.h"
 
+#include "base/array.h"
+#include "base/array_kernels.h"
+#include "grid/fields.h"
+#include "grid/node_kernels.h"
 #include "mpi/collective.h"
 
 #define AR_REAL_BITS 32
@@ -12,7 +16,8 @@ enum { REPLICATED_NODES = 1 << 15 };
 enum { NARROWEST_FUSED = 32 };
 
 typedef struct {
-    ar_poisson *p;
+    ar_comm *comm;
+    const ar_fine_grid *grid;
     ar_multigrid *m;
     double spacing[3];  /* of the newest level, on average */
     double *lengths[3]; /* of its edges */
@@ -21,24 +26,24 @@ typedef struct {
 } builder;
 
 static float *new_field(const builder *b, const ar_level *level) {
-    return ar_new_field(&b->p->ctx->device, &level->a.subdomain, b->depth, sizeof(float));
+    return ar_new_field(b->comm->device, &level->a.subdomain, b->depth, sizeof(float));
 }
 
 static ar_exchange plan_ghosts(const builder *b, const ar_level *level, ar_halo halo,
                                int64_t item_bytes) {
     return level->replicated ? (ar_exchange){0}
-                             : ar_plan_halo(&b->p->ctx->comm, &level->blocks,
-                                            level->a.subdomain.storage, item_bytes, halo);
+                             : ar_plan_halo(b->comm, &level->blocks, level->a.subdomain.storage,
+                                            item_bytes, halo);
 }
 
 static ar_exchange plan_gather(const builder *b, const ar_level *level, int64_t item_bytes) {
-    return ar_plan_gather(&b->p->ctx->comm, &level->blocks, level->a.subdomain.storage, item_bytes);
+    return ar_plan_gather(b->comm, &level->blocks, level->a.subdomain.storage, item_bytes);
 }
 
 /* After each rank has made its own nodes of these fields, gives it their ghosts. */
 static bool share(const builder *b, const ar_level *level, float *const *fields, int count,
                   int64_t item_bytes) {
-    ar_comm *comm = &b->p->ctx->comm;
+    ar_comm *comm = b->comm;
     const ar_scope scope = ar_scope_begin(comm->device);
     ar_exchange exchange =
         level->gathers ? plan_gather(b, level, item_bytes)
@@ -54,7 +59,7 @@ static bool share(const builder *b, const ar_level *level, float *const *fields,
 static void allocate_stored(const builder *b, ar_level *level) {
     level->a.form = AR_STORED;
     for (int axis = 0; axis < 3; axis++) {
-        if (axis == 1 && b->p->axes < 3) continue;
+        if (axis == 1 && b->grid->axes < 3) continue;
         level->a.face_coefficients[axis] = new_field(b, level);
         level->a.reaction[axis] = new_field(b, level);
     }
@@ -69,13 +74,14 @@ static bool share_stored(const builder *b, const ar_level *level) {
 /* Once the next level is made, a stored one needs only the total of its reaction terms, or nothing.
  */
 static void finish_level(const builder *b, ar_level *level) {
-    ar_device *device = &b->p->ctx->device;
+    ar_device *device = b->comm->device;
     ar_operator *a = &level->a;
     const int64_t ghosts = b->depth * a->subdomain.storage.plane * a->subdomain.cut[2];
     for (int axis = 0; axis < 3; axis++) {
         if (level->sweeps && axis > 0 && a->reaction[axis])
-            b->m->kernels->add(device, ar_field_items(&a->subdomain) + 2 * ghosts,
-                               a->reaction[0] - ghosts, 0, a->reaction[axis] - ghosts);
+            AR_KERNELS(array, device, ANYRANK_F32)
+                ->add(device, ar_field_items(&a->subdomain) + 2 * ghosts, a->reaction[0] - ghosts,
+                      0, a->reaction[axis] - ghosts);
         if (!level->sweeps || axis > 0) ar_free(device, a->reaction[axis]);
         if (!level->sweeps) ar_free(device, a->face_coefficients[axis]);
     }
@@ -86,41 +92,39 @@ static void finish_level(const builder *b, ar_level *level) {
 
 /* The finest level is the operator itself, with edges to fixed nodes turned into reaction terms. */
 static bool make_finest(builder *b) {
-    ar_poisson *p = b->p;
-    ar_device *device = &p->ctx->device;
+    const ar_fine_grid *g = b->grid;
+    ar_device *device = b->comm->device;
     ar_level *level = &b->m->levels[b->m->count++];
-    *level = (ar_level){.a = {.subdomain = p->a.subdomain}, .blocks = p->blocks};
+    *level = (ar_level){.a = {.subdomain = g->a.subdomain}, .blocks = g->blocks};
     for (int axis = 0; axis < 3; axis++) {
-        const int64_t n = p->a.subdomain.n[axis];
-        /* A weaker coefficient along an axis acts as a wider spacing. */
-        const double own = p->axis_coefficient[axis];
-        b->spacing[axis] = p->spacing[axis] * (own > 0 ? sqrt(p->largest_coefficient / own) : 1);
+        const int64_t n = g->a.subdomain.n[axis];
+        b->spacing[axis] = g->spacing[axis];
         b->lengths[axis] = ar_allocate(device, AR_HOST, n, sizeof(double));
         double *table = b->tables[axis] =
             ar_allocate(device, AR_HOST, AR_TABLE_ROWS * n, sizeof *table);
         if (!table || !b->lengths[axis]) {
-            ar_agree(&p->ctx->comm);
+            ar_agree(b->comm);
             return false;
         }
-        memcpy(table, p->tables[axis], AR_TABLE_ROWS * n * sizeof *table);
+        memcpy(table, g->tables[axis], AR_TABLE_ROWS * n * sizeof *table);
         for (int64_t i = 0; i < n; i++) {
             b->lengths[axis][i] = 1;
-            if (axis == 2) table[AR_REACTION * n + i] += p->a.shift * table[AR_WIDTH * n + i];
+            if (axis == 2) table[AR_REACTION * n + i] += g->a.shift * table[AR_WIDTH * n + i];
             if (i + 1 == n || (table[AR_WIDTH * n + i] > 0 && table[AR_WIDTH * n + i + 1] > 0))
                 continue;
             table[AR_REACTION * n + (i ? i : 1)] += table[AR_UPPER * n + i];
             table[AR_UPPER * n + i] = table[AR_LOWER * n + i + 1] = 0;
         }
     }
-    if (p->a.form == AR_NODAL) allocate_stored(b, level);
-    if (!ar_agree(&p->ctx->comm)) return false;
-    if (p->a.form == AR_NODAL) {
-        ar_export task = {AR_OVER(p)};
+    if (g->a.form == AR_NODAL) allocate_stored(b, level);
+    if (!ar_agree(b->comm)) return false;
+    if (g->a.form == AR_NODAL) {
+        ar_export task = {.a = g->a, .box = g->a.subdomain.own};
         memcpy(task.face_coefficients, level->a.face_coefficients, sizeof task.face_coefficients);
         memcpy(task.reaction, level->a.reaction, sizeof task.reaction);
-        p->steps->export_node(device, &task);
+        AR_KERNELS(node, device, g->type)->export_node(device, &task);
     }
-    return p->a.form != AR_NODAL || share_stored(b, level);
+    return g->a.form != AR_NODAL || share_stored(b, level);
 }
 
 /* An odd number of edges leaves one whole. Taking the longest keeps the cells nearly equal. */
@@ -142,7 +146,7 @@ static void halve_lengths(double *lengths, const ar_transfer *t) {
 
 /* multigrid/coarsening.h's formulas, where all lines along the axis are alike. */
 static void halve_table(builder *b, ar_transfer *t) {
-    ar_device *device = &b->p->ctx->device;
+    ar_device *device = b->comm->device;
     const int64_t n = t->fine.n[t->axis], m = t->coarse.n[t->axis];
     const double *fine = b->tables[t->axis];
     ar_interpolation *weights = ar_zeroed(device, AR_HOST, m, sizeof *weights);
@@ -170,34 +174,32 @@ static void halve_table(builder *b, ar_transfer *t) {
 }
 
 static bool halve_stored(const builder *b, ar_level *fine, ar_level *coarse) {
-    anyrank_context *ctx = b->p->ctx;
     ar_transfer *t = &fine->down;
     t->weights =
-        ar_new_field(&ctx->device, &coarse->a.subdomain, b->depth, sizeof(ar_interpolation));
+        ar_new_field(b->comm->device, &coarse->a.subdomain, b->depth, sizeof(ar_interpolation));
     allocate_stored(b, coarse);
-    if (!ar_agree(&ctx->comm)) return false;
-    b->m->transfer->find_weights(&ctx->device, t, &fine->a);
+    if (!ar_agree(b->comm)) return false;
+    b->m->transfer->find_weights(b->comm->device, t, &fine->a);
     if (!share(b, coarse, &t->weights, 1, sizeof(ar_interpolation))) return false;
-    b->m->transfer->coarsen(&ctx->device, t, &fine->a, &coarse->a);
+    b->m->transfer->coarsen(b->comm->device, t, &fine->a, &coarse->a);
     return share_stored(b, coarse);
 }
 
 /* A coarse node belongs to the rank that holds the fine node under it. */
 static bool place_coarse(const builder *b, ar_level *fine, ar_level *coarse) {
-    anyrank_context *ctx = b->p->ctx;
     ar_transfer *t = &fine->down;
     const int parts = fine->blocks.parts[t->axis];
-    int64_t *cuts = ar_allocate(&ctx->device, AR_HOST, parts + 1, sizeof *cuts);
-    if (!ar_agree(&ctx->comm) || !cuts) return false;
+    int64_t *cuts = ar_allocate(b->comm->device, AR_HOST, parts + 1, sizeof *cuts);
+    if (!ar_agree(b->comm) || !cuts) return false;
     for (int part = 0; part <= parts; part++)
         cuts[part] = ar_coarse_before(t->kept, fine->blocks.cuts[t->axis][part]);
     *coarse = (ar_level){.blocks = fine->blocks};
     coarse->blocks.cuts[t->axis] = cuts;
 
     ar_subdomain *sub = &coarse->a.subdomain;
-    t->coarse = *sub = ar_subdomain_of(b->p, &coarse->blocks);
+    t->coarse = *sub = ar_subdomain_of(&coarse->blocks, b->comm->rank, b->grid->margin);
     const ar_box all = {{{0, sub->n[0]}, {0, sub->n[1]}, {0, sub->n[2]}}}, own = sub->own;
-    coarse->replicated = ctx->comm.ranks > 1 && ar_box_nodes(all) <= REPLICATED_NODES;
+    coarse->replicated = b->comm->ranks > 1 && ar_box_nodes(all) <= REPLICATED_NODES;
     coarse->gathers = coarse->replicated && !fine->replicated;
     if (!coarse->replicated) return true;
     memset(sub->cut, 0, sizeof sub->cut);
@@ -225,7 +227,7 @@ static bool halve(builder *b, int axis) {
     if (!t->separable && !halve_stored(b, fine, coarse)) return false;
     finish_level(b, fine);
     if (t->separable) halve_table(b, t);
-    return ar_agree(&b->p->ctx->comm);
+    return ar_agree(b->comm);
 }
 
 /* Jacobi sweeps with Chebyshev's weights, aimed at the part of the spectrum (at most 2) that the
@@ -234,7 +236,7 @@ static void choose_smoother(const builder *b, ar_level *level, double lowest) {
     static const double two[] = {0.7071067811865476, -0.7071067811865476};
     static const double four[] = {0.9238795325112867, -0.9238795325112867, 0.3826834323650898,
                                   -0.3826834323650898};
-    const bool jumps = b->p->varying;
+    const bool jumps = b->grid->has_jumps;
     level->sweeps = jumps ? 4 : 2;
     if (jumps) lowest /= 3;
     for (int i = 0; i < level->sweeps; i++)
@@ -261,60 +263,59 @@ static int choose_axes(const builder *b, ar_level *level) {
     return axes;
 }
 
-static bool suits_fusing(const ar_poisson *p, const ar_subdomain *sub) {
-    if (p->options.block == 1 || sub->periodic[0] || sub->periodic[1] || sub->periodic[2])
-        return false;
+static bool suits_fusing(const ar_fine_grid *g, const ar_subdomain *sub) {
+    if (!g->may_fuse || sub->periodic[0] || sub->periodic[1] || sub->periodic[2]) return false;
     const bool wide = ar_min(sub->n[0], sub->n[2]) >= NARROWEST_FUSED;
-    if (p->axes == 3) return wide && sub->n[1] >= NARROWEST_FUSED;
-    return p->axes == 2 && (wide || sub->n[0] * sub->n[2] <= REPLICATED_NODES);
+    if (g->axes == 3) return wide && sub->n[1] >= NARROWEST_FUSED;
+    return g->axes == 2 && (wide || sub->n[0] * sub->n[2] <= REPLICATED_NODES);
 }
 
-static ar_crossing choose_crossing(const builder *b, const ar_level *level) {
-    if (b->depth == 1 || !level->sweeps || !suits_fusing(b->p, &level->a.subdomain))
-        return AR_IN_PASSES;
-    if (b->p->axes == 2) return level[1].sweeps ? AR_IN_PASSES : AR_IN_LEGS;
+static ar_fusion choose_fusion(const builder *b, const ar_level *level) {
+    if (b->depth == 1 || !level->sweeps || !suits_fusing(b->grid, &level->a.subdomain))
+        return AR_UNFUSED;
+    if (b->grid->axes == 2) return level[1].sweeps ? AR_UNFUSED : AR_FUSED_TRANSFERS;
     /* A level that is held whole has other planes than a share of it. */
     const bool same_planes = level->down.axis == 2 && !level[1].gathers;
-    return same_planes ? AR_IN_PAIRS : AR_IN_PASSES;
+    return same_planes ? AR_FUSED_SMOOTHING : AR_UNFUSED;
 }
 
 static void make_fields(const builder *b) {
     ar_level *finest = b->m->levels, *end = finest + b->m->count;
     const ar_halo deep = {b->depth, .corners = true};
     for (ar_level *level = finest; level < end; level = ar_next_level(level)) {
-        if (level + 2 < end) level->crossing = choose_crossing(b, level);
-        if (level->crossing == AR_IN_LEGS) level[2].gathers |= level[1].gathers;
+        if (level + 2 < end) level->fusion = choose_fusion(b, level);
+        if (level->fusion == AR_FUSED_TRANSFERS) level[2].gathers |= level[1].gathers;
         if (level->gathers) level->gather = plan_gather(b, level, sizeof(float));
         level->ghosts = plan_ghosts(b, level, (ar_halo){.depth = 1}, sizeof(float));
         if (b->depth > 1) level->deep_ghosts = plan_ghosts(b, level, deep, sizeof(float));
-        if (level->crossing != AR_IN_PASSES)
+        if (level->fusion != AR_UNFUSED)
             level->source_ghosts = plan_ghosts(b, level, deep, sizeof(float));
         level->b = new_field(b, level);
         if (level->sweeps) level->x = new_field(b, level), level->spare = new_field(b, level);
     }
 }
 
-double ar_multigrid_bytes(const ar_poisson *p) {
-    return (ar_is_nodal(&p->options) ? 52 : 20) * ar_field_nodes(&p->a.subdomain);
+double ar_multigrid_bytes(const ar_subdomain *sub, bool nodal) {
+    return (nodal ? 52 : 20) * ar_field_nodes(sub);
 }
 
-bool ar_build_multigrid(ar_poisson *p) {
-    ar_device *device = &p->ctx->device;
-    ar_multigrid *m = p->multigrid = ar_zeroed(device, AR_HOST, 1, sizeof *m);
-    builder b = {.p = p, .m = m, .depth = 1};
-    if (!ar_agree(&p->ctx->comm) || !m) return false;
-    m->kernels = AR_KERNELS(grid, device, ANYRANK_F32);
-    m->transfer = AR_KERNELS(transfer, device, ANYRANK_F32);
-    if (suits_fusing(p, &p->a.subdomain))
-        b.depth = ar_fused_depth(p->axes == 2, p->a.form == AR_NODAL);
-    if (!make_finest(&b)) return false;
+ar_multigrid *ar_build_multigrid(ar_comm *comm, const ar_fine_grid *g) {
+    ar_multigrid *m = ar_zeroed(comm->device, AR_HOST, 1, sizeof *m);
+    builder b = {comm, g, m, .depth = 1};
+    if (!ar_agree(comm) || !m) return NULL;
+    m->comm = comm;
+    m->kernels = AR_KERNELS(grid, comm->device, ANYRANK_F32);
+    m->transfer = AR_KERNELS(transfer, comm->device, ANYRANK_F32);
+    if (suits_fusing(g, &g->a.subdomain))
+        b.depth = ar_fused_depth(g->axes == 2, g->a.form == AR_NODAL);
+    if (!make_finest(&b)) return NULL;
 
     /* Axis 2 goes first: its rows are contiguous, so it makes the cheapest pass over the most data.
      */
     for (int axes; (axes = choose_axes(&b, &m->levels[m->count - 1])) != 0;)
         for (int axis = 2; axis >= 0; axis--)
-            if (axes >> axis & 1 && !halve(&b, axis)) return false;
+            if (axes >> axis & 1 && !halve(&b, axis)) return NULL;
     finish_level(&b, &m->levels[m->count - 1]);
     make_fields(&b);
-    return ar_agree(&p->ctx->comm);
+    return ar_agree(comm) ? m : NULL;
 }

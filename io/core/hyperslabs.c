@@ -1,12 +1,12 @@
-#include "io/core/pieces.h"
+#include "io/core/hyperslabs.h"
 
 #include <string.h>
 
-ar_pieces ar_cut_rows(const anyrank_array *array, int64_t rows, int64_t most_items) {
-    ar_pieces p = {.axes = array->axes, .inner = ar_row_items(array), .count = 1};
+ar_hyperslabs ar_cut_rows(const anyrank_array *array, int64_t rows, int64_t most_items) {
+    ar_hyperslabs p = {.axes = array->axes, .inner = ar_row_items(array), .count = 1};
     memcpy(p.shape, array->shape, sizeof p.shape);
     p.shape[0] = rows;
-    if (rows == 0 || p.inner == 0) return (ar_pieces){0};
+    if (rows == 0 || p.inner == 0) return (ar_hyperslabs){0};
     for (; p.inner > most_items; p.inner /= p.shape[++p.axis])
         p.count *= p.shape[p.axis];
     p.thickness = ar_min(most_items / p.inner, p.shape[p.axis]);
@@ -14,7 +14,7 @@ ar_pieces ar_cut_rows(const anyrank_array *array, int64_t rows, int64_t most_ite
     return p;
 }
 
-ar_stored_box ar_piece(const ar_pieces *p, int64_t number) {
+ar_stored_box ar_hyperslab(const ar_hyperslabs *p, int64_t number) {
     ar_stored_box box = {0};
     if (number >= p->count) return box;
     const int64_t length = p->shape[p->axis], cuts = ar_ceil_div(length, p->thickness);

@@ -1,0 +1,64 @@
+/* The k-means table, and its simple kernels. */
+#include "base/loops.h"
+#include "kmeans/points.h"
+
+static void spread(ar_device *device, const void *from, const int64_t *slots, int64_t count,
+                   int64_t words, void *to) {
+    FOR_CELLS(device, i, count, word, (int)words,
+              ((int32_t *)to)[slots[i] * words + word] = ((const int32_t *)from)[i * words + word]);
+}
+
+AR_INLINE int64_t key_at(const void *squares, int64_t i) {
+    return ar_magnitude_key(((const real *)squares)[i]);
+}
+
+static void pick_rows(ar_device *device, const void *squares, int64_t rows, int count,
+                      ar_closest *closest) {
+    FOR_EACH(device, j, count, 1, closest[j].key = closest[j].row = INT64_MAX);
+    FOR_CELLS(device, row, rows, j, count,
+              ar_lower_atomically(&closest[j].key, key_at(squares, row * count + j)));
+    FOR_CELLS(device, row, rows, j, count, {
+        if (closest[j].key == key_at(squares, row * count + j))
+            ar_lower_atomically(&closest[j].row, row);
+    });
+}
+
+static ar_farthest farthest(ar_device *device, const ar_points *points, const void *squares) {
+    const ar_points p = *points;
+    const int64_t key =
+        LARGEST(device, row, p.rows, 1, ar_weight(&p, row) > 0 ? key_at(squares, row) : 0);
+    const int64_t from_end =
+        LARGEST(device, row, p.rows, 1,
+                ar_weight(&p, row) > 0 && key_at(squares, row) == key ? p.rows - row : 0);
+    ar_farthest found = {0, key ? p.rows - from_end : -1};
+    memcpy(&found.distance, &key, sizeof key);
+    return found;
+}
+
+static void take_roots(ar_device *device, void *squares, int64_t count, double factor) {
+    real *values = (real *)squares;
+    FOR_EACH(device, i, count, 1, values[i] = ar_scaled_root(values[i], factor));
+}
+
+const ar_kmeans_kernels AR_VARIANT(ar_kmeans_kernels) = {
+    .filter_pays = AR_VARIANT(ar_filter_pays),
+    .bounds_pay = AR_VARIANT(ar_bounds_pay),
+    .search_bytes = AR_VARIANT(ar_search_bytes),
+    .decode = AR_VARIANT(ar_decode),
+    .find_norms = AR_VARIANT(ar_find_norms),
+    .count_missing = AR_VARIANT(ar_count_missing),
+    .spread = spread,
+    .find_ranges = AR_VARIANT(ar_find_ranges),
+    .add_moments = AR_VARIANT(ar_add_moments),
+    .open_search = AR_VARIANT(ar_open_search),
+    .load_search = AR_VARIANT(ar_load_search),
+    .assign = AR_VARIANT(ar_assign),
+    .reassign = AR_VARIANT(ar_reassign),
+    .update = AR_VARIANT(ar_update),
+    .measure = AR_VARIANT(ar_measure),
+    .measure_all = AR_VARIANT(ar_measure_all),
+    .pick_nearest = AR_VARIANT(ar_pick_nearest),
+    .pick_rows = pick_rows,
+    .farthest = farthest,
+    .take_roots = take_roots,
+};
