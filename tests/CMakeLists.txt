@@ -57,5 +57,6 @@ endfunction()
 
 anyrank_add_mpi_test(library 3)
 anyrank_add_mpi_test(allocations 2)
+anyrank_add_mpi_test(jobs 3)
 anyrank_add_mpi_test(misuse 3)
 target_link_libraries(test_misuse PRIVATE OpenMP::OpenMP_C)

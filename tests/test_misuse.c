@@ -55,7 +55,8 @@ static void options_that_differ_between_ranks_are_named(void **state) {
     assert_refused(anyrank_poisson(context, &p, &u), "differ on nodes");
     p.nodes[0] = 9;
     p.faces[1].value = rank;
-    assert_refused(anyrank_poisson_plan_create(context, &p, &plan), "differ on faces[1].value");
+    assert_refused(anyrank_poisson_plan_create(context, &p, &plan),
+                   "differ on faces[ANYRANK_RIGHT].value");
     p = (anyrank_poisson_options)ANYRANK_POISSON_OPTIONS;
     p.sources = &grid;
     assert_int_equal(anyrank_poisson_plan_create(context, &p, &plan), ANYRANK_OK);

@@ -7,10 +7,8 @@
 #include "base/exact_sum.h"
 #include "base/real.h"
 
-#include <cooperative_groups.h>
-#include <cooperative_groups/reduce.h>
-
 #include <algorithm>
+#include <climits>
 #include <numeric>
 #include <type_traits>
 
@@ -145,6 +143,28 @@ __device__ inline void add_across_warp(double *total, double amount) {
     if (threadIdx.x % WARP == 0) atomicAdd(total, amount);
 }
 
+/* All lanes of a warp call these. The header of cooperative groups has them too, but takes four times
+ * as long to compile as most kernel files do. */
+__device__ inline int warp_total(int x) {
+#if __CUDA_ARCH__ >= 800
+    return __reduce_add_sync(ALL_LANES, x);
+#else
+    for (int step = WARP / 2; step; step /= 2)
+        x += __shfl_xor_sync(ALL_LANES, x, step);
+    return x;
+#endif
+}
+
+__device__ inline int warp_most(int x) {
+#if __CUDA_ARCH__ >= 800
+    return __reduce_max_sync(ALL_LANES, x);
+#else
+    for (int step = WARP / 2; step; step /= 2)
+        x = max(x, __shfl_xor_sync(ALL_LANES, x, step));
+    return x;
+#endif
+}
+
 /* A thread's part of an exact sum, backed by its block's limbs in shared memory. Every thread of
  * the block constructs one and finishes it. */
 class BlockSum {
@@ -153,12 +173,11 @@ class BlockSum {
 
     /* The warp adds its lanes' parts limb by limb, in two halves that cannot overflow. */
     __device__ void flush(double part) {
-        namespace cg = cooperative_groups;
-        const auto warp = cg::tiled_partition<WARP>(cg::this_thread_block());
-        if (!warp.any(part != 0)) return;
+        const int lane = threadIdx.x % WARP;
+        if (!__any_sync(ALL_LANES, part != 0)) return;
         const ar_limb_split split = ar_split_into_limbs(part, AR_LOWEST_BIT);
-        const int first = cg::reduce(warp, part != 0 ? split.first : AR_SUM_LIMBS, cg::less<int>());
-        const int end = cg::reduce(warp, split.first, cg::greater<int>()) + 3;
+        const int first = -warp_most(part != 0 ? -split.first : -AR_SUM_LIMBS);
+        const int end = warp_most(split.first) + 3;
 #pragma unroll 1
         for (int start = first; start < end; start += WARP) {
             int64_t own = 0;
@@ -170,11 +189,11 @@ class BlockSum {
                                    : at == 2 ? split.amounts[2]
                                              : 0;
                 const int64_t total =
-                    256 * int64_t(cg::reduce(warp, amount >> 8, cg::plus<int>())) +
-                    cg::reduce(warp, amount & 255, cg::plus<int>());
-                if (limb - start == int(warp.thread_rank())) own = total;
+                    256 * int64_t(warp_total(amount >> 8)) +
+                    warp_total(amount & 255);
+                if (limb - start == lane) own = total;
             }
-            if (own) ar_add_word(limbs->limbs + start + warp.thread_rank(), own);
+            if (own) ar_add_word(limbs->limbs + start + lane, own);
         }
     }
 

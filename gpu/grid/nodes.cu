@@ -19,7 +19,7 @@ __device__ void raise_key(uint64_t *word, real value) {
 }
 
 /* All loads of a few planes come before the first store. */
-__global__ __launch_bounds__(BLOCK, 3) void survey_kernel(const __grid_constant__ ar_survey s,
+__global__ __launch_bounds__(BLOCK, 2) void survey_kernel(const __grid_constant__ ar_survey s,
                                                           const Columns columns) {
     __shared__ ar_sum limbs[2];
     BlockSum sum(&limbs[0]), magnitudes(&limbs[1]);
@@ -27,29 +27,34 @@ __global__ __launch_bounds__(BLOCK, 3) void survey_kernel(const __grid_constant_
     const real less = ar_negated_less(&s);
     real least = INFINITY, most = -INFINITY;
     uint64_t hashes = 0;
+    const real *heights = static_cast<const real *>(s.a.tables[2]) + AR_CELL * sub.n[2];
     columns.walk([&](int i, int j, int64_t plane, int64_t end) {
         ar_site site = ar_site_at(&sub, i, j, plane);
         const real area = ar_cross_section(&s.a, &site, 2, AR_CELL, false);
+        int64_t number = ar_node_number(&sub, site.index);
         for (; plane < end; plane += TOGETHER) {
             const int count = int(min(end - plane, int64_t(TOGETHER)));
-            real own[TOGETHER], plus[TOGETHER];
+            real own[TOGETHER], plus[TOGETHER], volumes[TOGETHER];
+            bool counts[TOGETHER];
 #pragma unroll
             for (int k = 0; k < TOGETHER; k++) {
                 const int64_t at = site.at + k * sub.storage.plane;
                 own[k] = s.in && k < count ? static_cast<const real *>(s.in)[at] : real(s.constant);
                 plus[k] = s.plus && k < count ? static_cast<const real *>(s.plus)[at] : 0;
+                volumes[k] = k < count ? area * heights[plane + k] : 0;
+                counts[k] = k < count && !ar_is_insulated(&s.a, at);
             }
 #pragma unroll
-            for (int k = 0; k < TOGETHER; k++, site.at += sub.storage.plane, site.index[2]++) {
+            for (int k = 0; k < TOGETHER;
+                 k++, site.at += sub.storage.plane, number += sub.n[0] * sub.n[1]) {
                 if (k >= count) break;
                 const real value = ar_surveyed_value(&s, own[k], plus[k], less);
                 if (s.out) static_cast<real *>(s.out)[site.at] = value;
                 if (!s.tally) continue;
                 least = fmin(least, value), most = fmax(most, value);
-                if (s.hashing)
-                    hashes += ar_digest_item(value, ar_node_number(&sub, site.index), false);
-                if (ar_is_insulated(&s.a, site.at)) continue;
-                const double term = double(area * ar_table(&s.a, &site, 2, AR_CELL)) * value;
+                if (s.hashing) hashes += ar_digest_item(value, number, false);
+                if (!counts[k]) continue;
+                const double term = double(volumes[k]) * value;
                 sum.add(term);
                 if (s.magnitudes) magnitudes.add(fabs(term));
             }

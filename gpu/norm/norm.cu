@@ -4,6 +4,7 @@
  * columns a lane, so a narrow matrix puts several rows in one warp. Column sums stay in registers
  * until the end of the walk; row sums are joined by shuffles as they pass. */
 #include "gpu/base/loops.cuh"
+#include "gpu/norm/short_terms.cuh"
 #include "norm/steps.h"
 
 namespace {
@@ -39,7 +40,9 @@ template <int COLUMNS, int PARTS, bool SUBTRACTING>
 __global__ __launch_bounds__(THREADS, resident(COLUMNS, PARTS << SUBTRACTING)) void dense_kernel(
     ar_norm_panel p, Walks walks) {
     using Entry = Pack<real, PARTS>;
-    constexpr int ROWS = std::max(1, 16 / (COLUMNS * PARTS * (1 + SUBTRACTING)));
+    constexpr bool SHORT = sizeof(real) == 4 && PARTS == 1 && !SUBTRACTING && COLUMNS > 1;
+    constexpr int ROWS =
+        std::max(1, 16 / (COLUMNS * PARTS * (1 + SUBTRACTING)));
     __shared__ ar_fixed_total private_totals[THREADS / WARP][PRIVATE_ROWS];
     const int lane = threadIdx.x % WARP, across = COLUMNS == 8 ? WARP : walks.across;
     const int down = WARP / across;
@@ -57,6 +60,7 @@ __global__ __launch_bounds__(THREADS, resident(COLUMNS, PARTS << SUBTRACTING)) v
         const int height = int(min(walks.height, p.rows - top));
         const int width = int(min(p.width - first, int64_t(WARP * COLUMNS)));
         ar_fixed columns[COLUMNS] = {}, squares = {};
+        ShortSums<COLUMNS> short_sums(p.scale);
         for (int step = 0; step < height; step += ROWS * down) {
             Entry a[ROWS][COLUMNS] = {}, b[ROWS][COLUMNS] = {};
             const auto part_of = [&](int i) {
@@ -76,10 +80,46 @@ __global__ __launch_bounds__(THREADS, resident(COLUMNS, PARTS << SUBTRACTING)) v
                         b[r][c] = (static_cast<const Entry *>(p.minus.values) + start)[c * across];
                 }
             }
+            const auto end_row = [&](int r, ar_fixed sum) {
+                const int row = step + r * down + lane / across;
+                if (!p.row_totals) return ar_raise_maximum(&best_row, sum);
+                for (int i = lane % across; row < height && i < AR_TOTAL_WORDS; i += across) {
+                    const int64_t word = word_of(ar_widen(sum), i);
+                    if (privately)
+                        own_words[(top + row) * AR_TOTAL_WORDS + i] += word;
+                    else if (word)
+                        ar_add_atomically(&p.row_totals[top + row].words[i], word);
+                }
+            };
+            if constexpr (SHORT) {
+                unsigned most = 0, least = UINT_MAX;
+#pragma unroll
+                for (int i = 0; i < ROWS * COLUMNS; i++) {
+                    const unsigned bits =
+                        __float_as_uint(a[i / COLUMNS][i % COLUMNS].item[0]) & INT_MAX;
+                    most = max(most, bits), least = min(least, bits - 1);
+                }
+                tally.part = max(tally.part, ar_magnitude_key(__uint_as_float(most)));
+                if (__all_sync(ALL_LANES, short_sums.can_take(least))) {
+#pragma unroll
+                    for (int r = 0; r < ROWS; r++) {
+                        double sum = 0;
+#pragma unroll
+                        for (int c = 0; c < COLUMNS; c++) {
+                            const double magnitude = fabs(a[r][c].item[0]);
+                            short_sums.add(c, magnitude), sum += magnitude;
+                        }
+                        for (int apart = across / 2; apart; apart /= 2)
+                            sum += __shfl_xor_sync(ALL_LANES, sum, apart);
+                        end_row(r, short_sums.scaled(sum));
+                    }
+                    continue;
+                }
+            }
             /* Few entries are the largest so far, and a comparison costs less than a key. */
             bool rises = false;
 #pragma unroll
-            for (int i = 0; i < ROWS * COLUMNS * PARTS; i++)
+            for (int i = 0; !SHORT && i < ROWS * COLUMNS * PARTS; i++)
                 rises |= !(fabs(part_of(i)) <= ar_from_bits(tally.part));
             if (rises)
 #pragma unroll
@@ -101,21 +141,11 @@ __global__ __launch_bounds__(THREADS, resident(COLUMNS, PARTS << SUBTRACTING)) v
                 for (int apart = across / 2; apart; apart /= 2)
                     ar_fixed_add(&sum, {__shfl_xor_sync(ALL_LANES, sum.high, apart),
                                         __shfl_xor_sync(ALL_LANES, sum.low, apart)});
-                const int row = step + r * down + lane / across;
-                if (!p.row_totals) {
-                    ar_raise_maximum(&best_row, sum);
-                } else if (row < height) {
-                    for (int i = lane % across; i < AR_TOTAL_WORDS; i += across) {
-                        const int64_t word = word_of(ar_widen(sum), i);
-                        if (privately)
-                            own_words[(top + row) * AR_TOTAL_WORDS + i] += word;
-                        else
-                            ar_add_atomically(&p.row_totals[top + row].words[i], word);
-                    }
-                }
+                end_row(r, sum);
             }
         }
 
+        if (SHORT) short_sums.add_to(columns, &squares);
         ar_total_add(&tally.squares, squares);
 #pragma unroll
         for (int c = 0; c < COLUMNS; c++) {
@@ -153,7 +183,8 @@ void launch_dense(ar_device *device, const ar_norm_panel &p) {
     int64_t stacks = ar_ceil_div(p.rows, AR_FIXED_TERMS / COLUMNS * (WARP / walks.across));
     if (p.column_totals || walks.strips == 1)
         stacks = std::max(stacks, ar_ceil_div(stacks * walks.strips, warps) * warps / walks.strips);
-    walks.height = std::max<int64_t>(ar_ceil_div(p.rows, stacks), 8 * WARP / walks.across);
+    walks.height =
+        std::max<int64_t>(ar_ceil_div(p.rows, stacks), 8 * WARP / walks.across);
     walks.count = walks.strips * ar_ceil_div(p.rows, walks.height);
     launch_strided(device, kernel, ar_ceil_div(walks.count, THREADS / WARP), THREADS, 0, p, walks);
 }

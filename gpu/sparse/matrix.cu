@@ -1,6 +1,7 @@
 /* Products with a matrix's rows.
  * A slice of short rows takes a warp, and so does each segment of a long one. */
 #include "gpu/krylov/dots.cuh"
+#include "gpu/sparse/persistent_krylov.cuh"
 #include "gpu/sparse/slices.cuh"
 
 namespace {
@@ -161,4 +162,5 @@ const ar_matrix_kernels AR_VARIANT(ar_matrix_kernels) = {
     .weigh_rows = weigh_rows,
     .multiply = multiply,
     .relax = relax,
+    .repeat_iteration = repeat_iteration,
 };

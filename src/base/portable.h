@@ -21,7 +21,11 @@
 #define AR_OUTLINE [[maybe_unused]] static __device__ __noinline__
 #define AR_UNROLL _Pragma("unroll")
 #else
+#ifdef __OPTIMIZE__
 #define AR_INLINE static inline __attribute__((always_inline))
+#else
+#define AR_INLINE static inline /* no copy would be pruned, and all would take long to compile */
+#endif
 #define AR_CONSTANT AR_INLINE
 #define AR_OUTLINE static __attribute__((noinline, unused))
 #define AR_UNROLL _Pragma("GCC unroll 16")

@@ -212,6 +212,8 @@ static bool add_source(ar_input *input, const char *text) {
 anyrank_status anyrank_job_set(anyrank_job *job, const char *option, const char *text) {
     rows r;
     if (!job || !find_option(job, option, &r)) return ANYRANK_ERROR_INPUT;
+    if (!text && r.field->syntax->kind != ANYRANK_FLAG)
+        return fail(job, ANYRANK_ERROR_INPUT, "%s needs a value", spell(job, &r));
     if (!text) text = "";
     setting *s = malloc(sizeof *s + strlen(text) + 1);
     if (s) {

@@ -40,13 +40,13 @@ static bool iterate(ar_krylov_solver *k) {
     /* p = r + beta (p - omega v);  y = M^-1 p;  v = A y;  alpha = rho / shadow . v */
     ar_queue_vector_step(k, AR_BICGSTAB_DIRECTION, 0);
     if (s->m.apply) s->m.apply(s->self, v->p, v->y);
-    s->a.apply(s->self, v->y, v->v, ar_request_dots(k, AR_WEIGHTED_PRODUCT, v->shadow));
+    ar_queue_product(k, v->y, v->v, ar_request_dots(k, AR_WEIGHTED_PRODUCT, v->shadow));
     if (!ar_queue_scalar_step(k, AR_BICGSTAB_ALPHA)) return false;
 
     /* r -= alpha v;  z = M^-1 r;  t = A z;  omega = t . r / t . t */
     ar_queue_vector_step(k, AR_UPDATE_R, 0);
     if (s->m.apply) s->m.apply(s->self, v->r, v->z);
-    s->a.apply(s->self, v->z, v->t, ar_request_dots(k, AR_SQUARES | AR_WEIGHTED_PRODUCT, v->r));
+    ar_queue_product(k, v->z, v->t, ar_request_dots(k, AR_SQUARES | AR_WEIGHTED_PRODUCT, v->r));
     if (!ar_queue_scalar_step(k, AR_BICGSTAB_OMEGA)) return false;
 
     /* r -= omega t;  beta = (shadow . r / rho) (alpha / omega) */

@@ -25,7 +25,7 @@ static bool iterate(ar_krylov_solver *k) {
 
     /* p = z + beta p;  alpha = rho / pAp */
     ar_queue_vector_step(k, AR_CG_DIRECTION, 0);
-    s->a.apply(s->self, v->p, v->v, ar_request_dots(k, AR_PLAIN_PRODUCT, v->p));
+    ar_queue_product(k, v->p, v->v, ar_request_dots(k, AR_PLAIN_PRODUCT, v->p));
     if (!ar_queue_scalar_step(k, AR_CG_ALPHA)) return false;
 
     /* r -= alpha A p;  z = M^-1 r;  beta = r . z / rho */

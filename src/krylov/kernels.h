@@ -112,6 +112,23 @@ typedef enum {
     AR_GMRES_END /* ends an iteration */
 } ar_scalar_step;
 
+/* A vector step, or out = A in; and then, if it asks for dot products, a scalar step. */
+typedef struct {
+    ar_vector_step vector_step;
+    const void *in; /* NULL for a vector step */
+    void *out;
+    ar_dot_request request;
+    ar_scalar_step scalar_step;
+} ar_krylov_stage;
+
+enum { AR_MOST_STAGES = 5 };
+
+/* What a method queues for one iteration under a diagonal preconditioner. */
+typedef struct {
+    ar_krylov_stage stages[AR_MOST_STAGES];
+    int count;
+} ar_recorded_iteration;
+
 typedef struct {
     void (*combine)(ar_device *, int64_t count, const ar_combination *, const ar_dot_request *);
     void (*vector_step)(ar_device *, ar_vector_step, const ar_krylov_vectors *,

@@ -223,6 +223,17 @@ static bool iterate(void *solver) {
     return METHODS[k->system->method]->iterate(k);
 }
 
+static bool queue_in_one_kernel(ar_krylov_solver *k, int64_t count) {
+    const ar_krylov_system *s = k->system;
+    if (!s->a.repeat_iteration) return false;
+    ar_recorded_iteration iteration = {0};
+    k->recording = &iteration;
+    iterate(k);
+    k->recording = NULL;
+    return iteration.count <= AR_MOST_STAGES &&
+           s->a.repeat_iteration(s->self, &k->vectors, &iteration, count);
+}
+
 /* A preconditioner's kernels do not heed a halt, and GMRES's next step depends on its last. So the
  * host looks after each of their iterations. */
 static bool queue_iterations(ar_krylov_solver *k) {
@@ -232,7 +243,7 @@ static bool queue_iterations(ar_krylov_solver *k) {
     const int64_t batch =
         s->queued ? ar_min(s->queued, AR_MOST_QUEUED) : ar_monitor_batch(monitor, s->work);
     const int64_t count = ar_min(batch, monitor->limit - monitor->outcome.iterations);
-    return ar_queue_steps(&k->iterations, count);
+    return queue_in_one_kernel(k, count) || ar_queue_steps(&k->iterations, count);
 }
 
 static bool iterate_and_look(ar_krylov_solver *k) {

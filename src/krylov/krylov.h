@@ -19,6 +19,9 @@ typedef struct {
     /* Optional: r -= alpha A p, which adds up AR_SQUARE. Where A is cheaper to apply twice than A p
      * is to store, CG uses this, and passes NULL for `out` and for an `r` that it does not need. */
     void (*update_residual)(void *self, void *r, const void *p, const double *alpha, ar_dots *);
+    /* Optional: queues so many turns of an iteration in one kernel, or else returns false. */
+    bool (*repeat_iteration)(void *self, const ar_krylov_vectors *, const ar_recorded_iteration *,
+                             int64_t turns);
 } ar_linear_operator;
 
 /* Either a diagonal, which the vector steps apply in passing, or `apply`. */

@@ -16,11 +16,10 @@ static bool begin(ar_krylov_solver *k) {
 }
 
 static bool iterate(ar_krylov_solver *k) {
-    const ar_krylov_system *s = k->system;
     const ar_krylov_vectors *v = &k->vectors;
 
     /* t = A z;  delta = z . t / gamma^2 */
-    s->a.apply(s->self, v->z, v->t, ar_request_dots(k, AR_PLAIN_PRODUCT, v->z));
+    ar_queue_product(k, v->z, v->t, ar_request_dots(k, AR_PLAIN_PRODUCT, v->z));
     if (!ar_queue_scalar_step(k, AR_MINRES_DELTA)) return false;
 
     /* v = (t - delta v) / gamma - (gamma / gamma_before) v_before;  gamma^2 = v . M^-1 v */

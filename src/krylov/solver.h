@@ -19,7 +19,8 @@ typedef struct {
     ar_reduction sums;
     ar_dots *dots; /* this rank's part of them */
     ar_replay iterations;
-    ar_krylov_scalars scalars; /* the host's copy, as of its last look */
+    ar_recorded_iteration *recording; /* if not NULL, steps go there instead of to the queue */
+    ar_krylov_scalars scalars;        /* the host's copy, as of its last look */
 
     double starting_measure; /* at the last restart */
     double least_shortfall;  /* at any restart */
@@ -46,6 +47,8 @@ extern const ar_recurrences AR_CG_RECURRENCES, AR_BICGSTAB_RECURRENCES, AR_MINRE
 enum { AR_SQUARES = 1, AR_PLAIN_PRODUCT = 2, AR_WEIGHTED_PRODUCT = 4 };
 ar_dot_request ar_request_dots(const ar_krylov_solver *, int wanted, const void *partner);
 void ar_queue_vector_step(const ar_krylov_solver *, ar_vector_step, int wanted_dots);
+/* out = A in */
+void ar_queue_product(const ar_krylov_solver *, const void *in, void *out, ar_dot_request);
 /* Totals the dot products over the ranks first. */
 bool ar_queue_scalar_step(const ar_krylov_solver *, ar_scalar_step);
 /* out = M^-1 in, with these dot products of it. */

@@ -13,13 +13,36 @@ ar_dot_request ar_request_dots(const ar_krylov_solver *k, int wanted, const void
                             .halted = &k->vectors.scalars->halted};
 }
 
+/* Of too many stages, only the count is right. */
+static ar_krylov_stage *last_stage(ar_recorded_iteration *recording) {
+    return &recording->stages[ar_min(recording->count, AR_MOST_STAGES) - 1];
+}
+
+static bool record(const ar_krylov_solver *k, ar_krylov_stage stage) {
+    if (!k->recording) return false;
+    k->recording->count++;
+    *last_stage(k->recording) = stage;
+    return true;
+}
+
+void ar_queue_product(const ar_krylov_solver *k, const void *in, void *out,
+                      ar_dot_request request) {
+    if (!record(k, (ar_krylov_stage){.in = in, .out = out, .request = request}))
+        k->system->a.apply(k->system->self, in, out, request);
+}
+
 void ar_queue_vector_step(const ar_krylov_solver *k, ar_vector_step step, int wanted_dots) {
     ar_dot_request request = ar_request_dots(k, wanted_dots, NULL);
     if (step == AR_UPDATE_X) request.halted = NULL;
-    k->kernels->vector_step(&k->ctx->device, step, &k->vectors, &request);
+    if (!record(k, (ar_krylov_stage){step, .request = request}))
+        k->kernels->vector_step(&k->ctx->device, step, &k->vectors, &request);
 }
 
 bool ar_queue_scalar_step(const ar_krylov_solver *k, ar_scalar_step step) {
+    if (k->recording) {
+        last_stage(k->recording)->scalar_step = step;
+        return true;
+    }
     if (!ar_queue_reduction(&k->ctx->comm, &k->sums)) return false;
     k->kernels->scalar_step(&k->ctx->device, step, k->vectors.scalars,
                             (const ar_dots *)k->sums.total, k->dots);

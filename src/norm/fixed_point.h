@@ -60,7 +60,7 @@ AR_INLINE void ar_total_add(ar_fixed_total *total, ar_fixed sum) {
 AR_INLINE void ar_total_add_atomically(ar_fixed_total *total, ar_fixed_total part) {
     AR_UNROLL
     for (int i = 0; i < AR_TOTAL_WORDS; i++)
-        ar_add_atomically(&total->words[i], part.words[i]);
+        if (part.words[i]) ar_add_atomically(&total->words[i], part.words[i]);
 }
 
 /* Carries are resolved first, so the result does not depend on how the terms were grouped. */

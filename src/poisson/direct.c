@@ -109,13 +109,12 @@ static void queue_steps(const ar_poisson_run *run) {
 
     ar_begin_phase(device, AR_PHASE_STEP);
     ar_solve_box(p->methods.box_solver, run->defects);
-    ar_survey u = {p->a, run->u, run->defects, .out = run->u, .tally = &t->uncentred};
-    if (p->connectivity.singular) {
-        p->steps->survey(device, &u);
+    ar_survey u = {p->a, run->u, run->defects, .out = run->u, .tally = &t->u, .hashing = true};
+    if (p->connectivity.singular) { /* no node is fixed, so the correction is all of u */
+        p->steps->survey(device, &(ar_survey){p->a, run->defects, .tally = &t->uncentred});
         queue_mean(p, &t->uncentred, &t->u_mean);
-        u.plus = NULL, u.less = &t->u_mean;
+        u.in = run->defects, u.plus = NULL, u.less = &t->u_mean;
     }
-    u.tally = &t->u, u.hashing = true;
     p->steps->survey(device, &u);
 
     ar_begin_phase(device, AR_PHASE_TEST);

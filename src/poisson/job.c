@@ -49,6 +49,8 @@ static bool read_operator(anyrank_job *job, anyrank_read_options extra) {
 /* A plan converts its arguments itself, and keeps no copy of them. */
 static bool read_inputs(anyrank_job *job) {
     anyrank_poisson_options *o = job->request;
+    if (job->plan && !o->sources && o->source != ((ar_poisson_request *)o)->planned_source)
+        return ar_refuse(&job->ctx->device, "a plan's `rhs` can change only to an array or a file");
     if (job->read.precision) o->precision = job->read.precision;
     o->iterations = job->settings.iterations, o->max_iterations = job->settings.max_iterations;
     job->read.precision = o->precision, job->read.vector = true;
@@ -60,9 +62,10 @@ static bool read_inputs(anyrank_job *job) {
 }
 
 static bool plan(anyrank_job *job) {
+    ar_poisson_request *r = job->request;
     anyrank_poisson_plan *made;
-    const anyrank_status status = anyrank_poisson_plan_create(job->ctx, job->request, &made);
-    job->plan = made;
+    const anyrank_status status = anyrank_poisson_plan_create(job->ctx, &r->options, &made);
+    job->plan = made, r->planned_source = r->options.source;
     return !status;
 }
 

@@ -132,7 +132,7 @@ bool ar_solve_by_multigrid(ar_poisson_run *run) {
               ar_field_items(&p->a.subdomain)};
     ar_row_mapping mapping;
     ar_krylov_system system = {.self = &g,
-                               .a = {new_vector, apply, residual, update_residual},
+                               .a = {new_vector, apply, residual, update_residual, NULL},
                                .m = {.apply = by_geometric(&g) ? cycle : algebraic_cycle,
                                      .apply_and_dot = by_geometric(&g) ? cycle_and_dot : NULL},
                                .assess = assess,

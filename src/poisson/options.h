@@ -9,6 +9,7 @@ enum { AR_MOST_LISTED_LABELS = 1024 };
 typedef struct {
     anyrank_poisson_options options;
     anyrank_labelled phases[AR_MOST_LISTED_LABELS], voltages[AR_MOST_LISTED_LABELS];
+    double planned_source;
 } ar_poisson_request;
 
 typedef struct {

@@ -29,6 +29,14 @@ static bool residual(void *run, void *x, void *r, ar_dot_request request) {
     return true;
 }
 
+static bool repeat_iteration(void *run, const ar_krylov_vectors *vectors,
+                             const ar_recorded_iteration *iteration, int64_t turns) {
+    const ar_system *s = system_of(run);
+    const ar_matrix_kernels *kernels = AR_KERNELS_OF(matrix, &s->a);
+    return s->ctx->comm.ranks == 1 && kernels->repeat_iteration &&
+           kernels->repeat_iteration(&s->ctx->device, &s->a.sliced, vectors, iteration, turns);
+}
+
 static void cycle(void *run, const void *in, void *out) {
     ar_amg_cycle(system_of(run)->amg, in, out);
 }
@@ -59,7 +67,7 @@ bool ar_solve_matrix_by_krylov(ar_solve_run *run) {
     ar_free(&s->ctx->device, run->work);
     ar_krylov_system system = {
         .self = run,
-        .a = {new_vector, apply, residual, NULL},
+        .a = {new_vector, apply, residual, NULL, repeat_iteration},
         .m = preconditioner_of(run),
         .x = x,
         .count = x.rows,

@@ -85,10 +85,14 @@ typedef struct {
 
     void (*multiply)(ar_device *, const ar_matrix *, const ar_row_pass *);
 
-    /* May be NULL. Makes from 1 to `most` sweeps from x to out over a matrix that is whole, in one
-     * kernel if it is small enough for that to pay. Returns how many. */
+    /* These two may be NULL. They take a matrix that is whole, and do in one kernel what would take
+     * many, if it is small enough for that to pay. */
+    /* From 1 to `most` sweeps from x to out. Returns how many. */
     int64_t (*relax)(ar_device *, const ar_matrix *, const ar_row_pass *, int64_t bandwidth,
                      int64_t most);
+    /* Queues so many turns of a Krylov method, or else returns false. */
+    bool (*repeat_iteration)(ar_device *, const ar_matrix *, const ar_krylov_vectors *,
+                             const ar_recorded_iteration *, int64_t turns);
 } ar_matrix_kernels;
 
 AR_KERNEL_TABLE(ar_matrix_kernels)

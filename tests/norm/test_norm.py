@@ -76,6 +76,17 @@ def test_accuracy_and_same_bits(anyrank, shape, dtype):
     assert_close(listed(out.result), exact_norms(matrix), rtol=1e-15)
 
 
+@pytest.mark.parametrize("unit", [2.0**-135, 1, 2.0**120])
+@pytest.mark.parametrize("shape", [(1100, 300), (9000, 20), (30, 5000)])
+def test_f32_entries_on_both_sides_of_what_a_double_sums_exactly(anyrank, shape, unit):
+    rng = np.random.default_rng(shape)
+    matrix = rng.uniform(7, 7.99, shape) * rng.choice([-1, 0, 1], shape, p=[0.45, 0.1, 0.45])
+    matrix *= 2.0 ** -rng.choice([0, 16, 17, 40], shape, p=[0.7, 0.299, 0.0008, 0.0002])
+    matrix = (matrix * unit).astype("f4")
+    out = anyrank.assert_same_bits_everywhere("norm", matrix, ranks=(3,))
+    assert_close(listed(out.result), exact_norms(matrix), rtol=1e-15)
+
+
 def test_small_entries_count_beside_a_huge_one(anyrank):
     matrix = np.full((3000, 300), 1e-19)
     matrix[-1, -1] = 1

@@ -20,6 +20,7 @@ EXAMPLES = {
             ("0.75", "0.732"),
         ]
     ],
+    "run_job": ["cg has converged"],
     "two_groups": [
         "gen:laplace,grid=30x30 has the infinity norm 8",
         "gen:tridiag,n=1000 has the infinity norm 4",
@@ -68,11 +69,9 @@ def use(command, prefix):
 def test_installing_from_git(cpu):
     if not (ROOT / ".git").exists():
         pytest.skip("this is not a git checkout")
-    hdf5 = cached("HDF5_C_COMPILER_EXECUTABLE")
     cpu.shell(
         f"""git -c safe.directory='*' clone -q file://{ROOT} source
-        cmake -S source -B source/build -DCMAKE_BUILD_TYPE=None -DANYRANK_CUDA=OFF \\
-            -DBUILD_TESTING=OFF {same_mpi()} -DHDF5_C_COMPILER_EXECUTABLE={hdf5}
+        cmake -S source -B source/build -DBUILD_TESTING=OFF {cmake_arguments()}
         cmake --build source/build -j 4
         cmake --install source/build --prefix "$PWD/first"
         rm -rf source
@@ -170,7 +169,7 @@ def test_the_man_page_has_every_option(cpu):
     [
         ("s", "solve sfft"),
         ("kmeans x.h5 --to", "--tol --tol-labels --tol-inertia"),
-        ("poisson --method ", "auto direct multigrid amg jacobi"),
+        ("poisson --method ", "multigrid jacobi direct amg auto"),
         ("solve --checkpoint-", "--checkpoint-every"),
         ("bench m", "machine"),
         ("norm ", ""),

@@ -68,6 +68,14 @@ def test_a_steady_iteration_does_not_wait_for_the_host(anyrank, problem):
     assert growth(anyrank, problem, "synchronisations", (8, 40), ranks=1) <= 1
 
 
+@pytest.mark.parametrize(
+    "faces", ["", "--left periodic --right periodic --top neumann --bottom neumann --remove-mean"]
+)
+def test_a_direct_solve_waits_for_the_gpu_once(gpu, faces):
+    phases, _ = profile(gpu, f"poisson --rhs gen:uniform,shape=64x64 {faces}", ranks=1)
+    assert sum(phases[name]["synchronisations"] for name in ("step", "test")) == 1
+
+
 def test_an_sfft_attempt_makes_one_reduction(anyrank):
     phases, _ = profile(anyrank, "sfft gen:tones,n=1e6,k=9 -k 9 --method sparse")
     assert phases["hash"]["reductions"] == phases["hash"]["calls"] == 1

@@ -144,8 +144,11 @@ def test_a_failed_solve_gives_its_best_iterate(anyrank, method):
     matrix = basis * np.logspace(0, 9, 60) @ basis.T
     matrix = (matrix + matrix.T) / 2
     b = matrix @ rng.normal(size=60) / 1e7 + rng.normal(size=60)
-    problem = ["solve", matrix, "--rhs", b, "--method", method, "--max-iter 43"]
-    out = anyrank.assert_same_bits_everywhere(*problem, status=3, ranks=(3,))
+    problem = ["solve", matrix, "--rhs", b, "--method", method]
+    # Where the residual rises depends on how the BLAS has rounded the matrix.
+    course = anyrank.run(*problem, "--max-iter 60", status=3)["history"][:, 1]
+    limit = np.flatnonzero(0.98 * course > np.minimum.accumulate(course))[-1]
+    out = anyrank.assert_same_bits_everywhere(*problem, f"--max-iter {limit}", status=3, ranks=(3,))
     residuals = out["history"][:, 1]
     assert residuals[0] > residuals.min() < 0.99 * residuals[-1]
     true = np.linalg.norm(b - matrix @ out["x"]) / np.linalg.norm(b)

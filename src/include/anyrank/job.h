@@ -98,7 +98,7 @@ typedef struct {
  * so also with ANYRANK_NOT_MET and after an interruption. */
 anyrank_status anyrank_job_run(anyrank_job *job, anyrank_context *context, anyrank_report **report);
 /* Collective. For poisson and solve: does the set-up now. Each run then only solves, and only `rhs`
- * and `initial` may be set between the runs. */
+ * and `initial` may be set between the runs, to arrays or files. */
 anyrank_status anyrank_job_plan(anyrank_job *job, anyrank_context *context);
 /* Local. The verb's own options as the job has filled them, such as an anyrank_kmeans_options. */
 const void *anyrank_job_get_options(const anyrank_job *job);
