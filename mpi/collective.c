@@ -130,6 +130,23 @@ void ar_receive(ar_comm *comm, int rank, void *bytes, int room) {
     ar_complete(ar_post(comm->all, false, bytes, room, rank));
 }
 
+/* Up a binomial tree, so that no rank sees more than a few lists. */
+void ar_keep_largest(ar_comm *comm, ar_ranked *list, int count) {
+    const int bytes = count * (int)sizeof *list;
+    int apart = 1;
+    ar_begin_communication(comm);
+    for (; apart < comm->ranks && !(comm->rank & apart); apart *= 2) {
+        if (comm->rank + apart >= comm->ranks) continue;
+        const ar_ranked *a = memcpy(list + count, list, bytes), *b = a + count;
+        ar_receive(comm, comm->rank + apart, list + 2L * count, bytes);
+        for (int i = 0; i < count; i++)
+            list[i] = a->key > b->key || (a->key == b->key && a->index < b->index) ? *a++ : *b++;
+    }
+    if (comm->rank) ar_send(comm, comm->rank - apart, list, bytes);
+    ar_count_collective(comm, bytes);
+    ar_broadcast(comm, list, bytes, 0);
+}
+
 void ar_read_flags(const ar_comm *comm, int64_t flags[AR_FLAG_WORDS]) {
     const ar_alarms *alarms = &comm->alarms;
     flags[AR_FAILED] = ar_failed(comm->device) || ar_cancelled(comm->device);

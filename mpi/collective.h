@@ -45,6 +45,15 @@ void ar_gather_words(ar_comm *, int64_t mine, int64_t *all);
 void ar_broadcast(ar_comm *, void *bytes, int64_t count, int root);
 void ar_barrier(ar_comm *);
 
+/* A value, and where it was found. */
+typedef struct {
+    int64_t key, index;
+} ar_ranked;
+
+/* Each rank's list falls by key, and rises by index among equals. It becomes the first `count` of
+ * all ranks' lists in that order. The list needs room for three times as many. */
+void ar_keep_largest(ar_comm *, ar_ranked *list, int count);
+
 /* Between two ranks only. A message may be shorter than the room for it. */
 void ar_send(ar_comm *, int rank, const void *bytes, int count);
 void ar_receive(ar_comm *, int rank, void *bytes, int room);

@@ -144,6 +144,11 @@ void *ar_detach(ar_device *device, const void *start) {
     return NULL;
 }
 
+void *ar_slide_to_start(ar_device *device, void *inside, int64_t bytes) {
+    const block *b = holder(&device->pool, inside);
+    return b && b->start != inside ? memmove(b->start, inside, bytes) : inside;
+}
+
 void ar_on_release(ar_device *device, const void *inside, void (*on_release)(void *)) {
     block *b = holder(&device->pool, inside);
     if (b) b->on_release = on_release;

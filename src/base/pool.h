@@ -41,6 +41,8 @@ bool ar_is_pooled(const ar_device *, const void *inside);
 /* Takes a block of plain host memory out of the pool, for `free`. Gives NULL for any other address.
  */
 void *ar_detach(ar_device *, const void *start);
+/* Moves what a host block holds to its start, so that it can be detached. Returns its new place. */
+void *ar_slide_to_start(ar_device *, void *inside, int64_t bytes);
 /* Has the function called with the block when that is freed, for what another library holds. */
 void ar_on_release(ar_device *, const void *inside, void (*)(void *));
 

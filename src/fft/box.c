@@ -1,79 +1,110 @@
-/* Ranks hold whole segments of the last axis, and transform their own planes. Only the separators
- * between segments change hands, so that each rank can solve for its share of the modes. */
+/* Transforms along axes 0 and 1, tridiagonal systems along axis 2, and the way back. Between these
+ * stages the field is transposed as fft/pencils.h has chosen. Of the tridiagonal systems only the
+ * separators between segments change hands. */
 #include "fft/box.h"
 
 #include "mpi/collective.h"
 
-#include <string.h>
+#include <math.h>
 
-static void describe_chains(ar_box_solver *s, const ar_box_problem *p) {
+static int64_t edge_count(const ar_box_problem *p) {
+    return p->ends[2].n - !p->ends[2].periodic;
+}
+
+static int64_t segment_count(const ar_box_problem *p) {
+    return ar_ceil_div(edge_count(p), AR_SEGMENT_EDGES);
+}
+
+/* The chains of the modes in a box's planes. */
+static ar_chains chains_in(const ar_box_solver *s, const ar_box_problem *p, ar_box box) {
     const ar_axis_ends *last = &p->ends[2];
-    ar_chains *c = &s->chains;
-    *c = (ar_chains){.row = p->ends[0].n,
-                     .modes = p->ends[0].n * p->ends[1].n,
-                     .eigenvalues = {s->forward[0].eigenvalues, s->forward[1].eigenvalues},
-                     .edges = {p->edges[0], p->edges[1], p->edges[2]},
-                     .shift = p->shift,
-                     .edge_count = last->n - !last->periodic,
-                     .periodic = last->periodic};
-    c->segment_count = ar_ceil_div(c->edge_count, AR_SEGMENT_EDGES);
+    ar_chains c = {.row = ar_length(box.along[0]),
+                   .modes = ar_length(box.along[0]) * ar_length(box.along[1]),
+                   .edges = {p->edges[0], p->edges[1], p->edges[2]},
+                   .shift = p->shift,
+                   .edge_count = edge_count(p),
+                   .segment_count = segment_count(p),
+                   .periodic = last->periodic,
+                   .first_segment = box.along[2].begin / 2};
+    for (int axis = 0; axis < 2; axis++)
+        if (s->forward[axis].eigenvalues)
+            c.eigenvalues[axis] = s->forward[axis].eigenvalues + box.along[axis].begin;
     for (int end = 0; end < 2; end++) {
         const bool cell = last->cells && !last->periodic;
-        c->end_widths[end] = cell ? 1 : last->fixed[end] ? 0 : 0.5;
-        c->end_ties[end] = cell && last->fixed[end] ? 2 * p->edges[2] : 0;
+        c.end_widths[end] = cell ? 1 : last->fixed[end] ? 0 : 0.5;
+        c.end_ties[end] = cell && last->fixed[end] ? 2 * p->edges[2] : 0;
     }
+    return c;
 }
 
-/* A box of this size, cut along one axis into a part for each rank. Cuts fall on whole units. */
-static ar_blocks cut_along(ar_comm *comm, const int64_t size[3], int axis, int64_t units,
-                           int64_t unit) {
-    ar_blocks blocks = {{1, 1, 1}, {0}, {0}};
-    blocks.parts[axis] = comm->ranks;
-    for (int i = 0; i < 3; i++) {
-        int64_t *cuts = ar_zeroed(comm->device, AR_HOST, blocks.parts[i] + 1, sizeof *cuts);
-        for (int part = 1; cuts && part <= blocks.parts[i]; part++) {
-            const int64_t first = i == axis ? ar_share(units, part - 1, comm->ranks).end : units;
-            cuts[part] = first < units ? first * unit : size[i];
-        }
-        blocks.cuts[i] = cuts;
-    }
-    return blocks;
+/* No two moves run at once, so they give up their buffers for one that they share. */
+static void plan_moves(ar_comm *comm, ar_box_stage *stage, const ar_blocks *from, ar_storage source,
+                       const ar_blocks *to, int64_t size) {
+    const ar_storage target = ar_storage_of(stage->own);
+    stage->field = ar_allocate(comm->device, AR_BACKEND, ar_box_nodes(stage->own), size);
+    stage->there = ar_plan_move(comm, from, source, to, target, size);
+    ar_free(comm->device, stage->there.buffer);
+    stage->back = ar_plan_move(comm, to, target, from, source, size);
+    ar_free(comm->device, stage->back.buffer);
 }
 
-static ar_storage own_storage(const ar_comm *comm, const ar_blocks *blocks) {
-    return ar_storage_of(ar_block_of(blocks, comm->rank));
+static void share_buffer(ar_box_solver *s) {
+    ar_box_stage *const all[] = {&s->stages[0], &s->stages[1], &s->stages[2], &s->whole_chains};
+    int64_t bytes = 0;
+    for (int i = 0; i < AR_COUNT(all); i++)
+        bytes = ar_max(bytes, ar_max(all[i]->there.buffer_bytes, all[i]->back.buffer_bytes));
+    char *buffer = bytes ? ar_allocate(s->comm->device, AR_BACKEND, bytes, 1) : NULL;
+    for (int i = 0; i < AR_COUNT(all); i++)
+        all[i]->there.buffer = all[i]->back.buffer = buffer;
 }
 
-static void plan_exchanges(ar_box_solver *s, const ar_box_problem *p, const ar_blocks *blocks,
-                           ar_storage storage) {
+static void plan_stages(ar_box_solver *s, const ar_box_problem *p, const ar_blocks *held,
+                        ar_storage storage) {
     ar_comm *comm = s->comm;
-    ar_chains *c = &s->chains;
-    const int64_t grid[] = {p->ends[0].n, p->ends[1].n, p->ends[2].n},
-                  ends[] = {c->modes, 2, c->segment_count};
-    const int64_t size = ar_type_bytes(s->type);
-    const ar_blocks slabs = cut_along(comm, grid, 2, c->segment_count, AR_SEGMENT_EDGES);
-    const ar_blocks segments = cut_along(comm, ends, 2, c->segment_count, 1),
-                    modes = cut_along(comm, ends, 0, c->modes, 1);
+    const ar_pencils pencils = ar_choose_pencils(comm, held, segment_count(p));
     if (ar_failed(comm->device)) return;
-    const ar_box own = ar_block_of(&segments, comm->rank),
-                 own_modes = ar_block_of(&modes, comm->rank);
-    s->planes = ar_length(ar_block_of(&slabs, comm->rank).along[2]);
-    c->first_segment = own.along[2].begin, s->own_segments = ar_length(own.along[2]);
-    c->first_mode = own_modes.along[0].begin, c->own_modes = ar_length(own_modes.along[0]);
-    c->by_modes = c->by_segments =
-        ar_allocate(comm->device, AR_BACKEND, ar_box_nodes(own), sizeof(double));
-    if (comm->ranks == 1) return;
-    c->by_modes = ar_allocate(comm->device, AR_BACKEND, ar_box_nodes(own_modes), sizeof(double));
-    s->to_modes = ar_plan_move(comm, &segments, own_storage(comm, &segments), &modes,
-                               own_storage(comm, &modes), sizeof(double));
-    s->from_modes = ar_plan_move(comm, &modes, own_storage(comm, &modes), &segments,
-                                 own_storage(comm, &segments), sizeof(double));
-    if (slabs.cuts[2] && blocks->parts[2] == comm->ranks &&
-        !memcmp(blocks->cuts[2], slabs.cuts[2], (comm->ranks + 1) * sizeof(int64_t)))
-        return;
-    s->slab = ar_allocate(comm->device, AR_BACKEND, s->planes * c->modes, size);
-    s->to_slab = ar_plan_move(comm, blocks, storage, &slabs, own_storage(comm, &slabs), size);
-    s->from_slab = ar_plan_move(comm, &slabs, own_storage(comm, &slabs), blocks, storage, size);
+    for (int i = 0; i < AR_BOX_STAGES; i++) {
+        ar_box_stage *stage = &s->stages[i];
+        stage->own = ar_block_of(&pencils.stages[i], comm->rank);
+        if (!pencils.moves[i]) continue;
+        plan_moves(comm, stage, held, storage, &pencils.stages[i], ar_type_bytes(s->type));
+        held = &pencils.stages[i], storage = ar_storage_of(stage->own);
+    }
+    const ar_box ends = ar_block_of(&pencils.ends, comm->rank);
+    s->own_segments = ar_length(ends.along[2]) / 2;
+    s->segments = chains_in(s, p, ends);
+    s->segments.ends = ar_allocate(comm->device, AR_BACKEND, ar_box_nodes(ends), sizeof(double));
+    ar_box_stage *whole = &s->whole_chains;
+    whole->own = ar_block_of(&pencils.chains, comm->rank);
+    if (pencils.ends.parts[2] > 1)
+        plan_moves(comm, whole, &pencils.ends, ar_storage_of(ends), &pencils.chains,
+                   sizeof(double));
+    s->separators = chains_in(s, p, whole->own);
+    s->separators.ends = whole->field ? whole->field : s->segments.ends;
+    share_buffer(s);
+}
+
+/* A move's buffer may hold all that the rank sends, and all that it receives. */
+double ar_box_solver_bytes(ar_comm *comm, anyrank_type type, const ar_box_problem *p,
+                           const ar_blocks *blocks) {
+    const ar_scope scope = ar_scope_begin(comm->device);
+    const ar_pencils pencils = ar_choose_pencils(comm, blocks, segment_count(p));
+    double fields = 0, buffer = 0, ends = 0;
+    for (int i = 0; i < AR_BOX_STAGES && !ar_failed(comm->device); i++) {
+        const ar_blocks *next = &pencils.stages[i];
+        const double nodes = (double)ar_box_nodes(ar_block_of(next, comm->rank));
+        if (!pencils.moves[i]) continue;
+        const bool packs = blocks->parts[2] < comm->ranks || next->parts[2] < comm->ranks;
+        fields += nodes;
+        buffer =
+            fmax(buffer, packs * (nodes + (double)ar_box_nodes(ar_block_of(blocks, comm->rank))));
+        blocks = next;
+    }
+    if (!ar_failed(comm->device))
+        ends = (double)ar_box_nodes(ar_block_of(&pencils.ends, comm->rank)) *
+               (comm->ranks > 1 ? 3 : 1);
+    ar_scope_end(comm->device, scope);
+    return (fields + buffer) * (double)ar_type_bytes(type) + ends * sizeof(double);
 }
 
 bool ar_plan_box_solver(ar_box_solver *s, ar_comm *comm, anyrank_type type, const ar_box_problem *p,
@@ -83,30 +114,40 @@ bool ar_plan_box_solver(ar_box_solver *s, ar_comm *comm, anyrank_type type, cons
         if (p->ends[axis].n > 1)
             ar_plan_line_transforms(comm->device, type, p->ends[axis], &s->forward[axis],
                                     &s->inverse[axis]);
-    describe_chains(s, p);
-    plan_exchanges(s, p, blocks, storage);
+    plan_stages(s, p, blocks, storage);
     return ar_agree(comm);
 }
 
-static void transform(const ar_box_solver *s, const ar_line_transform *t, int axis) {
-    if (!t->stores) return;
-    const ar_lines lines = {*t, s->chains.field, s->planes * s->chains.modes / t->ends.n,
-                            axis ? s->chains.row : 1};
+static void transform(const ar_box_solver *s, const ar_line_transform *t, int axis, void *field) {
+    const ar_box own = s->stages[axis].own;
+    if (!t->stores || !ar_box_nodes(own)) return;
+    const ar_lines lines = {*t, field, ar_box_nodes(own) / t->ends.n,
+                            axis ? ar_length(own.along[0]) : 1};
     AR_KERNELS(transform, s->comm->device, s->type)->transform_lines(s->comm->device, &lines);
 }
 
-void ar_solve_box(ar_box_solver *s, void *field) {
+static void solve_chains(ar_box_solver *s, void *field) {
     ar_device *device = s->comm->device;
     const ar_transform_kernels *kernels = AR_KERNELS(transform, device, s->type);
-    ar_chains *c = &s->chains;
-    c->field = s->slab ? s->slab : field;
-    ar_exchange_run(s->comm, &s->to_slab, field, s->slab);
-    transform(s, &s->forward[0], 0), transform(s, &s->forward[1], 1);
-    kernels->condense_segment(device, c, s->own_segments * c->modes);
-    ar_exchange_run(s->comm, &s->to_modes, c->by_segments, c->by_modes);
-    kernels->solve_separators(device, c, c->own_modes);
-    ar_exchange_run(s->comm, &s->from_modes, c->by_modes, c->by_segments);
-    kernels->fill_segment(device, c, s->own_segments * c->modes);
-    transform(s, &s->inverse[1], 1), transform(s, &s->inverse[0], 0);
-    ar_exchange_run(s->comm, &s->from_slab, s->slab, field);
+    const int64_t count = s->own_segments * s->segments.modes;
+    s->segments.field = field;
+    if (count) kernels->condense_segment(device, &s->segments, count);
+    ar_exchange_run(s->comm, &s->whole_chains.there, s->segments.ends, s->separators.ends);
+    kernels->solve_separators(device, &s->separators, s->separators.modes);
+    ar_exchange_run(s->comm, &s->whole_chains.back, s->separators.ends, s->segments.ends);
+    if (count) kernels->fill_segment(device, &s->segments, count);
+}
+
+void ar_solve_box(ar_box_solver *s, void *field) {
+    void *fields[AR_BOX_STAGES + 1] = {field};
+    for (int i = 0; i < AR_BOX_STAGES; i++) {
+        fields[i + 1] = s->stages[i].field ? s->stages[i].field : fields[i];
+        ar_exchange_run(s->comm, &s->stages[i].there, fields[i], fields[i + 1]);
+        if (i != AR_SEGMENT_STAGE) transform(s, &s->forward[i], i, fields[i + 1]);
+    }
+    solve_chains(s, fields[AR_BOX_STAGES]);
+    for (int i = AR_BOX_STAGES - 1; i >= 0; i--) {
+        if (i != AR_SEGMENT_STAGE) transform(s, &s->inverse[i], i, fields[i + 1]);
+        ar_exchange_run(s->comm, &s->stages[i].back, fields[i + 1], fields[i]);
+    }
 }

@@ -5,7 +5,7 @@
 #define AR_FFT_BOX_H
 
 #include "fft/kernels.h"
-#include "mpi/blocks.h"
+#include "fft/pencils.h"
 
 /* The longest axis that can be transformed. */
 #define AR_LONGEST_TRANSFORM (INT64_C(1) << 26)
@@ -16,16 +16,26 @@ typedef struct {
     double shift;         /* what each node leaks, for unit volume */
 } ar_box_problem;
 
+typedef struct {
+    ar_box own;
+    void *field; /* NULL if the stage works where the one before has */
+    ar_exchange there, back;
+} ar_box_stage;
+
 typedef struct ar_box_solver {
     ar_comm *comm;
     anyrank_type type;
     ar_line_transform forward[2], inverse[2];
-    ar_chains chains;
-    int64_t planes, own_segments;
-    void *slab; /* NULL if the caller's fields hold whole segments already */
-    ar_exchange to_slab, from_slab, to_modes, from_modes;
+    ar_box_stage stages[AR_BOX_STAGES];
+    ar_box_stage whole_chains; /* of the segments' ends */
+    ar_chains segments, separators;
+    int64_t own_segments;
 } ar_box_solver;
 
+/* Local. What a solver will hold on this rank, but for its tables. Only the problem's ends count.
+ */
+double ar_box_solver_bytes(ar_comm *, anyrank_type, const ar_box_problem *,
+                           const ar_blocks *blocks);
 /* Collective, and ends in an agreement. Fields will be split as `blocks`, and lie as `storage`. */
 bool ar_plan_box_solver(ar_box_solver *, ar_comm *, anyrank_type, const ar_box_problem *,
                         const ar_blocks *blocks, ar_storage storage);

@@ -45,7 +45,8 @@ typedef struct {
 /* The last axis is cut into segments of this many edges, wherever the ranks' cuts lie. */
 enum { AR_SEGMENT_EDGES = 32 };
 
-/* For each mode of a plane, a chain of nodes that equal edges join, and that each leak to 0. */
+/* For each mode of a rank's part of a plane, a chain of nodes that equal edges join, and that each
+ * leak to 0. */
 typedef struct {
     int64_t row, modes;
     const double *eigenvalues[2]; /* NULL for an axis that is absent */
@@ -54,11 +55,10 @@ typedef struct {
     bool periodic;
     double end_widths[2], end_ties[2]; /* an end of width 0 is fixed */
 
+    int64_t first_segment; /* with which the next two start */
+    void *field;
     /* Two numbers for each segment and mode: the loads on its ends, and then their values. */
-    void *field; /* starts with the first of the rank's segments, as `by_segments` does */
-    int64_t first_segment;
-    double *by_segments, *by_modes; /* the second has all segments of the rank's modes */
-    int64_t first_mode, own_modes;
+    double *ends;
 } ar_chains;
 
 #define AR_TRANSFORM_STEPS(STEP)                                                                   \

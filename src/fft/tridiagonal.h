@@ -65,7 +65,7 @@ AR_INLINE ar_segment ar_segment_at(const ar_chains *c, int64_t item) {
     const int64_t own = item / c->modes, mode = item - own * c->modes,
                   number = c->first_segment + own;
     const ar_segment s = {(real *)c->field + own * AR_SEGMENT_EDGES * c->modes + mode,
-                          c->by_segments + 2 * own * c->modes + mode, ar_mode_leak(c, mode),
+                          c->ends + 2 * own * c->modes + mode, ar_mode_leak(c, mode),
                           ar_edges_in(c, number), !c->periodic && number == c->segment_count - 1};
     return s;
 }
@@ -181,11 +181,11 @@ AR_INLINE void ar_solve_ends(const ar_chains *c, ar_condensed e, double *first, 
     *last = c->periodic ? *first : held[1] ? 0 : fma(e.link, *first, e.load) / (e.link + e.leak);
 }
 
-AR_INLINE void ar_solve_separators(const ar_chains *c, int64_t own_mode) {
-    const double leak = ar_mode_leak(c, c->first_mode + own_mode);
-    const ar_separators s = {c->by_modes + own_mode,
+AR_INLINE void ar_solve_separators(const ar_chains *c, int64_t mode) {
+    const double leak = ar_mode_leak(c, mode);
+    const ar_separators s = {c->ends + mode,
                              leak,
-                             c->own_modes,
+                             c->modes,
                              c->segment_count,
                              ar_empty_segment(c, leak, 0),
                              ar_empty_segment(c, leak, c->segment_count - 1)};

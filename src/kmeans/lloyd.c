@@ -3,6 +3,7 @@
 #include "kmeans/problem.h"
 
 #include "base/exact_sum.h"
+#include "mpi/collective.h"
 #include "mpi/reduction.h"
 #include "runtime/replay.h"
 
@@ -122,35 +123,44 @@ bool ar_measure_points(const ar_kmeans *p, const void *centroids, const int32_t 
     return ar_total(&p->ctx->comm, &sum, 1, total);
 }
 
-/* The farthest point of all joins `cluster`. Ranks are in row order, so the lowest wins a tie. */
-static bool give_farthest_point(const lloyd *l, int cluster, void *squares) {
-    const ar_kmeans *p = l->p;
-    anyrank_context *ctx = p->ctx;
-    const ar_farthest mine = p->kernels->farthest(&ctx->device, &p->points, squares);
-    const double farthest = ar_largest(&ctx->comm, mine.distance);
-    if (!(farthest > 0)) return false;
-    const bool holds_it = mine.distance == farthest;
-    if (ar_count_before(&ctx->comm, holds_it) == 0 && holds_it) {
-        const int64_t size = ar_type_bytes(p->type);
-        ar_chunk chunk = ar_chunks_from(p, AR_AS_STORED, mine.row);
-        if (ar_next_chunk(&chunk))
-            p->kernels->reassign(&ctx->device, &chunk.search, mine.row - chunk.offset, cluster,
-                                 ar_part_for(&chunk, l->run->labels, sizeof(int32_t)), &l->mine);
-        ar_fill(&ctx->device, ar_offset(squares, mine.row * size), 0, size);
+/* Lists the rank's points that are farthest from their centroids. A key of 0 stands for none. */
+static void list_farthest(const ar_kmeans *p, void *squares, ar_ranked *list, int count) {
+    const int64_t size = ar_type_bytes(p->type);
+    for (int i = 0; i < count; i++) {
+        const ar_farthest found = p->kernels->farthest(&p->ctx->device, &p->points, squares);
+        if (found.row < 0 || ar_failed(&p->ctx->device)) return;
+        list[i] = (ar_ranked){ar_magnitude_key(found.distance), p->points.first_row + found.row};
+        ar_fill(&p->ctx->device, ar_offset(squares, found.row * size), 0, size);
     }
-    return true;
 }
 
+static void move_if_own(const lloyd *l, ar_ranked point, int cluster) {
+    const ar_kmeans *p = l->p;
+    const int64_t row = point.index - p->points.first_row;
+    if (!point.key || row < 0 || row >= p->points.rows) return;
+    ar_chunk chunk = ar_chunks_from(p, AR_AS_STORED, row);
+    if (ar_next_chunk(&chunk))
+        p->kernels->reassign(&p->ctx->device, &chunk.search, row - chunk.offset, cluster,
+                             ar_part_for(&chunk, l->run->labels, sizeof(int32_t)), &l->mine);
+}
+
+/* The farthest points of all join the empty clusters, in order. The lowest row wins a tie. */
 static bool refill_empty_clusters(const lloyd *l) {
     const ar_kmeans *p = l->p;
     ar_device *device = &p->ctx->device;
-    void *squares = ar_allocate(device, AR_BACKEND, p->points.rows, ar_type_bytes(p->type));
     fetch_counts(l);
-    if (!ar_measure_points(p, l->run->centroids, l->run->labels, squares, &(double){0}))
-        return false;
+    int empty = 0;
     for (int cluster = 0; cluster < p->clusters; cluster++)
-        if (l->run->counts[cluster].empty && !give_farthest_point(l, cluster, squares)) break;
-    ar_free(device, squares);
+        empty += l->run->counts[cluster].empty;
+    void *squares = ar_allocate(device, AR_BACKEND, p->points.rows, ar_type_bytes(p->type));
+    ar_ranked *list = ar_zeroed(device, AR_HOST, 3L * empty, sizeof *list);
+    if (!ar_measure_points(p, l->run->centroids, l->run->labels, squares, &(double){0}) || !list)
+        return false;
+    list_farthest(p, squares, list, empty);
+    ar_keep_largest(&p->ctx->comm, list, empty);
+    for (int cluster = 0, next = 0; cluster < p->clusters; cluster++)
+        if (l->run->counts[cluster].empty) move_if_own(l, list[next++], cluster);
+    ar_free(device, squares), ar_free(device, list);
     return true;
 }
 

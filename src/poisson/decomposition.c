@@ -1,6 +1,7 @@
 /* How the grid is cut into a block for each rank. */
 #include "poisson/problem.h"
 
+#include "fft/pencils.h"
 #include "mpi/collective.h"
 #include "multigrid/kernels.h"
 #include "poisson/jacobi_kernels.h"
@@ -55,7 +56,10 @@ bool ar_poisson_decompose(ar_poisson *p, bool in_slabs) {
     int parts[3] = {1, 1, ranks};
     p->layout.slabs = cut_evenly(p, parts);
     p->layout.slabs.cuts[2] = p->layout.starts;
-    if (!given[0] && !given[1] && !given[2])
+    const bool is_free = !given[0] && !given[1] && !given[2];
+    if (is_free && p->methods.direct && !ar_failed(&p->ctx->device))
+        ar_parts_for_pencils(&p->layout.slabs, parts);
+    else if (is_free)
         ar_choose_parts(p->a.subdomain.n, p->a.subdomain.periodic, ranks, parts);
     else if (given[0] != ANYRANK_SLABS)
         take_parts(p, parts);

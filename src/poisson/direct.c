@@ -17,7 +17,7 @@ double ar_direct_error_share(const ar_poisson *p) {
     return ar_epsilon(p->type) * (64 + (double)(n[0] + n[1]) / 2);
 }
 
-bool ar_plan_direct(ar_poisson *p) {
+static ar_box_problem box_of(const ar_poisson *p) {
     const ar_subdomain *sub = &p->a.subdomain;
     ar_box_problem box = {.shift = p->a.shift};
     for (int axis = 0; axis < 3; axis++) {
@@ -27,8 +27,20 @@ bool ar_plan_direct(ar_poisson *p) {
             sub->periodic[axis],
             p->options.centering == ANYRANK_CELLS,
             {faces[0].kind == ANYRANK_FACE_FIXED, faces[1].kind == ANYRANK_FACE_FIXED}};
-        box.edges[axis] = p->tables[axis][AR_UPPER * sub->n[axis]];
     }
+    return box;
+}
+
+double ar_direct_bytes(const ar_poisson *p) {
+    const ar_box_problem box = box_of(p);
+    return ar_box_solver_bytes(&p->ctx->comm, p->type, &box, &p->layout.blocks);
+}
+
+bool ar_plan_direct(ar_poisson *p) {
+    const ar_subdomain *sub = &p->a.subdomain;
+    ar_box_problem box = box_of(p);
+    for (int axis = 0; axis < 3; axis++)
+        box.edges[axis] = p->tables[axis][AR_UPPER * sub->n[axis]];
     p->methods.box_solver = ar_allocate(&p->ctx->device, AR_HOST, 1, sizeof *p->methods.box_solver);
     return ar_agree(&p->ctx->comm) &&
            ar_plan_box_solver(p->methods.box_solver, &p->ctx->comm, p->type, &box,

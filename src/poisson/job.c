@@ -93,6 +93,10 @@ static void describe(anyrank_job *job) {
     const anyrank_poisson_options *o = job->request;
     ar_poisson_answer *a = job->report->answer;
     const anyrank_poisson_result *r = &a->result;
+    /* u starts behind its ghosts, so the report would otherwise take a copy. */
+    if (r->u.memory == ANYRANK_HOST)
+        a->result.u.data =
+            ar_slide_to_start(&job->ctx->device, r->u.data, r->u.rows * ar_row_bytes(&r->u));
     a->flux = listed(r->flux, 7, ((1U << 2 * r->u.axes) - 1) | 1U << 6);
     a->spacing = listed(r->spacing, 3, (1U << r->u.axes) - 1);
     a->effective = by_axis(r->effective), a->tortuosity = by_axis(r->tortuosity);

@@ -11,8 +11,7 @@
 static bool reserve(const ar_poisson *p) {
     const anyrank_poisson_options *o = &p->options;
     const double size = (double)ar_type_bytes(p->type);
-    const bool two_grids =
-        o->method == ANYRANK_POISSON_JACOBI || (p->methods.direct && p->ctx->comm.ranks == 1);
+    const bool two_grids = o->method == ANYRANK_POISSON_JACOBI || p->methods.direct;
     const int grids = (int)ar_max(two_grids ? 2 : 3, o->gradient ? 1 + p->axes : 0);
     /* Blocks hold a copy of each input, and what they give back passes through two more. */
     const int copies = ar_in_slabs(p) ? 0
@@ -20,10 +19,11 @@ static bool reserve(const ar_poisson *p) {
                                             ar_present(o->fixed) + ar_present(o->initial) + 1 +
                                             (o->gradient ? 2 * p->axes : 0);
     const double nodes = ar_field_nodes(&p->a.subdomain);
-    const double levels =
-        o->method == ANYRANK_POISSON_JACOBI || p->methods.direct ? 0 : ar_level_bytes(p);
+    const double method = p->methods.direct ? ar_direct_bytes(p)
+                          : two_grids       ? 0
+                                            : ar_level_bytes(p);
     return ar_reserve(p->ctx, AR_BACKEND,
-                      nodes * ((grids + copies) * size + ar_is_nodal(o)) + levels, "the grid");
+                      nodes * ((grids + copies) * size + ar_is_nodal(o)) + method, "the grid");
 }
 
 /* A matrix's rows come in slabs. */

@@ -121,6 +121,8 @@ bool ar_solve_by_multigrid(ar_poisson_run *);
 double ar_direct_error_share(const ar_poisson *);
 bool ar_plan_direct(ar_poisson *);
 bool ar_solve_directly(ar_poisson_run *);
+/* direct.c. Local. What the solver will hold on this rank. */
+double ar_direct_bytes(const ar_poisson *);
 /* direct.c. Local. Whether the next function may be tried. */
 bool ar_can_queue_direct(const ar_poisson *);
 /* direct.c: begins an open run, makes its first correction and takes its figures, with one wait for

@@ -112,7 +112,37 @@ def test_shares_large_enough_for_a_gpu_to_overlap(gpu, grid, cut, operator):
     ],
 )
 def test_auto_makes_the_halos_smallest(cpu, grid, ranks, parts):
-    assert cpu.run(f"poisson --rhs 1 --grid {grid}", ranks=ranks).report["decomposition"] == parts
+    assert (
+        cpu.run(f"poisson --method multigrid --rhs 1 --grid {grid}", ranks=ranks).report[
+            "decomposition"
+        ]
+        == parts
+    )
+
+
+@pytest.mark.parametrize(
+    "grid",
+    [
+        "40x37x5",
+        "3x50x9",
+        "50x3x9",
+        "20x21x70",
+        "9x10x200",
+        "300x7",
+        "3x300",
+        "5x40",
+        "130",
+        "3x3x3",
+    ],
+)
+@pytest.mark.parametrize("faces", ["--left 1", "--top periodic --bottom periodic --centering cell"])
+def test_a_direct_solve_on_pencils_of_any_shape(anyrank, grid, faces):
+    shape = "x".join(reversed(grid.split("x")))
+    problem = f"poisson --rhs gen:uniform,shape={shape} {faces if 'x' in grid else ''}"
+    first = anyrank.assert_same_bits_everywhere(problem, ranks=(2, 4, 5))
+    assert first.result["method"] == "direct"
+    cut = "x".join(["2", "2", "1"][: grid.count("x") + 1]) if "x" in grid else "4"
+    assert anyrank.run(problem, "--decomposition", cut, ranks=4).bits == first.bits
 
 
 @pytest.mark.parametrize(

@@ -76,6 +76,25 @@ def test_a_direct_solve_waits_for_the_gpu_once(gpu, faces):
     assert sum(phases[name]["synchronisations"] for name in ("step", "test")) == 1
 
 
+@pytest.mark.parametrize(
+    ("grid", "parts"),
+    [("256x256x5", [1, 16, 1]), ("40x40x512", [1, 1, 16]), ("512x512", [1, 16])],
+)
+def test_a_direct_solve_on_16_ranks_transposes_once_each_way(cpu, grid, parts):
+    phases, report = profile(cpu, f"poisson --grid {grid} --rhs 1", ranks=16)
+    assert report["decomposition"] == parts
+    assert phases["step"]["messages"] == 2 * 16 * 15
+
+
+def test_all_empty_clusters_are_filled_in_one_round(anyrank):
+    def collectives(empty):
+        start = anyrank.save([[0.5, 0.5]] + [[9.0 + i, 9.0] for i in range(empty)])
+        phases, _ = profile(anyrank, "kmeans gen:uniform,shape=999x2 --iterations 1 --init", start)
+        return sum(phase["collectives"] for phase in phases.values())
+
+    assert collectives(30) == collectives(2)
+
+
 def test_an_sfft_attempt_makes_one_reduction(anyrank):
     phases, _ = profile(anyrank, "sfft gen:tones,n=1e6,k=9 -k 9 --method sparse")
     assert phases["hash"]["reductions"] == phases["hash"]["calls"] == 1
@@ -150,6 +169,18 @@ def test_a_weak_study(cpu):
     assert "in braces" in study(cpu, "weak poisson --grid 20x20", status=2)
     assert "failed" in study(cpu, "weak poisson --grid '{1}'", status=2)
     assert (cpu.folder / "weak.jsonl").read_text() == earlier
+
+
+def test_braces_share_the_growth(cpu):
+    study(cpu, "weak -n 1,4 poisson --grid '{10}x{6}' --top 1")
+    reports = map(json.loads, (cpu.folder / "weak.jsonl").read_text().splitlines())
+    assert [report["shape"] for report in reports] == [[6, 10], [12, 20]]
+
+
+def test_a_study_goes_on_past_a_failed_run(cpu):
+    table = study(cpu, "strong -n 1,2,3 poisson --grid 20x20 --decomposition 2x1", status=2)
+    assert "on 1 ranks failed" in table and "on 3 ranks failed" in table
+    assert json.loads((cpu.folder / "strong.jsonl.part").read_text())["ranks"] == 2
 
 
 def test_the_projection_follows_its_formula(cpu):
