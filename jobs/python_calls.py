@@ -54,7 +54,9 @@ def time_plan(shape: tuple[int, ...]) -> None:
     faces: dict[str, Any] = dict.fromkeys(FACES[: 2 * len(shape)], "periodic")
     plan = anyrank.PoissonPlan(grid=shape[::-1], spacing=1, **faces)
     waves = [4 * torch.sin(math.pi / n * torch.arange(n).to(source)) ** 2 for n in shape]
-    inverse = 1 / sum(torch.meshgrid(*waves, indexing="ij"))[..., : shape[-1] // 2 + 1]
+    inverse = (
+        1 / torch.stack(torch.meshgrid(*waves, indexing="ij")).sum(0)[..., : shape[-1] // 2 + 1]
+    )
     inverse[(0,) * len(shape)] = 0
 
     def peer() -> Any:

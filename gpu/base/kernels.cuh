@@ -143,8 +143,8 @@ __device__ inline void add_across_warp(double *total, double amount) {
     if (threadIdx.x % WARP == 0) atomicAdd(total, amount);
 }
 
-/* All lanes of a warp call these. The header of cooperative groups has them too, but takes four times
- * as long to compile as most kernel files do. */
+/* All lanes of a warp call these. The header of cooperative groups has them too, but takes four
+ * times as long to compile as most kernel files do. */
 __device__ inline int warp_total(int x) {
 #if __CUDA_ARCH__ >= 800
     return __reduce_add_sync(ALL_LANES, x);
@@ -189,8 +189,7 @@ class BlockSum {
                                    : at == 2 ? split.amounts[2]
                                              : 0;
                 const int64_t total =
-                    256 * int64_t(warp_total(amount >> 8)) +
-                    warp_total(amount & 255);
+                    256 * int64_t(warp_total(amount >> 8)) + warp_total(amount & 255);
                 if (limb - start == lane) own = total;
             }
             if (own) ar_add_word(limbs->limbs + start + lane, own);

@@ -41,8 +41,7 @@ __global__ __launch_bounds__(THREADS, resident(COLUMNS, PARTS << SUBTRACTING)) v
     ar_norm_panel p, Walks walks) {
     using Entry = Pack<real, PARTS>;
     constexpr bool SHORT = sizeof(real) == 4 && PARTS == 1 && !SUBTRACTING && COLUMNS > 1;
-    constexpr int ROWS =
-        std::max(1, 16 / (COLUMNS * PARTS * (1 + SUBTRACTING)));
+    constexpr int ROWS = std::max(1, 16 / (COLUMNS * PARTS * (1 + SUBTRACTING)));
     __shared__ ar_fixed_total private_totals[THREADS / WARP][PRIVATE_ROWS];
     const int lane = threadIdx.x % WARP, across = COLUMNS == 8 ? WARP : walks.across;
     const int down = WARP / across;
@@ -183,8 +182,7 @@ void launch_dense(ar_device *device, const ar_norm_panel &p) {
     int64_t stacks = ar_ceil_div(p.rows, AR_FIXED_TERMS / COLUMNS * (WARP / walks.across));
     if (p.column_totals || walks.strips == 1)
         stacks = std::max(stacks, ar_ceil_div(stacks * walks.strips, warps) * warps / walks.strips);
-    walks.height =
-        std::max<int64_t>(ar_ceil_div(p.rows, stacks), 8 * WARP / walks.across);
+    walks.height = std::max<int64_t>(ar_ceil_div(p.rows, stacks), 8 * WARP / walks.across);
     walks.count = walks.strips * ar_ceil_div(p.rows, walks.height);
     launch_strided(device, kernel, ar_ceil_div(walks.count, THREADS / WARP), THREADS, 0, p, walks);
 }

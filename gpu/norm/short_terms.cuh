@@ -28,8 +28,7 @@ template <int COLUMNS> class ShortSums {
 
   public:
     __device__ explicit ShortSums(double s)
-        : scale(s), anchor(0x1p11 / s / s),
-          least_bits(bits_of_least_term(s)) {}
+        : scale(s), anchor(0x1p11 / s / s), least_bits(bits_of_least_term(s)) {}
 
     /* `bits` is the least of the magnitudes' bits less 1, so that zeros do not count. */
     __device__ bool can_take(unsigned bits) const {

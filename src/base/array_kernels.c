@@ -27,7 +27,7 @@ static void generate_tones(ar_device *device, const ar_tone_generator *generator
     const ar_tone_generator g = *generator;
     const int64_t first_run = first / AR_TONE_RUN;
     const int64_t runs = count ? ar_ceil_div(first + count, AR_TONE_RUN) - first_run : 0;
-    FOR_EACH(device, i, runs, DRAW_WORK * AR_TONE_RUN,
+    FOR_EACH(device, i, runs, (int64_t)DRAW_WORK * AR_TONE_RUN,
              ar_generate_tone_run(&g, first_run + i, first, count, (real *)out));
 }
 

@@ -20,7 +20,7 @@ typedef struct {
 
 static shape shape_of(const ar_blocks *blocks) {
     shape s = {.unit = 1};
-    for (int axis = 0; axis < 3; axis++)
+    for (int axis = 0; axis < 3 && blocks->cuts[axis]; axis++)
         s.n[axis] = blocks->cuts[axis][blocks->parts[axis]];
     s.units = s.n[2];
     return s;
@@ -65,7 +65,7 @@ static ar_blocks cut(ar_device *device, shape s, const int parts[3]) {
             const int64_t first = ar_share(units, part - 1, parts[axis]).end;
             cuts[part] = first < units ? first * unit : s.n[axis];
         }
-        blocks.cuts[axis] = cuts;
+        blocks.cuts[axis] = cuts; /* NULL after a failure */
     }
     return blocks;
 }
@@ -73,7 +73,8 @@ static ar_blocks cut(ar_device *device, shape s, const int parts[3]) {
 static bool are_equal(const ar_blocks *a, const ar_blocks *b) {
     bool equal = memcmp(a->parts, b->parts, sizeof a->parts) == 0;
     for (int axis = 0; equal && axis < 3; axis++)
-        equal = memcmp(a->cuts[axis], b->cuts[axis], (a->parts[axis] + 1) * sizeof(int64_t)) == 0;
+        equal = a->cuts[axis] && b->cuts[axis] &&
+                memcmp(a->cuts[axis], b->cuts[axis], (a->parts[axis] + 1) * sizeof(int64_t)) == 0;
     return equal;
 }
 

@@ -108,11 +108,11 @@ static bool take_array(anyrank_context *ctx, const ar_input *input,
 
 bool ar_read_input(anyrank_job *job, const ar_input *input, const anyrank_read_options *options,
                    anyrank_array *array, anyrank_source_info *info) {
+    anyrank_context *ctx = job->ctx;
     if (info) info->size = sizeof *info;
-    return ar_present(&input->given)
-               ? take_array(job->ctx, input, options, array, info)
-               : !anyrank_read_files(job->ctx, input->sources, input->source_count, options, array,
-                                     info);
+    return ar_present(&input->given) ? take_array(ctx, input, options, array, info)
+                                     : !anyrank_read_files(ctx, input->sources, input->source_count,
+                                                           options, array, info);
 }
 
 bool ar_read_main(anyrank_job *job, const anyrank_array *member) {

@@ -187,7 +187,8 @@ static bool find_option(anyrank_job *job, const char *name, rows *r) {
             return !fail(job, ANYRANK_ERROR_INPUT, "%s cannot change in a plan", spell(job, r));
         return true;
     }
-    return !fail(job, ANYRANK_ERROR_INPUT, "there is no option '%.200s'", name ? name : "");
+    fail(job, ANYRANK_ERROR_INPUT, "there is no option '%.200s'", name ? name : "");
+    return false;
 }
 
 static ar_input *input_for(anyrank_job *job, const ar_field *field) {

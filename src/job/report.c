@@ -116,7 +116,7 @@ double anyrank_report_number(const anyrank_report *report, const char *name) {
     return !field                           ? NAN
            : field->kind == ANYRANK_NUMBER  ? *(const double *)member
            : field->kind == ANYRANK_INTEGER ? (double)*(const int64_t *)member
-           : field->kind == ANYRANK_FLAG    ? *(const bool *)member
+           : field->kind == ANYRANK_FLAG    ? (double)*(const bool *)member
                                             : NAN;
 }
 

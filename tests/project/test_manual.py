@@ -46,6 +46,7 @@ def test_every_link_within_the_project_leads_somewhere():
     assert set(PAGES) <= reached
 
 
+@pytest.mark.in_process
 def test_the_generated_pages_are_current():
     for page, text in runpy.run_path(ROOT / "jobs/reference.py")["pages"](BUILD).items():
         assert page.read_text() == text, "run jobs/reference.py"

@@ -92,7 +92,7 @@ class Library:
         """Also makes `stream` wait for the array. The memory lasts as the array and `keep` do."""
         if isinstance(array, np.ndarray):
             if array.flags.writeable and array.size and array.dtype.kind != "V":  # the quicker way
-                return ctypes.addressof(ctypes.c_char.from_buffer(array))
+                return ctypes.addressof(ctypes.c_char.from_buffer(array.data))
             return int(array.ctypes.data)
         keep.append(array.__dlpack__(stream=stream))
         tensor = _open_capsule(keep[-1], b"dltensor").contents
