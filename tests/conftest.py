@@ -16,6 +16,8 @@ def pytest_addoption(parser):
 
 def pytest_collection_modifyitems(config, items):
     for item in items:
+        if "gpu" in item.fixturenames:  # so that -k gpu finds it, whatever its name
+            item.extra_keyword_matches.add("gpu")
         if "large" in item.keywords and not config.getoption("--large"):
             item.add_marker(pytest.mark.skip(reason="large; pass --large"))
 

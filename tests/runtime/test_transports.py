@@ -17,6 +17,8 @@ PROBLEMS = [
     "poisson --grid 30x31x32 --top 1 --method jacobi --iterations 130",
     "poisson --coefficient gen:uniform,shape=270x261 --left 1 --iterations 2",
     "poisson --grid 400x300 --rhs 1 --iterations 2",
+    "poisson --rhs gen:uniform,shape=3x37x40",
+    "poisson --rhs gen:uniform,shape=130x21x20",
     "solve gen:laplace,grid=30x31 --method cg --iterations 70 --check-every 8",
     "solve gen:laplace,grid=30x31x20 --precond amg",
     "solve gen:laplace,grid=20x21 --method jacobi --iterations 90",
