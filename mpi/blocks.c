@@ -108,11 +108,16 @@ static void add_pairing(ar_comm *comm, ar_exchange *exchange, const pairing *p,
     add_message(comm, exchange, p->peer, false, in, p->target);
 }
 
+/* With its ghosts on the axes before this one. */
+static ar_box widened(const ar_blocks *blocks, ar_box box, int before, int depth) {
+    for (int axis = 0; axis < before; axis++)
+        if (blocks->parts[axis] > 1) box.along[axis].begin -= depth, box.along[axis].end += depth;
+    return box;
+}
+
 /* A side's corners go with the last of their axes. */
 static ar_box ghosts_of(const ar_blocks *blocks, ar_box box, int side, ar_halo halo) {
-    for (int axis = 0; halo.corners && axis < side / 2; axis++)
-        if (blocks->parts[axis] > 1)
-            box.along[axis].begin -= halo.depth, box.along[axis].end += halo.depth;
+    box = widened(blocks, box, side / 2, halo.corners ? halo.depth : 0);
     ar_range *across = &box.along[side / 2];
     *across = side % 2 ? (ar_range){across->end, across->end + halo.depth}
                        : (ar_range){across->begin - halo.depth, across->begin};
@@ -132,8 +137,39 @@ static void add_laps(ar_comm *comm, ar_exchange *exchange, const ar_blocks *bloc
                 add_pairing(comm, exchange, p, (int64_t[]){i * n[0], j * n[1], k * n[2]});
 }
 
+/* Only ranks in one line along the axis take part, and each holds the ghosts of the earlier axes.
+ */
+static ar_exchange plan_relay(ar_comm *comm, const ar_blocks *blocks, ar_storage storage,
+                              int64_t item_bytes, ar_halo halo, int axis) {
+    ar_exchange exchange = {.space = AR_BACKEND, .item_bytes = item_bytes};
+    const int parts = blocks->parts[axis],
+              apart = (axis > 0 ? blocks->parts[0] : 1) * (axis > 1 ? blocks->parts[1] : 1);
+    const ar_box own = ar_block_of(blocks, comm->rank);
+    ar_blocks line = *blocks;
+    for (int other = 0; other < 3; other++)
+        line.periodic[other] &= other == axis;
+    pairing p = {
+        .mine = widened(blocks, own, axis, halo.depth), .source = storage, .target = storage};
+    for (int side = 2 * axis; side < 2 * axis + 2 && parts > 1; side++)
+        for (int part = 0; part < parts; part++) {
+            p.peer = comm->rank + (part - comm->rank / apart % parts) * apart;
+            const ar_box theirs = ar_block_of(blocks, p.peer);
+            p.theirs = widened(blocks, theirs, axis, halo.depth);
+            p.i_want = ghosts_of(blocks, own, side, halo),
+            p.they_want = ghosts_of(blocks, theirs, side, halo);
+            add_laps(comm, &exchange, &line, &p);
+        }
+    ar_exchange_commit(comm, &exchange);
+    if (axis < 2) exchange.next = ar_allocate(comm->device, AR_HOST, 1, sizeof exchange);
+    if (exchange.next)
+        *exchange.next = plan_relay(comm, blocks, storage, item_bytes, halo, axis + 1);
+    return exchange;
+}
+
 ar_exchange ar_plan_halo(ar_comm *comm, const ar_blocks *blocks, ar_storage storage,
                          int64_t item_bytes, ar_halo halo) {
+    if (halo.relayed && halo.corners && blocks->parts[2] < comm->ranks)
+        return plan_relay(comm, blocks, storage, item_bytes, halo, 0);
     ar_exchange exchange = {.space = AR_BACKEND, .item_bytes = item_bytes};
     pairing p = {.mine = ar_block_of(blocks, comm->rank), .source = storage, .target = storage};
     for (int side = 0; side < AR_SIDES; side++) {

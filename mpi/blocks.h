@@ -19,7 +19,10 @@ ar_box ar_block_of(const ar_blocks *, int rank);
 typedef struct {
     int depth;
     bool corners; /* and edges, which a stencil along the axes does not need */
-    bool apart;   /* the target has only the ghost planes: the upper ones start at its origin */
+    /* The axes take turns, and corners travel on with the sides: 6 messages for 26, but only the
+     * first axis overlaps other work. The source must be the target. */
+    bool relayed;
+    bool apart; /* the target has only the ghost planes: the upper ones start at its origin */
 } ar_halo;
 
 /* Fills the ghosts on each side of every block, an empty one too, along the axes that are cut. */

@@ -1,6 +1,7 @@
 #include "mpi/collective.h"
 
 #include "base/exact_sum.h"
+#include "base/texts.h"
 
 #include <omp.h>
 
@@ -21,11 +22,46 @@ void ar_count_collective(ar_comm *comm, int64_t bytes) {
     ar_counters_of(comm->device)->bytes_sent += comm->ranks > 1 ? bytes : 0;
 }
 
+/* Values beyond the list's end are folded into its last place. */
+void ar_expect_equal(ar_comm *comm, uint64_t hash, const char *name) {
+    ar_expected_equal *e = &comm->expected;
+    if (comm->ranks == 1) return;
+    if (e->count == AR_MOST_EXPECTED) hash += 31 * e->hashes[--e->count];
+    e->hashes[e->count] = hash, e->names[e->count++] = name;
+}
+
+static void refuse_difference(ar_comm *comm, int count) {
+    const ar_expected_equal *e = &comm->expected;
+    uint64_t first[AR_MOST_EXPECTED];
+    ar_broadcast(comm, memcpy(first, e->hashes, sizeof first), sizeof first, 0);
+    for (int i = 0; i < count; i++)
+        if (first[i] != e->hashes[i])
+            ar_refuse(comm->device, "ranks 0 and %d differ on %s, which must be the same on all",
+                      comm->rank, ar_name(comm->device, e->names[i]));
+}
+
+/* Gives the lowest failing rank, or the number of ranks. One maximum also shows whether their
+ * hashes are equal, as it takes their complements too. */
+static int find_failure(ar_comm *comm, uint64_t hash, bool *equal) {
+    uint64_t words[] = {ar_failed(comm->device) ? comm->ranks - comm->rank : 0, hash, ~hash};
+    AR_COLLECTIVE(comm, sizeof words,
+                  ar_reduce_in(comm->all, words, AR_COUNT(words), AR_UNSIGNED_WORDS, AR_MOST));
+    *equal = words[1] == ~words[2];
+    return comm->ranks - (int)words[0];
+}
+
 bool ar_agree(ar_comm *comm) {
     ar_heed_cancel(comm->device);
     if (comm->ranks == 1) return !ar_failed(comm->device);
-    int first = ar_failed(comm->device) ? comm->rank : comm->ranks;
-    AR_COLLECTIVE(comm, sizeof first, ar_reduce_in(comm->all, &first, 1, AR_INTS, AR_LEAST));
+    const int count = comm->expected.count;
+    comm->expected.count = 0;
+    bool equal;
+    int first = find_failure(
+        comm, ar_hash_bytes(comm->expected.hashes, count * (int64_t)sizeof(uint64_t)), &equal);
+    if (first == comm->ranks && !equal) {
+        refuse_difference(comm, count);
+        first = find_failure(comm, 0, &equal);
+    }
     if (first == comm->ranks) return true;
     ar_broadcast_in(comm->all, &comm->device->error, sizeof comm->device->error, first);
     return false;

@@ -17,6 +17,8 @@ void ar_count_collective(ar_comm *, int64_t bytes);
 
 /* True if no rank has failed. Otherwise all ranks take the lowest failing rank's error. */
 bool ar_agree(ar_comm *);
+/* Local. Unless all ranks give this hash, the next agreement fails and names the value. */
+void ar_expect_equal(ar_comm *, uint64_t hash, const char *name);
 
 /* Narrows the communicator to the ranks of one colour, and returns what ar_rejoin restores. */
 ar_comm ar_split(ar_comm *, int colour);

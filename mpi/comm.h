@@ -14,6 +14,15 @@ typedef struct {
     bool due, interrupted;                  /* as the ranks last agreed */
 } ar_alarms;
 
+enum { AR_MOST_EXPECTED = 256 };
+
+/* Values that the next agreement compares between the ranks. */
+typedef struct {
+    uint64_t hashes[AR_MOST_EXPECTED];
+    const char *names[AR_MOST_EXPECTED];
+    int count;
+} ar_expected_equal;
+
 typedef struct {
     ar_device *device;
     ar_group all;
@@ -24,6 +33,7 @@ typedef struct {
     bool staged;          /* messages pass through pinned memory on their way to and from the GPU */
     void *staging;        /* pinned, AR_STAGING_BYTES long, where `staged` */
     ar_alarms alarms;
+    ar_expected_equal expected;
     void (*give_up)(ar_device *); /* reports this rank's error, and ends the job */
 } ar_comm;
 

@@ -187,6 +187,7 @@ void ar_exchange_end(ar_comm *comm, ar_exchange *exchange) {
             device->backend->follow(device);
     }
     copy_boxes(device, exchange, &exchange->unpacking, exchange->target, exchange->buffer);
+    if (exchange->next) ar_exchange_run(comm, exchange->next, exchange->target, exchange->target);
 }
 
 void ar_exchange_run(ar_comm *comm, ar_exchange *exchange, const void *source, void *target) {

@@ -20,7 +20,7 @@ typedef struct {
 } ar_box_copies;
 
 /* Start from {.space = ...}. Between two ranks, sends and receives pair up in the order added. */
-typedef struct {
+typedef struct ar_exchange {
     ar_space space; /* of the source and the target */
     ar_message *messages;
     int64_t count, capacity;
@@ -30,6 +30,7 @@ typedef struct {
     int64_t item_bytes, buffer_bytes;
     int64_t slot_bytes; /* if not 0, there are no messages, but a slot for each rank to gather */
     char *buffer;
+    struct ar_exchange *next; /* if not NULL, it then runs within the target */
 
     ar_request *requests; /* NULL if nothing leaves or reaches the rank */
     char *stage;

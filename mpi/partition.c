@@ -1,9 +1,12 @@
 #include "mpi/partition.h"
 
+#include "base/texts.h"
 #include "mpi/collective.h"
 #include "mpi/exchange.h"
 
 #include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
 
 int64_t *ar_even_partition(ar_comm *comm, int64_t rows) {
     int64_t *starts = ar_allocate(comm->device, AR_HOST, comm->ranks + 1, sizeof *starts);
@@ -39,25 +42,45 @@ static bool well_formed(ar_device *device, const anyrank_array *array, const cha
     return true;
 }
 
+static uint64_t hash_form(const anyrank_array *array) {
+    int64_t form[4 + ANYRANK_MAX_AXES] = {array->type, array->axes, array->replicated,
+                                          !array->row_starts};
+    memcpy(form + 4, array->shape, array->axes * sizeof *form);
+    return ar_hash_bytes(form, sizeof form);
+}
+
+typedef struct {
+    int64_t first_row, rows;
+} run;
+
+/* All ranks see the same runs, so they need not agree on what they find. */
+static bool find_starts(ar_comm *comm, const anyrank_array *array, run *runs, int64_t *starts) {
+    runs[comm->rank] = (run){array->first_row, array->rows};
+    AR_COLLECTIVE(comm, sizeof *runs, ar_gather_in(comm->all, runs, sizeof *runs));
+    bool consecutive = true;
+    for (int r = 0; r < comm->ranks; r++) {
+        consecutive &= runs[r].first_row == starts[r] || runs[r].rows == 0;
+        starts[r + 1] = starts[r] + runs[r].rows;
+    }
+    return consecutive && starts[comm->ranks] == array->shape[0];
+}
+
 bool ar_partition_of(ar_comm *comm, const anyrank_array *array, const char *name,
                      int64_t **starts) {
     ar_device *device = comm->device;
     *starts = well_formed(device, array, name) ? ar_even_partition(comm, array->shape[0]) : NULL;
-    if (!ar_agree(comm) || !*starts) return false;
-
-    anyrank_array first = *array;
-    ar_broadcast(comm, &first, sizeof first, 0);
-    if (first.type != array->type || !ar_same_shape(&first, array) ||
-        first.replicated != array->replicated || !first.row_starts != !array->row_starts)
-        ar_refuse(device, "%s: ranks 0 and %d differ on its type or shape", name, comm->rank);
-    if (first.replicated) return ar_agree(comm);
-
-    int64_t *at = *starts;
-    ar_gather_partition(comm, array->rows, at);
-    if (at[comm->ranks] != array->shape[0] || (array->rows && at[comm->rank] != array->first_row))
-        ar_refuse(device, "%s: the ranks must hold consecutive runs of its %" PRId64 " rows", name,
-                  array->shape[0]);
-    return ar_agree(comm);
+    run *runs = ar_allocate(device, AR_HOST, comm->ranks, sizeof *runs);
+    char form[256];
+    if (*starts && comm->ranks > 1) {
+        snprintf(form, sizeof form, "the type or shape of %s", name);
+        ar_expect_equal(comm, hash_form(array), form);
+    }
+    if (!ar_agree(comm) || !*starts || !runs) return false;
+    const bool found = array->replicated || find_starts(comm, array, runs, *starts);
+    ar_free(device, runs);
+    return found ||
+           ar_refuse(device, "%s: the ranks must hold consecutive runs of its %" PRId64 " rows",
+                     name, array->shape[0]);
 }
 
 bool ar_move_rows(ar_comm *comm, anyrank_array *array, const int64_t *from, const int64_t *to) {

@@ -10,10 +10,6 @@
 #include <string.h>
 #include <unistd.h>
 
-static int count_groups(ar_comm *comm, ar_group group) {
-    return (int)ar_count(comm, ar_rank_in(group) == 0);
-}
-
 /* A rank's cores, divided by the ranks that may run on the most crowded of them. */
 static int choose_threads(const ar_comm *comm, int asked) {
     cpu_set_t mine;
@@ -72,7 +68,6 @@ static void open_backend(ar_comm *comm, const anyrank_options *options, anyrank_
 }
 
 static void choose_transport(ar_comm *comm, anyrank_switch gpu_aware, anyrank_layout *layout) {
-    layout->mpi_is_gpu_aware = ar_count(comm, ar_mpi_claims_gpu_support()) == comm->ranks;
     layout->transport = "host";
     if (layout->backend != ANYRANK_BACKEND_GPU) return;
     if (gpu_aware == ANYRANK_AUTO && layout->mpi_is_gpu_aware && comm->ranks > 1)
@@ -96,11 +91,14 @@ void ar_place_ranks(ar_comm *comm, const anyrank_options *options, anyrank_layou
     const bool on_gpu = comm->device->backend->memory == ANYRANK_DEVICE;
     comm->peers = ar_split_group(comm->node, on_gpu ? device_colour(&identity) : 0);
 
-    ar_reduce_in(comm->all, &comm->device->shared_bytes, 1, AR_INTS, AR_LEAST);
+    if (on_gpu) ar_reduce_in(comm->all, &comm->device->shared_bytes, 1, AR_INTS, AR_LEAST);
 
     layout->backend = on_gpu ? ANYRANK_BACKEND_GPU : ANYRANK_BACKEND_CPU;
-    layout->nodes = count_groups(comm, comm->node);
-    layout->gpus = on_gpu ? count_groups(comm, comm->peers) : 0;
+    int64_t counts[] = {ar_rank_in(comm->node) == 0, on_gpu && ar_rank_in(comm->peers) == 0,
+                        ar_mpi_claims_gpu_support()};
+    ar_add_words(comm, counts, AR_COUNT(counts));
+    layout->nodes = (int)counts[0], layout->gpus = (int)counts[1];
+    layout->mpi_is_gpu_aware = counts[2] == comm->ranks;
 #ifdef AR_HAVE_CUDA
     layout->built_with_cuda = true;
 #endif

@@ -94,6 +94,15 @@ static ar_blocks split_for_lines(ar_comm *comm, int axis, const ar_blocks *befor
     return cut(comm->device, shape_of(after), parts);
 }
 
+/* While the cuts of axis 0 stay, the ends travel only among the ranks that lie above each other. */
+static ar_blocks split_for_chains(ar_comm *comm, shape ends, const int held[3]) {
+    const int nearby[3] = {held[0], held[1] * held[2], 1};
+    int best[3] = {1, 1, 1};
+    const double tolerated =
+        TOLERATED_IMBALANCE * choose_parts(ends, COSTS_OF_LINES[2], comm->ranks, best);
+    return cut(comm->device, ends, largest_share(ends, nearby) <= tolerated ? nearby : best);
+}
+
 ar_pencils ar_choose_pencils(ar_comm *comm, const ar_blocks *given, int64_t segments) {
     ar_pencils p = {0};
     shape s = shape_of(given);
@@ -103,8 +112,7 @@ ar_pencils ar_choose_pencils(ar_comm *comm, const ar_blocks *given, int64_t segm
     const ar_blocks last = cut(comm->device, s, parts);
     s.n[2] = 2 * segments, s.unit = 2;
     p.ends = cut(comm->device, s, parts);
-    if (parts[2] > 1) choose_parts(s, COSTS_OF_LINES[2], comm->ranks, parts);
-    p.chains = cut(comm->device, s, parts);
+    p.chains = parts[2] > 1 ? split_for_chains(comm, s, parts) : p.ends;
 
     /* The caller's blocks have margins for ghosts, unless they are slabs. */
     const ar_blocks *held = given->parts[2] == comm->ranks ? given : NULL;

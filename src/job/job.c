@@ -248,10 +248,10 @@ anyrank_status anyrank_job_set_array(anyrank_job *job, const char *option, const
 }
 
 /* Ranks may know one file by different names, so only the presence of a name counts. */
-bool ar_compare_settings(anyrank_job *job) {
+void ar_compare_settings(const anyrank_job *job) {
     ar_comm *comm = &job->ctx->comm;
-    if (comm->ranks == 1) return ar_agree(comm);
-    uint64_t own[AR_MOST_ROWS] = {0}, first[AR_MOST_ROWS];
+    if (comm->ranks == 1) return;
+    uint64_t own[AR_MOST_ROWS] = {0};
     for (const setting *s = job->texts; s; s = s->earlier) {
         const ar_field *field = s->row.field;
         const bool is_name =
@@ -261,8 +261,6 @@ bool ar_compare_settings(anyrank_job *job) {
     }
     for (const ar_input *input = job->inputs; input < job->inputs + job->input_count; input++)
         own[input->field - job->verb->options->fields] += ar_present(&input->given);
-    ar_broadcast(comm, memcpy(first, own, sizeof own), sizeof first, 0);
     for (rows r = {.verb = job->verb}; next_row(&r);)
-        if (own[r.number] != first[r.number]) ar_refuse_difference(job->ctx, r.field->option);
-    return ar_agree(comm);
+        ar_expect_equal(comm, own[r.number], r.field->option ? r.field->option : r.field->member);
 }

@@ -86,8 +86,8 @@ anyrank_job *ar_new_job(const ar_verb *, const anyrank_job_options *);
 bool ar_describe_option(const ar_verb *, int number, anyrank_description *);
 /* What the job's messages call a member or an option. NULL if it has no other name. */
 const char *ar_option_name(void *job, const char *name);
-/* job.c. Refuses options that the ranks have set differently. */
-bool ar_compare_settings(anyrank_job *);
+/* job.c. Local. Has the next agreement refuse options that the ranks have set differently. */
+void ar_compare_settings(const anyrank_job *);
 
 /* inputs.c. Turns each rank's own rows into its part of an array. */
 bool ar_join_shares(anyrank_job *);

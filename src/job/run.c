@@ -91,7 +91,7 @@ static anyrank_status end(anyrank_job *job, anyrank_context *ctx, ar_scope scope
 static bool check_settings(anyrank_job *job, anyrank_context *ctx) {
     const ar_job_settings *s = &job->settings;
     ar_device *device = &ctx->device;
-    if (!ar_agree(&ctx->comm)) return false;
+    if (ar_failed(device)) return ar_agree(&ctx->comm);
     job->ctx = ctx;
     for (const ar_field *field = job->verb->options->fields; ar_is_row(field); field++)
         if (field->is_main && !*(const void **)ar_member(field, job->request))
@@ -102,7 +102,8 @@ static bool check_settings(anyrank_job *job, anyrank_context *ctx) {
         ar_refuse(device, "`checkpoint_every` needs `checkpoint`");
     if (s->checkpoint && s->repeat)
         ar_refuse(device, "`repeat` times whole solves, so it takes no `checkpoint`");
-    return ar_compare_settings(job) && ar_join_shares(job);
+    ar_compare_settings(job);
+    return ar_agree(&ctx->comm) && ar_join_shares(job);
 }
 
 static bool use_checkpoint(anyrank_job *job) {
@@ -111,10 +112,6 @@ static bool use_checkpoint(anyrank_job *job) {
     options.path = s->checkpoint, options.interrupt = job->client.interrupt;
     if (s->checkpoint_seconds >= 0) options.seconds = s->checkpoint_seconds;
     return !s->checkpoint || !anyrank_use_checkpoint(job->ctx, &options);
-}
-
-static double slowest_since(const anyrank_job *job, double start) {
-    return ar_largest(&job->ctx->comm, omp_get_wtime() - start);
 }
 
 static int compare_doubles(const void *a, const void *b) {
@@ -189,12 +186,13 @@ static bool list_phases(anyrank_job *job) {
     return true;
 }
 
+/* Each part ends in an agreement, so any rank's clock gives the slowest one's time. */
 static bool compute(anyrank_job *job) {
     ar_report *r = job->report;
     ar_pool *pool = &job->ctx->device.pool;
     double start = omp_get_wtime();
     if (!job->verb->read(job)) return false;
-    r->seconds.read = slowest_since(job, start);
+    r->seconds.read = omp_get_wtime() - start;
     if (!job->settings.repeat) pool->allocate = job->client.allocate, pool->user = job->client.user;
     if (!(job->settings.repeat ? solve_repeatedly(job) : solve(job))) return false;
     describe(job);
@@ -204,9 +202,9 @@ static bool compute(anyrank_job *job) {
     const bool writing = finished && ar_has_outputs(job);
     start = omp_get_wtime();
     if (writing && !ar_write_job_outputs(job)) return false;
-    r->seconds.write = writing ? slowest_since(job, start) : 0;
+    r->seconds.write = writing ? omp_get_wtime() - start : 0;
     if (finished && job->settings.checkpoint && anyrank_remove_checkpoint(job->ctx)) return false;
-    r->seconds.total = slowest_since(job, job->started);
+    r->seconds.total = omp_get_wtime() - job->started;
     if (job->machine.profile && !list_phases(job)) return false;
     pool->allocate = job->client.allocate, pool->user = job->client.user;
     ar_adopt_arrays(r, &job->ctx->device);

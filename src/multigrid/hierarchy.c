@@ -12,6 +12,8 @@
 
 /* Below this size a level's messages cost more than every rank doing all of its work. */
 enum { REPLICATED_NODES = 1 << 15 };
+/* With fewer nodes a rank, the number of messages counts for more than their overlap with work. */
+enum { RELAYED_NODES = 1 << 18 };
 /* A narrower level would leave most of the fused kernels' tiles empty. */
 enum { NARROWEST_FUSED = 32 };
 
@@ -31,6 +33,8 @@ static float *new_field(const builder *b, const ar_level *level) {
 
 static ar_exchange plan_ghosts(const builder *b, const ar_level *level, ar_halo halo,
                                int64_t item_bytes) {
+    const int64_t *n = level->a.subdomain.n;
+    halo.relayed = n[0] * n[1] * n[2] / b->comm->ranks < RELAYED_NODES;
     return level->replicated ? (ar_exchange){0}
                              : ar_plan_halo(b->comm, &level->blocks, level->a.subdomain.storage,
                                             item_bytes, halo);
@@ -38,6 +42,11 @@ static ar_exchange plan_ghosts(const builder *b, const ar_level *level, ar_halo 
 
 static ar_exchange plan_gather(const builder *b, const ar_level *level, int64_t item_bytes) {
     return ar_plan_gather(b->comm, &level->blocks, level->a.subdomain.storage, item_bytes);
+}
+
+/* Past the gather no rank needs another, so the agreement at the end of the set-up will do. */
+static bool can_go_on(const builder *b, const ar_level *level) {
+    return level->replicated && !level->gathers ? !ar_failed(b->comm->device) : ar_agree(b->comm);
 }
 
 /* After each rank has made its own nodes of these fields, gives it their ghosts. */
@@ -48,7 +57,7 @@ static bool share(const builder *b, const ar_level *level, float *const *fields,
     ar_exchange exchange =
         level->gathers ? plan_gather(b, level, item_bytes)
                        : plan_ghosts(b, level, (ar_halo){b->depth, .corners = true}, item_bytes);
-    if (!ar_agree(comm)) return false;
+    if (!can_go_on(b, level)) return false;
     for (int i = 0; i < count; i++)
         if (fields[i]) ar_exchange_run(comm, &exchange, fields[i], fields[i]);
     if (exchange.stage) ar_wait(comm->device);
@@ -178,8 +187,7 @@ static bool halve_stored(const builder *b, ar_level *fine, ar_level *coarse) {
     t->weights =
         ar_new_field(b->comm->device, &coarse->a.subdomain, b->depth, sizeof(ar_interpolation));
     allocate_stored(b, coarse);
-    if (!ar_agree(b->comm)) return false;
-    b->m->transfer->find_weights(b->comm->device, t, &fine->a);
+    if (!ar_failed(b->comm->device)) b->m->transfer->find_weights(b->comm->device, t, &fine->a);
     if (!share(b, coarse, &t->weights, 1, sizeof(ar_interpolation))) return false;
     b->m->transfer->coarsen(b->comm->device, t, &fine->a, &coarse->a);
     return share_stored(b, coarse);
@@ -190,7 +198,7 @@ static bool place_coarse(const builder *b, ar_level *fine, ar_level *coarse) {
     ar_transfer *t = &fine->down;
     const int parts = fine->blocks.parts[t->axis];
     int64_t *cuts = ar_allocate(b->comm->device, AR_HOST, parts + 1, sizeof *cuts);
-    if (!ar_agree(b->comm) || !cuts) return false;
+    if (!(fine->replicated || ar_agree(b->comm)) || !cuts) return false;
     for (int part = 0; part <= parts; part++)
         cuts[part] = ar_coarse_before(t->kept, fine->blocks.cuts[t->axis][part]);
     *coarse = (ar_level){.blocks = fine->blocks};
@@ -227,7 +235,7 @@ static bool halve(builder *b, int axis) {
     if (!t->separable && !halve_stored(b, fine, coarse)) return false;
     finish_level(b, fine);
     if (t->separable) halve_table(b, t);
-    return ar_agree(b->comm);
+    return true;
 }
 
 /* Jacobi sweeps with Chebyshev's weights, aimed at the part of the spectrum (at most 2) that the
@@ -295,6 +303,17 @@ static void make_fields(const builder *b) {
     }
 }
 
+/* Axis 2 goes first: its rows are contiguous, so it makes the cheapest pass over the most data. */
+static void make_levels(builder *b) {
+    ar_multigrid *m = b->m;
+    if (!make_finest(b)) return;
+    for (int axes; (axes = choose_axes(b, &m->levels[m->count - 1])) != 0;)
+        for (int axis = 2; axis >= 0; axis--)
+            if (axes >> axis & 1 && !halve(b, axis)) return;
+    finish_level(b, &m->levels[m->count - 1]);
+    make_fields(b);
+}
+
 double ar_multigrid_bytes(const ar_subdomain *sub, bool nodal) {
     return (nodal ? 52 : 20) * ar_field_nodes(sub);
 }
@@ -308,14 +327,6 @@ ar_multigrid *ar_build_multigrid(ar_comm *comm, const ar_fine_grid *g) {
     m->transfer = AR_KERNELS(transfer, comm->device, ANYRANK_F32);
     if (suits_fusing(g, &g->a.subdomain))
         b.depth = ar_fused_depth(g->axes == 2, g->a.form == AR_NODAL);
-    if (!make_finest(&b)) return NULL;
-
-    /* Axis 2 goes first: its rows are contiguous, so it makes the cheapest pass over the most data.
-     */
-    for (int axes; (axes = choose_axes(&b, &m->levels[m->count - 1])) != 0;)
-        for (int axis = 2; axis >= 0; axis--)
-            if (axes >> axis & 1 && !halve(&b, axis)) return NULL;
-    finish_level(&b, &m->levels[m->count - 1]);
-    make_fields(&b);
+    make_levels(&b);
     return ar_agree(comm) ? m : NULL;
 }

@@ -166,8 +166,7 @@ static void run(anyrank_context *ctx, const anyrank_array *matrix, const anyrank
         (minus && !ar_is_floating(minus->type)))
         ar_refuse(&ctx->device, "`matrix` and `minus` must be arrays of real or complex numbers");
     anyrank_array a, b;
-    if (!ar_agree(&ctx->comm) ||
-        !(minus ? redistribute_pair(ctx, matrix, minus, &a, &b)
+    if (!(minus ? redistribute_pair(ctx, matrix, minus, &a, &b)
                 : ar_redistribute(ctx, matrix, "the matrix", ANYRANK_NO_TYPE, NULL, &a)))
         return;
 

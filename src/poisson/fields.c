@@ -65,7 +65,7 @@ bool ar_from_rows(const ar_poisson *p, const anyrank_array *rows, int depth,
     ar_subdomain sub = p->a.subdomain;
     if (apart) sub.own.along[2].end = sub.own.along[2].begin;
     char *field = ar_new_field(&p->ctx->device, &sub, depth, size);
-    ar_exchange ghosts = ar_plan_ghosts(p, (ar_halo){depth, depth > 1, apart}, size);
+    ar_exchange ghosts = ar_plan_ghosts(p, (ar_halo){depth, depth > 1, .apart = apart}, size);
     if (apart ? !ar_agree(&p->ctx->comm) : !move(p, rows, field, false)) return false;
     *out =
         (ar_ghosted_array){apart ? rows->data : field, field, field + ar_field_items(&sub) * size};

@@ -4,8 +4,6 @@
 
 #include <string.h>
 
-enum { MOST_FIELDS = 96 };
-
 bool ar_require_size(ar_device *device, const void *sized, size_t size, const char *name) {
     return !sized || ar_stated_size(sized) == size ||
            ar_refuse(device,
@@ -55,31 +53,13 @@ static uint64_t hash_field(const ar_field *field, const void *options) {
     }
 }
 
-void ar_refuse_difference(anyrank_context *ctx, const char *name) {
-    ar_refuse(&ctx->device, "ranks 0 and %d differ on %s, which must be the same on all",
-              ctx->comm.rank, ar_name(&ctx->device, name));
-}
-
 void ar_require_same_bytes(anyrank_context *ctx, const void *start, int64_t bytes,
                            const char *name) {
-    const uint64_t own = start ? ar_hash_bytes(start, bytes) : 0;
-    uint64_t first = own;
-    ar_broadcast(&ctx->comm, &first, sizeof first, 0);
-    if (first != own) ar_refuse_difference(ctx, name);
+    ar_expect_equal(&ctx->comm, start ? ar_hash_bytes(start, bytes) : 0, name);
 }
 
 void ar_require_same_text(anyrank_context *ctx, const char *text, const char *name) {
     ar_require_same_bytes(ctx, text, text ? (int64_t)strlen(text) : 0, name);
-}
-
-static void compare_ranks(anyrank_context *ctx, const ar_field *fields, const void *options) {
-    uint64_t own[MOST_FIELDS], first[MOST_FIELDS];
-    int count = 0;
-    for (; ar_is_row(&fields[count]); count++)
-        own[count] = first[count] = fields[count].bytes ? hash_field(&fields[count], options) : 0;
-    ar_broadcast(&ctx->comm, first, count * (int64_t)sizeof *first, 0);
-    for (int i = 0; i < count; i++)
-        if (first[i] != own[i]) ar_refuse_difference(ctx, fields[i].member);
 }
 
 bool ar_take_options(anyrank_context *ctx, const ar_options_type *type, const void *given,
@@ -88,10 +68,13 @@ bool ar_take_options(anyrank_context *ctx, const ar_options_type *type, const vo
     const bool usable =
         !is_unset(type, given) && ar_require_size(&ctx->device, given, size, "the options");
     memcpy(options, usable ? given : type->defaults, size);
-    if (ctx->comm.ranks > 1) compare_ranks(ctx, type->fields, options);
-    for (const ar_field *field = type->fields; ar_is_row(field); field++)
-        if (field->bytes && field->syntax && field->syntax->check)
+    for (const ar_field *field = type->fields; ar_is_row(field); field++) {
+        if (!field->bytes) continue;
+        if (ctx->comm.ranks > 1)
+            ar_expect_equal(&ctx->comm, hash_field(field, options), field->member);
+        if (field->syntax && field->syntax->check)
             field->syntax->check(&ctx->device, field, options);
+    }
     return ar_agree(&ctx->comm);
 }
 

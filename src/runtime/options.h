@@ -23,12 +23,9 @@ void ar_initialise(const void *defaults, void *sized, size_t size);
 /* Collective, and ends in an agreement. Fills `options` from the caller's, or with the defaults if
  * those are NULL or all zero, and refuses them if they are out of range or the ranks differ. */
 bool ar_take_options(anyrank_context *, const ar_options_type *, const void *given, void *options);
-/* Collective. Refuses a text, which may be NULL, that is not the first rank's. */
+/* Local. The next agreement refuses a text, which may be NULL, that is not the first rank's. */
 void ar_require_same_text(anyrank_context *, const char *text, const char *name);
 void ar_require_same_bytes(anyrank_context *, const void *, int64_t bytes, const char *name);
-
-/* Local. Says that this rank differs from the first in an option. */
-void ar_refuse_difference(anyrank_context *, const char *name);
 
 /* Local. */
 bool ar_check_damping(ar_device *, double omega, bool by_jacobi);

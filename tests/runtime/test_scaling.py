@@ -86,6 +86,18 @@ def test_a_direct_solve_on_16_ranks_transposes_once_each_way(cpu, grid, parts):
     assert phases["step"]["messages"] == 2 * 16 * 15
 
 
+def test_small_levels_of_multigrid_send_no_message_to_a_corner(cpu):
+    problem = "poisson --coefficient gen:lognormal,shape=48x48x48 --left 1 --decomposition 3x3x2"
+    sides = 2 * (2 * 3 * 2 + 3 * 2 * 2 + 3 * 3 * 1)
+    deep, shallow = 6, 4  # exchanges in an iteration, at most
+    assert 0 < growth(cpu, problem, "messages", (1, 2), ranks=18) <= (deep + shallow) * sides
+
+
+def test_a_small_call_makes_few_collectives(cpu):
+    phases = cpu.run("norm gen:uniform,shape=9x9 --profile", ranks=3, output=None).report["profile"]
+    assert sum(phase["collectives"] for phase in phases) <= 17
+
+
 def test_all_empty_clusters_are_filled_in_one_round(anyrank):
     def collectives(empty):
         start = anyrank.save([[0.5, 0.5]] + [[9.0 + i, 9.0] for i in range(empty)])
