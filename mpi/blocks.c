@@ -139,8 +139,8 @@ static void add_laps(ar_comm *comm, ar_exchange *exchange, const ar_blocks *bloc
 
 /* Only ranks in one line along the axis take part, and each holds the ghosts of the earlier axes.
  */
-static ar_exchange plan_relay(ar_comm *comm, const ar_blocks *blocks, ar_storage storage,
-                              int64_t item_bytes, ar_halo halo, int axis) {
+static ar_exchange plan_axis(ar_comm *comm, const ar_blocks *blocks, ar_storage storage,
+                             int64_t item_bytes, ar_halo halo, int axis) {
     ar_exchange exchange = {.space = AR_BACKEND, .item_bytes = item_bytes};
     const int parts = blocks->parts[axis],
               apart = (axis > 0 ? blocks->parts[0] : 1) * (axis > 1 ? blocks->parts[1] : 1);
@@ -160,16 +160,23 @@ static ar_exchange plan_relay(ar_comm *comm, const ar_blocks *blocks, ar_storage
             add_laps(comm, &exchange, &line, &p);
         }
     ar_exchange_commit(comm, &exchange);
-    if (axis < 2) exchange.next = ar_allocate(comm->device, AR_HOST, 1, sizeof exchange);
-    if (exchange.next)
-        *exchange.next = plan_relay(comm, blocks, storage, item_bytes, halo, axis + 1);
     return exchange;
+}
+
+static ar_exchange plan_relay(ar_comm *comm, const ar_blocks *blocks, ar_storage storage,
+                              int64_t item_bytes, ar_halo halo) {
+    ar_exchange first = plan_axis(comm, blocks, storage, item_bytes, halo, 0), *last = &first;
+    for (int axis = 1; axis < 3 && last; axis++, last = last->next) {
+        last->next = ar_allocate(comm->device, AR_HOST, 1, sizeof first);
+        if (last->next) *last->next = plan_axis(comm, blocks, storage, item_bytes, halo, axis);
+    }
+    return first;
 }
 
 ar_exchange ar_plan_halo(ar_comm *comm, const ar_blocks *blocks, ar_storage storage,
                          int64_t item_bytes, ar_halo halo) {
     if (halo.relayed && halo.corners && blocks->parts[2] < comm->ranks)
-        return plan_relay(comm, blocks, storage, item_bytes, halo, 0);
+        return plan_relay(comm, blocks, storage, item_bytes, halo);
     ar_exchange exchange = {.space = AR_BACKEND, .item_bytes = item_bytes};
     pairing p = {.mine = ar_block_of(blocks, comm->rank), .source = storage, .target = storage};
     for (int side = 0; side < AR_SIDES; side++) {

@@ -178,7 +178,7 @@ void ar_exchange_begin(ar_comm *comm, ar_exchange *exchange, const void *source,
     begin(comm, exchange, source, target, AR_SIDE_QUEUE);
 }
 
-void ar_exchange_end(ar_comm *comm, ar_exchange *exchange) {
+static void end(ar_comm *comm, ar_exchange *exchange) {
     ar_device *device = comm->device;
     if (exchange->requests && !exchange->slot_bytes) {
         if (!by_nccl(comm, exchange))
@@ -187,7 +187,14 @@ void ar_exchange_end(ar_comm *comm, ar_exchange *exchange) {
             device->backend->follow(device);
     }
     copy_boxes(device, exchange, &exchange->unpacking, exchange->target, exchange->buffer);
-    if (exchange->next) ar_exchange_run(comm, exchange->next, exchange->target, exchange->target);
+}
+
+void ar_exchange_end(ar_comm *comm, ar_exchange *exchange) {
+    end(comm, exchange);
+    for (ar_exchange *next = exchange->next; next; next = next->next) {
+        begin(comm, next, exchange->target, exchange->target, AR_MAIN_QUEUE);
+        end(comm, next);
+    }
 }
 
 void ar_exchange_run(ar_comm *comm, ar_exchange *exchange, const void *source, void *target) {
