@@ -25,6 +25,21 @@ void ar_choose_parts(const int64_t n[3], const bool periodic[3], int ranks, int 
         }
 }
 
+ar_blocks ar_cut_blocks(ar_device *device, const int64_t n[3], const int parts[3], int64_t units,
+                        int64_t unit) {
+    ar_blocks blocks = {{parts[0], parts[1], parts[2]}, {0}, {0}};
+    for (int axis = 0; axis < 3; axis++) {
+        const int64_t count = axis == 2 ? units : n[axis], length = axis == 2 ? unit : 1;
+        int64_t *cuts = ar_zeroed(device, AR_HOST, parts[axis] + 1, sizeof *cuts);
+        for (int part = 1; cuts && part <= parts[axis]; part++) {
+            const int64_t first = ar_share(count, part - 1, parts[axis]).end;
+            cuts[part] = first < count ? first * length : n[axis];
+        }
+        blocks.cuts[axis] = cuts;
+    }
+    return blocks;
+}
+
 ar_box ar_block_of(const ar_blocks *blocks, int rank) {
     ar_box box;
     for (int axis = 0; axis < 3; rank /= blocks->parts[axis++]) {

@@ -14,6 +14,10 @@ typedef struct {
 
 /* The parts that leave the largest halo smallest. Between equals, it cuts the later axes. */
 void ar_choose_parts(const int64_t n[3], const bool periodic[3], int ranks, int parts[3]);
+/* Cuts a box evenly. Along the last axis it shares out `units` runs of `unit` nodes, and the last
+ * run takes whatever is left. After a failure, cuts are NULL. */
+ar_blocks ar_cut_blocks(ar_device *, const int64_t n[3], const int parts[3], int64_t units,
+                        int64_t unit);
 ar_box ar_block_of(const ar_blocks *, int rank);
 
 typedef struct {

@@ -6,7 +6,6 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <string.h>
 
 int64_t *ar_even_partition(ar_comm *comm, int64_t rows) {
     int64_t *starts = ar_allocate(comm->device, AR_HOST, comm->ranks + 1, sizeof *starts);
@@ -42,10 +41,11 @@ static bool well_formed(ar_device *device, const anyrank_array *array, const cha
     return true;
 }
 
-static uint64_t hash_form(const anyrank_array *array) {
-    int64_t form[4 + ANYRANK_MAX_AXES] = {array->type, array->axes, array->replicated,
-                                          !array->row_starts};
-    memcpy(form + 4, array->shape, array->axes * sizeof *form);
+uint64_t ar_hash_form(const anyrank_array *array) {
+    if (!ar_present(array)) return 0;
+    int64_t form[3 + ANYRANK_MAX_AXES] = {array->type, array->axes, array->row_starts != NULL};
+    for (int axis = 0; axis < ar_min(array->axes, ANYRANK_MAX_AXES); axis++)
+        form[3 + axis] = array->shape[axis];
     return ar_hash_bytes(form, sizeof form);
 }
 
@@ -73,7 +73,7 @@ bool ar_partition_of(ar_comm *comm, const anyrank_array *array, const char *name
     char form[256];
     if (*starts && comm->ranks > 1) {
         snprintf(form, sizeof form, "the type or shape of %s", name);
-        ar_expect_equal(comm, hash_form(array), form);
+        ar_expect_equal(comm, ar_hash_form(array) + array->replicated, form);
     }
     if (!ar_agree(comm) || !*starts || !runs) return false;
     const bool found = array->replicated || find_starts(comm, array, runs, *starts);

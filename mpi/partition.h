@@ -19,4 +19,7 @@ bool ar_partition_of(ar_comm *, const anyrank_array *, const char *name, int64_t
  * `to` NULL every rank gets every row. */
 bool ar_move_rows(ar_comm *, anyrank_array *, const int64_t *from, const int64_t *to);
 
+/* Local. Of an array's type, shape and sparseness, for comparing ranks; 0 if it is absent. */
+uint64_t ar_hash_form(const anyrank_array *);
+
 #endif

@@ -57,17 +57,7 @@ static double choose_parts(shape s, const double costs[3], int ranks, int parts[
 }
 
 static ar_blocks cut(ar_device *device, shape s, const int parts[3]) {
-    ar_blocks blocks = {{parts[0], parts[1], parts[2]}, {0}, {0}};
-    for (int axis = 0; axis < 3; axis++) {
-        const int64_t units = axis == 2 ? s.units : s.n[axis], unit = axis == 2 ? s.unit : 1;
-        int64_t *cuts = ar_zeroed(device, AR_HOST, parts[axis] + 1, sizeof *cuts);
-        for (int part = 1; cuts && part <= parts[axis]; part++) {
-            const int64_t first = ar_share(units, part - 1, parts[axis]).end;
-            cuts[part] = first < units ? first * unit : s.n[axis];
-        }
-        blocks.cuts[axis] = cuts; /* NULL after a failure */
-    }
-    return blocks;
+    return ar_cut_blocks(device, s.n, parts, s.units, s.unit);
 }
 
 static bool are_equal(const ar_blocks *a, const ar_blocks *b) {

@@ -7,6 +7,7 @@
 #include "poisson/jacobi_kernels.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 static bool take_parts(const ar_poisson *p, int parts[3]) {
     ar_device *device = &p->ctx->device;
@@ -31,15 +32,8 @@ static bool take_parts(const ar_poisson *p, int parts[3]) {
 
 static ar_blocks cut_evenly(const ar_poisson *p, const int parts[3]) {
     const ar_subdomain *grid = &p->a.subdomain;
-    ar_blocks blocks;
-    for (int axis = 0; axis < 3; axis++) {
-        int64_t *cuts = ar_allocate(&p->ctx->device, AR_HOST, parts[axis] + 1, sizeof *cuts);
-        for (int part = 0; cuts && part <= parts[axis]; part++)
-            cuts[part] = ar_share(grid->n[axis], part, parts[axis]).begin;
-        blocks.parts[axis] = parts[axis];
-        blocks.cuts[axis] = cuts;
-        blocks.periodic[axis] = grid->periodic[axis];
-    }
+    ar_blocks blocks = ar_cut_blocks(&p->ctx->device, grid->n, parts, grid->n[2], 1);
+    memcpy(blocks.periodic, grid->periodic, sizeof blocks.periodic);
     return blocks;
 }
 

@@ -1,6 +1,7 @@
 #include "runtime/options.h"
 
 #include "mpi/collective.h"
+#include "mpi/partition.h"
 
 #include <string.h>
 
@@ -35,20 +36,12 @@ static bool is_unset(const ar_options_type *type, const void *given) {
     return unset;
 }
 
-static uint64_t hash_array(const anyrank_array *array) {
-    if (!ar_present(array)) return 0;
-    int64_t form[3 + ANYRANK_MAX_AXES] = {array->type, array->axes, array->row_starts != NULL};
-    for (int axis = 0; axis < ar_min(array->axes, ANYRANK_MAX_AXES); axis++)
-        form[3 + axis] = array->shape[axis];
-    return ar_hash_bytes(form, sizeof form);
-}
-
 static uint64_t hash_field(const ar_field *field, const void *options) {
     const void *value = ar_member(field, options);
     switch (field->agreement) {
     case AR_SAME_VALUE: return ar_hash_bytes(value, field->bytes);
     case AR_SAME_TEXT: return ar_hash_text(*(const char *const *)value);
-    case AR_SAME_SHAPE: return hash_array(*(const anyrank_array *const *)value);
+    case AR_SAME_SHAPE: return ar_hash_form(*(const anyrank_array *const *)value);
     default: return 0;
     }
 }
