@@ -107,7 +107,7 @@ static bool use(anyrank_context *ctx, const anyrank_checkpoint_options *options)
     *c = (ar_checkpoints){.seconds = options->seconds};
     snprintf(c->path, sizeof c->path, "%s", options->path);
     ar_output out = output_to(ctx);
-    return ar_try_output(&out) && find(ctx, &c->stored, &c->found);
+    return ar_try_output(&out) && find(ctx, &c->stored, &c->found) && ar_agree_now(&ctx->comm);
 }
 
 anyrank_status anyrank_use_checkpoint(anyrank_context *ctx,

@@ -218,7 +218,7 @@ static bool expand(anyrank_context *ctx, const char *const *sources, int count, 
     }
     if (!ar_agree(&ctx->comm)) return false;
     l.sizes.count = ar_min(l.sizes.count, AR_MOST_FILES);
-    ar_broadcast(&ctx->comm, &l.sizes, sizeof l.sizes, 0);
+    if (!ar_broadcast(&ctx->comm, &l.sizes, sizeof l.sizes, 0)) return false;
     const bool own = !l.sizes.many && l.sizes.count == 1;
     if (ctx->comm.rank > 0 && own) {
         char path[PATH_MAX];
@@ -233,7 +233,7 @@ static bool expand(anyrank_context *ctx, const char *const *sources, int count, 
                         ar_allocate(l.device, AR_HOST, l.sizes.count, sizeof(char *)),
                         ar_allocate(l.device, AR_HOST, l.sizes.count, sizeof(char *))};
     if (!ar_agree(&ctx->comm) || !names->details) return false;
-    if (!own) ar_broadcast(&ctx->comm, l.text, l.sizes.bytes, 0);
+    if (!own && !ar_broadcast(&ctx->comm, l.text, l.sizes.bytes, 0)) return false;
     const char *at = l.text;
     for (int64_t i = 0; at && i < names->count; i++, at += strlen(at) + 1) {
         if (i == 0 || !in_one_folder(names->paths[i - 1], at)) ar_refresh_name(at);

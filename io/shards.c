@@ -121,7 +121,7 @@ static bool share_names(joining *j) {
     char **names = ar_zeroed(&ctx->device, AR_HOST, columns, sizeof *names);
     if (!ar_agree(&ctx->comm) || !names) return false;
     if (ctx->comm.rank == owner[0]) memcpy(text, j->names, owner[1]);
-    ar_broadcast(&ctx->comm, text, owner[1], (int)owner[0]);
+    if (!ar_broadcast(&ctx->comm, text, owner[1], (int)owner[0])) return false;
     for (int64_t c = 0, at = 0; c < columns && at < owner[1]; at += (int64_t)strlen(text + at) + 1)
         names[c++] = text + at;
     j->r->column_names = names;
@@ -234,7 +234,8 @@ static bool parse_shards(joining *j) {
     pile p = {.bytes = ar_allocate(&ctx->device, AR_HOST, 1, 1)};
     memset(j->files, 0, files * sizeof *j->files);
     j->name_bytes = 0;
-    const ar_comm all = ar_split(&ctx->comm, (int)group);
+    ar_comm all;
+    if (!ar_split(&ctx->comm, (int)group, &all)) return false;
     ar_hold_notices(ctx, &j->notices);
     for (int64_t file = share.begin; file < share.end && parse_shard(j, file, &p); file++)
         ar_show_share(&ctx->device, (double)(file - share.begin),

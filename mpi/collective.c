@@ -1,83 +1,26 @@
 #include "mpi/collective.h"
 
 #include "base/exact_sum.h"
-#include "base/texts.h"
 
 #include <omp.h>
 
 /* MPI counts are int, and libraries are safest well below the limit. */
 static const int64_t MESSAGE_WORDS = 1 << 27;
 
-void ar_begin_communication(ar_comm *comm) {
-    ar_counters_of(comm->device)->communication_seconds -= omp_get_wtime();
-}
-
-void ar_end_communication(ar_comm *comm) {
-    ar_counters_of(comm->device)->communication_seconds += omp_get_wtime();
-}
-
-void ar_count_collective(ar_comm *comm, int64_t bytes) {
-    ar_end_communication(comm);
-    ar_counters_of(comm->device)->collectives += comm->ranks > 1;
-    ar_counters_of(comm->device)->bytes_sent += comm->ranks > 1 ? bytes : 0;
-}
-
-/* Values beyond the list's end are folded into its last place. */
-void ar_expect_equal(ar_comm *comm, uint64_t hash, const char *name) {
-    ar_expected_equal *e = &comm->expected;
-    if (comm->ranks == 1) return;
-    if (e->count == AR_MOST_EXPECTED) hash += 31 * e->hashes[--e->count];
-    e->hashes[e->count] = hash, e->names[e->count++] = name;
-}
-
-static void refuse_difference(ar_comm *comm, int count) {
-    const ar_expected_equal *e = &comm->expected;
-    uint64_t first[AR_MOST_EXPECTED];
-    ar_broadcast(comm, memcpy(first, e->hashes, sizeof first), sizeof first, 0);
-    for (int i = 0; i < count; i++)
-        if (first[i] != e->hashes[i])
-            ar_refuse(comm->device, "ranks 0 and %d differ on %s, which must be the same on all",
-                      comm->rank, ar_name(comm->device, e->names[i]));
-}
-
-/* Gives the lowest failing rank, or the number of ranks. One maximum also shows whether their
- * hashes are equal, as it takes their complements too. */
-static int find_failure(ar_comm *comm, uint64_t hash, bool *equal) {
-    uint64_t words[] = {ar_failed(comm->device) ? comm->ranks - comm->rank : 0, hash, ~hash};
-    AR_COLLECTIVE(comm, sizeof words,
-                  ar_reduce_in(comm->all, words, AR_COUNT(words), AR_UNSIGNED_WORDS, AR_MOST));
-    *equal = words[1] == ~words[2];
-    return comm->ranks - (int)words[0];
-}
-
-bool ar_agree(ar_comm *comm) {
-    ar_heed_cancel(comm->device);
-    if (comm->ranks == 1) return !ar_failed(comm->device);
-    const int count = comm->expected.count;
-    comm->expected.count = 0;
-    bool equal;
-    int first = find_failure(
-        comm, ar_hash_bytes(comm->expected.hashes, count * (int64_t)sizeof(uint64_t)), &equal);
-    if (first == comm->ranks && !equal) {
-        refuse_difference(comm, count);
-        first = find_failure(comm, 0, &equal);
-    }
-    if (first == comm->ranks) return true;
-    ar_broadcast_in(comm->all, &comm->device->error, sizeof comm->device->error, first);
-    return false;
-}
-
-ar_comm ar_split(ar_comm *comm, int colour) {
-    const ar_comm whole = *comm;
+bool ar_split(ar_comm *comm, int colour, ar_comm *whole) {
+    if (!ar_may_communicate(comm)) return false;
+    *whole = *comm;
     comm->nccl = NULL;
-    comm->all = ar_split_group(whole.all, colour);
-    comm->node = ar_split_group(whole.node, colour);
-    comm->peers = ar_split_group(whole.peers, colour);
+    comm->all = ar_split_group(whole->all, colour);
+    comm->node = ar_split_group(whole->node, colour);
+    comm->peers = ar_split_group(whole->peers, colour);
     comm->rank = ar_rank_in(comm->all), comm->ranks = ar_size_of(comm->all);
-    return whole;
+    return true;
 }
 
 void ar_rejoin(ar_comm *comm, ar_comm whole) {
+    ar_may_communicate(comm);
+    comm->device->error.agreed = false;
     ar_free_group(comm->peers);
     ar_free_group(comm->node);
     ar_free_group(comm->all);
@@ -89,21 +32,27 @@ void ar_wait_for_mpi(ar_comm *comm) {
     if (comm->device->lost && !comm->staged) comm->give_up(comm->device);
 }
 
-void ar_reduce(ar_comm *comm, void *words, int64_t count, ar_datatype type, ar_operation how) {
+bool ar_reduce(ar_comm *comm, void *words, int64_t count, ar_datatype type, ar_operation how) {
     for (int64_t done = 0; done < count && comm->ranks > 1; done += MESSAGE_WORDS) {
         const int now = (int)ar_min(count - done, MESSAGE_WORDS);
-        AR_COLLECTIVE(comm, 8L * now,
-                      ar_reduce_in(comm->all, (int64_t *)words + done, now, type, how));
+        if (!AR_COLLECTIVE(comm, 8L * now,
+                           ar_reduce_in(comm->all, (int64_t *)words + done, now, type, how)))
+            return false;
         ar_counters_of(comm->device)->reductions++;
     }
+    return true;
 }
 
-void ar_add_words(ar_comm *comm, int64_t *words, int64_t count) {
-    ar_reduce(comm, words, count, AR_WORDS, AR_PLUS);
+bool ar_add_words(ar_comm *comm, int64_t *words, int64_t count) {
+    return count <= AR_BALLOT_SUMS
+               ? ar_max_and_add(comm, NULL, 0, words, (int)count)
+               : ar_reduce(comm, words, count, AR_UNSIGNED_WORDS, AR_PLUS) && ar_agree(comm);
 }
 
-void ar_add_wrapping(ar_comm *comm, uint64_t *word) {
-    ar_reduce(comm, word, 1, AR_UNSIGNED_WORDS, AR_PLUS);
+bool ar_max_words(ar_comm *comm, int64_t *words, int64_t count) {
+    return count <= AR_BALLOT_MAXIMA
+               ? ar_max_and_add(comm, words, (int)count, NULL, 0)
+               : ar_reduce(comm, words, count, AR_WORDS, AR_MOST) && ar_agree(comm);
 }
 
 void ar_or_words(ar_comm *comm, int64_t *words, int64_t count) {
@@ -112,10 +61,6 @@ void ar_or_words(ar_comm *comm, int64_t *words, int64_t count) {
 
 void ar_xor_words(ar_comm *comm, int64_t *words, int64_t count) {
     ar_reduce(comm, words, count, AR_WORDS, AR_XOR);
-}
-
-void ar_max_words(ar_comm *comm, int64_t *words, int64_t count) {
-    ar_reduce(comm, words, count, AR_WORDS, AR_MOST);
 }
 
 void ar_add_doubles(ar_comm *comm, double *values, int count) {
@@ -143,19 +88,18 @@ double ar_largest(ar_comm *comm, double mine) {
 
 void ar_gather_words(ar_comm *comm, int64_t mine, int64_t *all) {
     all[comm->rank] = mine;
-    AR_COLLECTIVE(comm, sizeof mine, ar_gather_in(comm->all, all, sizeof mine));
+    if (!AR_COLLECTIVE(comm, sizeof mine, ar_gather_in(comm->all, all, sizeof mine)))
+        memset(all, 0, comm->ranks * sizeof mine);
 }
 
-void ar_broadcast(ar_comm *comm, void *bytes, int64_t count, int root) {
+bool ar_broadcast(ar_comm *comm, void *bytes, int64_t count, int root) {
     for (int64_t done = 0; done < count && comm->ranks > 1; done += MESSAGE_WORDS) {
         const int now = (int)ar_min(count - done, MESSAGE_WORDS);
-        AR_COLLECTIVE(comm, comm->rank == root ? now : 0,
-                      ar_broadcast_in(comm->all, ar_offset(bytes, done), now, root));
+        if (!AR_COLLECTIVE(comm, comm->rank == root ? now : 0,
+                           ar_broadcast_in(comm->all, ar_offset(bytes, done), now, root)))
+            return false;
     }
-}
-
-void ar_barrier(ar_comm *comm) {
-    AR_COLLECTIVE(comm, 0, ar_barrier_in(comm->all));
+    return true;
 }
 
 void ar_send(ar_comm *comm, int rank, const void *bytes, int count) {
@@ -170,6 +114,7 @@ void ar_receive(ar_comm *comm, int rank, void *bytes, int room) {
 void ar_keep_largest(ar_comm *comm, ar_ranked *list, int count) {
     const int bytes = count * (int)sizeof *list;
     int apart = 1;
+    if (comm->ranks == 1 || !ar_may_communicate(comm)) return;
     ar_begin_communication(comm);
     for (; apart < comm->ranks && !(comm->rank & apart); apart *= 2) {
         if (comm->rank + apart >= comm->ranks) continue;
@@ -193,7 +138,7 @@ void ar_read_flags(const ar_comm *comm, int64_t flags[AR_FLAG_WORDS]) {
 bool ar_apply_flags(ar_comm *comm, const int64_t flags[AR_FLAG_WORDS]) {
     comm->alarms.due |= flags[AR_TIME_DUE] != 0;
     comm->alarms.interrupted |= flags[AR_INTERRUPTED] != 0;
-    return flags[AR_FAILED] == 0 || ar_agree(comm);
+    return flags[AR_FAILED] == 0 || ar_agree_now(comm);
 }
 
 bool ar_total(ar_comm *comm, const ar_sum *sums, int count, double *totals) {
@@ -204,8 +149,10 @@ bool ar_total(ar_comm *comm, const ar_sum *sums, int count, double *totals) {
     ar_read_flags(comm, message.flags);
     for (int i = 0; i < count; i++)
         message.sums[i] = sums[i];
-    ar_reduce(comm, &message, AR_FLAG_WORDS + (int64_t)count * AR_SUM_WORDS, AR_WORDS, AR_PLUS);
+    _Static_assert(sizeof message <= sizeof(int64_t[AR_BALLOT_SUMS]), "it is one ballot");
+    const bool agreed =
+        ar_add_words(comm, (int64_t *)&message, AR_FLAG_WORDS + (int64_t)count * AR_SUM_WORDS);
     for (int i = 0; i < count; i++)
         totals[i] = ar_sum_value(&message.sums[i]);
-    return ar_apply_flags(comm, message.flags);
+    return agreed && ar_apply_flags(comm, message.flags);
 }

@@ -34,6 +34,8 @@ typedef struct {
     void *staging;        /* pinned, AR_STAGING_BYTES long, where `staged` */
     ar_alarms alarms;
     ar_expected_equal expected;
+    uint32_t owed_tests;          /* that this rank has passed since the last ballot */
+    uint32_t deliveries;          /* so far */
     void (*give_up)(ar_device *); /* reports this rank's error, and ends the job */
 } ar_comm;
 

@@ -128,7 +128,7 @@ static void gather(ar_comm *comm, const ar_exchange *exchange) {
     const int64_t each = exchange->slot_bytes, own = comm->rank * each;
     char *stage = exchange->stage;
     if (by_nccl(comm, exchange)) {
-        AR_COUNTED(comm, each, ar_nccl_gather(comm, exchange->buffer, each));
+        AR_COLLECTIVE(comm, each, ar_nccl_gather(comm, exchange->buffer, each));
         return;
     }
     if (stage) ar_copy(comm->device, stage + own, exchange->buffer + own, each);
@@ -140,6 +140,7 @@ static void gather(ar_comm *comm, const ar_exchange *exchange) {
 static void begin(ar_comm *comm, ar_exchange *exchange, const void *source, void *target,
                   ar_queue queue) {
     ar_device *device = comm->device;
+    if (!(exchange->under_way = ar_may_communicate(comm))) return;
     exchange->source = (char *)source;
     exchange->target = target;
     exchange->queue = queue;
@@ -180,6 +181,7 @@ void ar_exchange_begin(ar_comm *comm, ar_exchange *exchange, const void *source,
 
 static void end(ar_comm *comm, ar_exchange *exchange) {
     ar_device *device = comm->device;
+    if (!exchange->under_way) return;
     if (exchange->requests && !exchange->slot_bytes) {
         if (!by_nccl(comm, exchange))
             finish_by_mpi(comm, exchange);
@@ -200,24 +202,4 @@ void ar_exchange_end(ar_comm *comm, ar_exchange *exchange) {
 void ar_exchange_run(ar_comm *comm, ar_exchange *exchange, const void *source, void *target) {
     begin(comm, exchange, source, target, AR_MAIN_QUEUE);
     ar_exchange_end(comm, exchange);
-}
-
-void *ar_all_to_all(ar_comm *comm, const void *list, const int64_t *bytes, ar_exchange *exchange,
-                    int64_t *arrived) {
-    int64_t *coming = ar_allocate(comm->device, AR_HOST, comm->ranks, sizeof *coming), sent = 0;
-    if (!ar_agree(comm) || !coming) return NULL;
-    coming[comm->rank] = bytes[comm->rank];
-    AR_COLLECTIVE(comm, 8L * comm->ranks, ar_transpose_in(comm->all, bytes, coming));
-    *exchange = (ar_exchange){.space = AR_HOST};
-    *arrived = 0;
-    for (int peer = 0; peer < comm->ranks; sent += bytes[peer], *arrived += coming[peer++]) {
-        ar_exchange_add(comm, exchange, (ar_message){peer, true, sent, .bytes = bytes[peer]});
-        ar_exchange_add(comm, exchange, (ar_message){peer, false, *arrived, .bytes = coming[peer]});
-    }
-    ar_exchange_commit(comm, exchange);
-    void *target = ar_allocate(comm->device, AR_HOST, *arrived, 1);
-    if (!ar_agree(comm)) return NULL;
-    ar_exchange_run(comm, exchange, list, target);
-    ar_wait(comm->device);
-    return target;
 }

@@ -34,7 +34,8 @@ typedef struct ar_exchange {
 
     ar_request *requests; /* NULL if nothing leaves or reaches the rank */
     char *stage;
-    char *source, *target; /* these three are set while an exchange is under way */
+    bool under_way; /* then the next three are set */
+    char *source, *target;
     ar_queue queue;
 } ar_exchange;
 
@@ -47,13 +48,8 @@ void ar_exchange_commit(ar_comm *, ar_exchange *);
 void ar_exchange_add_rows(ar_comm *, ar_exchange *, const int64_t *starts, const ar_range *wanted,
                           int64_t row_bytes);
 
-/* Collective. Sends each rank r the next bytes[r] bytes of a host list. Returns what arrives, in
- * rank order, with its length and the exchange that brought it; or NULL once the ranks agree on an
- * error. */
-void *ar_all_to_all(ar_comm *, const void *list, const int64_t *bytes, ar_exchange *,
-                    int64_t *arrived);
-
-/* Work queued before `begin` is complete before anything is sent. Work queued between `begin` and
+/* These are collective, even for a rank that has no message.
+ * Work queued before `begin` is complete before anything is sent. Work queued between `begin` and
  * `end` overlaps the transfer, and must leave the bytes concerned alone. Work queued after `end`
  * finds the data there, but the host must wait before it reads what a GPU has received. */
 void ar_exchange_begin(ar_comm *, ar_exchange *, const void *source, void *target);

@@ -156,6 +156,30 @@ void ar_reduce_in(ar_group group, void *values, int count, ar_datatype type, ar_
                       comm_of(group));
 }
 
+// NOLINTNEXTLINE(readability-non-const-parameter): MPI sets the signature.
+static void join_ballots(void *more, void *all, int *count, MPI_Datatype *type) {
+    (void)type;
+    const ar_ballot *from = more;
+    for (ar_ballot *to = all; to < (ar_ballot *)all + *count; to++, from++) {
+        for (size_t i = 0; i < sizeof to->maxima / sizeof *to->maxima; i++)
+            to->maxima[i] = from->maxima[i] > to->maxima[i] ? from->maxima[i] : to->maxima[i];
+        for (int i = 0; i < AR_BALLOT_SUMS; i++)
+            to->sums[i] += from->sums[i];
+    }
+}
+
+void ar_vote_in(ar_group group, ar_ballot *ballot) {
+    if (group == AR_ALONE) return;
+    MPI_Datatype type;
+    MPI_Op joining;
+    MPI_Type_contiguous(sizeof *ballot / sizeof(int64_t), MPI_INT64_T, &type);
+    MPI_Type_commit(&type);
+    MPI_Op_create(join_ballots, true, &joining);
+    MPI_Allreduce(MPI_IN_PLACE, ballot, 1, type, joining, comm_of(group));
+    MPI_Op_free(&joining);
+    MPI_Type_free(&type);
+}
+
 void ar_add_on_first(ar_group group, double *values, int count) {
     if (group != AR_ALONE)
         MPI_Reduce(ar_rank_in(group) ? values : MPI_IN_PLACE, values, count, MPI_DOUBLE, MPI_SUM, 0,
@@ -177,15 +201,6 @@ void ar_scan_in(ar_group group, const void *mine, void *before, ar_datatype type
         MPI_Exscan(mine, before, 1, type_of(type), operation_of(how), comm_of(group));
 }
 
-void ar_transpose_in(ar_group group, const int64_t *words, int64_t *received) {
-    if (group != AR_ALONE)
-        MPI_Alltoall(words, 1, MPI_INT64_T, received, 1, MPI_INT64_T, comm_of(group));
-}
-
-void ar_barrier_in(ar_group group) {
-    if (group != AR_ALONE) MPI_Barrier(comm_of(group));
-}
-
 typedef union {
     ar_request ours;
     MPI_Request theirs;
@@ -205,5 +220,41 @@ ar_request ar_post(ar_group group, bool sending, void *bytes, int count, int pee
 
 void ar_complete(ar_request posted) {
     MPI_Wait(&(request){posted}.theirs, MPI_STATUS_IGNORE);
+}
+
+static bool is_complete(MPI_Request *posted) {
+    int complete;
+    MPI_Test(posted, &complete, MPI_STATUS_IGNORE);
+    return complete;
+}
+
+/* The nonblocking consensus of Hoefler, Siebert and Lumsdaine: a rank whose parcels have all been
+ * taken enters a barrier. One that has left it may already send the next round's, so tags
+ * alternate.
+ */
+void ar_deliver_in(ar_group group, uint32_t round, ar_parcel *parcels, int64_t count,
+                   void *(*find_room)(void *self, int peer, int count), void *self) {
+    MPI_Comm comm = comm_of(group);
+    const int tag = 1 + (int)(round % 2);
+    for (int64_t i = 0; i < count; i++) {
+        request r = {{0}};
+        MPI_Issend(parcels[i].bytes, parcels[i].count, MPI_BYTE, parcels[i].peer, tag, comm,
+                   &r.theirs);
+        parcels[i].request = r.ours;
+    }
+    MPI_Request barrier = MPI_REQUEST_NULL;
+    for (int64_t taken = 0; taken <= count || !is_complete(&barrier);) {
+        int found, bytes;
+        MPI_Status status;
+        MPI_Iprobe(MPI_ANY_SOURCE, tag, comm, &found, &status);
+        if (found) {
+            MPI_Get_count(&status, MPI_BYTE, &bytes);
+            MPI_Recv(find_room(self, status.MPI_SOURCE, bytes), bytes, MPI_BYTE, status.MPI_SOURCE,
+                     tag, comm, MPI_STATUS_IGNORE);
+        }
+        while (taken < count && is_complete(&(request){parcels[taken].request}.theirs))
+            taken++;
+        if (taken == count) MPI_Ibarrier(comm, &barrier), taken++;
+    }
 }
 // NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker)

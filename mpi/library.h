@@ -19,6 +19,20 @@ typedef struct {
     int64_t handle;
 } ar_request;
 
+/* Three more maxima follow the caller's, for the ranks' status. The sums hold three exact ones. */
+enum { AR_BALLOT_MAXIMA = 13, AR_BALLOT_SUMS = 256 };
+
+typedef struct {
+    int64_t maxima[AR_BALLOT_MAXIMA + 3];
+    uint64_t sums[AR_BALLOT_SUMS];
+} ar_ballot;
+
+typedef struct {
+    int peer, count;
+    void *bytes;
+    ar_request request;
+} ar_parcel;
+
 /* Local. Whether it has been started, and has not ended. */
 bool ar_mpi_is_running(void);
 /* Local. Starts it unless that has been done, and then ends it when the process exits. */
@@ -43,6 +57,7 @@ int ar_size_of(ar_group);
 
 /* These work in place. */
 void ar_reduce_in(ar_group, void *values, int count, ar_datatype, ar_operation);
+void ar_vote_in(ar_group, ar_ballot *);
 void ar_add_on_first(ar_group, double *values, int count);
 void ar_broadcast_in(ar_group, void *bytes, int count, int root);
 /* Each rank has filled its own slot of `bytes` bytes, and gets all the others. */
@@ -50,9 +65,10 @@ void ar_gather_in(ar_group, void *slots, int bytes);
 
 /* Reduces the values of the lower ranks into `before`, which the first rank must not look at. */
 void ar_scan_in(ar_group, const void *mine, void *before, ar_datatype, ar_operation);
-/* Rank r gets the other ranks' words number r. */
-void ar_transpose_in(ar_group, const int64_t *words, int64_t *received);
-void ar_barrier_in(ar_group);
+/* Sends parcels to ranks that do not expect them, and takes those that come to where `find_room`
+ * says. `round` counts the group's deliveries. */
+void ar_deliver_in(ar_group, uint32_t round, ar_parcel *, int64_t count,
+                   void *(*find_room)(void *self, int peer, int count), void *self);
 
 /* Between two ranks only. A message may be shorter than the room for it. */
 ar_request ar_post(ar_group, bool sending, void *bytes, int count, int peer);

@@ -55,11 +55,11 @@ bool ar_nccl_open(ar_comm *comm) {
                   dlerror());
     else if (n && comm->rank == 0 && comm->ranks > 1)
         check(device, n, n->GetUniqueId(&id));
-    if (!ar_agree(comm) || !n) return false;
+    if (!ar_agree_now(comm) || !n) return false;
     if (comm->ranks == 1) return true;
     ar_broadcast(comm, &id, sizeof id, 0);
     check(device, n, n->CommInitRank(&n->comm, comm->ranks, id, comm->rank));
-    if (ar_agree(comm)) comm->nccl = n;
+    if (ar_agree_now(comm)) comm->nccl = n;
     if (!comm->nccl && n->comm) n->CommAbort(n->comm);
     return comm->nccl;
 }

@@ -2,16 +2,31 @@
 
 #include "base/texts.h"
 #include "mpi/collective.h"
-#include "mpi/exchange.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
-int64_t *ar_even_partition(ar_comm *comm, int64_t rows) {
+int64_t *ar_partition_among(ar_comm *comm, int64_t rows, int holders) {
     int64_t *starts = ar_allocate(comm->device, AR_HOST, comm->ranks + 1, sizeof *starts);
     for (int r = 0; starts && r <= comm->ranks; r++)
-        starts[r] = ar_share(rows, r, comm->ranks).begin;
+        starts[r] = ar_share(rows, ar_ceil_div((int64_t)r * holders, comm->ranks), holders).begin;
     return starts;
+}
+
+int64_t *ar_even_partition(ar_comm *comm, int64_t rows) {
+    return ar_partition_among(comm, rows, comm->ranks);
+}
+
+int ar_owner_of(const ar_comm *comm, const int64_t *starts, int64_t row) {
+    int low = 0;
+    for (int high = comm->ranks - 1; low < high;) {
+        const int middle = (low + high) / 2;
+        if (row < starts[middle + 1])
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
 }
 
 void ar_gather_partition(ar_comm *comm, int64_t rows, int64_t *starts) {
@@ -56,7 +71,8 @@ typedef struct {
 /* All ranks see the same runs, so they need not agree on what they find. */
 static bool find_starts(ar_comm *comm, const anyrank_array *array, run *runs, int64_t *starts) {
     runs[comm->rank] = (run){array->first_row, array->rows};
-    AR_COLLECTIVE(comm, sizeof *runs, ar_gather_in(comm->all, runs, sizeof *runs));
+    if (!AR_COLLECTIVE(comm, sizeof *runs, ar_gather_in(comm->all, runs, sizeof *runs)))
+        return false;
     bool consecutive = true;
     for (int r = 0; r < comm->ranks; r++) {
         consecutive &= runs[r].first_row == starts[r] || runs[r].rows == 0;
@@ -75,30 +91,43 @@ bool ar_partition_of(ar_comm *comm, const anyrank_array *array, const char *name
         snprintf(form, sizeof form, "the type or shape of %s", name);
         ar_expect_equal(comm, ar_hash_form(array) + array->replicated, form);
     }
-    if (!ar_agree(comm) || !*starts || !runs) return false;
-    const bool found = array->replicated || find_starts(comm, array, runs, *starts);
+    int64_t uneven = *starts && !array->replicated &&
+                     (array->first_row != (*starts)[comm->rank] ||
+                      array->first_row + array->rows != (*starts)[comm->rank + 1]);
+    if (!ar_max_words(comm, &uneven, 1) || !*starts || !runs) return false;
+    const bool found = !uneven || find_starts(comm, array, runs, *starts);
     ar_free(device, runs);
     return found ||
            ar_refuse(device, "%s: the ranks must hold consecutive runs of its %" PRId64 " rows",
                      name, array->shape[0]);
 }
 
+static ar_range rows_of(const int64_t *starts, int rank, int64_t all) {
+    return starts ? (ar_range){starts[rank], starts[rank + 1]} : (ar_range){0, all};
+}
+
+ar_exchange ar_plan_repartition(ar_comm *comm, ar_space space, const int64_t *from,
+                                const int64_t *to, int64_t row_bytes) {
+    ar_exchange exchange = {.space = space};
+    ar_range *wanted = ar_allocate(comm->device, AR_HOST, comm->ranks, sizeof *wanted);
+    if (!wanted) return exchange;
+    for (int r = 0; r < comm->ranks; r++)
+        wanted[r] = rows_of(to, r, from[comm->ranks]);
+    ar_exchange_add_rows(comm, &exchange, from, wanted, row_bytes);
+    ar_exchange_commit(comm, &exchange);
+    ar_free(comm->device, wanted);
+    return exchange;
+}
+
 bool ar_move_rows(ar_comm *comm, anyrank_array *array, const int64_t *from, const int64_t *to) {
     ar_device *device = comm->device;
-    ar_exchange exchange = {.space =
-                                array->memory == device->backend->memory ? AR_BACKEND : AR_HOST};
-    ar_range *wanted = ar_allocate(device, AR_HOST, comm->ranks, sizeof *wanted);
+    const ar_space space = array->memory == device->backend->memory ? AR_BACKEND : AR_HOST;
     const void *source = array->data;
-    if (wanted) {
-        for (int r = 0; r < comm->ranks; r++)
-            wanted[r] = to ? (ar_range){to[r], to[r + 1]} : (ar_range){0, array->shape[0]};
-        ar_exchange_add_rows(comm, &exchange, from, wanted, ar_row_bytes(array));
-        ar_exchange_commit(comm, &exchange);
-        *array = ar_with_rows(array, wanted[comm->rank]);
-        array->data = ar_allocate(device, exchange.space, array->rows, ar_row_bytes(array));
-    }
+    ar_exchange exchange = ar_plan_repartition(comm, space, from, to, ar_row_bytes(array));
+    *array = ar_with_rows(array, rows_of(to, comm->rank, array->shape[0]));
+    array->data = ar_allocate(device, space, array->rows, ar_row_bytes(array));
     if (!ar_agree(comm)) return false;
     ar_exchange_run(comm, &exchange, source, array->data);
     ar_free(device, exchange.stage);
-    return true;
+    return exchange.under_way;
 }

@@ -57,7 +57,7 @@ static void open_backend(ar_comm *comm, const anyrank_options *options, anyrank_
     device->backend = ar_cpu_backend();
     if (options->backend != ANYRANK_BACKEND_CPU) {
         open_gpu(comm, options->gpu, identity);
-        if (ar_agree(comm)) return;
+        if (ar_agree_now(comm)) return;
         device->backend->close(device);
         device->backend = ar_cpu_backend();
         if (options->backend == ANYRANK_BACKEND_GPU) return;

@@ -35,11 +35,12 @@ static void add_by_mpi(ar_comm *comm, ar_datatype type, const int64_t *mine, int
 
 static void add_by_nccl(ar_comm *comm, ar_datatype addends, const void *mine, void *total,
                         int64_t count) {
-    AR_COUNTED(comm, count * WORD, ar_nccl_add(comm, addends == AR_DOUBLES, mine, total, count));
+    AR_COLLECTIVE(comm, count * WORD, ar_nccl_add(comm, addends == AR_DOUBLES, mine, total, count));
     ar_counters_of(comm->device)->reductions++;
 }
 
 void ar_add_buffer(ar_comm *comm, ar_datatype addends, void *words, int64_t count) {
+    if (!ar_may_communicate(comm)) return;
     if (comm->nccl)
         add_by_nccl(comm, addends, words, words, count);
     else if (comm->ranks > 1)
@@ -61,6 +62,7 @@ void ar_free_reduction(ar_comm *comm, const ar_reduction *r) {
 }
 
 bool ar_queue_reduction(ar_comm *comm, const ar_reduction *r) {
+    if (!ar_may_communicate(comm)) return false;
     if (comm->nccl) add_by_nccl(comm, AR_WORDS, r->mine, r->total, r->count + AR_FLAG_WORDS);
     if (comm->nccl || comm->ranks == 1) return true;
     int64_t flags[AR_FLAG_WORDS];
@@ -72,6 +74,7 @@ bool ar_queue_reduction(ar_comm *comm, const ar_reduction *r) {
 bool ar_look(ar_comm *comm, const ar_reduction *r, void *to, const void *from, int64_t bytes) {
     ar_device *device = comm->device;
     int64_t flags[AR_FLAG_WORDS] = {0};
+    if (!ar_may_communicate(comm)) return false;
     if (comm->nccl) ar_copy(device, r->flags + AR_FLAG_WORDS, r->total + r->count, FLAG_BYTES);
     ar_fetch(device, to, from, bytes);
     if (comm->ranks > 1 && !comm->nccl) return true; /* each reduction has acted on them */

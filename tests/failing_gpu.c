@@ -17,7 +17,7 @@ static void strike(const char *phase) {
     static int updates;
     if (!phase || strcmp(phase, "update") != 0 || ++updates != 3) return;
     if (strcmp(fault, "error") == 0)
-        device->error = (ar_error){ANYRANK_ERROR_MACHINE, "the card fell off the bus"};
+        device->error = (ar_error){ANYRANK_ERROR_MACHINE, "the card fell off the bus", false};
     if (strcmp(fault, "wild") == 0) device->backend->copy_boxes(device, NULL, NULL, NULL, 1, 1, 1);
     if (strcmp(fault, "stop") == 0) raise(SIGSTOP);
     if (strcmp(fault, "kill") == 0) raise(SIGKILL);

@@ -2,8 +2,8 @@
  * so duplicates add up in the file's order. */
 #include "io/core/parsed.h"
 
+#include "mpi/all_to_all.h"
 #include "mpi/collective.h"
-#include "mpi/exchange.h"
 #include "runtime/arrays.h"
 
 #include <stdlib.h>
@@ -35,37 +35,22 @@ static bool pick(const ar_source *source, ar_parsed *m) {
     return true;
 }
 
-/* With `bounds`, the rank that holds the row. */
-static int64_t group_of(int64_t row, const int64_t *bounds, int64_t groups, double groups_a_row,
-                        int64_t first_row) {
-    if (!bounds) return row - first_row;
-    int64_t group = ar_min((int64_t)((double)row * groups_a_row), groups - 1);
-    while (row < bounds[group] || row >= bounds[group + 1])
-        group += row < bounds[group] ? -1 : 1;
-    return group;
-}
-
-/* A counting sort into `groups` groups, whose bounds are left in starts[0..groups], all 0 before.
- */
-static void group_entries(ar_device *device, ar_parsed *m, const int64_t *bounds, int64_t groups,
-                          int64_t *starts) {
-    const double groups_a_row = (double)groups / (double)ar_max(m->array.shape[0], 1);
-    const int64_t first_row = m->array.first_row;
+/* A counting sort. The rows' bounds are left in `starts`, which is all 0 before. */
+static void group_by_row(ar_device *device, ar_parsed *m, int64_t *starts) {
+    const int64_t first_row = m->array.first_row, rows = m->array.rows;
     bool in_order = true;
-    for (int64_t i = 0, last = 0; i < m->entry_count; i++) {
-        const int64_t group = group_of(m->entries[i].row, bounds, groups, groups_a_row, first_row);
-        in_order &= group >= last;
-        starts[(last = group) + 1]++;
+    for (int64_t i = 0; i < m->entry_count; i++) {
+        in_order &= i == 0 || m->entries[i].row >= m->entries[i - 1].row;
+        starts[m->entries[i].row - first_row + 1]++;
     }
-    for (int64_t group = 0; group < groups; group++)
-        starts[group + 1] += starts[group];
+    for (int64_t row = 0; row < rows; row++)
+        starts[row + 1] += starts[row];
     ar_entry *sorted =
         in_order ? NULL : ar_allocate(device, AR_HOST, m->entry_count, sizeof *sorted);
     if (!sorted) return;
     for (int64_t i = 0; i < m->entry_count; i++)
-        sorted[starts[group_of(m->entries[i].row, bounds, groups, groups_a_row, first_row)]++] =
-            m->entries[i];
-    memmove(starts + 1, starts, groups * sizeof *starts);
+        sorted[starts[m->entries[i].row - first_row]++] = m->entries[i];
+    memmove(starts + 1, starts, rows * sizeof *starts);
     starts[0] = 0;
     ar_free(device, m->entries);
     m->entries = sorted;
@@ -73,16 +58,11 @@ static void group_entries(ar_device *device, ar_parsed *m, const int64_t *bounds
 
 static bool redistribute(anyrank_context *ctx, ar_parsed *m, const int64_t *starts) {
     if (ctx->comm.ranks == 1) return true;
-    int64_t *bytes = ar_zeroed(&ctx->device, AR_HOST, ctx->comm.ranks + 1, sizeof *bytes);
-    if (bytes) group_entries(&ctx->device, m, starts, ctx->comm.ranks, bytes);
-    for (int r = 0; bytes && r < ctx->comm.ranks; r++)
-        bytes[r] = (bytes[r + 1] - bytes[r]) * (int64_t)sizeof(ar_entry);
     ar_entry *mine =
-        ar_all_to_all(&ctx->comm, m->entries, bytes, &(ar_exchange){0}, &m->entry_count);
+        ar_send_to_owners(&ctx->comm, m->entries, &m->entry_count, sizeof *mine, 0, starts);
     ar_free(&ctx->device, m->entries);
     m->entries = mine;
-    m->entry_count /= sizeof(ar_entry);
-    return mine != NULL;
+    return ar_agree(&ctx->comm);
 }
 
 static int by_column(const void *first, const void *second) {
@@ -105,7 +85,7 @@ static void compress(ar_device *device, ar_parsed *m, int parts) {
     anyrank_array *out = &m->array;
     int64_t *starts = out->row_starts = ar_zeroed(device, AR_HOST, out->rows + 1, sizeof *starts),
             kept = 0;
-    if (starts) group_entries(device, m, NULL, out->rows, starts);
+    if (starts) group_by_row(device, m, starts);
     out->columns = ar_allocate(device, AR_HOST, m->entry_count, sizeof *out->columns);
     double *values = out->data = ar_zeroed(device, AR_HOST, m->entry_count * parts, sizeof *values);
     if (!starts || !values) return;

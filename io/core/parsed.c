@@ -1,7 +1,7 @@
 #include "io/core/parsed.h"
 
+#include "mpi/all_to_all.h"
 #include "mpi/collective.h"
-#include "mpi/exchange.h"
 #include "runtime/arrays.h"
 
 /* Each rank turns its rows over, and trades them with its mirror image. */
@@ -16,8 +16,8 @@ static bool reverse_rows(anyrank_context *ctx, anyrank_array *a) {
     }
     int64_t *bytes = ar_zeroed(&ctx->device, AR_HOST, ctx->comm.ranks, sizeof *bytes), arrived;
     if (bytes) bytes[ctx->comm.ranks - 1 - ctx->comm.rank] = a->rows * row_bytes;
-    if (!(a->data = ar_all_to_all(&ctx->comm, values, bytes, &(ar_exchange){0}, &arrived)))
-        return false;
+    a->data = ar_all_to_all(&ctx->comm, values, bytes, &arrived);
+    if (!ar_agree(&ctx->comm)) return false;
     ar_free(&ctx->device, values);
     if (row_bytes) a->rows = arrived / row_bytes;
     return true;

@@ -1,7 +1,7 @@
 #include "io/core/texts.h"
 
+#include "mpi/all_to_all.h"
 #include "mpi/collective.h"
-#include "mpi/exchange.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -42,7 +42,7 @@ static char *answer(ar_comm *comm, const ar_text_heap *heap, const ar_text_refer
         at = mempcpy(at, heap->bytes + (int64_t)r->offset, (size_t)r->length);
         bytes[(int)r->rank] += (int64_t)r->length;
     }
-    return ar_all_to_all(comm, texts, bytes, &(ar_exchange){0}, &total);
+    return ar_all_to_all(comm, texts, bytes, &total);
 }
 
 bool ar_collect_texts(anyrank_context *ctx, const ar_text_heap *heap, anyrank_array *array) {
@@ -69,10 +69,9 @@ bool ar_collect_texts(anyrank_context *ctx, const ar_text_heap *heap, anyrank_ar
         requests[next_request[(int)w->rank]++] =
             (ar_text_reference){comm->rank, w->offset, w->length};
 
-    const void *asked = ar_all_to_all(comm, requests, bytes, &(ar_exchange){0}, &arrived);
-    const char *texts =
-        asked ? answer(comm, heap, asked, arrived / (int64_t)sizeof *requests) : NULL;
-    if (!texts) return false;
+    const void *asked = ar_all_to_all(comm, requests, bytes, &arrived);
+    const char *texts = answer(comm, heap, asked, arrived / (int64_t)sizeof *requests);
+    if (!ar_agree_now(comm)) return false;
     char *at = array->data = ar_allocate(device, AR_HOST, array->row_starts[rows], 1);
     for (const ar_text_reference *w = wanted; at && w < wanted + rows; w++) {
         at = mempcpy(at, texts + next_text[(int)w->rank], (size_t)w->length);

@@ -14,6 +14,7 @@ enum { PIECE = 1 << 22, HEAD = 1 << 18 };
 static void scatter_inflated(const ar_source *source, gzFile stream, const int64_t *starts,
                              char *own, char *scratch) {
     anyrank_context *ctx = source->ctx;
+    if (!ar_may_communicate(&ctx->comm)) return;
     if (ctx->comm.rank == 0) ar_inflate(source, stream, own, starts[1]);
     for (int rank = 1; rank < ctx->comm.ranks; rank++) {
         for (int64_t done = 0; done < starts[rank + 1] - starts[rank]; done += PIECE) {

@@ -83,7 +83,7 @@ bool ar_for_slabs(anyrank_context *ctx, const anyrank_array *array, int64_t slab
         *pinned =
             on_device ? ar_allocate(device, AR_PINNED, slabs.thickness * slabs.inner, size) : NULL;
     const int64_t count = (int64_t)ar_largest(&ctx->comm, (double)slabs.count);
-    if (!ar_agree(&ctx->comm)) return false;
+    if (!ar_agree_now(&ctx->comm)) return false;
     for (int64_t number = 0; number < count; number++) {
         ar_show_share(device, (double)number, (double)count);
         ar_stored_box box = ar_hyperslab(&slabs, ar_failed(device) ? count : number);
@@ -94,7 +94,7 @@ bool ar_for_slabs(anyrank_context *ctx, const anyrank_array *array, int64_t slab
         take(writer, &box, on_device ? pinned : items);
     }
     ar_free(device, pinned);
-    return ar_agree(&ctx->comm);
+    return ar_agree_now(&ctx->comm);
 }
 
 typedef struct {

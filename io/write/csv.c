@@ -135,10 +135,10 @@ bool ar_write_csv(ar_output *out) {
             ar_refuse_output(out, "the columns of a CSV file must have the same rows, split alike");
     writer w = {out, true, .text = ar_allocate(&ctx->device, AR_HOST, TEXT_BYTES + 1, 1),
                 .rows = ar_allocate(&ctx->device, AR_HOST, c->dataset_count, sizeof(char *))};
-    if (!ar_agree(&ctx->comm) || !w.rows) return false;
+    if (!ar_agree_now(&ctx->comm) || !w.rows) return false;
     if (ctx->comm.rank < ctx->comm.ranks - 1) put_rows(&w);
     w.offset = ar_count_before(&ctx->comm, w.offset);
     w.measuring = false;
     put_rows(&w);
-    return ar_agree(&ctx->comm);
+    return ar_agree_now(&ctx->comm);
 }

@@ -163,7 +163,7 @@ static bool lay_out(writer *w) {
     const anyrank_contents *contents = &w->out->contents;
     const bool leads = w->out->ctx->comm.rank == 0;
     if (leads) create_file(w);
-    bool going = ar_agree(&w->out->ctx->comm);
+    bool going = ar_agree_now(&w->out->ctx->comm);
     for (int i = 0; going && i < contents->dataset_count; i++)
         going = !ar_present(contents->datasets[i].array) || add_dataset(w, i);
     for (int i = 0; leads && going && i < contents->list_count; i++)
@@ -172,7 +172,7 @@ static bool lay_out(writer *w) {
     errno = 0;
     if (leads && !ar_hdf5_close(&w->h))
         ar_fail_output(w->out, errno ? strerror(errno) : "HDF5 could not finish the file");
-    return ar_agree(&w->out->ctx->comm);
+    return ar_agree_now(&w->out->ctx->comm);
 }
 
 /* HDF5's own bytes lie between the datasets, and no rank may disturb them. */
@@ -200,7 +200,7 @@ bool ar_write_hdf5(ar_output *out) {
                 ar_zeroed(device, AR_HOST, count, sizeof *w.offsets)};
     if (!lay_out(&w)) return false;
     if (out->ctx->comm.rank == 0) expect_metadata(&w);
-    if (!ar_agree(&out->ctx->comm)) return false;
+    if (!ar_agree_now(&out->ctx->comm)) return false;
     ar_broadcast(&out->ctx->comm, w.offsets, count * (int64_t)sizeof *w.offsets, 0);
     if (out->collective) return ar_write_collectively(out, w.offsets);
     for (int i = 0; i < count; i++)

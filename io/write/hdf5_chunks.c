@@ -69,7 +69,7 @@ bool ar_write_chunks(ar_output *out, const anyrank_array *array, hid_t dataset) 
         starts[rank] = ar_min(ar_ceil_div(starts[rank], chunks.thickness) * chunks.thickness, rows);
     anyrank_array aligned;
     const bool written =
-        ar_agree(&ctx->comm) &&
+        ar_agree_now(&ctx->comm) &&
         ar_redistribute(ctx, array, "the output", ANYRANK_NO_TYPE, starts, &aligned) &&
         ar_for_slabs(ctx, &aligned, AR_CHUNK_BYTES, take_chunk, &p);
     ar_scope_end(&ctx->device, scope);

@@ -70,7 +70,7 @@ static bool end_step(writer *w) {
     if (ar_failed(&ctx->device))
         ar_set_deadline(ctx, fmin(w->patience / 2, 20), ctx->device.error.message,
                         w->out->temporary);
-    w->going = ar_agree(&ctx->comm);
+    w->going = ar_agree_now(&ctx->comm);
     begin_step(w);
     return w->going;
 }

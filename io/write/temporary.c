@@ -118,16 +118,16 @@ static void create_temporary(ar_output *out) {
 bool ar_begin_output(ar_output *out, bool is_plain_hdf5) {
     ar_comm *comm = &out->ctx->comm;
     if (comm->rank == 0) create_temporary(out);
-    if (!ar_agree(comm)) return false;
+    if (!ar_agree_now(comm)) return false;
     ar_broadcast(comm, out->temporary, sizeof out->temporary, 0);
     if ((out->file = open(out->temporary, choose_mode(out, is_plain_hdf5))) < 0) fail_to_open(out);
-    return ar_agree(comm);
+    return ar_agree_now(comm);
 }
 
 static bool close_temporary(ar_output *out) {
     if (out->file >= 0 && close(out->file) != 0) ar_fail_output(out, strerror(errno));
     out->file = -1;
-    return ar_agree(&out->ctx->comm);
+    return ar_agree_now(&out->ctx->comm);
 }
 
 /* Opening it anew makes a network file system look at what the other nodes wrote. */

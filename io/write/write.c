@@ -18,7 +18,7 @@ bool ar_try_output(ar_output *out) {
     ar_begin_output(out, is_hdf5(out));
     ar_close_output(out, false);
     ar_end_outputs(out, 1, false);
-    return ar_agree(&out->ctx->comm);
+    return ar_agree_now(&out->ctx->comm);
 }
 
 /* Neither need exist yet. */
@@ -67,7 +67,7 @@ static ar_output *name_outputs(anyrank_context *ctx, const char *const *paths, i
                 ar_refuse(&ctx->device, "the outputs %s and %s name the same file", paths[j],
                           paths[i]);
     }
-    return ar_agree(&ctx->comm) ? outs : NULL;
+    return ar_agree_now(&ctx->comm) ? outs : NULL;
 }
 
 anyrank_status anyrank_check_outputs(anyrank_context *ctx, const char *const *paths, int count,
@@ -122,7 +122,7 @@ bool ar_write_outputs(ar_output *outs, int count) {
             ar_close_output(out, ar_begin_output(out, is_hdf5(out) && !out->contents.compression) &&
                                      write_contents(out));
     ar_end_outputs(outs, count, whole);
-    if (count && !ar_agree(&outs->ctx->comm)) return false;
+    if (count && !ar_agree_now(&outs->ctx->comm)) return false;
     for (int i = 0; i < count; i++)
         ar_refresh_name(outs[i].path); /* for whatever runs next on this rank's node */
     return true;
@@ -162,7 +162,7 @@ static bool check_contents(anyrank_context *ctx, const anyrank_contents *c) {
         if (!c->lists || !c->lists[i].name || (!c->lists[i].texts && c->lists[i].count))
             ar_refuse(&ctx->device, "lists, their names and their texts must not be NULL");
     ar_require_same_text(ctx, c->header ? "" : NULL, "header");
-    return ar_agree(&ctx->comm);
+    return ar_agree_now(&ctx->comm);
 }
 
 anyrank_status anyrank_write_files(anyrank_context *ctx, const char *const *paths,

@@ -6,11 +6,13 @@
 #include "amg/kernels.h"
 #include "sparse/matrix.h"
 
-enum { AR_MOST_LEVELS = 32 };
+/* Each agglomeration at least halves the ranks, and adds a level. */
+enum { AR_MOST_GRIDS = 30, AR_MOST_LEVELS = AR_MOST_GRIDS + 32 };
 
 typedef enum {
     AR_SMOOTH_AND_DESCEND, /* the next level is coarser */
-    AR_REPLICATE,          /* the next level is this one, whole on every rank */
+    AR_AGGLOMERATE,        /* the next level is this one, on fewer ranks */
+    AR_ELSEWHERE,          /* the first rank has all of this level and the next ones */
     AR_INVERT,             /* the last level, which is small */
     AR_ONLY_SMOOTH         /* the last level, which could not be coarsened */
 } ar_level_role;
@@ -21,19 +23,20 @@ typedef struct {
     ar_sparse p, r;      /* from and to the next level; for AR_INVERT, `p` is the inverse */
     void *smoother;
     void *b, *x, *spare; /* the finest level has only the last */
-    ar_ghost_exchange replication;
+    ar_exchange to_fewer, back;
 } ar_amg_level;
 
-/* Set the first two fields. It must not move once it is built. */
+/* Set the first three fields. It must not move once it is built. */
 typedef struct {
     int64_t block_size; /* unknowns a node, or 0 */
     bool symmetric;
+    const int64_t *origins; /* if not NULL, the numbers that the rows had in their blocks */
 
-    ar_comm alone; /* for the replicated levels */
+    ar_comm alone; /* for the levels that one rank holds */
     ar_amg_level levels[AR_MOST_LEVELS];
     int level_count;
 
-    int grids;         /* the levels, less the one that replicates */
+    int grids;         /* the levels, less those that agglomerate */
     double complexity; /* the entries of all grids over those of the finest */
     int64_t stalled;   /* if not 0, coarsening stopped at a level of this order */
     bool smooths_last; /* the last level is not inverted */
@@ -47,11 +50,11 @@ bool ar_build_amg(ar_amg *, ar_sparse *);
 void ar_amg_cycle(ar_amg *, const void *b, void *x);
 
 /* coarsening.c. From c->kinds and c->smoother's memory: fills the smoother, and splits the nodes
- * into coarse and fine. Gives the coarse nodes' partition. */
-bool ar_coarsen(ar_sparse *a, ar_coarsening *c, const int64_t **coarse_partition);
+ * into coarse and fine, which it numbers. Gives the coarse nodes' partition, or after an error
+ * NULL. */
+const int64_t *ar_coarsen(ar_sparse *a, ar_coarsening *c);
 /* interpolation.c. Also makes c->coarse_kinds. */
-bool ar_interpolate(const ar_sparse *a, ar_coarsening *c, const int64_t *coarse_partition,
-                    ar_sparse *p);
+ar_sparse ar_interpolate(const ar_sparse *a, ar_coarsening *c, const int64_t *coarse_partition);
 /* coarsest.c. Local. Inverts a small matrix that is whole. A pivot below `noise`, relative to its
  * diagonal entry, counts as 0; then it gives a generalised inverse and returns false. */
 bool ar_invert(const ar_sparse *a, double noise, ar_sparse *inverse);

@@ -31,9 +31,11 @@ bool ar_invert(const ar_sparse *a, double noise, ar_sparse *inverse) {
     ar_device *device = a->comm->device;
     const int64_t n = a->csr.rows;
     double(*m)[n] = ar_zeroed(device, AR_HOST, n + 1, (int64_t)sizeof *m);
-    ar_entry *list = ar_allocate(device, AR_HOST, n * n, sizeof *list), *entries;
     int64_t count, pivots = 0;
-    if (!ar_gather_entries(a, true, &entries, &count)) return true;
+    ar_entry *list = ar_allocate(device, AR_HOST, n * n, sizeof *list),
+             *entries = ar_move_entries(a, a->row_partition, &count);
+    *inverse = ar_new_sparse(a->comm, a->type, a->row_partition, a->row_partition);
+    if (ar_failed(device)) return true;
     for (const ar_entry *e = entries; e < entries + count; e++)
         m[e->row][e->column] = e->value;
     double *left = m[n];
@@ -46,7 +48,7 @@ bool ar_invert(const ar_sparse *a, double noise, ar_sparse *inverse) {
     for (int64_t i = 0; i < n; i++)
         for (int64_t j = 0; j < n; j++)
             if (left[i] == 0 && left[j] == 0) list[count++] = (ar_entry){i, j, m[i][j]};
-    *inverse = ar_sparse_from(a->comm, a->type, n, list, count);
+    *inverse = ar_sparse_from(a->comm, a->type, a->row_partition, list, count);
     ar_free(device, m), ar_free(device, list), ar_free(device, entries);
     return pivots == n;
 }

@@ -30,7 +30,6 @@ static void smooth(const ar_amg_level *level, const double *weights, const void 
 static void cycle(const double *weights, ar_amg_level *level, const void *b, void *x) {
     ar_sparse *a = level->a;
     ar_amg_level *next = level + 1;
-    const int64_t size = ar_type_bytes(a->type), own = a->csr.first_row * size;
     switch (level->role) {
     case AR_SMOOTH_AND_DESCEND:
         smooth_from_zero(level, weights, b, x);
@@ -41,12 +40,12 @@ static void cycle(const double *weights, ar_amg_level *level, const void *b, voi
         ar_multiply(&level->p, (ar_row_pass){AR_ADD, .x = next->x, .b = x, .out = x});
         smooth(level, weights, b, x);
         break;
-    case AR_REPLICATE:
-        ar_copy(a->comm->device, ar_offset(next->b, own), b, a->csr.rows * size);
-        ar_fill_ghosts(a, &level->replication, ar_offset(next->b, own));
+    case AR_AGGLOMERATE:
+        ar_exchange_run(a->comm, &level->to_fewer, b, next->b);
         cycle(weights, next, next->b, next->x);
-        ar_copy(a->comm->device, x, ar_offset(next->x, own), a->csr.rows * size);
+        ar_exchange_run(a->comm, &level->back, next->x, x);
         break;
+    case AR_ELSEWHERE: break;
     case AR_INVERT: ar_multiply(&level->p, (ar_row_pass){AR_MULTIPLY, .x = b, .out = x}); break;
     case AR_ONLY_SMOOTH: smooth_from_zero(level, weights, b, x), smooth(level, weights, b, x);
     }

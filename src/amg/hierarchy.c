@@ -1,17 +1,17 @@
 /* Builds the levels, each from the one above: A_coarse = P^T A P. */
 #include "amg/amg.h"
 
+#include "base/portable.h"
 #include "mpi/collective.h"
 #include "mpi/partition.h"
 
 #include <math.h>
 
-enum {
-    LARGEST_INVERTED = 100, /* rows */
-    /* Entries. A level this small costs less to repeat on every rank than to exchange ghosts for.
-     */
-    LARGEST_REPLICATED = 1 << 15
-};
+enum { LARGEST_INVERTED = 100 }; /* rows */
+/* A GPU's product with fewer entries than this takes less time than its ghosts. */
+enum { LEAST_SHARE = 1 << 18 };
+/* No rank takes over from more ranks at once. The finest level moves only if it is this small. */
+enum { MOST_MERGED = 16, LARGEST_MOVED_WHOLE = 1 << 15 };
 /* Coarsening stops where it keeps more than this share of the nodes, or has added so many entries.
  */
 static const double POOREST_COARSENING = 0.9, MOST_COMPLEXITY = 12;
@@ -20,7 +20,8 @@ typedef struct {
     ar_amg *amg;
     ar_sparse *finest;
     ar_comm *comm;
-    int32_t *kinds; /* of the level in hand */
+    int32_t *kinds; /* of the level in hand, */
+    int holders;    /* and the ranks that share it */
     int64_t finest_order, finest_entries;
 } builder;
 
@@ -39,59 +40,60 @@ static void take_kinds(builder *b, const ar_sparse *a, const int32_t *kinds) {
     ar_free(device, kinds);
 }
 
-static bool replicate(builder *b, ar_amg_level *level) {
-    const ar_sparse *a = level->a;
-    ar_entry *entries;
+/* One rank that holds it all goes on without the others. */
+static bool agglomerate(builder *b, ar_amg_level *level, int holders) {
+    ar_sparse *a = level->a;
+    ar_comm *comm = a->comm;
+    const int64_t size = ar_type_bytes(a->type), *from = a->row_partition,
+                  *to = ar_partition_among(comm, ar_global_rows(a), b->holders = holders);
     int64_t count;
-    anyrank_array kinds = {.type = ANYRANK_I32,
-                           .memory = b->comm->device->backend->memory,
-                           .axes = 1,
-                           .shape = {ar_global_rows(a)},
-                           .data = b->kinds};
-    level->role = AR_REPLICATE;
-    level->replication =
-        ar_new_full_exchange(a->comm, a->row_partition, (int)ar_type_bytes(a->type));
-    if (!ar_gather_entries(a, true, &entries, &count) ||
-        (b->kinds && !ar_move_rows(a->comm, &kinds, a->row_partition, NULL)))
+    const ar_entry *entries = ar_move_entries(a, to, &count);
+    level->role = AR_AGGLOMERATE;
+    level->to_fewer = ar_plan_repartition(comm, AR_BACKEND, from, to, size);
+    level->back = ar_plan_repartition(comm, AR_BACKEND, to, from, size);
+    anyrank_array kinds = {
+        .type = ANYRANK_I32, .memory = comm->device->backend->memory, .axes = 1, .data = b->kinds};
+    if (!ar_agree_now(comm) || (b->amg->block_size > 1 && !ar_move_rows(comm, &kinds, from, to)))
         return false;
-    ar_sparse *whole = add_level(b->amg)->a;
-    *whole = ar_sparse_from(&b->amg->alone, a->type, ar_global_rows(a), entries, count);
-    ar_free(b->comm->device, entries);
-    if (b->kinds) take_kinds(b, whole, kinds.data);
-    return ar_agree(b->comm);
-}
-
-/* Rounding in the sums that made the matrix grows as the root of the number of their terms. */
-static bool invert(const builder *b, ar_amg_level *level) {
-    const double noise = 8 * ar_epsilon(level->a->type) * sqrt((double)b->finest_order);
-    level->role = AR_INVERT;
-    b->amg->singular = !ar_invert(level->a, noise, &level->p);
-    return ar_agree(level->a->comm) && ar_prepare_products(&level->p, AR_LONGEST_SHORT_ROW);
-}
-
-static bool prepare(ar_sparse *m, int short_row) {
-    if (!ar_prepare_products(m, short_row)) return false;
-    ar_keep_for_products(m);
+    if (level != b->amg->levels) ar_free_csr(comm->device, &a->csr);
+    ar_amg_level *next = add_level(b->amg);
+    const bool alone = holders == 1 && comm->rank == 0;
+    *next->a = ar_sparse_from(alone ? &b->amg->alone : comm, a->type, to, entries, count);
+    if (holders == 1 && !alone) next->role = AR_ELSEWHERE;
+    ar_free(comm->device, entries);
+    if (b->kinds) take_kinds(b, next->a, kinds.data);
     return true;
 }
 
+/* Rounding in the sums that made the matrix grows as the root of the number of their terms. */
+static void invert(const builder *b, ar_amg_level *level) {
+    const double noise = 8 * ar_epsilon(level->a->type) * sqrt((double)b->finest_order);
+    level->role = AR_INVERT;
+    b->amg->singular = !ar_invert(level->a, noise, &level->p);
+    ar_prepare_products(&level->p, AR_LONGEST_SHORT_ROW);
+}
+
+static void prepare(ar_sparse *m, int short_row) {
+    ar_prepare_products(m, short_row);
+    ar_keep_for_products(m);
+}
+
 /* Each matrix goes as soon as it has served, since the product A P is the peak of memory. */
-static bool form_coarse_matrix(const builder *b, ar_amg_level *level, ar_sparse *coarse) {
+static ar_sparse form_coarse_matrix(const builder *b, ar_amg_level *level) {
     ar_device *device = level->a->comm->device;
-    ar_sparse ap;
     ar_begin_phase(device, AR_PHASE_GALERKIN);
-    if (!ar_transpose(&level->p, &level->r) || !ar_ask_for_ghosts(&level->r) ||
-        !ar_product_of(level->a, &level->p, false, &ap))
-        return false;
+    level->r = ar_transpose(&level->p);
+    ar_sparse ap = ar_product_of(level->a, &level->p, false);
     if (level == b->amg->levels && !b->finest->sliced.segment_count) {
         ar_free(device, b->finest->csr.columns);
         b->finest->csr.columns = NULL;
     }
     ar_trim_ghosts(&level->p);
-    if (!prepare(&level->p, AR_LONGEST_SHORT_ROW) || !ar_product_of(&level->r, &ap, true, coarse))
-        return false;
+    prepare(&level->p, AR_LONGEST_SHORT_ROW);
+    const ar_sparse coarse = ar_product_of(&level->r, &ap, true);
     ar_free_csr(device, &ap.csr);
-    return prepare(&level->r, AR_LONGEST_SHORT_ROW);
+    prepare(&level->r, AR_LONGEST_SHORT_ROW);
+    return coarse;
 }
 
 /* Adds the next level, unless this one turns out to be the last. */
@@ -101,35 +103,49 @@ static bool descend(builder *b, ar_amg_level *level) {
     ar_device *device = b->comm->device;
     level->smoother = ar_allocate(device, AR_BACKEND, a->csr.rows, ar_type_bytes(a->type));
     ar_coarsening c = {.kinds = b->kinds, .smoother = level->smoother};
-    const int64_t *partition;
-    if (!ar_coarsen(a, &c, &partition)) return false;
+    const int64_t *partition = ar_coarsen(a, &c);
+    if (!partition) return false;
     const int64_t order = ar_global_rows(a), coarse_order = partition[a->comm->ranks];
     if ((double)coarse_order > POOREST_COARSENING * (double)order ||
-        amg->complexity > MOST_COMPLEXITY || amg->level_count + 2 > AR_MOST_LEVELS)
+        amg->complexity > MOST_COMPLEXITY || amg->grids == AR_MOST_GRIDS)
         amg->stalled = order;
     amg->smooths_last = amg->stalled || coarse_order == 0;
     level->role = amg->smooths_last ? AR_ONLY_SMOOTH : AR_SMOOTH_AND_DESCEND;
-    if (level->role == AR_SMOOTH_AND_DESCEND && !ar_interpolate(a, &c, partition, &level->p))
-        return false;
+    if (!amg->smooths_last) level->p = ar_interpolate(a, &c, partition);
     ar_free(device, c.flags), ar_free(device, c.states), ar_free(device, c.coarse_indices);
-    if (level->role == AR_SMOOTH_AND_DESCEND) {
+    if (!amg->smooths_last) {
         ar_sparse *coarse = add_level(amg)->a;
-        if (!form_coarse_matrix(b, level, coarse)) return false;
+        *coarse = form_coarse_matrix(b, level);
         if (b->kinds) take_kinds(b, coarse, c.coarse_kinds);
     }
-    /* A replica of the finest matrix must sum its rows as that does. */
-    return level == amg->levels ||
-           prepare(a, amg->grids == 1 ? (int)b->finest->sliced.short_row : AR_LONGEST_SHORT_ROW);
+    /* A copy of the finest matrix must sum its rows as that does. */
+    if (level != amg->levels)
+        prepare(a, amg->grids == 1 ? (int)b->finest->sliced.short_row : AR_LONGEST_SHORT_ROW);
+    return true;
+}
+
+/* A move costs messages too, so it must at least halve the ranks. */
+static int choose_holders(const builder *b, const ar_sparse *a, int64_t entries) {
+    const bool small = ar_global_rows(a) <= LARGEST_INVERTED;
+    if (!small && !b->amg->grids && entries > LARGEST_MOVED_WHOLE) return b->holders;
+    const int64_t busy = small ? 1 : entries / LEAST_SHARE;
+    return 2 * busy > b->holders ? b->holders
+                                 : (int)ar_max(busy, ar_ceil_div(b->holders, MOST_MERGED));
 }
 
 static bool build_level(builder *b, ar_amg_level *level) {
     const ar_sparse *a = level->a;
-    const int64_t entries = ar_count(a->comm, a->csr.entries);
-    const bool small = ar_global_rows(a) <= LARGEST_INVERTED;
-    if (a->comm->ranks > 1 && (small || entries <= LARGEST_REPLICATED)) return replicate(b, level);
+    int64_t entries = a->csr.entries;
+    if (level->role == AR_ELSEWHERE) return true;
+    if (!ar_add_words(a->comm, &entries, 1)) return false;
+    if (level == b->amg->levels) b->finest_entries = entries;
+    const int holders = choose_holders(b, a, entries);
+    if (holders < b->holders) return agglomerate(b, level, holders);
     b->amg->grids++;
     b->amg->complexity += (double)entries / (double)b->finest_entries;
-    return small ? invert(b, level) : descend(b, level);
+    if (ar_global_rows(a) > LARGEST_INVERTED) return descend(b, level);
+    invert(b, level);
+    return true;
 }
 
 static void add_vectors(ar_amg *amg, ar_amg_level *level) {
@@ -140,32 +156,42 @@ static void add_vectors(ar_amg *amg, ar_amg_level *level) {
     if (level == amg->levels) return;
     const ar_amg_level *above = level - 1;
     level->b = ar_allocate(level->a->comm->device, AR_BACKEND, level->a->csr.rows, bytes);
-    level->x = ar_new_ghosted(level->a, above->role == AR_REPLICATE ? NULL : &above->p, bytes);
+    level->x = ar_new_ghosted(level->a, above->role == AR_AGGLOMERATE ? NULL : &above->p, bytes);
+}
+
+/* The first rank knows the most. */
+static bool share_findings(ar_comm *comm, ar_amg *amg) {
+    int64_t words[] = {amg->grids, ar_magnitude_key(amg->complexity), amg->stalled,
+                       amg->smooths_last, amg->singular};
+    const bool agreed = ar_max_words(comm, words, AR_COUNT(words));
+    amg->grids = (int)words[0], amg->complexity = ar_from_bits(words[1]), amg->stalled = words[2];
+    amg->smooths_last = words[3], amg->singular = words[4];
+    return agreed;
 }
 
 /* Products with a dense matrix need all of a vector, while coarsening lists what it needs. So the
  * finest level works on a copy of the caller's description. */
 bool ar_build_amg(ar_amg *amg, ar_sparse *a) {
     ar_comm *comm = a->comm;
-    builder b = {amg, a, comm, NULL, ar_global_rows(a), ar_count(comm, a->csr.entries)};
+    builder b = {amg, a, comm, .holders = comm->ranks, ar_global_rows(a)};
     amg->alone =
         (ar_comm){comm->device, AR_ALONE, AR_ALONE, AR_ALONE, .ranks = 1, .give_up = comm->give_up};
     ar_sparse *finest = add_level(amg)->a;
-    const bool dense = !a->csr.columns;
     *finest = *a;
     ar_list_columns(finest);
     if (amg->block_size > 1) {
         b.kinds = ar_new_ghosted(finest, NULL, sizeof *b.kinds);
         AR_KERNELS_OF(amg, a)->find_kind(
-            comm->device, &(ar_coarsening){a->csr, amg->block_size, .kinds = b.kinds}, a->csr.rows);
+            comm->device, &(ar_coarsening){a->csr, amg->block_size, amg->origins, .kinds = b.kinds},
+            a->csr.rows);
     }
-    bool built = ar_agree(comm);
+    bool built = true;
     for (int i = 0; built && i < amg->level_count; i++)
         built = build_level(&b, &amg->levels[i]);
-    if (dense) ar_free(comm->device, finest->csr.columns);
+    if (a->is_full) ar_free(comm->device, finest->csr.columns);
     ar_free(comm->device, b.kinds);
     amg->levels->a = a;
     for (int i = 0; built && i < amg->level_count; i++)
         add_vectors(amg, &amg->levels[i]);
-    return ar_agree(comm);
+    return share_findings(comm, amg);
 }

@@ -13,7 +13,7 @@
 #define AR_DOMINANCE ((real)0.9)
 
 AR_INLINE void ar_find_kind(const ar_coarsening *c, int64_t i) {
-    c->kinds[i] = (int32_t)((c->a.first_row + i) % c->block_size);
+    c->kinds[i] = (int32_t)((c->origins ? c->origins[i] : c->a.first_row + i) % c->block_size);
 }
 
 /* Unknowns of different kinds coarsen apart. */
@@ -100,9 +100,7 @@ AR_INLINE void ar_mark_coarse(const ar_coarsening *c, int64_t i) {
 }
 
 AR_INLINE void ar_number_coarse(const ar_coarsening *c, int64_t i) {
-    const bool coarse = c->states[i] == AR_COARSE;
-    if (coarse && c->kinds) c->coarse_kinds[c->coarse_indices[i]] = c->kinds[i];
-    c->coarse_indices[i] = coarse ? c->shares.own.numbering.first + c->coarse_indices[i] : -1;
+    c->coarse_indices[i] = c->states[i] == AR_COARSE ? c->first_coarse + c->coarse_indices[i] : -1;
 }
 
 /* Extended+e interpolation (Li, Sjoegreen and Yang). A fine node k stands for its strong coarse
@@ -135,6 +133,7 @@ AR_INLINE void ar_find_shares(const ar_coarsening *c, int64_t k) {
     int32_t *columns = s->columns + s->starts[k];
     real *shares = (real *)s->values + s->starts[k], to_coarse = 0, to_fine = 0;
     if (c->states[k] == AR_COARSE) *columns = ar_coarse_column(c, k), *shares = 1;
+    if (c->states[k] == AR_COARSE && c->kinds) c->coarse_kinds[*columns] = c->kinds[k];
     if (c->states[k] != AR_FINE) return;
     int64_t count = 0, fine = 0;
     for (int64_t entry = c->a.starts[k]; entry < c->a.starts[k + 1]; entry++) {

@@ -16,12 +16,13 @@ enum { AR_MOST_WEIGHTS = 4 };
 typedef struct {
     ar_csr a;
     int64_t block_size;
+    const int64_t *origins;        /* as in ar_amg */
     int32_t *kinds, *coarse_kinds; /* which of a block's unknowns a node is; NULL without blocks */
     void *smoother;                /* 1 over each row's 1-norm, with its diagonal's sign */
     void *thresholds;              /* the least strong connection, with the diagonal's sign */
     uint8_t *flags;
     int32_t *states, *next_states;
-    int64_t *coarse_indices; /* global; negative for a node that is not coarse */
+    int64_t first_coarse, *coarse_indices; /* global; negative for a node that is not coarse */
 
     ar_ghosted_csr shares; /* how each node passes its neighbours' dependence on to coarse nodes */
     ar_csr padded, p;      /* the interpolation, first with AR_MOST_WEIGHTS places a row */

@@ -25,7 +25,7 @@ void ar_format_message(const ar_device *device, char *out, size_t size, const ch
 static void record(ar_device *device, anyrank_status status, const char *format, va_list values) {
 #pragma omp critical(anyrank_error)
     if (!ar_failed(device)) {
-        device->error.status = status;
+        device->error.status = status, device->error.agreed = false;
         ar_format_message(device, device->error.message, sizeof device->error.message, format,
                           values);
     }
@@ -49,5 +49,5 @@ bool ar_fail(ar_device *device, const char *format, ...) {
 
 void ar_heed_cancel(ar_device *device) {
     if (ar_cancelled(device) && !ar_failed(device))
-        device->error = (ar_error){ANYRANK_ERROR_CANCELLED, "the call was cancelled"};
+        device->error = (ar_error){ANYRANK_ERROR_CANCELLED, "the call was cancelled", false};
 }

@@ -1,7 +1,7 @@
 /* One rank's means of computing: its back end, its memory and its first error.
  *
  * Errors are sticky. A step that fails records why and returns; the ranks learn of it at their
- * next agreement (mpi/collective.h). So a run of allocations needs one test, after the last. */
+ * next agreement (mpi/agreement.h). So a run of allocations needs one test, after the last. */
 #ifndef AR_BASE_DEVICE_H
 #define AR_BASE_DEVICE_H
 
@@ -19,6 +19,7 @@
 typedef struct {
     anyrank_status status;
     char message[2048];
+    bool agreed; /* every rank has it */
 } ar_error;
 
 /* The caller's callbacks and flag that any layer may need; each may be NULL. */

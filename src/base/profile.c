@@ -7,6 +7,7 @@ const ar_phase_traits AR_PHASE_TRAITS[AR_PHASES] = {
     [AR_PHASE_READ] = {"read", false, true},
     [AR_PHASE_CHECK] = {"check", false, true},
     [AR_PHASE_PREPARE] = {"prepare", true, true},
+    [AR_PHASE_RENUMBER] = {"renumber", true, true},
     [AR_PHASE_SEED] = {"seed", true, true},
     [AR_PHASE_ASSIGN] = {"assign", true, false},
     [AR_PHASE_UPDATE] = {"update", true, false},

@@ -33,7 +33,7 @@ static bool share_names(ar_comm *comm, ar_input *input, int root) {
     int64_t sizes[] = {count, 0};
     for (int64_t i = 0; i < count; i++)
         sizes[1] += (int64_t)strlen(input->column_names[i]) + 1;
-    ar_broadcast(comm, sizes, sizeof sizes, root);
+    if (!ar_broadcast(comm, sizes, sizeof sizes, root)) return false;
     if (sizes[0] == 0) input->column_names = NULL;
     if (sizes[0] == 0) return true;
     const char **names = ar_zeroed(comm->device, AR_HOST, sizes[0] + 1, sizeof *names);
@@ -41,7 +41,7 @@ static bool share_names(ar_comm *comm, ar_input *input, int root) {
     if (!ar_agree(comm) || !names || !text) return false;
     for (int64_t i = 0; comm->rank == root && i < count; i++)
         end = stpcpy(end, input->column_names[i]) + 1;
-    ar_broadcast(comm, text, sizes[1], root);
+    if (!ar_broadcast(comm, text, sizes[1], root)) return false;
     for (int64_t i = 0; i < sizes[0]; text += strlen(text) + 1)
         names[i++] = text;
     input->column_names = names;

@@ -57,9 +57,7 @@ static bool make_attributes(anyrank_job *job, anyrank_attribute attributes[2]) {
         attributes[1] = (anyrank_attribute){"report", texts[1]};
     }
     free(report);
-    if (!ar_agree(&job->ctx->comm)) return false;
-    ar_broadcast(&job->ctx->comm, texts, 2 * sizeof *texts, 0);
-    return true;
+    return ar_agree(&job->ctx->comm) && ar_broadcast(&job->ctx->comm, texts, 2 * sizeof *texts, 0);
 }
 
 bool ar_write_job_outputs(anyrank_job *job) {

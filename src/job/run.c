@@ -64,7 +64,7 @@ static ar_scope begin(anyrank_job *job, anyrank_context *ctx, const void *recipi
     prepare_report(job);
 
     const ar_scope scope = ar_enter(ctx, AR_NO_PHASE);
-    if (job->error.status) ctx->device.error = job->error;
+    if (job->error.status) ctx->device.error = job->error, ctx->device.error.agreed = false;
     if (!job->verb) ar_refuse(&ctx->device, "a job without a verb cannot run");
     if (!job->report) ar_fail(&ctx->device, "out of host memory");
     if (job->plan ? ctx != job->ctx : job->has_run)

@@ -41,7 +41,7 @@ static bool sweep(ar_kmeans *p, ar_kmeans *sample, ar_kmeans_run *best) {
     ar_device *device = &p->ctx->device;
     const int64_t count = ar_sweep_length(o);
     p->sweep = sample->sweep = ar_host_array(device, ANYRANK_F64, count, SWEEP_COLUMNS);
-    if (!ar_agree(&p->ctx->comm) || !ar_resume_part(p->ctx, (ar_part){"sweep", p->sweep}))
+    if (!ar_agree(&p->ctx->comm) || !ar_resume_part(p->ctx, (ar_part){"sweep", p->sweep}, NULL))
         return false;
     int64_t held = -1, resumed_from = 0; /* the fit that `best` is, which owns its memory */
     bool fitted = true, interrupted = false;

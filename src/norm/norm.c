@@ -74,9 +74,9 @@ static bool prepare(norm_pass *s, const anyrank_array *matrix, const anyrank_arr
 static ar_norm_tally combine(const norm_pass *s) {
     ar_fetch(&s->ctx->device, s->found, s->panel.tally, sizeof *s->found);
     ar_norm_tally tally = *s->found;
-    ar_max_words(&s->ctx->comm, (int64_t *)&tally,
-                 offsetof(ar_norm_tally, squares) / sizeof(int64_t));
-    ar_add_words(&s->ctx->comm, tally.squares.words, AR_TOTAL_WORDS);
+    ar_max_and_add(&s->ctx->comm, (int64_t *)&tally,
+                   offsetof(ar_norm_tally, squares) / sizeof(int64_t), tally.squares.words,
+                   AR_TOTAL_WORDS);
     return tally;
 }
 

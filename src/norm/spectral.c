@@ -72,10 +72,9 @@ static bool prepare(lanczos *l, const anyrank_array *matrix, const anyrank_array
     ar_adopt_rows(&l->a, &real);
     ar_adopt_columns(&l->a, &real);
     ar_list_columns(&l->a);
-    if (!ar_agree(comm) || !ar_transpose(&l->a, &l->transpose) ||
-        !ar_prepare_products(&l->a, AR_SHORT_ROW) ||
-        !ar_prepare_products(&l->transpose, AR_SHORT_ROW))
-        return false;
+    l->transpose = ar_transpose(&l->a);
+    ar_prepare_products(&l->a, AR_SHORT_ROW);
+    ar_prepare_products(&l->transpose, AR_SHORT_ROW);
     void **const vectors[] = {&l->v, &l->before, &l->next};
     for (int i = 0; i < AR_COUNT(vectors); i++)
         *vectors[i] = ar_new_ghosted(&l->a, NULL, sizeof(double));

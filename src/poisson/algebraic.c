@@ -40,7 +40,8 @@ static bool assemble(const ar_poisson *p, ar_sparse *a) {
     ar_adopt_rows(a, &rows);
     ar_adopt_columns(a, &rows);
     ar_free(device, rows.columns);
-    return ar_prepare_products(a, AR_SHORT_ROW);
+    ar_prepare_products(a, AR_SHORT_ROW);
+    return ar_agree(comm);
 }
 
 bool ar_build_algebraic(ar_poisson *p) {

@@ -105,7 +105,7 @@ static bool build(ar_poisson *p, anyrank_poisson_method method) {
 bool ar_set_up_method(ar_poisson *p, anyrank_poisson_method method) {
     const ar_scope scope = ar_scope_begin(&p->ctx->device);
     const ar_poisson_methods before = p->methods;
-    const bool built = build(p, method);
+    const bool built = build(p, method) && (!p->methods.owner || ar_agree_now(&p->ctx->comm));
     if (!built) p->methods = before;
     if (built && p->methods.owner) ar_scope_keep(&p->ctx->device, scope, p->methods.owner);
     return built;

@@ -23,14 +23,20 @@ static ar_tally *fetch(const ar_poisson *p, const ar_tally *first, int count) {
     return found;
 }
 
+/* A tally's keys are unsigned, so that it starts as zeros. This also leads back. */
+static int64_t signed_key(uint64_t key) {
+    return (int64_t)(key ^ (uint64_t)INT64_MIN);
+}
+
 bool ar_collect_tallies(const ar_poisson *p, const ar_tally *first, int count) {
     ar_comm *comm = &p->ctx->comm;
     ar_tally *found = fetch(p, first, count);
-    uint64_t extremes[] = {found->most, found->negated_least};
-    ar_reduce(comm, found, count * (int64_t)sizeof *found / 8, AR_UNSIGNED_WORDS, AR_PLUS);
-    if (first == &p->tallies->u) ar_reduce(comm, extremes, 2, AR_UNSIGNED_WORDS, AR_MOST);
-    found->most = extremes[0], found->negated_least = extremes[1];
-    return ar_agree(comm);
+    int64_t extremes[] = {signed_key(found->most), signed_key(found->negated_least)};
+    if (!ar_add_words(comm, (int64_t *)found, count * (int64_t)sizeof *found / 8) ||
+        (first == &p->tallies->u && !ar_max_words(comm, extremes, 2)))
+        return false;
+    found->most = signed_key(extremes[0]), found->negated_least = signed_key(extremes[1]);
+    return true;
 }
 
 bool ar_read_tally(const ar_poisson *p, double *sum, double *peak) {
@@ -49,8 +55,8 @@ bool ar_total_pass(const ar_poisson *p, const ar_pass *given, double *sum, doubl
 
 /* Adding 0 drops the sign of a zero, on which the back ends may differ. */
 ar_extent ar_tallied_extent(const ar_tally *t) {
-    return (ar_extent){0 - ar_from_order_key((int64_t)(t->negated_least ^ (uint64_t)INT64_MIN)),
-                       0 + ar_from_order_key((int64_t)(t->most ^ (uint64_t)INT64_MIN))};
+    return (ar_extent){0 - ar_from_order_key(signed_key(t->negated_least)),
+                       0 + ar_from_order_key(signed_key(t->most))};
 }
 
 double ar_tallied_mean(const ar_poisson *p, const ar_tally *t) {

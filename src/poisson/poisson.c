@@ -206,7 +206,7 @@ bool ar_poisson_set_up(ar_poisson *p) {
         !ar_set_up_method(p, p->methods.direct ? ANYRANK_POISSON_DIRECT : p->methods.iteration))
         return false;
     p->methods.owner = p;
-    return ar_agree(&p->ctx->comm);
+    return ar_agree_now(&p->ctx->comm);
 }
 
 void ar_poisson_solve(ar_poisson *p, const anyrank_array *sources, const anyrank_array *initial,

@@ -52,7 +52,7 @@ ar_scope ar_enter(anyrank_context *ctx, ar_phase phase) {
 
 static bool succeeded(anyrank_context *ctx) {
     ar_wait(&ctx->device);
-    const bool agreed = ar_agree(&ctx->comm);
+    const bool agreed = ar_agree_now(&ctx->comm);
     ctx->device.awaits_peers = false; /* no rank waits for its queue now, even if one has failed */
     return agreed;
 }
@@ -112,7 +112,7 @@ void ar_free_result(anyrank_context *ctx, const ar_result_type *type, void *resu
 
 double ar_clock_start(anyrank_context *ctx) {
     ar_wait(&ctx->device);
-    ar_barrier(&ctx->comm);
+    ar_agree_now(&ctx->comm);
     ar_begin_phase(&ctx->device, AR_PHASE_PREPARE);
     return omp_get_wtime();
 }

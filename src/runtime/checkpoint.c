@@ -191,11 +191,11 @@ bool ar_checkpoint_lists(const anyrank_context *ctx, const char *name) {
     return ar_will_resume(ctx) && lists(ctx->checkpoints.stored.arrays, name);
 }
 
-bool ar_resume_part(anyrank_context *ctx, ar_part part) {
+bool ar_resume_part(anyrank_context *ctx, ar_part part, const ar_row_mapping *mapping) {
     anyrank_array stored;
     if (!ar_checkpoint_lists(ctx, part.name)) return true;
     if (!ctx->checkpoints.store->load(ctx, part.name, &stored)) return false;
-    const bool copied = copy_into(ctx, &stored, &part, NULL);
+    const bool copied = copy_into(ctx, &stored, &part, mapping);
     anyrank_free(ctx, &stored);
     return copied;
 }

@@ -79,7 +79,7 @@ bool ar_checkpoint_lists(const anyrank_context *, const char *name);
 /* Local. Returns false. */
 bool ar_refuse_damaged_checkpoint(anyrank_context *);
 /* Fills one part ahead of the others, if there is a checkpoint to resume. */
-bool ar_resume_part(anyrank_context *, ar_part);
+bool ar_resume_part(anyrank_context *, ar_part, const ar_row_mapping *);
 /* Fills the monitor and the state from the stored checkpoint, if there is one, and then sets the
  * outcome's `resumed_from`. A part with no data is a history of any length, and gets new memory. */
 bool ar_resume(ar_monitor *, ar_state *);

@@ -279,7 +279,7 @@ double ar_in_units(anyrank_context *ctx, const char *name, double value, long do
 
 bool ar_check_or_abort(anyrank_context *ctx) {
     if (!ar_failed(&ctx->device)) return true;
-    if (ctx->comm.ranks == 1) return false;
+    if (ctx->comm.ranks == 1 || ctx->device.error.agreed) return false;
     ar_notify(ctx, ANYRANK_FATAL, "%s", ctx->device.error.message);
     ar_abort();
     return false;

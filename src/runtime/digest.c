@@ -9,9 +9,9 @@ static void append(uint64_t *digest, uint64_t sum) {
 }
 
 bool ar_digest_hashes(anyrank_context *ctx, uint64_t sum, uint64_t *digest) {
-    ar_add_wrapping(&ctx->comm, &sum);
+    const bool agreed = ar_add_words(&ctx->comm, (int64_t *)&sum, 1);
     append(digest, sum);
-    return ar_agree(&ctx->comm);
+    return agreed;
 }
 
 /* The ranks' words, in the back end's memory, count as one list. */

@@ -22,7 +22,7 @@ static void measure_peak_bandwidth(anyrank_context *ctx, int64_t bytes, anyrank_
     if (!ar_reserve(ctx, AR_BACKEND, 2.0 * (double)bytes, "the memory benchmark")) return;
     void *from = ar_allocate(device, AR_BACKEND, bytes, 1);
     void *to = ar_allocate(device, AR_BACKEND, bytes, 1);
-    if (!ar_agree(&ctx->comm)) return;
+    if (!ar_agree_now(&ctx->comm)) return;
     kernels->generate(device, &(ar_generator){.pattern = AR_UNIFORM}, 0, bytes / 8, from);
     for (int trial = 0; trial < 2 * TRIALS; trial++) {
         const bool copying = trial < TRIALS;
@@ -56,7 +56,7 @@ static double time_exchanges(anyrank_context *ctx, int peer, int64_t bytes, int 
         ar_exchange_add(&ctx->comm, &exchange, (ar_message){peer, sending, .bytes = bytes});
     ar_exchange_commit(&ctx->comm, &exchange);
     double best = INFINITY;
-    for (int trial = 0; trial < TRIALS && ar_agree(&ctx->comm); trial++) {
+    for (int trial = 0; trial < TRIALS && ar_agree_now(&ctx->comm); trial++) {
         const double start = ar_clock_start(ctx);
         for (int i = 0; i < count; i++)
             ar_exchange_run(&ctx->comm, &exchange, from, to);
@@ -74,7 +74,7 @@ static void measure_link(anyrank_context *ctx, int64_t words, anyrank_link *link
     if (!ar_reserve(ctx, AR_BACKEND, 16.0 * (double)words, "the link benchmark")) return;
     void *from = ar_allocate(device, AR_BACKEND, words, 8),
          *to = ar_allocate(device, AR_BACKEND, words, 8);
-    if (!ar_agree(&ctx->comm)) return;
+    if (!ar_agree_now(&ctx->comm)) return;
     kernels->generate(device, &(ar_generator){.pattern = AR_UNIFORM}, 0, words, from);
     for (int turn = 0; turn < 2; turn++) {
         const int peer = ctx->comm.rank % 2 == turn ? ctx->comm.rank + 1 : ctx->comm.rank - 1;

@@ -54,6 +54,7 @@ bool ar_migrate_grid_checkpoint(ar_monitor *monitor, anyrank_array u,
     return resume_iterate(monitor, GRID_ARRAYS, (ar_state){{{"u", u}}, mapping});
 }
 
-bool ar_migrate_matrix_checkpoint(ar_monitor *monitor, anyrank_array x) {
-    return resume_iterate(monitor, MATRIX_ARRAYS, (ar_state){.parts = {{"x", x}}});
+bool ar_migrate_matrix_checkpoint(ar_monitor *monitor, anyrank_array x,
+                                  const ar_row_mapping *mapping) {
+    return resume_iterate(monitor, MATRIX_ARRAYS, (ar_state){{{"x", x}}, mapping});
 }

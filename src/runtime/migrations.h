@@ -10,6 +10,6 @@ bool ar_migrate_label(anyrank_context *, const ar_problem *);
 /* Collective. Of a Krylov method's checkpoint from 0.2.0, these resume the monitor and the iterate
  * alone, so that the method restarts there. They leave any other checkpoint as it is. */
 bool ar_migrate_grid_checkpoint(ar_monitor *, anyrank_array u, const ar_row_mapping *);
-bool ar_migrate_matrix_checkpoint(ar_monitor *, anyrank_array x);
+bool ar_migrate_matrix_checkpoint(ar_monitor *, anyrank_array x, const ar_row_mapping *);
 
 #endif

@@ -39,9 +39,9 @@ bool ar_require_values(anyrank_context *ctx, const anyrank_array *array, const c
                   ar_position_text(array, index / parts).text, isnan(value) ? NAN : value);
     }
     int64_t keys[2] = {extremes.most, extremes.negated_least};
-    ar_max_words(&ctx->comm, keys, 2);
+    const bool agreed = ar_max_words(&ctx->comm, keys, 2);
     if (extent) *extent = (ar_extent){-ar_from_order_key(keys[1]), ar_from_order_key(keys[0])};
-    return ar_agree(&ctx->comm);
+    return agreed;
 }
 
 bool ar_check_narrowing(anyrank_context *ctx, const char *name, ar_magnitudes seen) {

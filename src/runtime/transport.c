@@ -76,7 +76,7 @@ static bool open_nccl(anyrank_context *ctx) {
     sem_init(&w->closing, 0, 0);
     w->running = pthread_create(&w->thread, NULL, watch, ctx) == 0;
     if (!w->running) ar_fail(&ctx->device, "a thread to watch NCCL could not be started");
-    if (!ar_agree(&ctx->comm)) ar_close_transport(ctx);
+    if (!ar_agree_now(&ctx->comm)) ar_close_transport(ctx);
     return ctx->comm.nccl;
 }
 
@@ -92,7 +92,7 @@ void ar_open_transport(anyrank_context *ctx) {
     if (asked && ctx->layout.backend != ANYRANK_BACKEND_GPU)
         ar_refuse(device, "`transport` nccl needs a GPU on every rank, but %s",
                   *ctx->layout.why_no_gpu ? ctx->layout.why_no_gpu : "the CPU was chosen");
-    if (!(asked || suits) || !ar_agree(&ctx->comm)) return;
+    if (!(asked || suits) || !ar_agree_now(&ctx->comm)) return;
     if (open_nccl(ctx)) {
         ctx->layout.transport = "nccl";
     } else if (!asked) {

@@ -2,8 +2,8 @@
  * describes. Many short spectra are picked there. Of long ones, the host sorts a short list. */
 #include "sfft/problem.h"
 
+#include "mpi/all_to_all.h"
 #include "mpi/collective.h"
-#include "mpi/exchange.h"
 
 #include <math.h>
 #include <string.h>
@@ -210,11 +210,11 @@ bool ar_select_from_all_ranks(const ar_sfft *p, ar_spectra s, ar_sfft_solution *
         const ar_scope scope = ar_scope_begin(comm->device);
         const short_list own = list_best(p, s, depth);
         if (!ar_agree(comm) || !bytes) return false;
+        memset(bytes, 0, comm->ranks * sizeof *bytes);
         bytes[0] = ar_min(own.count, depth) * (int64_t)sizeof *own.lines;
-        ar_exchange exchange;
         int64_t count;
-        ar_line *all = ar_all_to_all(comm, own.lines, bytes, &exchange, &count);
-        if (!all) return false;
+        ar_line *all = ar_all_to_all(comm, own.lines, bytes, &count);
+        if (!ar_agree(comm)) return false;
         count /= (int64_t)sizeof *all;
         ar_sort_lines(all, count);
         if (meets_new_tie(p, &s, all, count))

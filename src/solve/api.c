@@ -44,7 +44,8 @@ anyrank_status anyrank_solve_plan_create(anyrank_context *ctx, const anyrank_arr
     if (s) s->ctx = ctx;
     if (ar_agree(&ctx->comm) && plan && s &&
         ar_take_options(ctx, &AR_SOLVE_OPTIONS, options, &s->options) &&
-        ar_take_matrix(s, matrix, true) && ar_prepare_matrix(s) && ar_set_up_ahead(s)) {
+        ar_take_matrix(s, matrix, true) && ar_prepare_matrix(s) && ar_set_up_ahead(s) &&
+        ar_agree_now(&ctx->comm)) {
         s->prepared = true;
         ar_commit_plan(ctx, handle, s, scope);
         *plan = (anyrank_solve_plan *)handle;

@@ -84,7 +84,8 @@ static bool begin_stage(ar_solve_run *run, ar_stage stage, const ar_refinement *
         p->rounding = 0;
     }
     for (int i = 0; i < AR_BOUND_VECTORS && ar_present(&p->vectors[i].array); i++)
-        if (!ar_resume_part(s->ctx, p->vectors[i])) return false;
+        if (!ar_resume_part(s->ctx, p->vectors[i], ar_checkpoint_mapping(run->system)))
+            return false;
     return ar_agree(&s->ctx->comm);
 }
 

@@ -53,7 +53,8 @@ static void sweep(jacobi *j, int64_t count) {
 static ar_state state_of(ar_solve_run *run) {
     return (ar_state){.parts = {{"x", ar_vector_array(run->system, run->x)},
                                 ar_real_part("best", &run->monitor->rule.best),
-                                ar_count_part("best_at", &run->monitor->rule.best_at)}};
+                                ar_count_part("best_at", &run->monitor->rule.best_at)},
+                      .mapping = ar_checkpoint_mapping(run->system)};
 }
 
 static void test_for_stop(ar_solve_run *run) {

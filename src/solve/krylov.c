@@ -63,7 +63,7 @@ bool ar_solve_matrix_by_krylov(ar_solve_run *run) {
     ar_system *s = run->system;
     const anyrank_array x = ar_vector_array(s, run->x);
     run->started |= ar_will_resume(s->ctx);
-    if (!ar_migrate_matrix_checkpoint(run->monitor, x)) return false;
+    if (!ar_migrate_matrix_checkpoint(run->monitor, x, ar_checkpoint_mapping(s))) return false;
     ar_free(&s->ctx->device, run->work);
     ar_krylov_system system = {
         .self = run,
@@ -71,6 +71,7 @@ bool ar_solve_matrix_by_krylov(ar_solve_run *run) {
         .m = preconditioner_of(run),
         .x = x,
         .count = x.rows,
+        .mapping = ar_checkpoint_mapping(s),
         .scale = run->scale,
         .reference = run->reference,
         .weights = run->weights,

@@ -57,6 +57,7 @@ bool ar_take_matrix(ar_system *s, const anyrank_array *matrix, bool copying) {
     s->a = ar_new_sparse(&ctx->comm, s->type, starts, starts);
     if (s->options.tolerance == 0) s->options.tolerance = ar_usual_tolerance(s->type);
     if (copying) copy_matrix(&ctx->device, &s->matrix, matrix);
+    s->given = s->matrix;
     if (!ar_agree(&ctx->comm)) return false;
     const double size = (double)ar_type_bytes(s->type);
     const double entries =
@@ -77,9 +78,9 @@ static bool inspect(ar_system *s) {
     s->inverse_diagonal = given.inverse_diagonal;
     s->properties = AR_KERNELS_OF(matrix, &s->a)->inspect(device, &given);
     int64_t *words = (int64_t *)&s->properties;
-    ar_max_words(&s->ctx->comm, words, AR_INSPECTION_MAXIMA);
-    ar_add_words(&s->ctx->comm, words + AR_INSPECTION_MAXIMA,
-                 AR_INSPECTION_WORDS - AR_INSPECTION_MAXIMA);
+    if (!ar_max_and_add(&s->ctx->comm, words, AR_INSPECTION_MAXIMA, words + AR_INSPECTION_MAXIMA,
+                        AR_INSPECTION_WORDS - AR_INSPECTION_MAXIMA))
+        return false;
     if (s->properties.misplaced)
         ar_refuse(device,
                   "the columns of row %" PRId64
@@ -95,11 +96,9 @@ bool ar_find_row_weights(ar_system *s) {
     ar_device *device = &s->ctx->device;
     if (s->row_weights) return true;
     void *weights = ar_zeroed(device, AR_BACKEND, s->matrix.rows, ar_type_bytes(s->type));
-    const anyrank_array array = ar_vector_array(s, weights);
     if (!ar_agree(&s->ctx->comm)) return false;
     AR_KERNELS_OF(matrix, &s->a)->weigh_rows(device, &s->a.sliced, weights);
-    if (!ar_require_values(s->ctx, &array, "1 over a row's largest entry", AR_FINITE,
-                           "within the precision's range", &s->weight_range))
+    if (!ar_require_in_range(s, weights, "1 over a row's largest entry", &s->weight_range))
         return false;
     ar_keep(device, s->row_weights = weights, s);
     return true;
@@ -138,11 +137,13 @@ bool ar_prepare_matrix(ar_system *s) {
     ar_adopt_rows(&s->a, &s->matrix);
     if (!inspect(s)) return false;
     ar_adopt_columns(&s->a, &s->matrix);
+    if (!ar_renumber(s)) return false;
     s->entries = ar_count(&s->ctx->comm, s->a.csr.entries);
     s->dots = ar_zeroed(&s->ctx->device, AR_BACKEND, 1, sizeof *s->dots);
     s->symmetric = !s->properties.asymmetry;
     const anyrank_solve_method method = s->options.method;
-    return ar_prepare_products(&s->a, AR_SHORT_ROW) &&
+    ar_prepare_products(&s->a, AR_SHORT_ROW);
+    return ar_agree(&s->ctx->comm) &&
            (s->symmetric || method == ANYRANK_SOLVE_JACOBI || method == ANYRANK_SOLVE_DIRECT ||
             probe_symmetry(s)) &&
            ar_check_method(s) && (s->options.iterations >= 0 || ar_survey_rows(s));

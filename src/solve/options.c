@@ -52,6 +52,7 @@ const ar_result_type AR_SOLVE_RESULTS = {
                               {RESULT(method, CHOICE), METHODS},
                               {RESULT(preconditioner, CHOICE), PRECONDITIONERS},
                               {RESULT(reason, TEXT)},
+                              {RESULT(renumbered, FLAG)},
                               {RESULT(error_estimate, NUMBER), .optional = true},
                               {RESULT(condition, NUMBER), .optional = true},
                               {RESULT(levels, INTEGER), .optional = true},

@@ -25,12 +25,9 @@ bool ar_largest_of(const ar_system *s, const void *vector, double *largest) {
 
 bool ar_measure_vector(const ar_system *s, const void *data, const char *name,
                        ar_vector_size *size) {
-    const anyrank_array vector = ar_vector_array(s, data);
     ar_extent extent;
     double dots[AR_DOTS];
-    if (!ar_require_values(s->ctx, &vector, name, AR_FINITE, "within the precision's range",
-                           &extent))
-        return false;
+    if (!ar_require_in_range(s, data, name, &extent)) return false;
     const double largest = fmax(extent.most, -extent.least);
     const double scale =
         largest > 0 ? ldexp(1, -ilogb(fmax(largest, ar_least_normal(s->type)))) : 1;

@@ -67,7 +67,7 @@ static bool name_problem(const job *j) {
                                          {"block_size", (double)o->block_size},
                                          {"restart", (double)o->restart},
                                          {"singular", o->singular}};
-    const ar_part arrays[] = {{"matrix", j->system->matrix},
+    const ar_part arrays[] = {{"matrix", j->system->given},
                               {"rhs", j->rhs},
                               {"solution", j->solution},
                               {"initial", j->initial}};
@@ -85,17 +85,19 @@ static void copy(const job *j, ar_strided_copy task) {
 }
 
 /* The present column of an array or, if that is absent, `otherwise` everywhere. */
-static void fill(const job *j, void *out, const anyrank_array *given, double otherwise) {
-    if (ar_present(given))
-        copy(j, (ar_strided_copy){column_of(j, given), out, j->column_count, 1});
-    else
+static bool fill(const job *j, void *out, const anyrank_array *given, double otherwise) {
+    if (!ar_present(given)) {
         ar_combine(j->system, (ar_combination){out, .factors = {otherwise}}, (ar_dot_request){0});
+        return true;
+    }
+    copy(j, (ar_strided_copy){column_of(j, given), out, j->column_count, 1});
+    return ar_to_own_order(j->system, out, out);
 }
 
 static bool begin_column(job *j, ar_solve_run *run) {
     ar_system *s = j->system;
     const anyrank_solve_options *o = &s->options;
-    const bool in_place = ar_present(&j->rhs) && j->column_count == 1;
+    const bool in_place = ar_present(&j->rhs) && j->column_count == 1 && !ar_is_renumbered(s);
     void *b = in_place ? j->rhs.data : ar_new_vector(s);
     *run = (ar_solve_run){s,
                           s->ctx,
@@ -109,12 +111,12 @@ static bool begin_column(job *j, ar_solve_run *run) {
                           .error = NAN};
     if (!ar_agree(&s->ctx->comm)) return false;
     if (!ar_present(&j->rhs)) {
-        fill(j, run->x, &j->solution, 1);
+        if (!fill(j, run->x, &j->solution, 1)) return false;
         ar_multiply(&s->a, (ar_row_pass){.x = run->x, .out = b});
-    } else if (!in_place) {
-        fill(j, b, &j->rhs, 0);
+    } else if (!in_place && !fill(j, b, &j->rhs, 0)) {
+        return false;
     }
-    fill(j, run->x, &j->initial, 0);
+    if (!fill(j, run->x, &j->initial, 0)) return false;
     run->allowed = o->iterations >= 0  ? o->iterations
                    : o->max_iterations ? o->max_iterations
                                        : USUAL_LIMIT;
@@ -130,7 +132,7 @@ static bool knows_solution(const job *j) {
 
 static bool add_error(job *j, const ar_solve_run *run) {
     ar_vector_size size = {.scale = 1, .norm = INFINITY};
-    fill(j, run->work, &j->solution, 1);
+    if (!fill(j, run->work, &j->solution, 1)) return false;
     ar_combine(j->system, (ar_combination){run->work, {run->work, run->x}, .factors = {1, -1}},
                (ar_dot_request){0});
     if (isfinite(run->residual) && !ar_measure_vector(j->system, run->work, "the error", &size))
@@ -150,9 +152,11 @@ static bool end_column(job *j, ar_solve_run *run) {
     if (isnan(run->error) || run->error > j->so_far.error) j->so_far.error = run->error;
     j->so_far.residual_norm =
         hypot(j->so_far.residual_norm, run->residual * run->reference / run->scale);
+    if ((knows_solution(j) && !add_error(j, run)) || !ar_to_callers_order(j->system, run->x))
+        return false;
     if (j->column_count > 1)
         copy(j, (ar_strided_copy){run->x, column_of(j, &j->x), 1, j->column_count});
-    return !knows_solution(j) || add_error(j, run);
+    return true;
 }
 
 /* A checkpoint of 0.2.0 has no outer parts. It was iterating under the diagonal. */
@@ -161,7 +165,7 @@ static bool resume_place(job *j) {
     const ar_bound_place *stage = &j->progress.place;
     if (ar_will_resume(ctx)) j->place.attempt = AR_LAST_ITERATION;
     for (int i = 0; i < j->monitor.outer_count - AR_BOUND_VECTORS; i++)
-        if (!ar_resume_part(ctx, j->monitor.outer_parts[i])) return false;
+        if (!ar_resume_part(ctx, j->monitor.outer_parts[i], NULL)) return false;
     if ((uint64_t)j->place.column >= (uint64_t)j->column_count ||
         (uint64_t)j->place.attempt > AR_LAST_ITERATION || j->place.first_iteration < 0 ||
         (uint64_t)stage->stage > AR_CORRECTION || (uint64_t)stage->method > ANYRANK_SOLVE_MINRES ||
@@ -202,6 +206,7 @@ static void report(const job *j, const ar_solve_run *run, anyrank_solve_result *
     result->condition = j->so_far.condition;
     result->levels = by_multigrid ? s->amg->grids : 0;
     result->operator_complexity = by_multigrid ? s->amg->complexity : 0;
+    result->renumbered = ar_is_renumbered(s);
     result->history = j->monitor.history;
     result->x = j->column_count > 1 ? j->x : ar_vector_array(s, run->x);
     result->error_estimate = j->so_far.error;

@@ -93,6 +93,7 @@ static bool build_multigrid(ar_system *s) {
     ar_amg *amg = ar_zeroed(device, AR_HOST, 1, sizeof *amg);
     if (!ar_agree(&s->ctx->comm)) return false;
     amg->block_size = s->options.block_size, amg->symmetric = s->symmetric;
+    amg->origins = s->permutation.origins;
     if (!ar_build_amg(amg, &s->a)) return false;
     ar_scope_keep(device, scope, s);
     s->amg = amg;

@@ -5,6 +5,7 @@
 
 #include "amg/amg.h"
 #include "krylov/krylov.h"
+#include "ordering/ordering.h"
 #include "runtime/arrays.h"
 #include "runtime/options.h"
 #include "solve/kernels.h"
@@ -23,7 +24,9 @@ typedef struct {
     anyrank_context *ctx;
     anyrank_solve_options options; /* with the tolerance filled in */
     anyrank_type type;
-    anyrank_array matrix;
+    anyrank_array given, matrix; /* the second may be renumbered, as then is all that follows */
+    ar_permutation permutation;
+    ar_row_mapping mapping;
     int64_t order, entries;
     ar_sparse a;
     bool prepared;            /* as a plan is before its first solve */
@@ -118,6 +121,20 @@ void ar_combine(const ar_system *, ar_combination, ar_dot_request);
 
 /* matrix.c. Local. Noise between -1/2 and 1/2, by global index, times `diagonal` if it is given. */
 void ar_draw_noise(const ar_system *, uint64_t seed, const void *diagonal, void *out);
+
+static inline bool ar_is_renumbered(const ar_system *s) {
+    return s->permutation.origins;
+}
+
+/* renumbering.c: replaces `matrix` and `a`, where that cuts the traffic. */
+bool ar_renumber(ar_system *);
+/* renumbering.c. Both do nothing unless the matrix is renumbered. `in` may be `out`. */
+bool ar_to_own_order(const ar_system *, const void *in, void *out);
+bool ar_to_callers_order(const ar_system *, void *vector);
+/* renumbering.c. Local. NULL unless the matrix is renumbered. */
+const ar_row_mapping *ar_checkpoint_mapping(ar_system *);
+/* renumbering.c: refuses a vector that is not finite. */
+bool ar_require_in_range(const ar_system *, const void *vector, const char *name, ar_extent *);
 
 static inline ar_given_rows ar_rows_of(const ar_system *s) {
     return (ar_given_rows){s->a.csr, s->order, s->matrix.row_starts ? s->matrix.columns : NULL,

@@ -1,9 +1,7 @@
 /* The transpose and the product of distributed matrices. */
 #include "sparse/matrix.h"
 
-#include "mpi/collective.h"
-
-#include <stdlib.h>
+#include "mpi/all_to_all.h"
 
 /* Puts the entries in order of their keys. The sort is stable, so columns that already rise within
  * each new row need no sorting. */
@@ -26,10 +24,6 @@ static void reorder(const ar_sparse *m, ar_reordering *t, int64_t arrivals, bool
     ar_free(device, t->keys), ar_free(device, t->values);
 }
 
-static int compare_columns(const void *a, const void *b) {
-    return ar_compare_integers(&((const ar_entry *)a)->column, &((const ar_entry *)b)->column);
-}
-
 /* Sends each entry whose column is another rank's to that rank. Returns those that arrive. */
 static ar_entry *trade_foreign_entries(const ar_sparse *m, int64_t *sent, int64_t *arrived) {
     ar_comm *comm = m->comm;
@@ -44,55 +38,48 @@ static ar_entry *trade_foreign_entries(const ar_sparse *m, int64_t *sent, int64_
     AR_KERNELS_OF(sparse, m)->export_foreign_run(device, &t,
                                                  ar_ceil_div(csr->entries, AR_ENTRY_RUN));
     ar_entry *list = ar_allocate(device, AR_HOST, *sent, sizeof *list);
-    int64_t *bytes = ar_zeroed(device, AR_HOST, comm->ranks, sizeof *bytes);
-    if (bytes) ar_fetch(device, list, t.entries, *sent * (int64_t)sizeof *list);
-    if (!ar_agree(comm) || !bytes) return NULL;
-    qsort(list, *sent, sizeof *list, compare_columns);
-    for (int64_t i = 0, owner = 0; i < *sent; i++, bytes[owner] += sizeof *list)
-        while (list[i].column >= m->column_partition[owner + 1])
-            owner++;
-    const ar_entry *theirs = ar_all_to_all(comm, list, bytes, &(ar_exchange){0}, arrived);
-    *arrived /= (int64_t)sizeof *list;
+    if (list) ar_fetch(device, list, t.entries, *sent * (int64_t)sizeof *list);
+    *arrived = *sent;
+    const ar_entry *theirs =
+        ar_send_to_owners(comm, list, arrived, sizeof *list, 1, m->column_partition);
     ar_entry *resident = ar_upload(device, theirs, *arrived, sizeof *list);
     ar_free(device, t.entries), ar_free(device, list), ar_free(device, theirs);
-    return ar_agree(comm) ? resident : NULL;
+    return resident;
 }
 
-bool ar_transpose(const ar_sparse *m, ar_sparse *out) {
-    *out = ar_new_sparse(m->comm, m->type, m->column_partition, m->row_partition);
+ar_sparse ar_transpose(const ar_sparse *m) {
+    ar_sparse out = ar_new_sparse(m->comm, m->type, m->column_partition, m->row_partition);
     ar_reordering t = {.from = m->csr, .transposing = true};
     int64_t sent = 0, arrived = 0;
-    if (m->comm->ranks > 1) {
-        if (!(t.arrivals = trade_foreign_entries(m, &sent, &arrived))) return false;
-        ar_number_columns(out,
+    if (m->comm->ranks > 1 && (t.arrivals = trade_foreign_entries(m, &sent, &arrived)))
+        ar_number_columns(&out,
                           &(ar_renumbering){arrived, &t.arrivals->row,
                                             .stride = sizeof(ar_entry) / sizeof(int64_t)},
                           1);
-    }
-    ar_allocate_starts(out, &out->csr);
-    ar_allocate_entries(out, &out->csr, m->csr.entries - sent + arrived);
-    t.to = out->csr;
+    ar_allocate_starts(&out, &out.csr);
+    ar_allocate_entries(&out, &out.csr, m->csr.entries - sent + arrived);
+    t.to = out.csr;
     reorder(m, &t, arrived, arrived > 0);
     ar_free(m->comm->device, t.arrivals);
-    return ar_agree(m->comm);
+    return out;
 }
 
-bool ar_product_of(const ar_sparse *x, ar_sparse *y, bool sorted, ar_sparse *out) {
+ar_sparse ar_product_of(ar_sparse *x, ar_sparse *y, bool sorted) {
     ar_device *device = x->comm->device;
     const ar_sparse_kernels *kernels = AR_KERNELS_OF(sparse, x);
-    ar_sparse_product p = {.x = x->csr, .sorted = sorted};
-    if (!ar_fetch_ghost_rows(y, x, &p.y)) return false;
-    *out = ar_new_sparse(x->comm, x->type, x->row_partition, y->column_partition);
-    out->csr.numbering = y->csr.numbering, out->ghosts = y->ghosts;
-    p.out = out->csr;
-    ar_allocate_starts(out, &p.out);
+    ar_ask_for_ghosts(x);
+    ar_sparse_product p = {.x = x->csr, .y = ar_fetch_ghost_rows(y, x), .sorted = sorted};
+    ar_sparse out = ar_new_sparse(x->comm, x->type, x->row_partition, y->column_partition);
+    out.csr.numbering = y->csr.numbering, out.ghosts = y->ghosts;
+    p.out = out.csr;
+    ar_allocate_starts(&out, &p.out);
     const int64_t longest = kernels->measure_product(device, &p);
-    ar_lay_out_rows(out, &p.out);
+    ar_lay_out_rows(&out, &p.out);
     kernels->fill_product(device, &p, longest);
     ar_free_csr(device, &p.y.ghosts);
-    out->csr = p.out;
+    out.csr = p.out;
     if (sorted && longest > AR_LONGEST_SORTED)
-        reorder(out, &(ar_reordering){.from = p.out, .to = p.out}, 0, true);
-    if (sorted) ar_trim_ghosts(out);
-    return ar_agree(x->comm);
+        reorder(&out, &(ar_reordering){.from = p.out, .to = p.out}, 0, true);
+    if (sorted) ar_trim_ghosts(&out);
+    return out;
 }

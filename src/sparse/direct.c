@@ -14,14 +14,16 @@ bool ar_factor(ar_direct *d, const ar_sparse *a, double most_flops) {
         if (ar_count(comm, comm->rank == 0 && d->known.bytes > 1e8 &&
                                d->known.bytes > (double)ar_host_free_bytes())) {
             d->known.state = AR_TOO_LARGE;
-            return ar_agree(comm);
+            return ar_agree_now(comm);
         }
-        ar_entry *entries;
         int64_t count;
-        if (!ar_gather_entries(a, false, &entries, &count)) return false;
+        ar_entry *entries =
+            ar_move_entries(a, ar_partition_among(comm, ar_global_rows(a), 1), &count);
+        if (!ar_agree_now(comm)) return false;
         if (comm->rank == 0) ar_lu_analyse(comm->device, d, ar_global_rows(a), entries, count);
         ar_free(comm->device, entries);
     }
+    if (!ar_agree_now(comm)) return false;
     if (comm->rank == 0 && d->known.state == AR_ANALYSED && d->known.flops <= most_flops) {
         if (d->known.bytes > 1e8 && d->known.bytes > (double)ar_host_free_bytes())
             d->known.state = AR_TOO_LARGE;
@@ -29,7 +31,7 @@ bool ar_factor(ar_direct *d, const ar_sparse *a, double most_flops) {
             ar_lu_factor(d);
     }
     ar_broadcast(comm, &d->known, sizeof d->known, 0);
-    return ar_agree(comm);
+    return ar_agree_now(comm);
 }
 
 /* Moves a host vector from one partition to another. */
@@ -49,10 +51,8 @@ bool ar_solve_by_factors(ar_direct *d, const ar_sparse *a, const void *b, void *
     const int64_t own_bytes = a->csr.rows * ar_type_bytes(a->type);
     ar_begin_phase(device, AR_PHASE_STEP);
     void *vector = ar_allocate(device, AR_HOST, own_bytes, 1);
-    int64_t *on_first = ar_zeroed(device, AR_HOST, comm->ranks + 1, sizeof *on_first);
-    if (!ar_agree(comm)) return false;
-    for (int r = 1; r <= comm->ranks; r++)
-        on_first[r] = ar_global_rows(a);
+    const int64_t *on_first = ar_partition_among(comm, ar_global_rows(a), 1);
+    if (!ar_agree_now(comm)) return false;
     ar_fetch(device, vector, b, own_bytes);
     if (!move(a, &vector, a->row_partition, on_first)) return false;
     if (comm->rank == 0) ar_lu_solve(d, a->type, vector);
@@ -60,5 +60,5 @@ bool ar_solve_by_factors(ar_direct *d, const ar_sparse *a, const void *b, void *
     if (!move(a, &vector, on_first, a->row_partition)) return false;
     ar_fetch(device, x, vector, own_bytes);
     ar_scope_end(device, scope);
-    return ar_agree(comm);
+    return ar_agree_now(comm);
 }

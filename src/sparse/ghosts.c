@@ -1,6 +1,7 @@
 /* Which items of a vector a rank needs from others, and how they travel. */
 #include "sparse/matrix.h"
 
+#include "mpi/all_to_all.h"
 #include "mpi/collective.h"
 #include "mpi/partition.h"
 
@@ -90,38 +91,34 @@ static ar_range ghosts_of(const ar_sparse *m, int peer, int64_t begin) {
 }
 
 /* Each rank tells the owners which items it needs. */
-bool ar_ask_for_ghosts(ar_sparse *m) {
+void ar_ask_for_ghosts(ar_sparse *m) {
     ar_comm *comm = m->comm;
     ar_device *device = comm->device;
     const int64_t word = sizeof *m->ghosts;
-    if (m->sent_to || comm->ranks == 1) return ar_agree(comm);
-    m->sent_to = ar_zeroed(device, AR_HOST, comm->ranks, word);
-    int64_t *bytes = ar_allocate(device, AR_HOST, comm->ranks, word);
+    if (m->asked || comm->ranks == 1) return;
+    m->asked = true;
+    int64_t *bytes = m->sent_to = ar_allocate(device, AR_HOST, comm->ranks, word);
     ar_range run = {0, 0};
     for (int peer = 0; bytes && peer < comm->ranks; peer++) {
         run = ghosts_of(m, peer, run.end);
         bytes[peer] = ar_length(run) * word;
     }
-    ar_exchange asking;
-    const int64_t *asked = ar_all_to_all(comm, m->ghosts, bytes, &asking, &m->sent_count);
-    if (!asked) return false;
-    for (const ar_message *message = asking.messages; message < asking.messages + asking.count;
-         message++)
-        if (!message->sending) m->sent_to[message->peer] += message->bytes / word;
+    const int64_t *asked = ar_all_to_all(comm, m->ghosts, bytes, &m->sent_count);
+    for (int peer = 0; bytes && peer < comm->ranks; peer++)
+        m->sent_to[peer] = bytes[peer] / word;
     m->sent_count /= word;
     int32_t *sent = ar_allocate(device, AR_HOST, m->sent_count, sizeof *sent);
     for (int64_t i = 0; sent && i < m->sent_count; i++)
         sent[i] = (int32_t)(asked[i] - m->csr.numbering.first);
     m->sent = ar_upload(device, sent, m->sent_count, sizeof *sent);
-    ar_free(device, sent), ar_free(device, asked), ar_free(device, bytes);
-    return ar_agree(comm);
+    ar_free(device, sent), ar_free(device, asked);
 }
 
 ar_ghost_exchange ar_new_ghost_exchange(const ar_sparse *m, int item_bytes) {
     ar_comm *comm = m->comm;
     const ar_numbering *n = &m->csr.numbering;
     ar_ghost_exchange e = {{.space = AR_BACKEND}, m->sent, m->sent_count, item_bytes, NULL};
-    if (comm->ranks == 1) return e;
+    if (comm->ranks == 1 || ar_failed(comm->device)) return e;
     e.buffer = ar_allocate(comm->device, AR_BACKEND, m->sent_count, item_bytes);
     ar_range run = {0, 0};
     for (int64_t peer = 0, sent = 0; peer < comm->ranks; sent += m->sent_to[peer++]) {
@@ -154,7 +151,7 @@ ar_ghost_exchange ar_new_full_exchange(ar_comm *comm, const int64_t *partition, 
 }
 
 static const void *pack(const ar_sparse *m, const ar_ghost_exchange *e, const void *vector) {
-    if (!e->sent) return vector;
+    if (!e->sent || ar_failed(m->comm->device)) return vector;
     AR_KERNELS_OF(matrix, m)->pack(m->comm->device, vector, e->sent, e->sent_count, e->item_bytes,
                                    e->buffer);
     return e->buffer;
@@ -166,15 +163,6 @@ void ar_begin_ghosts(const ar_sparse *m, ar_ghost_exchange *e, const void *vecto
 
 void ar_fill_ghosts(const ar_sparse *m, ar_ghost_exchange *e, const void *vector) {
     ar_exchange_run(m->comm, &e->exchange, pack(m, e, vector), (void *)vector);
-}
-
-bool ar_share_once(const ar_sparse *m, void *vector, int item_bytes) {
-    const ar_scope scope = ar_scope_begin(m->comm->device);
-    ar_ghost_exchange e = ar_new_ghost_exchange(m, item_bytes);
-    if (!ar_agree(m->comm)) return false;
-    ar_fill_ghosts(m, &e, vector);
-    ar_scope_end(m->comm->device, scope);
-    return true;
 }
 
 void *ar_new_ghosted(const ar_sparse *m, const ar_sparse *other, int item_bytes) {

@@ -41,6 +41,7 @@ void ar_adopt_rows(ar_sparse *m, const anyrank_array *array) {
     if (ar_max(csr->rows, array->row_starts ? csr->numbering.own : width) > INT32_MAX)
         ar_refuse(m->comm->device, "a rank may use 2^31 entries of x at most; take more ranks");
     if (array->row_starts) return;
+    m->is_full = true;
     csr->numbering.below = csr->numbering.first;
     csr->numbering.ghost_count = width - csr->numbering.own;
     ar_allocate_starts(m, csr);
@@ -57,7 +58,8 @@ void ar_adopt_columns(ar_sparse *m, const anyrank_array *array) {
 
 void ar_list_columns(ar_sparse *m) {
     ar_csr *csr = &m->csr;
-    if (csr->columns) return;
+    if (!m->is_full) return;
+    m->is_full = false;
     csr->columns = ar_allocate(m->comm->device, AR_BACKEND, csr->entries, sizeof *csr->columns);
     AR_KERNELS_OF(sparse, m)->number_full_entry(m->comm->device, csr, csr->entries);
     ar_trim_ghosts(m);
@@ -99,14 +101,13 @@ static void slice(ar_sparse *m, int short_row) {
     if (s->segment_count) list_segments(m, s);
 }
 
-bool ar_prepare_products(ar_sparse *m, int short_row) {
+void ar_prepare_products(ar_sparse *m, int short_row) {
     const int item_bytes = (int)ar_type_bytes(m->type);
     if (m->column_partition[m->comm->ranks] <= short_row) ar_list_columns(m);
-    if (!ar_agree(m->comm) || (m->csr.columns && !ar_ask_for_ghosts(m))) return false;
-    m->exchange = m->csr.columns ? ar_new_ghost_exchange(m, item_bytes)
-                                 : ar_new_full_exchange(m->comm, m->column_partition, item_bytes);
+    if (!m->is_full) ar_ask_for_ghosts(m);
+    m->exchange = m->is_full ? ar_new_full_exchange(m->comm, m->column_partition, item_bytes)
+                             : ar_new_ghost_exchange(m, item_bytes);
     slice(m, short_row);
-    return ar_agree(m->comm);
 }
 
 void ar_keep_for_products(ar_sparse *m) {
@@ -116,7 +117,7 @@ void ar_keep_for_products(ar_sparse *m) {
 /* Interior rows, which need no ghost, are done while the ghosts travel. */
 void ar_multiply(ar_sparse *m, ar_row_pass pass) {
     const ar_matrix_kernels *kernels = AR_KERNELS_OF(matrix, m);
-    if (m->exchange.exchange.count) {
+    if (ar_may_communicate(m->comm) && m->exchange.exchange.count) {
         ar_begin_ghosts(m, &m->exchange, pass.x);
         pass.rows = AR_INTERIOR_ROWS;
         kernels->multiply(m->comm->device, &m->sliced, &pass);

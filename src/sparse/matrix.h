@@ -1,5 +1,6 @@
 /* A matrix whose rows are spread over ranks: how to make one, multiply with it, and move its rows.
- * Functions are collective unless they are marked. Those that return bool end in an agreement. */
+ * Functions are collective unless they are marked. Those that return bool end in an agreement. The
+ * others need none before them: a rank that has failed takes part, and its matrices are empty. */
 #ifndef AR_SPARSE_MATRIX_H
 #define AR_SPARSE_MATRIX_H
 
@@ -20,9 +21,11 @@ typedef struct {
     anyrank_type type;
     const int64_t *row_partition, *column_partition; /* as mpi/partition.h describes */
     ar_csr csr;
+    bool is_full;          /* dense, with no list of columns */
     const int64_t *ghosts; /* a host copy of the numbering's */
 
     /* From ar_ask_for_ghosts: the own items that other ranks need, and how many go to each. */
+    bool asked;
     int32_t *sent;
     int64_t sent_count, *sent_to;
 
@@ -58,15 +61,13 @@ void ar_set_ghosts(ar_sparse *, const int64_t *ghosts, int64_t count);
 void ar_number_columns(ar_sparse *, ar_renumbering *lists, int count);
 /* Local. Drops the ghosts that no entry needs. */
 void ar_trim_ghosts(ar_sparse *);
-bool ar_ask_for_ghosts(ar_sparse *);
+void ar_ask_for_ghosts(ar_sparse *);
 /* Local. Agree before the first use. */
 ar_ghost_exchange ar_new_ghost_exchange(const ar_sparse *, int item_bytes);
 /* Local. The same for a vector of which every rank needs all. */
 ar_ghost_exchange ar_new_full_exchange(ar_comm *, const int64_t *partition, int item_bytes);
 void ar_begin_ghosts(const ar_sparse *, ar_ghost_exchange *, const void *vector);
 void ar_fill_ghosts(const ar_sparse *, ar_ghost_exchange *, const void *vector);
-/* Both at once, for one vector. */
-bool ar_share_once(const ar_sparse *, void *vector, int item_bytes);
 /* Local. A zeroed vector with room for the ghosts of the first matrix, and of the second if any. */
 void *ar_new_ghosted(const ar_sparse *, const ar_sparse *, int item_bytes);
 
@@ -89,8 +90,8 @@ void ar_adopt_columns(ar_sparse *, const anyrank_array *);
 /* Local. Gives a dense matrix a list of its columns, as building other matrices needs. */
 void ar_list_columns(ar_sparse *);
 
-/* Rows of up to `short_row` entries are summed from left to right. */
-bool ar_prepare_products(ar_sparse *, int short_row);
+/* Rows of up to `short_row` entries are summed from left to right. Agree before the first. */
+void ar_prepare_products(ar_sparse *, int short_row);
 /* Local. Frees what products do not need. */
 void ar_keep_for_products(ar_sparse *);
 /* It fills the ghosts of pass.x. */
@@ -98,19 +99,18 @@ void ar_multiply(ar_sparse *, ar_row_pass);
 
 /* rows.c */
 
-/* Gives the host a list of all entries, by rows: on every rank, or with `to_all` false the first.
- */
-bool ar_gather_entries(const ar_sparse *, bool to_all, ar_entry **, int64_t *count);
-/* Local. The matrix of such a list, on a communicator of one rank. */
-ar_sparse ar_sparse_from(ar_comm *alone, anyrank_type, int64_t order, const ar_entry *,
+/* Gives the host of each rank the entries of its rows of this partition, in order. */
+ar_entry *ar_move_entries(const ar_sparse *, const int64_t *partition, int64_t *count);
+/* Local. The square matrix of such a list. */
+ar_sparse ar_sparse_from(ar_comm *, anyrank_type, const int64_t *partition, const ar_entry *,
                          int64_t count);
 /* Fetches the rows of `m` that are the ghosts of `user`. That adds to the ghosts of `m`. */
-bool ar_fetch_ghost_rows(ar_sparse *m, const ar_sparse *user, ar_ghosted_csr *);
+ar_ghosted_csr ar_fetch_ghost_rows(ar_sparse *m, const ar_sparse *user);
 
 /* algebra.c */
 
-bool ar_transpose(const ar_sparse *, ar_sparse *out);
-/* x's ghosts must have been planned. Without `sorted`, the result serves only as another y. */
-bool ar_product_of(const ar_sparse *x, ar_sparse *y, bool sorted, ar_sparse *out);
+ar_sparse ar_transpose(const ar_sparse *);
+/* Without `sorted`, the result serves only as another y. */
+ar_sparse ar_product_of(ar_sparse *x, ar_sparse *y, bool sorted);
 
 #endif

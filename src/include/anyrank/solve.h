@@ -68,6 +68,7 @@ typedef struct {
     /* Bounds the error of any entry of x, over the largest entry. NaN if none was sought or found.
      */
     double error_estimate;
+    bool renumbered; /* the solver worked in an order of its own; x is in the caller's */
 } anyrank_solve_result;
 
 #define ANYRANK_SOLVE_RESULT                                                                       \

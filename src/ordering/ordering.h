@@ -1,0 +1,35 @@
+/* A numbering of a matrix's rows in which neighbours lie near each other. It depends on the pattern
+ * alone. Functions are collective, and those that return bool end in an agreement. */
+#ifndef AR_ORDERING_ORDERING_H
+#define AR_ORDERING_ORDERING_H
+
+#include "ordering/kernels.h"
+#include "sparse/matrix.h"
+
+/* Between the caller's numbering and the new one, which are split alike. */
+typedef struct {
+    int64_t
+        *origins; /* the caller's number of each of the rank's rows; NULL if they are the same */
+    ar_sparse to_new, to_old;
+} ar_permutation;
+
+/* cells.c. Sets `origins` if many entries lie far from the diagonal, and the graph is like a mesh.
+ * `bandwidth` is the distance of the farthest. */
+bool ar_find_ordering(ar_sparse *, int64_t bandwidth, ar_permutation *);
+/* cells.c. Local. Whether that will look for one. */
+bool ar_may_be_scattered(const ar_sparse *, int64_t bandwidth);
+
+/* bisection.c. Local. Orders a small graph on the host, from its entries by rows. */
+int64_t *ar_order_by_bisection(ar_device *, int64_t nodes, const ar_entry *, int64_t count);
+
+/* permutation.c. A matrix of this type with a 1 in each row, in the column that the list names. */
+ar_sparse ar_selection(const ar_sparse *like, const int64_t *row_partition,
+                       const int64_t *column_partition, const int64_t *columns);
+/* permutation.c. Local. The global index of each entry's column. */
+int64_t *ar_global_columns(const ar_sparse *);
+/* permutation.c. Completes the permutation, and gives the matrix in the new numbering. */
+bool ar_permute_matrix(ar_sparse *, ar_permutation *, anyrank_array *permuted);
+/* permutation.c. Takes `to_new` or `to_old`. `in` may be `out`. */
+bool ar_permute_vector(const ar_sparse *selection, const void *in, void *out);
+
+#endif
