@@ -28,6 +28,7 @@ void ar_expect_equal(ar_comm *comm, uint64_t hash, const char *name) {
     ar_expected_equal *e = &comm->expected;
     if (comm->ranks == 1) return;
     if (e->count == AR_MOST_EXPECTED) hash += 31 * e->hashes[--e->count];
+    e->tests[e->count] = comm->owed_tests;
     e->hashes[e->count] = hash, e->names[e->count++] = name;
 }
 
@@ -35,14 +36,18 @@ static bool error_is_known(const ar_comm *comm) {
     return ar_failed(comm->device) && comm->device->error.agreed;
 }
 
-static void refuse_difference(ar_comm *comm) {
+/* A difference comes before the errors that it may have led to at later tests. */
+static void refuse_difference(ar_comm *comm, int64_t failed_test) {
     const ar_expected_equal *e = &comm->expected;
     uint64_t first[AR_MOST_EXPECTED];
     ar_broadcast_in(comm->all, memcpy(first, e->hashes, sizeof first), sizeof first, 0);
-    for (int i = 0; i < e->count; i++)
-        if (first[i] != e->hashes[i])
-            ar_refuse(comm->device, "ranks 0 and %d differ on %s, which must be the same on all",
-                      comm->rank, ar_name(comm->device, e->names[i]));
+    for (int i = 0; i < e->count && e->tests[i] < failed_test; i++) {
+        if (first[i] == e->hashes[i]) continue;
+        comm->device->error.status = ANYRANK_OK, comm->owed_tests = e->tests[i];
+        ar_refuse(comm->device, "ranks 0 and %d differ on %s, which must be the same on all",
+                  comm->rank, ar_name(comm->device, e->names[i]));
+        return;
+    }
 }
 
 static void cast(ar_comm *comm, ar_ballot *ballot, uint64_t hash) {
@@ -61,8 +66,9 @@ static bool hold(ar_comm *comm, ar_ballot *ballot, int shape) {
     cast(comm, ballot,
          ar_hash_bytes(e->hashes, e->count * (int64_t)sizeof *e->hashes) +
              ((uint64_t)shape << RANK_BITS | comm->owed_tests));
-    if (!ballot->maxima[FAILURE] && ballot->maxima[HASH] != ~ballot->maxima[COMPLEMENT]) {
-        refuse_difference(comm);
+    const int64_t failed_test = (INT64_MAX - ballot->maxima[FAILURE]) >> RANK_BITS;
+    if (failed_test > 0 && ballot->maxima[HASH] != ~ballot->maxima[COMPLEMENT]) {
+        refuse_difference(comm, failed_test);
         cast(comm, ballot, 0);
         if (!ballot->maxima[FAILURE]) ar_fail(device, "the ranks are not making the same calls");
     }
@@ -96,11 +102,9 @@ bool ar_agree_now(ar_comm *comm) {
     return ar_max_and_add(comm, NULL, 0, NULL, 0);
 }
 
-/* Values that differ could lead the ranks apart, so they are compared at once. */
 bool ar_agree(ar_comm *comm) {
     ar_heed_cancel(comm->device);
-    if (comm->ranks == 1 || ar_failed(comm->device) || comm->expected.count)
-        return ar_agree_now(comm);
+    if (comm->ranks == 1 || ar_failed(comm->device)) return ar_agree_now(comm);
     comm->owed_tests++;
     return true;
 }

@@ -20,7 +20,8 @@ bool ar_may_communicate(ar_comm *);
 /* A ballot that takes the maxima of some host words and the wrapping sums of others, in place. */
 bool ar_max_and_add(ar_comm *, int64_t *maxima, int maximum_count, int64_t *sums, int sum_count);
 
-/* Local. Unless all ranks give this hash, the next agreement fails and names the value. */
+/* Local. Unless all ranks give this hash, the next test fails and names the value. The name must
+ * last until the next ballot. */
 void ar_expect_equal(ar_comm *, uint64_t hash, const char *name);
 
 /* Makes a collective call to which this rank gives `bytes`, and counts it for the profile. One rank

@@ -195,7 +195,8 @@ ar_exchange ar_plan_halo(ar_comm *comm, const ar_blocks *blocks, ar_storage stor
     ar_exchange exchange = {.space = AR_BACKEND, .item_bytes = item_bytes};
     pairing p = {.mine = ar_block_of(blocks, comm->rank), .source = storage, .target = storage};
     for (int side = 0; side < AR_SIDES; side++) {
-        if (blocks->parts[side / 2] == 1) continue;
+        if (blocks->parts[side / 2] == 1 || (halo.only_axes && !(halo.only_axes >> side / 2 & 1)))
+            continue;
         if (halo.apart && side == AR_SIDES - 1) p.target.origin[2] = p.mine.along[2].end;
         p.i_want = ghosts_of(blocks, p.mine, side, halo);
         for (p.peer = 0; p.peer < comm->ranks; p.peer++) {

@@ -26,7 +26,8 @@ typedef struct {
     /* The axes take turns, and corners travel on with the sides: 6 messages for 26, but only the
      * first axis overlaps other work. The source must be the target. */
     bool relayed;
-    bool apart; /* the target has only the ghost planes: the upper ones start at its origin */
+    int only_axes; /* if not 0, a bit for each axis whose ghosts are wanted; without corners */
+    bool apart;    /* the target has only the ghost planes: the upper ones start at its origin */
 } ar_halo;
 
 /* Fills the ghosts on each side of every block, an empty one too, along the axes that are cut. */

@@ -111,17 +111,22 @@ void ar_receive(ar_comm *comm, int rank, void *bytes, int room) {
 }
 
 /* Up a binomial tree, so that no rank sees more than a few lists. */
-void ar_keep_largest(ar_comm *comm, ar_ranked *list, int count) {
-    const int bytes = count * (int)sizeof *list;
+void ar_merge_lists(ar_comm *comm, void *items, int count, int size,
+                    int (*compare)(const void *, const void *)) {
+    char *list = items;
+    const int bytes = count * size;
     int apart = 1;
     if (comm->ranks == 1 || !ar_may_communicate(comm)) return;
     ar_begin_communication(comm);
     for (; apart < comm->ranks && !(comm->rank & apart); apart *= 2) {
         if (comm->rank + apart >= comm->ranks) continue;
-        const ar_ranked *a = memcpy(list + count, list, bytes), *b = a + count;
-        ar_receive(comm, comm->rank + apart, list + 2L * count, bytes);
-        for (int i = 0; i < count; i++)
-            list[i] = a->key > b->key || (a->key == b->key && a->index < b->index) ? *a++ : *b++;
+        const char *sides[] = {memcpy(list + bytes, list, bytes), list + 2L * bytes};
+        ar_receive(comm, comm->rank + apart, list + 2L * bytes, bytes);
+        for (char *to = list; to < list + bytes; to += size) {
+            const int side = compare(sides[0], sides[1]) > 0;
+            memcpy(to, sides[side], size);
+            sides[side] += size;
+        }
     }
     if (comm->rank) ar_send(comm, comm->rank - apart, list, bytes);
     ar_count_collective(comm, bytes);
@@ -148,7 +153,7 @@ bool ar_total(ar_comm *comm, const ar_sum *sums, int count, double *totals) {
     } message;
     ar_read_flags(comm, message.flags);
     for (int i = 0; i < count; i++)
-        message.sums[i] = sums[i];
+        message.sums[i] = sums[i], ar_carry(&message.sums[i]);
     _Static_assert(sizeof message <= sizeof(int64_t[AR_BALLOT_SUMS]), "it is one ballot");
     const bool agreed =
         ar_add_words(comm, (int64_t *)&message, AR_FLAG_WORDS + (int64_t)count * AR_SUM_WORDS);

@@ -32,14 +32,10 @@ double ar_largest(ar_comm *, double mine);
 void ar_gather_words(ar_comm *, int64_t mine, int64_t *all);
 bool ar_broadcast(ar_comm *, void *bytes, int64_t count, int root);
 
-/* A value, and where it was found. */
-typedef struct {
-    int64_t key, index;
-} ar_ranked;
-
-/* Each rank's list falls by key, and rises by index among equals. It becomes the first `count` of
- * all ranks' lists in that order. The list needs room for three times as many. */
-void ar_keep_largest(ar_comm *, ar_ranked *list, int count);
+/* Each rank's list has `count` items of `size` bytes, in the order of `compare`. It becomes the
+ * first `count` of all ranks' lists in that order. The list needs room for three times as many. */
+void ar_merge_lists(ar_comm *, void *list, int count, int size,
+                    int (*compare)(const void *, const void *));
 
 /* Between two ranks only, so all must first have asked ar_may_communicate. A message may be shorter
  * than the room for it. */

@@ -16,10 +16,11 @@ typedef struct {
 
 enum { AR_MOST_EXPECTED = 256 };
 
-/* Values that the next agreement compares between the ranks. */
+/* Values that the next ballot compares between the ranks. */
 typedef struct {
     uint64_t hashes[AR_MOST_EXPECTED];
     const char *names[AR_MOST_EXPECTED];
+    uint32_t tests[AR_MOST_EXPECTED]; /* to which each belongs, of those that are owed */
     int count;
 } ar_expected_equal;
 

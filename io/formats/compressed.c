@@ -14,9 +14,8 @@ static bool is_index_list(const ar_stored *s) {
 }
 
 static bool check_shapes(const ar_source *source, const ar_compressed *m) {
-    if (m->rows < 0 || m->columns < 0 || m->rows > INT64_C(1) << 40 ||
-        m->columns > INT64_C(1) << 40)
-        return refuse_matrix(source, "its sizes are not from 0 to 2^40");
+    if (m->rows < 0 || m->columns < 0 || m->rows > AR_MOST_ITEMS || m->columns > AR_MOST_ITEMS)
+        return refuse_matrix(source, "its sizes are not from 0 to 2^44");
     if (!is_index_list(&m->majors) || !is_index_list(&m->minors) || m->values.axes != 1)
         return refuse_matrix(source, "its indices are not lists of integers");
     const int64_t majors[] = {

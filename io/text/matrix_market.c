@@ -78,8 +78,8 @@ static bool read_header(matrix *m, ar_lines head) {
     m->size_line = head.number;
     /* Some programs give a vector two sizes, as they would a matrix. */
     const int given = found && read_numbers(line, sizes, 2 + listed) ? 2 : axes;
-    if (!found || !read_numbers(line, sizes, given + listed) || !is_count(sizes[0], 0, 0x1p40) ||
-        !is_count(sizes[1], 0, 0x1p40) || !is_count(sizes[2], 0, 0x1p53))
+    if (!found || !read_numbers(line, sizes, given + listed) || !is_count(sizes[0], 0, 0x1p44) ||
+        !is_count(sizes[1], 0, 0x1p44) || !is_count(sizes[2], 0, 0x1p53))
         return ar_refuse_source(m->source, "line %" PRId64 " must give the numbers of rows%s%s",
                                 head.number, axes == 2 ? " and columns" : "",
                                 listed ? ", and of entries" : "");

@@ -6,16 +6,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 enum { LONGEST_TEXT = 60000, METADATA_BYTES = 1 << 16 };
 
-typedef struct {
-    ar_output *out;
-    ar_hdf5 h;
-    int64_t *offsets; /* of each dataset's rows in the file; 0 where there are none to write */
-} writer;
+typedef ar_hdf5_writer writer;
 
 static bool check(const writer *w, int64_t status) {
     return ar_check_hdf5(w->out, status);
@@ -77,9 +74,11 @@ static bool add_dataset(writer *w, int number) {
                leads = w->out->ctx->comm.rank == 0;
     const int held = w->h.held_count;
     const hid_t made = leads ? create_dataset(w, dataset, chunked) : -1;
-    if (made >= 0 && !chunked && !empty)
-        check(w, w->offsets[number] = (int64_t)H5Dget_offset(made));
-    const bool added = !chunked || ar_write_chunks(w->out, dataset->array, made);
+    if (made >= 0 && !chunked && !empty &&
+        check(w, w->offsets[number] = (int64_t)H5Dget_offset(made)))
+        ar_note_place(w, w->offsets[number],
+                      dataset->array->shape[0] * ar_row_bytes(dataset->array));
+    const bool added = !chunked || ar_write_chunks(w, dataset->array, made);
     if (!ar_hdf5_release(&w->h, held)) check(w, -1);
     return added;
 }
@@ -153,7 +152,13 @@ static void create_file(writer *w) {
         if (ar_present(array)) bytes += array->shape[0] * ar_row_bytes(array);
     }
     const hid_t access = ar_hdf5_begin(&w->h, true);
+    if (out->contents.compression) ar_use_placing_driver(w, access);
     w->h.file = H5Fcreate(out->temporary, H5F_ACC_TRUNC, H5P_DEFAULT, access);
+    /* Other ranks write their chunks meanwhile, so HDF5 must write in the same mode as they do. */
+    void *descriptor;
+    if (w->h.file >= 0 && out->contents.compression &&
+        check(w, H5Fget_vfd_handle(w->h.file, access, &descriptor)))
+        dup3(out->file, *(int *)descriptor, O_CLOEXEC);
     if (check(w, w->h.file) && fallocate(out->file, FALLOC_FL_KEEP_SIZE, 0, bytes) != 0 &&
         (errno == ENOSPC || errno == EDQUOT || errno == EFBIG || errno == EIO))
         ar_fail_output(out, strerror(errno));
@@ -178,18 +183,11 @@ static bool lay_out(writer *w) {
 /* HDF5's own bytes lie between the datasets, and no rank may disturb them. */
 static void expect_metadata(const writer *w) {
     ar_output *out = w->out;
-    const int64_t file_bytes = lseek(out->file, 0, SEEK_END);
-    for (int64_t at = 0; at < file_bytes;) {
-        ar_range next = {file_bytes, file_bytes};
-        for (int i = 0; i < out->contents.dataset_count; i++) {
-            const anyrank_array *array = out->contents.datasets[i].array;
-            const int64_t offset = w->offsets[i];
-            if (offset && offset >= at && offset < next.begin)
-                next = (ar_range){offset, offset + array->shape[0] * ar_row_bytes(array)};
-        }
-        ar_expect_unchanged(out, at, next.begin - at);
-        at = next.end;
-    }
+    int64_t at = 0;
+    if (w->places) qsort(w->places, w->place_count, sizeof *w->places, ar_compare_integers);
+    for (int64_t i = 0; w->places && i < w->place_count; at = w->places[i++].end)
+        ar_expect_unchanged(out, at, w->places[i].begin - at);
+    ar_expect_unchanged(out, at, lseek(out->file, 0, SEEK_END) - at);
 }
 
 bool ar_write_hdf5(ar_output *out) {
@@ -197,7 +195,7 @@ bool ar_write_hdf5(ar_output *out) {
     const int count = out->contents.dataset_count;
     writer w = {out,
                 {.device = device, .path = out->path},
-                ar_zeroed(device, AR_HOST, count, sizeof *w.offsets)};
+                .offsets = ar_zeroed(device, AR_HOST, count, sizeof *w.offsets)};
     if (!lay_out(&w)) return false;
     if (out->ctx->comm.rank == 0) expect_metadata(&w);
     if (!ar_agree_now(&out->ctx->comm)) return false;

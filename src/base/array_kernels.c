@@ -1,6 +1,7 @@
 /* Generators, conversions and digests. base/array_steps.h has the formulas. */
 #include "base/arithmetic.h"
 #include "base/array_steps.h"
+#include "base/exact_sum.h"
 #include "base/loops.h"
 
 enum { DRAW_WORK = 16 };
@@ -55,6 +56,10 @@ static uint64_t digest(ar_device *device, const void *in, int64_t first, int64_t
                     ar_digest_item(((const real *)in)[i], first + i, integers));
 }
 
+static void carry(ar_device *device, ar_sum *sums, int count) {
+    FOR_EACH(device, i, count, 1, ar_carry(sums + i));
+}
+
 DEFINE_STEP(relabel, ar_relabelling)
 DEFINE_STEP(next_label, ar_relabelling)
 
@@ -69,6 +74,7 @@ const ar_array_kernels AR_VARIANT(ar_array_kernels) = {
     .add = add,
     .find_extremes = AR_VARIANT(ar_find_extremes),
     .digest = digest,
+    .carry = carry,
     .stream = AR_VARIANT(ar_stream),
     .relabel = relabel,
     .next_label = next_label,

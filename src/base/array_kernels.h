@@ -126,6 +126,7 @@ typedef struct {
                                  ar_interval);
     /* A wrapping sum of hashes of (global index, bits). With `integers`, NaN is not special. */
     uint64_t (*digest)(ar_device *, const void *in, int64_t first, int64_t count, bool integers);
+    void (*carry)(ar_device *, ar_sum *, int count);
     /* Reads every byte and does next to nothing else: the peak bandwidth for one-pass kernels. */
     void (*stream)(ar_device *, const void *in, int64_t bytes);
 

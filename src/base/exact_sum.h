@@ -98,6 +98,28 @@ AR_INLINE ar_wide ar_limbs_value(const int64_t *limbs, int count, int lowest) {
     return value;
 }
 
+/* Adds a number whose digits count `from_bits` apart to one whose digits count `to_bits` apart.
+ * Digits may have any size, and all of the second's but the last gain less than one of the next. */
+AR_INLINE void ar_add_digits(int64_t *to, int to_count, int to_bits, const int64_t *from,
+                             int from_count, int from_bits) {
+    __int128 rest = 0;
+    for (int i = 0, taken = 0; i < to_count; i++, rest >>= to_bits) {
+        const bool last = i + 1 == to_count;
+        for (int shift; shift = taken * from_bits - i * to_bits,
+                        taken < from_count && shift < (last ? 64 : to_bits);)
+            rest += from[taken++] * ((__int128)1 << shift);
+        to[i] += (int64_t)(last ? rest : rest & ((INT64_C(1) << to_bits) - 1));
+    }
+}
+
+/* Leaves each limb small enough that any number of ranks can add theirs. */
+AR_INLINE void ar_carry(ar_sum *sum) {
+    for (int i = AR_SUM_LIMBS - 1; i > 0; i--) {
+        const int64_t carry = sum->limbs[i - 1] / (AR_LIMB_MASK + 1);
+        sum->limbs[i] += carry, sum->limbs[i - 1] -= carry * (AR_LIMB_MASK + 1);
+    }
+}
+
 /* a / b, within a little over half an ulp. */
 AR_INLINE double ar_wide_quotient(ar_wide a, ar_wide b) {
     const double first = a.digits.high / b.digits.high;

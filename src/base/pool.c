@@ -31,6 +31,7 @@ static void retire(ar_pool *pool, block *b) {
     b->on_release = NULL;
     b->serial = 0;
     b->owner = NULL;
+    pool->used_bytes -= b->bytes;
     pool->idle_bytes += b->bytes;
     pool->idle_blocks++;
 }
@@ -76,6 +77,8 @@ void *ar_allocate(ar_device *device, ar_space space, int64_t count, int64_t size
     if (!b) b = create(device, space, bytes);
     if (!b) return NULL;
     b->serial = ++device->pool.serial;
+    device->pool.used_bytes += bytes;
+    device->pool.peak_bytes = ar_max(device->pool.peak_bytes, device->pool.used_bytes);
     return b->start;
 }
 
@@ -138,6 +141,7 @@ void *ar_detach(ar_device *device, const void *start) {
         if (b->start != start || !b->serial) continue;
         if (b->space != AR_HOST && device->backend->memory != ANYRANK_HOST) break;
         *link = b->next;
+        device->pool.used_bytes -= b->bytes;
         free(b);
         return (void *)start;
     }

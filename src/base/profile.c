@@ -48,6 +48,11 @@ void ar_show_share(const ar_device *device, double done, double total) {
         o->on_phase(o->user, AR_PHASE_TRAITS[device->profile.current].name, done / total);
 }
 
+void ar_restart_profile(ar_device *device) {
+    device->profile = (ar_profile){.since = omp_get_wtime()};
+    device->pool.peak_bytes = device->pool.used_bytes;
+}
+
 void ar_begin_phase(ar_device *device, ar_phase phase) {
     ar_profile *profile = &device->profile;
     if (profile->timed) {

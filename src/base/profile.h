@@ -54,6 +54,7 @@ typedef struct {
 
 extern const ar_phase_traits AR_PHASE_TRAITS[AR_PHASES];
 
+void ar_restart_profile(ar_device *);
 /* Ends the current phase, and begins one. */
 void ar_begin_phase(ar_device *, ar_phase);
 /* Tells the caller how much of the current phase is done. */

@@ -21,18 +21,25 @@ static void print_machine(const cli_run *run) {
                *l->why_no_gpu ? "; " : "", l->why_no_gpu);
 }
 
-static void print_phases(const json_t *list) {
-    printf("\n  %-10s %7s %10s %9s %10s %7s %11s %9s %9s %9s\n", "phase", "calls", "time",
+static void print_profile(const json_t *report) {
+    const json_t *list = json_object_get(report, "profile"),
+                 *busiest = json_object_get(report, "busiest");
+    printf("\n  %-11s %7s %10s %9s %10s %7s %11s %9s %9s %9s\n", "phase", "calls", "time",
            "imbalance", "in MPI", "waits", "collectives", "messages", "sent", "copied");
     for (size_t i = 0; i < json_array_size(list); i++) {
         const json_t *p = json_array_get(list, i);
-        printf("  %-10s %7.0f %10s %9.2f %10s %7.0f %11.0f %9.0f %8sB %8sB\n", text_at(p, "phase"),
+        printf("  %-11s %7.0f %10s %9.2f %10s %7.0f %11.0f %9.0f %8sB %8sB\n", text_at(p, "phase"),
                number_at(p, "calls"), duration_text(number_at(p, "seconds")).text,
                number_at(p, "imbalance"), duration_text(number_at(p, "communication")).text,
                number_at(p, "synchronisations"), number_at(p, "collectives"),
                number_at(p, "messages"), with_prefix(number_at(p, "bytes_sent")).text,
                with_prefix(number_at(p, "bytes_copied")).text);
     }
+    printf("  the busiest rank: %.0f collectives, %.0f messages, %sB sent, %sB of memory at the "
+           "peak\n",
+           number_at(busiest, "collectives"), number_at(busiest, "messages"),
+           with_prefix(number_at(busiest, "bytes_sent")).text,
+           with_prefix(number_at(busiest, "peak_bytes")).text);
 }
 
 void print_summary(const cli_run *run) {
@@ -66,5 +73,5 @@ void print_summary(const cli_run *run) {
                path_text(option_value(run, "checkpoint")).text);
     else if (output)
         printf("  %-11s%s\n", "wrote", path_text(output).text);
-    if (option_value(run, "profile")) print_phases(json_object_get(run->json, "profile"));
+    if (option_value(run, "profile")) print_profile(run->json);
 }

@@ -7,6 +7,11 @@
 
 enum { AR_MOST_RESULTS = 32 };
 
+/* What a call cost the rank on which each figure is largest. */
+typedef struct {
+    int64_t messages, bytes_sent, collectives, peak_bytes;
+} ar_traffic;
+
 /* It owns what its pointers lead to, which all comes from malloc. */
 typedef struct {
     anyrank_report open; /* what callers see */
@@ -32,6 +37,7 @@ typedef struct {
     } seconds;
     anyrank_phase *phases;
     int phase_count;
+    ar_traffic busiest;
 } ar_report;
 
 /* report.c. All are local. */

@@ -157,6 +157,12 @@ static void add_computation(json_t *report, const ar_report *r, bool brief) {
     if (r->has_checkpoint)
         json_object_set_new(report, "resumed_from", json_integer(r->open.outcome.resumed_from));
     if (r->phases) json_object_set_new(report, "profile", phases_of(r));
+    if (r->phases)
+        json_object_set_new(report, "busiest",
+                            json_pack("{sI sI sI sI}", "messages", (json_int_t)r->busiest.messages,
+                                      "bytes_sent", (json_int_t)r->busiest.bytes_sent,
+                                      "collectives", (json_int_t)r->busiest.collectives,
+                                      "peak_bytes", (json_int_t)r->busiest.peak_bytes));
 }
 
 char *ar_report_json(const ar_report *r, bool brief) {

@@ -57,7 +57,7 @@ static ar_scope begin(anyrank_job *job, anyrank_context *ctx, const void *recipi
     if (*job->settings.io_hints) options.io_hints = job->settings.io_hints;
     if (job->client.cancel) options.cancel = job->client.cancel;
     if (m->io == ANYRANK_IO_MPIIO || *job->settings.io_hints) ar_start_mpi();
-    if (m->profile) ctx->device.profile = (ar_profile){.since = omp_get_wtime()};
+    if (m->profile) ar_restart_profile(&ctx->device);
     ar_use_options(ctx, &options);
     ctx->layout.io = "none";
     ctx->device.pool.recipient = recipient;
@@ -177,9 +177,17 @@ static void describe(anyrank_job *job) {
 
 static bool list_phases(anyrank_job *job) {
     ar_report *r = job->report;
+    const ar_device *device = &job->ctx->device;
+    r->busiest = (ar_traffic){.peak_bytes = device->pool.peak_bytes};
+    for (const ar_counters *c = device->profile.phases; c < device->profile.phases + AR_PHASES; c++)
+        r->busiest.messages += c->messages, r->busiest.bytes_sent += c->bytes_sent,
+            r->busiest.collectives += c->collectives;
     if (!(r->phases = calloc(AR_PHASES, sizeof *r->phases)))
         ar_fail(&job->ctx->device, "out of host memory");
-    if (!ar_agree(&job->ctx->comm) || !r->phases) return false;
+    if (!ar_max_words(&job->ctx->comm, (int64_t *)&r->busiest,
+                      sizeof r->busiest / sizeof(int64_t)) ||
+        !r->phases)
+        return false;
     anyrank_phase phase = {.size = sizeof phase};
     while (anyrank_get_phase(job->ctx, r->phase_count, &phase))
         r->phases[r->phase_count++] = phase;

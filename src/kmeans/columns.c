@@ -64,6 +64,8 @@ bool ar_column_moments(const ar_kmeans *p, const double *mean, double *out) {
     for (ar_chunk chunk = ar_chunks(p, AR_PLAIN); ar_next_chunk(&chunk);)
         p->kernels->add_moments(device, &chunk.points, shift, shift + d, mean != NULL, sums);
     ar_fetch(device, totals, sums, d * (int64_t)sizeof *sums);
+    for (int c = 0; c < d; c++)
+        ar_carry(&totals[c]);
     ar_add_words(&p->ctx->comm, (int64_t *)totals, (int64_t)d * AR_SUM_WORDS);
     for (int c = 0; c < d; c++) {
         const ar_wide sum = ar_limbs_value(totals[c].limbs, AR_SUM_LIMBS, AR_LOWEST_BIT);

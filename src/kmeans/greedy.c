@@ -4,18 +4,25 @@
  * its squared distance from the centroids so far. One step for each centroid would leave a GPU
  * idle, so a step fills several slots at once: a small share of those filled so far, or of those
  * still to fill. A winner that has come nearer to an earlier slot's than to any centroid is left
- * out. */
+ * out. Where the steps are long, each rank measures the trials against its own share of the sample.
+ */
 #include "kmeans/problem.h"
 
 #include "base/random.h"
 #include "kmeans/seeding_kernels.h"
+#include "mpi/reduction.h"
 
 enum { SHARE = 16, MOST_SLOTS = 512, RUN = 64, LANES = 8 };
+/* Of the sample times the centroids' coordinates. Less takes no longer than its reductions would.
+ */
+static const double LEAST_SHARED[] = {[ANYRANK_HOST] = 0x1p28, [ANYRANK_DEVICE] = 0x1p36};
 
 typedef struct {
     const ar_kmeans *p;
     const ar_seeding_kernels *kernels;
-    ar_trials trials;
+    const ar_points *sample;
+    bool shared;
+    ar_trials trials; /* over this rank's share, which starts at its `first_row` */
     uint64_t seed;
     int each;              /* trials for each slot */
     int64_t *rows, *gains; /* in the back end's memory, */
@@ -52,9 +59,15 @@ static inline double run_total(const greedy *g, anyrank_type type, int64_t first
 
 static double add_up_chances(greedy *g, bool first) {
     const anyrank_type type = g->p->type;
-    const int64_t rows = g->trials.sample.rows;
+    const int64_t rows = g->sample->rows, size = ar_type_bytes(type),
+                  bytes = ar_ceil_div(rows, RUN) * RUN * size;
+    const ar_points *own = &g->trials.sample;
+    if (!first && g->shared) memset(g->squares, 0, bytes);
     if (!first)
-        ar_fetch(&g->p->ctx->device, g->squares, g->trials.squares, rows * ar_type_bytes(type));
+        ar_fetch(&g->p->ctx->device, ar_offset(g->squares, own->first_row * size),
+                 g->trials.squares, own->rows * size);
+    if (!first && g->shared)
+        ar_or_words(&g->p->ctx->comm, g->squares, bytes / (int64_t)sizeof(int64_t));
     double total = 0;
     for (int64_t row = 0; row < rows; row += RUN)
         g->totals[row / RUN] = total +=
@@ -64,7 +77,7 @@ static double add_up_chances(greedy *g, bool first) {
 
 /* The first row whose total passes the target or, after rounding, the last that has a chance. */
 static int64_t pick_row(const greedy *g, double target) {
-    const int64_t rows = g->trials.sample.rows;
+    const int64_t rows = g->sample->rows;
     int64_t low = 0, pick = rows - 1;
     for (int64_t high = (rows - 1) / RUN; low < high;) {
         const int64_t middle = (low + high) / 2;
@@ -84,7 +97,7 @@ static int64_t pick_row(const greedy *g, double target) {
 static void gather_picks(greedy *g, int count, const void *out) {
     ar_device *device = &g->p->ctx->device;
     ar_copy(device, g->rows, g->picks, count * (int64_t)sizeof *g->rows);
-    g->p->kernels->decode(device, &g->trials.sample, g->rows, NULL, count, (void *)out);
+    g->p->kernels->decode(device, g->sample, g->rows, NULL, count, (void *)out);
 }
 
 static void keep_best_trials(greedy *g, int slots, double total) {
@@ -94,6 +107,7 @@ static void keep_best_trials(greedy *g, int slots, double total) {
     ar_fill(device, g->gains, 0, bytes);
     g->kernels->weigh_trials(device, &g->trials, fmax(total * 0x1p-60, DBL_MIN), g->gains);
     ar_fetch(device, g->host_gains, g->gains, bytes);
+    if (g->shared) ar_reduce(&g->p->ctx->comm, g->host_gains, g->trials.count, AR_WORDS, AR_PLUS);
     for (int slot = 0; slot < slots; slot++) {
         int best = slot * g->each;
         for (int trial = best + 1; trial < (slot + 1) * g->each; trial++)
@@ -144,16 +158,31 @@ static int step(greedy *g, int chosen, void *centroids) {
     return slots;
 }
 
-void ar_seed_greedily(const ar_kmeans *p, const ar_points *sample, uint64_t seed, void *centroids) {
+static ar_points share_of(const ar_kmeans *p, const ar_points *sample) {
+    const ar_range runs =
+        ar_share(ar_ceil_div(sample->rows, RUN), p->ctx->comm.rank, p->ctx->comm.ranks);
+    const int64_t first = ar_min(runs.begin * RUN, sample->rows);
+    return (ar_points){ar_offset(sample->data, ar_centroid_bytes(p, first)),
+                       sample->weights ? ar_offset(sample->weights, first * ar_type_bytes(p->type))
+                                       : NULL,
+                       ar_min(runs.end * RUN, sample->rows) - first, first, .columns = p->columns};
+}
+
+bool ar_seed_greedily(const ar_kmeans *p, const ar_points *sample, uint64_t seed, void *centroids) {
     ar_device *device = &p->ctx->device;
     const int64_t size = ar_type_bytes(p->type), rows = sample->rows;
     const int64_t slots = ar_max(ar_min(p->clusters / 2 / SHARE, MOST_SLOTS), 1),
                   each = trials_for_a_slot(p, rows), runs = ar_ceil_div(rows, RUN);
     /* Pinning memory takes about a millisecond, which only many steps repay. */
     const ar_space fetched = p->clusters > MOST_SLOTS * SHARE ? AR_PINNED : AR_HOST;
+    const bool shared = p->ctx->comm.ranks > 1 && (double)rows * p->clusters * p->columns >=
+                                                      LEAST_SHARED[device->backend->memory];
     greedy g = {.p = p,
                 .kernels = AR_KERNELS(seeding, device, p->type),
-                .trials = {*sample, ar_allocate(device, AR_BACKEND, rows, size),
+                .sample = sample,
+                .shared = shared,
+                .trials = {shared ? share_of(p, sample) : *sample,
+                           ar_allocate(device, AR_BACKEND, rows, size),
                            ar_allocate(device, AR_BACKEND, slots * each, ar_centroid_bytes(p, 1)),
                            0},
                 .seed = seed,
@@ -167,12 +196,14 @@ void ar_seed_greedily(const ar_kmeans *p, const ar_points *sample, uint64_t seed
                 .squares = ar_zeroed(device, fetched, runs * RUN, size),
                 .host_between = ar_allocate(device, fetched, slots * slots, size),
                 .totals = ar_allocate(device, AR_HOST, runs, sizeof(double))};
-    if (ar_failed(device)) return;
+    if (!ar_agree(&p->ctx->comm)) return false;
     for (int64_t row = 0; row < rows; row++)
         ar_set(g.weights, p->type, row, 1), ar_set(g.squares, p->type, row, 1);
     if (sample->weights) ar_fetch(device, g.weights, sample->weights, rows * size);
     ar_fill(device, g.trials.squares, 0x7f,
             rows * size); /* above any square, in either precision */
-    for (int chosen = 0; chosen < p->clusters && !ar_failed(device);)
+    for (int chosen = 0;
+         chosen < p->clusters && (shared ? ar_agree(&p->ctx->comm) : !ar_failed(device));)
         chosen += step(&g, chosen, centroids);
+    return ar_agree(&p->ctx->comm);
 }

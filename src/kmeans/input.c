@@ -7,8 +7,8 @@
 
 #include <inttypes.h>
 
-/* Limbs count up to 2^36 points; the other two keep indices within a block in 32 bits. */
-static const int64_t MOST_ROWS = INT64_C(1) << 36, MOST_COLUMNS = 1 << 20, MOST_CLUSTERS = 1 << 24;
+/* These keep indices within a block in 32 bits. */
+static const int64_t MOST_COLUMNS = 1 << 20, MOST_CLUSTERS = 1 << 24;
 
 static bool check_options(ar_device *device, const anyrank_kmeans_options *o) {
     if (!(o->label_tolerance <= 1))
@@ -67,8 +67,8 @@ static bool check_shape(const ar_kmeans *p, const anyrank_array *points) {
     if (flat.shape[0] < 1 || flat.shape[1] < 1)
         return ar_refuse(device, "there are no points: the array is %s",
                          ar_shape_text(points).text);
-    if (flat.shape[0] > MOST_ROWS || flat.shape[1] > MOST_COLUMNS)
-        return ar_refuse(device, "%s points are beyond the limit of 2^36 x 2^20",
+    if (flat.shape[0] > AR_MOST_ITEMS || flat.shape[1] > MOST_COLUMNS)
+        return ar_refuse(device, "%s points are beyond the limit of 2^44 x 2^20",
                          ar_shape_text(points).text);
     return true;
 }

@@ -40,6 +40,37 @@ static void take_roots(ar_device *device, void *squares, int64_t count, double f
     FOR_EACH(device, i, count, 1, values[i] = ar_scaled_root(values[i], factor));
 }
 
+static void mark_changes(ar_device *device, const ar_sum_packing *packing) {
+    const ar_cluster_sums s = packing->sums;
+    int64_t *marks = packing->marks;
+    FOR_EACH(device, i, s.clusters + 1, 1, marks[i] = i < s.clusters ? 0 : s.words[i * s.stride]);
+    FOR_CELLS(device, i, s.clusters, word, s.stride,
+              if (s.words[i * s.stride + word]) marks[i] = 1);
+}
+
+static void pack_changes(ar_device *device, const ar_sum_packing *packing, int64_t count) {
+    const ar_sum_packing t = *packing;
+    FOR_CELLS(device, i, count, field, t.fields, {
+        const ar_packed_field f = t.layout[field];
+        int64_t *limbs = t.sums.words + t.changed[i] * t.sums.stride + f.offset;
+        int64_t *words = t.packed + i * t.stride + f.packed_offset;
+        for (int word = 0; word < f.words; word++)
+            words[word] = 0;
+        ar_add_digits(words, f.words, t.payload, limbs, f.limbs, AR_LIMB_BITS);
+        for (int limb = 0; limb < f.limbs; limb++)
+            limbs[limb] = 0;
+    });
+}
+
+static void unpack_changes(ar_device *device, const ar_sum_packing *packing, int64_t count) {
+    const ar_sum_packing t = *packing;
+    FOR_CELLS(device, i, count, field, t.fields, {
+        const ar_packed_field f = t.layout[field];
+        ar_add_digits(t.totals + t.changed[i] * t.sums.stride + f.offset, f.limbs, AR_LIMB_BITS,
+                      t.packed + i * t.stride + f.packed_offset, f.words, t.payload);
+    });
+}
+
 const ar_kmeans_kernels AR_VARIANT(ar_kmeans_kernels) = {
     .filter_pays = AR_VARIANT(ar_filter_pays),
     .bounds_pay = AR_VARIANT(ar_bounds_pay),
@@ -54,6 +85,9 @@ const ar_kmeans_kernels AR_VARIANT(ar_kmeans_kernels) = {
     .load_search = AR_VARIANT(ar_load_search),
     .assign = AR_VARIANT(ar_assign),
     .reassign = AR_VARIANT(ar_reassign),
+    .mark_changes = mark_changes,
+    .pack_changes = pack_changes,
+    .unpack_changes = unpack_changes,
     .update = AR_VARIANT(ar_update),
     .measure = AR_VARIANT(ar_measure),
     .measure_all = AR_VARIANT(ar_measure_all),

@@ -39,6 +39,7 @@ typedef struct {
 /* Where one column's limbs lie within a cluster's words. */
 typedef struct {
     int offset, count, lowest;
+    int bits; /* that the sum over all points may have */
 } ar_limb_span;
 
 /* Each cluster's exact sums: its count, then limbs for every column and for the weight. They
@@ -49,6 +50,21 @@ typedef struct {
     int clusters, stride;
     const int64_t *halted; /* while this is not 0, no point is labelled or moved */
 } ar_cluster_sums;
+
+/* Where a column's limbs lie within a cluster's words, and within its packed ones. */
+typedef struct {
+    int offset, limbs, packed_offset, words;
+} ar_packed_field;
+
+/* The changes to a rank's sums, on their way to the totals of all ranks. */
+typedef struct {
+    ar_cluster_sums sums;
+    const ar_packed_field *layout;
+    int fields, stride;
+    int payload;    /* bits of a packed word, unless it is a field's last */
+    int64_t *marks; /* whether each cluster has changed, then the rank's moves so far */
+    int64_t *changed, *packed, *totals;
+} ar_sum_packing;
 
 /* How to find nearest centroids among these points, and what the back end keeps for it. */
 typedef struct {
@@ -146,6 +162,11 @@ typedef struct {
     /* Moves one point of the search's, which need not be loaded. */
     void (*reassign)(ar_device *, const ar_search *, int64_t row, int cluster, int32_t *labels,
                      const ar_cluster_sums *);
+    void (*mark_changes)(ar_device *, const ar_sum_packing *);
+    /* For the first `count` changed clusters: the first also clears their sums, and the second adds
+     * to their totals. */
+    void (*pack_changes)(ar_device *, const ar_sum_packing *, int64_t count);
+    void (*unpack_changes)(ar_device *, const ar_sum_packing *, int64_t count);
     /* Also ends the iteration. */
     void (*update)(ar_device *, const ar_update *);
 

@@ -1,16 +1,20 @@
 /* Lloyd's iteration: label the points, total the clusters' exact sums, take the means.
  * The host queues a batch of iterations, and then looks at how far they got. */
-#include "kmeans/problem.h"
+#include "kmeans/changes.h"
 
 #include "base/exact_sum.h"
 #include "mpi/collective.h"
-#include "mpi/reduction.h"
 #include "runtime/replay.h"
+
+/* With more coordinates than this among the centroids, their sums' bytes cost more than a wait. */
+enum { MOST_REDUCED_WHOLE = 1 << 16 };
 
 typedef struct {
     const ar_kmeans *p;
     ar_kmeans_run *run;
-    ar_reduction words;
+    bool by_changes;
+    ar_changes changes;
+    ar_reduction words;       /* of all the sums, or of the changes' marks */
     ar_cluster_sums mine;     /* over this rank's points */
     ar_update update;         /* from the sums over everyone's */
     ar_lloyd_scalars scalars; /* the host's copy, as of its last look */
@@ -18,14 +22,17 @@ typedef struct {
 } lloyd;
 
 /* As many limbs as the column's values, times the weights, can reach. */
-static ar_limb_span span_for(const ar_column_range *column, const ar_column_range *weights,
-                             int offset) {
-    if (column->negated_lowest_bit == INT32_MIN) return (ar_limb_span){offset, 0, 0};
+static ar_limb_span span_for(const ar_kmeans *p, const ar_column_range *column,
+                             const ar_column_range *weights, int offset) {
+    if (column->negated_lowest_bit == INT32_MIN) return (ar_limb_span){.offset = offset};
     const double size = ar_from_order_key(ar_max(column->most, column->negated_least));
     const int top = ilogb(size) + (weights ? 2 : 1);
     const int64_t lowest = ar_max(
         -column->negated_lowest_bit - (weights ? weights->negated_lowest_bit : 0), AR_LOWEST_BIT);
-    return (ar_limb_span){offset, (int)ar_ceil_div(top - lowest, AR_LIMB_BITS), (int)lowest};
+    const int of_term = top - (int)lowest, of_sum = of_term + ilogb((double)p->rows) + 1;
+    return (ar_limb_span){
+        offset, (int)ar_ceil_div(ar_max(of_term, of_sum - AR_TERM_BITS + 1), AR_LIMB_BITS),
+        (int)lowest, of_sum};
 }
 
 static bool prepare(lloyd *l, const ar_kmeans_starts *starts) {
@@ -36,19 +43,21 @@ static bool prepare(lloyd *l, const ar_kmeans_starts *starts) {
     ar_limb_span *spans = ar_allocate(device, AR_HOST, p->columns + 1, sizeof *spans);
     int stride = 1;
     for (int c = 0; spans && c < p->columns; c++) {
-        spans[c] = span_for(&p->ranges[c], weighted ? weights : NULL, stride);
+        spans[c] = span_for(p, &p->ranges[c], weighted ? weights : NULL, stride);
         stride += spans[c].count;
     }
-    const ar_limb_span count = {0, 1, 0};
-    const ar_limb_span weight = p->points.weights ? span_for(weights, NULL, stride) : count;
+    const ar_limb_span weight =
+        p->points.weights ? span_for(p, weights, NULL, stride) : AR_COUNT_SPAN;
     if (p->points.weights) stride += weight.count;
     if (spans) spans[p->columns] = weight;
 
-    l->words = ar_new_reduction(&p->ctx->comm, (int64_t)p->clusters * stride + 1);
+    const int64_t words = (int64_t)p->clusters * stride + 1;
+    if (!l->by_changes) l->words = ar_new_reduction(&p->ctx->comm, words);
     ar_lloyd_scalars *scalars = ar_allocate(device, AR_BACKEND, 1, sizeof *scalars);
-    l->mine =
-        (ar_cluster_sums){l->words.mine, ar_upload(device, spans, p->columns + 1, sizeof *spans),
-                          p->clusters, stride, scalars ? &scalars->halted : NULL};
+    l->mine = (ar_cluster_sums){
+        l->by_changes ? ar_zeroed(device, AR_BACKEND, words, sizeof(int64_t)) : l->words.mine,
+        ar_upload(device, spans, p->columns + 1, sizeof *spans), p->clusters, stride,
+        scalars ? &scalars->halted : NULL};
     l->update = (ar_update){
         .sums = l->mine,
         .columns = p->columns,
@@ -58,7 +67,8 @@ static bool prepare(lloyd *l, const ar_kmeans_starts *starts) {
         .reference = starts->reference,
         .counts = ar_zeroed(device, AR_BACKEND, p->clusters, sizeof(ar_cluster_count)),
         .scalars = scalars};
-    l->update.sums.words = l->words.total;
+    if (l->by_changes) l->changes = ar_new_changes(p, &l->mine, spans), l->words = l->changes.marks;
+    l->update.sums.words = l->by_changes ? l->changes.packing.totals : l->words.total;
     ar_free(device, spans);
     if (!ar_agree(&p->ctx->comm)) return false;
     ar_fill(device, l->run->labels, 0xff, p->points.rows * (int64_t)sizeof(int32_t));
@@ -75,7 +85,8 @@ static void queue_assignment(const lloyd *l) {
 
 static bool queue_reduction(const lloyd *l) {
     ar_begin_phase(&l->p->ctx->device, AR_PHASE_UPDATE);
-    return ar_queue_reduction(&l->p->ctx->comm, &l->words);
+    return l->by_changes ? ar_add_changes(l->p, &l->changes)
+                         : ar_queue_reduction(&l->p->ctx->comm, &l->words);
 }
 
 static bool queue_update(const lloyd *l) {
@@ -123,18 +134,28 @@ bool ar_measure_points(const ar_kmeans *p, const void *centroids, const int32_t 
     return ar_total(&p->ctx->comm, &sum, 1, total);
 }
 
+typedef struct {
+    int64_t key, index;
+} far_point;
+
+static int farther_first(const void *first, const void *second) {
+    const far_point *a = first, *b = second;
+    return a->key != b->key ? ar_compare_integers(&b->key, &a->key)
+                            : ar_compare_integers(&a->index, &b->index);
+}
+
 /* Lists the rank's points that are farthest from their centroids. A key of 0 stands for none. */
-static void list_farthest(const ar_kmeans *p, void *squares, ar_ranked *list, int count) {
+static void list_farthest(const ar_kmeans *p, void *squares, far_point *list, int count) {
     const int64_t size = ar_type_bytes(p->type);
     for (int i = 0; i < count; i++) {
         const ar_farthest found = p->kernels->farthest(&p->ctx->device, &p->points, squares);
         if (found.row < 0 || ar_failed(&p->ctx->device)) return;
-        list[i] = (ar_ranked){ar_magnitude_key(found.distance), p->points.first_row + found.row};
+        list[i] = (far_point){ar_magnitude_key(found.distance), p->points.first_row + found.row};
         ar_fill(&p->ctx->device, ar_offset(squares, found.row * size), 0, size);
     }
 }
 
-static void move_if_own(const lloyd *l, ar_ranked point, int cluster) {
+static void move_if_own(const lloyd *l, far_point point, int cluster) {
     const ar_kmeans *p = l->p;
     const int64_t row = point.index - p->points.first_row;
     if (!point.key || row < 0 || row >= p->points.rows) return;
@@ -153,11 +174,11 @@ static bool refill_empty_clusters(const lloyd *l) {
     for (int cluster = 0; cluster < p->clusters; cluster++)
         empty += l->run->counts[cluster].empty;
     void *squares = ar_allocate(device, AR_BACKEND, p->points.rows, ar_type_bytes(p->type));
-    ar_ranked *list = ar_zeroed(device, AR_HOST, 3L * empty, sizeof *list);
+    far_point *list = ar_zeroed(device, AR_HOST, 3L * empty, sizeof *list);
     if (!ar_measure_points(p, l->run->centroids, l->run->labels, squares, &(double){0}) || !list)
         return false;
     list_farthest(p, squares, list, empty);
-    ar_keep_largest(&p->ctx->comm, list, empty);
+    ar_merge_lists(&p->ctx->comm, list, empty, sizeof *list, farther_first);
     for (int cluster = 0, next = 0; cluster < p->clusters; cluster++)
         if (l->run->counts[cluster].empty) move_if_own(l, list[next++], cluster);
     ar_free(device, squares), ar_free(device, list);
@@ -239,16 +260,21 @@ bool ar_lloyd(const ar_kmeans *p, ar_kmeans_starts *starts, ar_kmeans_run *run) 
     /* Tensor cores and vector units score many centroids in the time of one read. */
     const double work =
         (double)p->rows / p->ctx->comm.ranks * p->columns * (1 + p->clusters / 64.0);
+    const bool by_changes =
+        p->ctx->comm.ranks > 1 && ((int64_t)p->clusters * p->columns > MOST_REDUCED_WHOLE ||
+                                   p->rows >= AR_UNCARRIED_TERMS / 4);
     /* A streamed iteration brings its chunks in even after a halt, so the host looks after each. */
-    lloyd l = {
-        .p = p,
-        .run = run,
-        .iterations = {p->ctx, queue_iteration, &l, .work = p->store->streamed ? INFINITY : work}};
+    lloyd l = {p, run, by_changes,
+               .iterations = {p->ctx, queue_iteration, &l,
+                              .work = p->store->streamed || by_changes ? INFINITY : work}};
     const bool finished =
         prepare(&l, starts) && start(&l, starts) && loop(&l, starts) && finish(&l);
     ar_forget_steps(&l.iterations);
     ar_free_reduction(&p->ctx->comm, &l.words);
-    const void *const spent[] = {l.mine.spans, l.update.earlier, l.update.counts, l.update.scalars};
+    const ar_sum_packing *packing = &l.changes.packing;
+    const void *const spent[] = {
+        l.mine.words,    l.mine.spans,     l.update.earlier, l.update.counts, l.update.scalars,
+        packing->layout, packing->changed, packing->packed,  packing->totals, l.changes.seen};
     for (int i = 0; i < AR_COUNT(spent); i++)
         ar_free(&p->ctx->device, spent[i]);
     return finished;

@@ -91,8 +91,8 @@ const void *ar_weights_of(const ar_kmeans *, const int64_t *rows, int64_t count)
 int ar_seeding_width(const ar_kmeans *);
 /* seeding.c: fills `centroids`, alike on every rank. */
 bool ar_kmeans_seed(const ar_kmeans *, uint64_t seed, void *centroids);
-/* greedy.c. Local. The same from weighted points that every rank holds. */
-void ar_seed_greedily(const ar_kmeans *, const ar_points *sample, uint64_t seed, void *centroids);
+/* greedy.c: the same from weighted points that every rank holds. */
+bool ar_seed_greedily(const ar_kmeans *, const ar_points *sample, uint64_t seed, void *centroids);
 
 /* One run of Lloyd's algorithm. */
 typedef struct {

@@ -83,7 +83,7 @@ static void normalise(ar_kmeans *p, bool with_start) {
 }
 
 /* 1 if the points are in range. Otherwise they go to the top of it, which leaves the most room
- * below an outlier. In f64 the top also leaves room to sum 2^40 squares. */
+ * below an outlier. In f64 the top also leaves room to sum 2^44 squares. */
 static double choose_unit(const ar_kmeans *p) {
     const double largest = ar_largest_coordinate(p);
     const bool single = p->type == ANYRANK_F32;

@@ -1,8 +1,8 @@
 /* Starting centroids, the same at any rank count.
  *
- * Greedy k-means++ (greedy.c) takes dependent steps, so every rank runs it alone
- * on a sample that all hold. Small inputs are their own sample. Large ones are sampled by k-means||
- * (Bahmani and others), and each candidate is weighted by the points nearest to it. */
+ * Greedy k-means++ (greedy.c) takes dependent steps, so it runs on a sample that all ranks hold.
+ * Small inputs are their own sample. Large ones are sampled by k-means|| (Bahmani and others), and
+ * each candidate is weighted by the points nearest to it. */
 #include "kmeans/problem.h"
 
 #include "base/random.h"
@@ -192,9 +192,8 @@ static bool sample_in_rounds(const ar_kmeans *p, uint64_t seed, sample *s) {
 static bool seed_greedily(const ar_kmeans *p, uint64_t seed, void *centroids) {
     sample s;
     if (!(is_own_sample(p) ? take_all_points(p, &s) : sample_in_rounds(p, seed, &s))) return false;
-    ar_seed_greedily(p, &(ar_points){s.points, s.weights, s.count, .columns = p->columns}, seed,
-                     centroids);
-    return ar_agree(&p->ctx->comm);
+    return ar_seed_greedily(p, &(ar_points){s.points, s.weights, s.count, .columns = p->columns},
+                            seed, centroids);
 }
 
 bool ar_kmeans_seed(const ar_kmeans *p, uint64_t seed, void *centroids) {

@@ -1,6 +1,8 @@
 /* The steps from which the methods are written. */
 #include "krylov/solver.h"
 
+#include "base/array_kernels.h"
+
 ar_dot_request ar_request_dots(const ar_krylov_solver *k, int wanted, const void *partner) {
     const bool weighted = wanted & (AR_SQUARES | AR_WEIGHTED_PRODUCT);
     return (ar_dot_request){.dots = wanted ? k->dots : NULL,
@@ -43,6 +45,9 @@ bool ar_queue_scalar_step(const ar_krylov_solver *k, ar_scalar_step step) {
         last_stage(k->recording)->scalar_step = step;
         return true;
     }
+    const anyrank_array *x = &k->system->x;
+    if (x->shape[0] * ar_row_items(x) > AR_UNCARRIED_TERMS)
+        AR_KERNELS(array, &k->ctx->device, x->type)->carry(&k->ctx->device, k->dots->sums, AR_DOTS);
     if (!ar_queue_reduction(&k->ctx->comm, &k->sums)) return false;
     k->kernels->scalar_step(&k->ctx->device, step, k->vectors.scalars,
                             (const ar_dots *)k->sums.total, k->dots);

@@ -11,7 +11,7 @@
 #include "multigrid/coarsening.h"
 
 /* Below this size a level's messages cost more than every rank doing all of its work. */
-enum { REPLICATED_NODES = 1 << 15 };
+enum { REPLICATED_NODES = 33 * 33 * 33 };
 /* With fewer nodes a rank, the number of messages counts for more than their overlap with work. */
 enum { RELAYED_NODES = 1 << 18 };
 /* A narrower level would leave most of the fused kernels' tiles empty. */
@@ -294,7 +294,13 @@ static void make_fields(const builder *b) {
         if (level + 2 < end) level->fusion = choose_fusion(b, level);
         if (level->fusion == AR_FUSED_TRANSFERS) level[2].gathers |= level[1].gathers;
         if (level->gathers) level->gather = plan_gather(b, level, sizeof(float));
-        level->ghosts = plan_ghosts(b, level, (ar_halo){.depth = 1}, sizeof(float));
+        if (level->sweeps)
+            level->ghosts = plan_ghosts(b, level, (ar_halo){.depth = 1}, sizeof(float));
+        if (level + 1 < end && level->fusion == AR_UNFUSED) {
+            const ar_halo along = {1, .only_axes = 1 << level->down.axis};
+            level->defect_ghosts = plan_ghosts(b, level, along, sizeof(float));
+            level->correction_ghosts = plan_ghosts(b, level + 1, along, sizeof(float));
+        }
         if (b->depth > 1) level->deep_ghosts = plan_ghosts(b, level, deep, sizeof(float));
         if (level->fusion != AR_UNFUSED)
             level->source_ghosts = plan_ghosts(b, level, deep, sizeof(float));
@@ -314,8 +320,25 @@ static void make_levels(builder *b) {
     make_fields(b);
 }
 
-double ar_multigrid_bytes(const ar_subdomain *sub, bool nodal) {
-    return (nodal ? 52 : 20) * ar_field_nodes(sub);
+/* It takes the axes to be halved in turn. Ghosts do not shrink with a block, so they can be most of
+ * a thin one's levels. */
+double ar_multigrid_bytes(const ar_subdomain *sub, int margin, bool nodal) {
+    const int smoothing_fields = nodal ? 9 : 3, passing_fields = nodal ? 4 : 2;
+    int64_t n[3], own[3];
+    for (int axis = 0; axis < 3; axis++)
+        n[axis] = sub->n[axis], own[axis] = ar_length(sub->own.along[axis]);
+    double items = 0;
+    for (int halved = 2; n[0] * n[1] * n[2] > 1; halved = (halved + 2) % 3) {
+        if (n[halved] == 1) continue;
+        const bool whole = items > 0 && n[0] * n[1] * n[2] <= REPLICATED_NODES;
+        double nodes = halved == 2 ? smoothing_fields : passing_fields;
+        for (int axis = 0; axis < 3; axis++)
+            nodes *= (double)(whole ? n[axis] : own[axis]) +
+                     (axis == 2 || (sub->cut[axis] && !whole) ? 2 * margin : 0);
+        items += nodes;
+        n[halved] = ar_ceil_div(n[halved], 2), own[halved] = ar_ceil_div(own[halved], 2);
+    }
+    return items * sizeof(float);
 }
 
 ar_multigrid *ar_build_multigrid(ar_comm *comm, const ar_fine_grid *g) {

@@ -23,6 +23,7 @@ typedef struct {
     float weights[AR_MOST_SWEEPS];
     float *b, *x, *spare;
     ar_transfer down;
+    ar_exchange defect_ghosts, correction_ghosts; /* along its axis alone */
     ar_fusion fusion;
     ar_exchange deep_ghosts, source_ghosts; /* for the fused kernels: of x, and of b */
 } ar_level;
@@ -54,7 +55,7 @@ typedef struct {
 /* hierarchy.c. Collective. NULL when the ranks have agreed on an error. */
 ar_multigrid *ar_build_multigrid(ar_comm *, const ar_fine_grid *);
 /* hierarchy.c. What this rank's levels will take. */
-double ar_multigrid_bytes(const ar_subdomain *, bool nodal);
+double ar_multigrid_bytes(const ar_subdomain *, int margin, bool nodal);
 
 /* v_cycle.c. Has a pass that makes a residual also leave it in levels[0].b, after one sweep. */
 void ar_fuse_presmoothing(const ar_multigrid *, ar_pass *);

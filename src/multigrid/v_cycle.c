@@ -52,17 +52,16 @@ static void smooth_and_restrict(const ar_multigrid *m, ar_level *level, bool pre
     ar_subdomain coarse = level->down.coarse;
     coarse.cut[axis] = coarse.periodic[axis] = level->a.subdomain.cut[axis];
     ar_overlap overlap = ar_begin_overlap(m->comm, &coarse, SHELLS[AR_UNFUSED]);
-    if (level->blocks.parts[axis] > 1) ar_overlap_with(&overlap, &level->ghosts, defect);
+    if (level->blocks.parts[axis] > 1) ar_overlap_with(&overlap, &level->defect_ghosts, defect);
     for (ar_box box; ar_next_box(&overlap, &box);)
         m->transfer->restrict_to(m->comm->device, &level->down, box, defect, level[1].b);
 }
 
 static void prolong_and_smooth(const ar_multigrid *m, ar_level *level, ar_sum *product) {
-    ar_level *next = level + 1;
-    const float *correction = solution_of(next);
+    const float *correction = solution_of(level + 1);
     ar_overlap overlap = begin_overlap(m, level);
     if (level->blocks.parts[level->down.axis] > 1)
-        ar_overlap_with(&overlap, &next->ghosts, correction);
+        ar_overlap_with(&overlap, &level->correction_ghosts, correction);
     for (ar_box box; ar_next_box(&overlap, &box);)
         m->transfer->prolong(m->comm->device, &level->down, box, correction, solution_of(level),
                              level->sweeps > 0);

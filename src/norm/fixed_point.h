@@ -63,15 +63,24 @@ AR_INLINE void ar_total_add_atomically(ar_fixed_total *total, ar_fixed_total par
         if (part.words[i]) ar_add_atomically(&total->words[i], part.words[i]);
 }
 
+/* The same total, with all words but the last as small as they can be. */
+AR_INLINE ar_fixed_total ar_carried(ar_fixed_total total) {
+    AR_UNROLL
+    for (int i = 0; i + 1 < AR_TOTAL_WORDS; i++) {
+        const int bits = i == 1 ? 25 : 26;
+        total.words[i + 1] =
+            (int64_t)((uint64_t)total.words[i + 1] + (uint64_t)(total.words[i] >> bits));
+        total.words[i] &= (1 << bits) - 1;
+    }
+    return total;
+}
+
 /* Carries are resolved first, so the result does not depend on how the terms were grouped. */
 AR_INLINE double ar_total_value(ar_fixed_total total) {
-    const int64_t second = total.words[1] + (total.words[0] >> 26);
-    const int64_t third = total.words[2] + (second >> 25);
-    const int64_t fourth = total.words[3] + (third >> 26);
-    const int64_t low = (second & ((1 << 25) - 1)) << 26 | (total.words[0] & ((1 << 26) - 1));
+    const ar_fixed_total t = ar_carried(total);
     const double rest =
-        fma((double)low, 0x1p-102, (double)(int)(third & ((1 << 26) - 1)) * 0x1p-51);
-    return fma((double)fourth, 0x1p-25, rest);
+        fma((double)(t.words[1] << 26 | t.words[0]), 0x1p-102, (double)(int)t.words[2] * 0x1p-51);
+    return fma((double)t.words[3], 0x1p-25, rest);
 }
 
 /* The largest of many sums. */

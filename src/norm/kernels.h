@@ -62,7 +62,8 @@ typedef struct {
 #define AR_NORM_STEPS(STEP)                                                                        \
     STEP(measure_expanded_row, ar_expansion)                                                       \
     STEP(expand_row, ar_expansion)                                                                 \
-    STEP(look_up, ar_lookup)
+    STEP(look_up, ar_lookup)                                                                       \
+    STEP(carry_column, ar_norm_panel)
 
 typedef struct {
     /* For dense operands that are both real or both complex. */

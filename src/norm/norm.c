@@ -24,15 +24,16 @@ typedef struct {
     ar_norm_panel panel;  /* the first. Its tally and its totals lie in one block, */
     int64_t bytes;        /* which is this long */
     ar_norm_tally *found; /* pinned */
+    int excess_bits;      /* by which the entries outnumber those that a total has room for */
 } norm_pass;
 
 /* The steps fall at 8, 512, ..., where common data seldom has its largest entry. */
-static double scale_for(int64_t largest_key) {
+static double scale_for(const norm_pass *s, int64_t largest_key) {
     const double largest = ar_from_bits(largest_key);
     int exponent = 0;
     if (isfinite(largest)) frexp(largest, &exponent);
     const int above = SCALE_STEP * (int)ceil((exponent - 3.0) / SCALE_STEP) + 3;
-    return ldexp(1, (int)ar_min(-above - 1, DBL_MAX_EXP - 1));
+    return ldexp(1, (int)ar_min(-above - 1 - s->excess_bits, DBL_MAX_EXP - 1));
 }
 
 static ar_norm_operand operand_of(const anyrank_array *array) {
@@ -60,6 +61,9 @@ static bool prepare(norm_pass *s, const anyrank_array *matrix, const anyrank_arr
     /* Each panel visits every row of a sparse matrix, so its panels grow with its entries. */
     const int64_t entries =
         matrix->row_starts ? ar_count(&s->ctx->comm, ar_local_items(device, matrix)) : 0;
+    const double all =
+        matrix->row_starts ? (double)entries : (double)matrix->shape[0] * (double)p->columns;
+    s->excess_bits = (int)fmax(logb(all) + 1 - AR_TERM_BITS, 0);
     const int64_t widest = ar_max(PANEL_COLUMNS, entries / s->ctx->comm.ranks / 2);
     p->width = whole_columns ? p->columns : ar_min(p->columns, widest);
     const int64_t rows = wide ? p->rows : 0, columns = whole_columns ? 0 : p->width;
@@ -74,6 +78,7 @@ static bool prepare(norm_pass *s, const anyrank_array *matrix, const anyrank_arr
 static ar_norm_tally combine(const norm_pass *s) {
     ar_fetch(&s->ctx->device, s->found, s->panel.tally, sizeof *s->found);
     ar_norm_tally tally = *s->found;
+    tally.squares = ar_carried(tally.squares);
     ar_max_and_add(&s->ctx->comm, (int64_t *)&tally,
                    offsetof(ar_norm_tally, squares) / sizeof(int64_t), tally.squares.words,
                    AR_TOTAL_WORDS);
@@ -87,7 +92,7 @@ static double guess_scale(const norm_pass *s) {
     sample.row_totals = sample.column_totals = NULL;
     ar_fill(&s->ctx->device, sample.tally, 0, sizeof *sample.tally);
     s->measure(&s->ctx->device, &sample);
-    return scale_for(combine(s).part);
+    return scale_for(s, combine(s).part);
 }
 
 static ar_norm_tally pass(const norm_pass *s) {
@@ -100,6 +105,7 @@ static ar_norm_tally pass(const norm_pass *s) {
         if (p.column_totals && p.first) ar_fill(device, p.column_totals, 0, p.width * total_bytes);
         s->measure(device, &p);
         if (!p.column_totals) continue;
+        if (s->excess_bits) s->kernels->carry_column(device, &p, p.width);
         ar_add_buffer(&s->ctx->comm, AR_WORDS, p.column_totals, p.width * AR_TOTAL_WORDS);
         s->kernels->largest_total(device, p.column_totals, p.width, &p.tally->column);
     }
@@ -118,10 +124,10 @@ static bool measure(anyrank_context *ctx, const anyrank_array *matrix, const any
     if (!prepare(&s, matrix, minus)) return false;
     const bool sampled = ar_times(matrix->shape[0], ar_row_items(matrix)) >
                          UNSAMPLED_ENTRIES[ctx->device.backend->memory];
-    s.panel.scale = sampled ? guess_scale(&s) : scale_for(ar_magnitude_key(1));
+    s.panel.scale = sampled ? guess_scale(&s) : scale_for(&s, ar_magnitude_key(1));
     ar_norm_tally tally = pass(&s);
 
-    const double part = ar_from_bits(tally.part), scale = scale_for(tally.part);
+    const double part = ar_from_bits(tally.part), scale = scale_for(&s, tally.part);
     if (!isfinite(part) || part == 0) {
         *norms = (anyrank_norms){part, part, part, part};
         return true;

@@ -3,6 +3,7 @@
 #define AR_NORM_STEPS_H
 
 #include "norm/entries.h"
+#include "norm/fixed_point.h"
 #include "sparse/csr_rows.h"
 
 /* Gives the row's length, leaving zeros out. With `entry` not negative, it also stores the row. */
@@ -33,6 +34,10 @@ AR_INLINE void ar_expand_row(const ar_expansion *t, int64_t row) {
 
 AR_INLINE void ar_look_up(const ar_lookup *t, int64_t i) {
     t->places[i] = ar_count_below(t->list, 1, t->length, t->indices[i]);
+}
+
+AR_INLINE void ar_carry_column(const ar_norm_panel *p, int64_t column) {
+    p->column_totals[column] = ar_carried(p->column_totals[column]);
 }
 
 #endif

@@ -16,7 +16,7 @@ static const struct {
                   [ANYRANK_FACE_FLUX] = {0},
                   [ANYRANK_FACE_ROBIN] = {.has_transfer = true},
                   [ANYRANK_FACE_PERIODIC] = {.paired = true}};
-static const int64_t MOST_NODES = INT64_C(1) << 36, MOST_IN_A_PLANE = INT32_MAX;
+static const int64_t MOST_IN_A_PLANE = INT32_MAX;
 
 static bool check_method(ar_device *device, anyrank_poisson_options *o) {
     if (o->precision == ANYRANK_NO_TYPE) o->precision = ANYRANK_F64;
@@ -84,10 +84,10 @@ static bool find_shape(ar_poisson *p, const anyrank_array *array) {
 
 static bool check_size(const ar_poisson *p) {
     const int64_t plane = ar_row_items(&p->layout.like);
-    if (plane <= MOST_IN_A_PLANE && ar_times(plane, p->layout.like.shape[0]) <= MOST_NODES)
+    if (plane <= MOST_IN_A_PLANE && ar_times(plane, p->layout.like.shape[0]) <= AR_MOST_ITEMS)
         return true;
     return ar_refuse(&p->ctx->device,
-                     "a %s grid will not fit: the limits are 2^36 nodes, and 2^31 "
+                     "a %s grid will not fit: the limits are 2^44 nodes, and 2^31 "
                      "for each index of the last axis",
                      ar_shape_text(&p->layout.like).text);
 }

@@ -71,7 +71,7 @@ bool ar_choose_iteration(ar_poisson *p) {
 }
 
 double ar_level_bytes(const ar_poisson *p) {
-    return ar_multigrid_bytes(&p->a.subdomain, ar_is_nodal(&p->options));
+    return ar_multigrid_bytes(&p->a.subdomain, p->layout.margin, ar_is_nodal(&p->options));
 }
 
 ar_multigrid *ar_build_levels(const ar_poisson *p) {

@@ -31,6 +31,8 @@ static int64_t signed_key(uint64_t key) {
 bool ar_collect_tallies(const ar_poisson *p, const ar_tally *first, int count) {
     ar_comm *comm = &p->ctx->comm;
     ar_tally *found = fetch(p, first, count);
+    for (int i = 0; i < count && comm->ranks > 1; i++)
+        ar_carry(&found[i].sum);
     int64_t extremes[] = {signed_key(found->most), signed_key(found->negated_least)};
     if (!ar_add_words(comm, (int64_t *)found, count * (int64_t)sizeof *found / 8) ||
         (first == &p->tallies->u && !ar_max_words(comm, extremes, 2)))

@@ -53,6 +53,8 @@ static bool pin_regions(ar_poisson *p, ar_exchange *mask_ghosts) {
 
 bool ar_find_regions(ar_poisson *p, ar_exchange *mask_ghosts) {
     double crossing;
+    if (p->cells > (double)AR_UNCARRIED_TERMS)
+        return ar_refuse(&p->ctx->device, "a grid with insulators may have 2^36 nodes at most");
     p->connectivity.regions = (ar_regions){0};
     if (!label_regions(p) || !pin_regions(p, mask_ghosts) ||
         !count(p, p->steps->number_region, &crossing))

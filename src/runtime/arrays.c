@@ -106,7 +106,7 @@ static bool require_equal_copies(anyrank_context *ctx, const anyrank_array *arra
     if (copy) ar_fetch(&ctx->device, copy, array->data, bytes);
     ar_require_same_bytes(ctx, array->memory == ANYRANK_HOST ? array->data : copy, bytes, name);
     ar_free(&ctx->device, copy);
-    return ar_agree(&ctx->comm);
+    return ar_agree_now(&ctx->comm);
 }
 
 bool ar_replicate(anyrank_context *ctx, const anyrank_array *array, const char *name,

@@ -13,12 +13,12 @@ typedef struct {
     double wanted, free; /* of the node or device */
 } budget;
 
-static budget shared_budget(anyrank_context *ctx, ar_space space, double bytes) {
-    ar_device *device = &ctx->device;
-    ar_group sharers = space == AR_BACKEND ? ctx->comm.peers : ctx->comm.node;
-    int64_t totals[2] = {(int64_t)fmin(bytes / 1024, 1e15), device->pool.idle_bytes};
-    AR_COLLECTIVE(&ctx->comm, sizeof totals, ar_reduce_in(sharers, totals, 2, AR_WORDS, AR_PLUS));
-    const double wanted = 1024.0 * (double)totals[0];
+static ar_group sharers_of(const anyrank_context *ctx, ar_space space) {
+    return space == AR_BACKEND ? ctx->comm.peers : ctx->comm.node;
+}
+
+static budget budget_for(ar_device *device, ar_space space, double bytes, double wanted,
+                         int64_t idle) {
     if (wanted < UNCHECKED_BYTES) return (budget){wanted, UNCHECKED_BYTES};
     const int64_t free =
         space == AR_BACKEND ? device->backend->free_bytes(device) : ar_host_free_bytes();
@@ -26,10 +26,26 @@ static budget shared_budget(anyrank_context *ctx, ar_space space, double bytes) 
     /* A process's own cap counts as if all sharers had one in proportion. */
     const double capped =
         on_host && bytes > 0 ? (double)ar_process_free_bytes() * wanted / bytes : INFINITY;
-    return (budget){wanted, fmax(fmin((double)free, capped) + (double)totals[1], 1)};
+    return (budget){wanted, fmax(fmin((double)free, capped) + (double)idle, 1)};
+}
+
+static budget shared_budget(anyrank_context *ctx, ar_space space, double bytes) {
+    int64_t totals[2] = {(int64_t)fmin(bytes / 1024, 1e15), ctx->device.pool.idle_bytes};
+    AR_COLLECTIVE(&ctx->comm, sizeof totals,
+                  ar_reduce_in(sharers_of(ctx, space), totals, 2, AR_WORDS, AR_PLUS));
+    return budget_for(&ctx->device, space, bytes, 1024.0 * (double)totals[0], totals[1]);
+}
+
+/* If each rank finds room for all sharers to want as much as it does, one ballot settles it. */
+static bool surely_fits(anyrank_context *ctx, ar_space space, double bytes) {
+    if (ctx->comm.ranks == 1) return false;
+    const budget b =
+        budget_for(&ctx->device, space, bytes, bytes * ar_size_of(sharers_of(ctx, space)), 0);
+    return ar_count(&ctx->comm, !(b.wanted <= b.free)) == 0;
 }
 
 bool ar_fits(anyrank_context *ctx, ar_space space, double bytes) {
+    if (surely_fits(ctx, space, bytes)) return true;
     const budget b = shared_budget(ctx, space, bytes);
     return ar_largest(&ctx->comm, b.wanted / b.free) <= 1;
 }
@@ -40,6 +56,7 @@ double ar_room(anyrank_context *ctx, ar_space space) {
 }
 
 bool ar_reserve(anyrank_context *ctx, ar_space space, double bytes, const char *what) {
+    if (surely_fits(ctx, space, bytes)) return !ar_failed(&ctx->device);
     const budget b = shared_budget(ctx, space, bytes);
     const bool on_device = space == AR_BACKEND && ctx->device.backend->memory == ANYRANK_DEVICE;
     if (b.wanted > b.free) {

@@ -14,11 +14,12 @@ bool ar_digest_hashes(anyrank_context *ctx, uint64_t sum, uint64_t *digest) {
     return agreed;
 }
 
-/* The ranks' words, in the back end's memory, count as one list. */
-static bool fold(anyrank_context *ctx, const void *words, int64_t count, anyrank_type width,
-                 bool integers, uint64_t *digest) {
+/* The ranks' words, in the back end's memory, count as one list. `first` is -1 if it is not known.
+ */
+static bool fold(anyrank_context *ctx, const void *words, int64_t first, int64_t count,
+                 anyrank_type width, bool integers, uint64_t *digest) {
     ar_device *device = &ctx->device;
-    const int64_t first = ar_count_before(&ctx->comm, count);
+    if (first < 0) first = ar_count_before(&ctx->comm, count);
     return ar_digest_hashes(
         ctx,
         AR_KERNELS(array, device, width)->digest(device, words, first, words ? count : 0, integers),
@@ -38,8 +39,9 @@ bool ar_digest(anyrank_context *ctx, const anyrank_array *array, uint64_t *diges
     }
     anyrank_array resident;
     return ar_redistribute(ctx, array, "the array to digest", ANYRANK_NO_TYPE, NULL, &resident) &&
-           fold(ctx, resident.data, ar_local_items(&ctx->device, &resident) * parts, width,
-                integers, digest);
+           fold(ctx, resident.data,
+                resident.row_starts ? -1 : resident.first_row * ar_row_items(&resident) * parts,
+                ar_local_items(&ctx->device, &resident) * parts, width, integers, digest);
 }
 
 bool ar_digest_pattern(anyrank_context *ctx, const anyrank_array *matrix, uint64_t *digest) {
@@ -52,9 +54,9 @@ bool ar_digest_pattern(anyrank_context *ctx, const anyrank_array *matrix, uint64
     for (int64_t row = 0; lengths && row < matrix->rows; row++)
         lengths[row] = lengths[row + 1] - lengths[row];
     const bool folded =
-        fold(ctx, ar_upload(device, lengths, matrix->rows, sizeof *lengths), matrix->rows,
-             ANYRANK_F64, true, digest) &&
-        fold(ctx, matrix->columns, ar_local_items(device, matrix), ANYRANK_F64, true, digest);
+        fold(ctx, ar_upload(device, lengths, matrix->rows, sizeof *lengths), matrix->first_row,
+             matrix->rows, ANYRANK_F64, true, digest) &&
+        fold(ctx, matrix->columns, -1, ar_local_items(device, matrix), ANYRANK_F64, true, digest);
     ar_scope_end(device, scope);
     return folded;
 }

@@ -20,14 +20,16 @@ int64_t ar_inverse_mod(int64_t value, int64_t n) {
     return a == 1 ? (x + n) % n : 0;
 }
 
-/* Shifts grow about fourfold from a third of the buckets to a quarter of the length: the first
- * tells where in its bucket a tone is without ambiguity, and the last tells adjacent bins apart. */
+/* Shifts grow about fourfold, or beyond 2^36 samples faster, from a third of the buckets to a
+ * quarter of the length: the first tells where in its bucket a tone is without ambiguity, and the
+ * last tells adjacent bins apart. */
 ar_hashes ar_draw_hashes(const ar_sfft *p, int buckets, int attempt) {
     const int64_t n = p->length;
     const double longest = fmax((double)n / 4, 1), shortest = fmin(buckets / 3.0, longest);
     ar_hashes h = {.length = n,
                    .buckets = buckets,
-                   .shifts = 2 + (int)fmax(1, ceil(log2(longest / shortest) / 2))};
+                   .shifts =
+                       (int)fmin(2 + fmax(1, ceil(log2(longest / shortest) / 2)), AR_MOST_SHIFTS)};
     uint64_t draws = 0;
 #define NEXT_DRAW ar_draw(p->options.seed, AR_DRAW_HASH, attempt, draws++)
     for (int i = 1; i < h.shifts; i++) {

@@ -21,7 +21,7 @@ bool ar_in_range(const ar_sfft *p, double mean_square) {
     return p->range_checked || (mean_square < limit && mean_square > 1 / limit);
 }
 
-static int compare_lines(const void *first, const void *second) {
+int ar_compare_lines(const void *first, const void *second) {
     const ar_line *a = first, *b = second;
     const double x = a->power, y = b->power;
     if ((a->bin < 0) != (b->bin < 0)) return a->bin < 0 ? 1 : -1;
@@ -30,7 +30,7 @@ static int compare_lines(const void *first, const void *second) {
 }
 
 void ar_sort_lines(ar_line *lines, int64_t count) {
-    if (count) qsort(lines, count, sizeof *lines, compare_lines);
+    if (count) qsort(lines, count, sizeof *lines, ar_compare_lines);
 }
 
 static double place_of(const ar_sfft *p, const ar_line *line) {

@@ -63,6 +63,7 @@ int ar_multiplicity(const ar_sfft *, int64_t bin);
 bool ar_in_range(const ar_sfft *, double mean_square);
 /* By spectrum, then by falling size. */
 void ar_sort_lines(ar_line *, int64_t count);
+int ar_compare_lines(const void *, const void *);
 /* Whether the last of the wanted lines equals the next but for rounding, which differs with the
  * ranks and the method. If so, it gives the range of the powers that tie. */
 bool ar_find_tie(const ar_sfft *, const ar_line *sorted, int64_t count, double tied[2]);

@@ -2,7 +2,6 @@
  * describes. Many short spectra are picked there. Of long ones, the host sorts a short list. */
 #include "sfft/problem.h"
 
-#include "mpi/all_to_all.h"
 #include "mpi/collective.h"
 
 #include <math.h>
@@ -196,39 +195,29 @@ double ar_select_lines(const ar_sfft *p, ar_spectra s, ar_line *rows) {
                : pick_from_lists(p, s, rows);
 }
 
-/* The first rank chooses among each rank's `depth` best. Those hold the `depth` best of all. */
+/* Each rank's `depth` best hold the `depth` best of all. */
 bool ar_select_from_all_ranks(const ar_sfft *p, ar_spectra s, ar_sfft_solution *solution) {
     ar_comm *comm = &p->ctx->comm;
-    int64_t *bytes = ar_zeroed(comm->device, AR_HOST, comm->ranks, sizeof *bytes);
-    struct {
-        int64_t depth;
-        double tied[2];
-    } next = {first_depth(p), {0, 0}};
-    while (next.depth) {
-        const int64_t depth = next.depth;
-        memcpy(s.tied, next.tied, sizeof s.tied);
+    for (int64_t depth = first_depth(p); depth;) {
         const ar_scope scope = ar_scope_begin(comm->device);
         const short_list own = list_best(p, s, depth);
-        if (!ar_agree(comm) || !bytes) return false;
-        memset(bytes, 0, comm->ranks * sizeof *bytes);
-        bytes[0] = ar_min(own.count, depth) * (int64_t)sizeof *own.lines;
-        int64_t count;
-        ar_line *all = ar_all_to_all(comm, own.lines, bytes, &count);
-        if (!ar_agree(comm)) return false;
-        count /= (int64_t)sizeof *all;
-        ar_sort_lines(all, count);
-        if (meets_new_tie(p, &s, all, count))
-            memcpy(next.tied, s.tied, sizeof s.tied);
-        else if (ar_choose_lines(p, all, ar_min(count, depth), solution->lines) == p->wanted ||
-                 count < depth)
-            next.depth = 0;
-        else
-            next.depth *= 8;
+        const int64_t listed = ar_min(own.count, depth),
+                      count = ar_min(ar_count(comm, listed), depth);
+        if (count > INT32_MAX / (int64_t)sizeof(ar_line))
+            ar_refuse(comm->device, "too many lines are asked for; take one rank, or fewer lines");
+        ar_line *all = ar_allocate(comm->device, AR_HOST, 3 * count, sizeof *all);
+        if (!ar_agree_now(comm) || !all) return false;
+        for (int64_t i = 0; i < count; i++)
+            all[i] = own.lines && i < listed ? own.lines[i] : (ar_line){.bin = -1};
+        ar_merge_lists(comm, all, (int)count, sizeof *all, ar_compare_lines);
         solution->energy = own.energy;
-        ar_broadcast(comm, &next, sizeof next, 0);
+        if (!meets_new_tie(p, &s, all, count))
+            depth = ar_choose_lines(p, all, count, solution->lines) == p->wanted || count < depth
+                        ? 0
+                        : 8 * depth;
         ar_scope_end(comm->device, scope);
     }
-    ar_broadcast(comm, solution->lines, p->wanted * (int64_t)sizeof *solution->lines, 0);
+    if (!ar_agree(comm)) return false;
     ar_add_doubles(comm, &solution->energy, 1);
     return true;
 }

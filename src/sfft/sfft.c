@@ -10,7 +10,6 @@
 #include <inttypes.h>
 #include <math.h>
 
-static const int64_t LONGEST = INT64_C(1) << 34;
 /* Below these lengths a dense transform is quicker than sums in bands. */
 enum { LEAST_FOR_CPU_BANDS = 1 << 19, LEAST_FOR_GPU_BANDS = 1 << 25 };
 
@@ -40,8 +39,8 @@ static bool check_signal(ar_device *device, const anyrank_array *signal, int64_t
         return ar_refuse(device,
                          "the signal must be one column, but it is %s; pick one with `columns`",
                          ar_shape_text(signal).text);
-    if (signal->shape[0] > LONGEST)
-        return ar_refuse(device, "the signal is beyond the limit of 2^34 samples");
+    if (signal->shape[0] > AR_MOST_ITEMS)
+        return ar_refuse(device, "the signal is beyond the limit of 2^44 samples");
     if (frame > signal->shape[0])
         return ar_refuse(device,
                          "a frame of %" PRId64 " is longer than the signal's %" PRId64 " samples",

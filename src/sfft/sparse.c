@@ -37,10 +37,12 @@ static bool search(const ar_sfft *p, const ar_segment *segment, bool may_give_up
     if (may_give_up && p->signal.memory == ANYRANK_DEVICE && p->length < LEAST_GPU_LENGTH)
         return true;
     int64_t budget = may_give_up ? p->length / SHARE_WORTH_READING : ar_max(p->length / 2, 1 << 21);
+    /* A bin times the buckets must fit in a word. */
+    const int64_t most = ar_min(MOST_BUCKETS, INT64_MAX / 2 / p->length);
     int buckets = LEAST_BUCKETS;
-    while (buckets < 4 * tones && buckets < MOST_BUCKETS)
+    while (buckets < 4 * tones && 2L * buckets <= most)
         buckets *= 2;
-    for (int attempt = 0; buckets <= MOST_BUCKETS && !solution->certain; attempt++, buckets *= 4) {
+    for (int attempt = 0; buckets <= most && !solution->certain; attempt++, buckets *= 4) {
         const ar_hashes hashes = ar_draw_hashes(p, buckets, attempt);
         const int64_t samples = 4L * AR_HASHES * hashes.shifts * buckets;
         budget -= samples + ATTEMPT_SAMPLES;

@@ -59,7 +59,7 @@ typedef struct {
 /* Local. Does what the macro does; `size` is that of your struct. */
 void anyrank_sfft_result_init(anyrank_sfft_result *result, size_t size);
 
-/* Collective. `signal` is one column of real or complex samples, of any length up to 2^34. */
+/* Collective. `signal` is one column of real or complex samples, of any length up to 2^44. */
 anyrank_status anyrank_sfft(anyrank_context *context, const anyrank_array *signal,
                             const anyrank_sfft_options *options, anyrank_sfft_result *result);
 /* Local. Frees and clears the result's arrays. */

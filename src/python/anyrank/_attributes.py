@@ -55,6 +55,7 @@ class Solve:
     method: str
     preconditioner: str
     reason: str
+    renumbered: bool
     error_estimate: float | None
     condition: float | None
     levels: int | None
