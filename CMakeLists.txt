@@ -92,7 +92,6 @@ add_custom_command(TARGET manual POST_BUILD BYPRODUCTS anyrank.1 anyrank.bash op
                    COMMAND manual markdown options.md)
 
 if(NOT SKBUILD)
-  include(cmake/Emulator.cmake)
   include(cmake/Install.cmake)
 endif()
 

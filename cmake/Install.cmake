@@ -16,7 +16,7 @@ install(FILES ${PROJECT_BINARY_DIR}/anyrank.bash RENAME anyrank
 install(FILES README.md LICENSE TYPE DOC)
 install(DIRECTORY docs examples TYPE DOC)
 file(GLOB batch_scripts jobs/*.sbatch)
-install(PROGRAMS ${batch_scripts} jobs/scaling.sh jobs/scaling_table.py jobs/projection.py
+install(PROGRAMS ${batch_scripts} jobs/scaling.sh jobs/scaling_table.py jobs/bench/replay.py
         DESTINATION ${CMAKE_INSTALL_DATADIR}/anyrank/jobs)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/anyrank)

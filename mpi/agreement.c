@@ -2,26 +2,11 @@
 
 #include "base/texts.h"
 
-#include <omp.h>
 #include <string.h>
 
 /* A ballot's last maxima. That of the hash's complement shows whether all ranks' are equal. */
 enum { FAILURE = AR_BALLOT_MAXIMA, HASH, COMPLEMENT };
 enum { RANK_BITS = 32, RANK_MASK = INT32_MAX };
-
-void ar_begin_communication(ar_comm *comm) {
-    ar_counters_of(comm->device)->communication_seconds -= omp_get_wtime();
-}
-
-void ar_end_communication(ar_comm *comm) {
-    ar_counters_of(comm->device)->communication_seconds += omp_get_wtime();
-}
-
-void ar_count_collective(ar_comm *comm, int64_t bytes) {
-    ar_end_communication(comm);
-    ar_counters_of(comm->device)->collectives++;
-    ar_counters_of(comm->device)->bytes_sent += bytes;
-}
 
 /* Values beyond the list's end are folded into its last place. */
 void ar_expect_equal(ar_comm *comm, uint64_t hash, const char *name) {
@@ -56,7 +41,7 @@ static void cast(ar_comm *comm, ar_ballot *ballot, uint64_t hash) {
     ballot->maxima[HASH] = (int64_t)hash, ballot->maxima[COMPLEMENT] = (int64_t)~hash;
     ar_begin_communication(comm);
     ar_vote_in(comm->all, ballot);
-    ar_count_collective(comm, sizeof *ballot);
+    ar_count_collective(comm, AR_REDUCTION, sizeof *ballot);
 }
 
 /* `shape` tells apart ballots that are meant for different things. */

@@ -8,7 +8,7 @@
 #ifndef AR_MPI_AGREEMENT_H
 #define AR_MPI_AGREEMENT_H
 
-#include "mpi/comm.h"
+#include "mpi/accounts.h"
 
 /* False if this rank has failed, or knows that another has. Otherwise it goes on at once, and owes
  * a ballot. The error of the earliest such test wins, and among its ranks the lowest's. */
@@ -27,16 +27,12 @@ void ar_expect_equal(ar_comm *, uint64_t hash, const char *name);
 /* Makes a collective call to which this rank gives `bytes`, and counts it for the profile. One rank
  * leaves it out, so the result must already be in place. It is false if the ranks know of an error.
  */
-#define AR_COLLECTIVE(comm, bytes, call)                                                           \
+#define AR_COLLECTIVE(comm, kind, bytes, call)                                                     \
     ({                                                                                             \
         const bool joining = ar_may_communicate(comm);                                             \
         if (joining && (comm)->ranks > 1)                                                          \
-            ar_begin_communication(comm), (void)(call), ar_count_collective(comm, bytes);          \
+            ar_begin_communication(comm), (void)(call), ar_count_collective(comm, kind, bytes);    \
         joining;                                                                                   \
     })
-/* These three are local. */
-void ar_begin_communication(ar_comm *);
-void ar_end_communication(ar_comm *);
-void ar_count_collective(ar_comm *, int64_t bytes);
 
 #endif

@@ -76,7 +76,7 @@ void *ar_all_to_all(ar_comm *comm, const void *list, int64_t *bytes, int64_t *ar
     for (int64_t i = 0; i < out.count; i++)
         sent += out.list[i].count;
     AR_COLLECTIVE(
-        comm, sent,
+        comm, AR_DELIVERY, sent,
         ar_deliver_in(comm->all, comm->deliveries++, out.list, out.count, find_room, &in));
     ar_counters_of(device)->messages += out.count;
     char *joined = join(comm, &in, own, bytes, &total);

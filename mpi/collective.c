@@ -35,7 +35,7 @@ void ar_wait_for_mpi(ar_comm *comm) {
 bool ar_reduce(ar_comm *comm, void *words, int64_t count, ar_datatype type, ar_operation how) {
     for (int64_t done = 0; done < count && comm->ranks > 1; done += MESSAGE_WORDS) {
         const int now = (int)ar_min(count - done, MESSAGE_WORDS);
-        if (!AR_COLLECTIVE(comm, 8L * now,
+        if (!AR_COLLECTIVE(comm, AR_REDUCTION, 8L * now,
                            ar_reduce_in(comm->all, (int64_t *)words + done, now, type, how)))
             return false;
         ar_counters_of(comm->device)->reductions++;
@@ -64,7 +64,7 @@ void ar_xor_words(ar_comm *comm, int64_t *words, int64_t count) {
 }
 
 void ar_add_doubles(ar_comm *comm, double *values, int count) {
-    AR_COLLECTIVE(comm, 8L * count, ar_add_on_first(comm->all, values, count));
+    AR_COLLECTIVE(comm, AR_REDUCTION, 8L * count, ar_add_on_first(comm->all, values, count));
     ar_counters_of(comm->device)->reductions += comm->ranks > 1;
     ar_broadcast(comm, values, count * (int64_t)sizeof *values, 0);
 }
@@ -76,7 +76,8 @@ int64_t ar_count(ar_comm *comm, int64_t mine) {
 
 int64_t ar_count_before(ar_comm *comm, int64_t mine) {
     int64_t before = 0;
-    AR_COLLECTIVE(comm, sizeof mine, ar_scan_in(comm->all, &mine, &before, AR_WORDS, AR_PLUS));
+    AR_COLLECTIVE(comm, AR_REDUCTION, sizeof mine,
+                  ar_scan_in(comm->all, &mine, &before, AR_WORDS, AR_PLUS));
     return comm->rank ? before : 0;
 }
 
@@ -88,14 +89,14 @@ double ar_largest(ar_comm *comm, double mine) {
 
 void ar_gather_words(ar_comm *comm, int64_t mine, int64_t *all) {
     all[comm->rank] = mine;
-    if (!AR_COLLECTIVE(comm, sizeof mine, ar_gather_in(comm->all, all, sizeof mine)))
+    if (!AR_COLLECTIVE(comm, AR_GATHER, sizeof mine, ar_gather_in(comm->all, all, sizeof mine)))
         memset(all, 0, comm->ranks * sizeof mine);
 }
 
 bool ar_broadcast(ar_comm *comm, void *bytes, int64_t count, int root) {
     for (int64_t done = 0; done < count && comm->ranks > 1; done += MESSAGE_WORDS) {
         const int now = (int)ar_min(count - done, MESSAGE_WORDS);
-        if (!AR_COLLECTIVE(comm, comm->rank == root ? now : 0,
+        if (!AR_COLLECTIVE(comm, AR_BROADCAST, comm->rank == root ? now : 0,
                            ar_broadcast_in(comm->all, ar_offset(bytes, done), now, root)))
             return false;
     }
@@ -129,7 +130,7 @@ void ar_merge_lists(ar_comm *comm, void *items, int count, int size,
         }
     }
     if (comm->rank) ar_send(comm, comm->rank - apart, list, bytes);
-    ar_count_collective(comm, bytes);
+    ar_count_collective(comm, AR_REDUCTION, bytes);
     ar_broadcast(comm, list, bytes, 0);
 }
 

@@ -103,7 +103,6 @@ static void stage(ar_comm *comm, const ar_exchange *exchange, bool outgoing) {
 }
 
 static void post(ar_comm *comm, const ar_exchange *exchange) {
-    ar_counters *counters = ar_counters_of(comm->device);
     const bool nccl = by_nccl(comm, exchange);
     ar_begin_communication(comm);
     if (nccl) ar_nccl_begin_group(comm);
@@ -117,8 +116,7 @@ static void post(ar_comm *comm, const ar_exchange *exchange) {
         else
             exchange->requests[i] = ar_post(comm->all, m->sending, bytes, (int)m->bytes, m->peer);
         if (slot) slot += m->bytes;
-        counters->messages += m->sending;
-        counters->bytes_sent += m->sending ? m->bytes : 0;
+        ar_count_message(comm, m->sending, m->peer, m->bytes);
     }
     if (nccl) ar_nccl_end_group(comm);
     ar_end_communication(comm);
@@ -128,12 +126,13 @@ static void gather(ar_comm *comm, const ar_exchange *exchange) {
     const int64_t each = exchange->slot_bytes, own = comm->rank * each;
     char *stage = exchange->stage;
     if (by_nccl(comm, exchange)) {
-        AR_COLLECTIVE(comm, each, ar_nccl_gather(comm, exchange->buffer, each));
+        AR_COLLECTIVE(comm, AR_GATHER, each, ar_nccl_gather(comm, exchange->buffer, each));
         return;
     }
     if (stage) ar_copy(comm->device, stage + own, exchange->buffer + own, each);
     if (on_device(comm, exchange)) ar_wait_for_mpi(comm);
-    AR_COLLECTIVE(comm, each, ar_gather_in(comm->all, stage ? stage : exchange->buffer, (int)each));
+    AR_COLLECTIVE(comm, AR_GATHER, each,
+                  ar_gather_in(comm->all, stage ? stage : exchange->buffer, (int)each));
     if (stage) ar_copy(comm->device, exchange->buffer, stage, exchange->buffer_bytes);
 }
 
@@ -169,6 +168,7 @@ static void finish_by_mpi(ar_comm *comm, ar_exchange *exchange) {
     ar_begin_communication(comm);
     for (int64_t i = 0; i < exchange->count; i++)
         if (exchange->messages[i].peer != comm->rank) ar_complete(exchange->requests[i]);
+    AR_TRACE(device, "wait\n");
     ar_end_communication(comm);
     stage(comm, exchange, false);
     if (exchange->stage) ar_wait(device);

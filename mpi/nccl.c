@@ -86,24 +86,40 @@ static void *stream(ar_comm *comm) {
     return comm->device->backend->stream(comm->device);
 }
 
+/* NCCL's calls only queue their work, so the host's clock would not see it. */
+static void start_clock(ar_device *device) {
+    if (device->profile.timed) device->backend->start_clock(device);
+}
+
+static void stop_clock(ar_device *device) {
+    if (device->profile.timed)
+        device->backend->stop_clock(device, &ar_counters_of(device)->communication_seconds);
+}
+
 void ar_nccl_add(ar_comm *comm, bool doubles, const void *mine, void *total, int64_t count) {
     const nccl *n = comm->nccl;
+    start_clock(comm->device);
     queued(comm, n->AllReduce(mine, total, count, doubles ? DOUBLES : INT64S, SUM, n->comm,
                               stream(comm)));
+    stop_clock(comm->device);
 }
 
 void ar_nccl_gather(ar_comm *comm, void *slots, int64_t slot_bytes) {
     const nccl *n = comm->nccl;
+    start_clock(comm->device);
     queued(comm, n->AllGather(ar_offset(slots, comm->rank * slot_bytes), slots, slot_bytes, BYTES,
                               n->comm, stream(comm)));
+    stop_clock(comm->device);
 }
 
 void ar_nccl_begin_group(ar_comm *comm) {
+    start_clock(comm->device);
     queued(comm, comm->nccl->GroupStart());
 }
 
 void ar_nccl_end_group(ar_comm *comm) {
     queued(comm, comm->nccl->GroupEnd());
+    stop_clock(comm->device);
 }
 
 void ar_nccl_message(ar_comm *comm, bool sending, void *bytes, int64_t count, int peer) {

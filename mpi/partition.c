@@ -71,7 +71,7 @@ typedef struct {
 /* All ranks see the same runs, so they need not agree on what they find. */
 static bool find_starts(ar_comm *comm, const anyrank_array *array, run *runs, int64_t *starts) {
     runs[comm->rank] = (run){array->first_row, array->rows};
-    if (!AR_COLLECTIVE(comm, sizeof *runs, ar_gather_in(comm->all, runs, sizeof *runs)))
+    if (!AR_COLLECTIVE(comm, AR_GATHER, sizeof *runs, ar_gather_in(comm->all, runs, sizeof *runs)))
         return false;
     bool consecutive = true;
     for (int r = 0; r < comm->ranks; r++) {

@@ -35,7 +35,8 @@ static void add_by_mpi(ar_comm *comm, ar_datatype type, const int64_t *mine, int
 
 static void add_by_nccl(ar_comm *comm, ar_datatype addends, const void *mine, void *total,
                         int64_t count) {
-    AR_COLLECTIVE(comm, count * WORD, ar_nccl_add(comm, addends == AR_DOUBLES, mine, total, count));
+    AR_COLLECTIVE(comm, AR_REDUCTION, count * WORD,
+                  ar_nccl_add(comm, addends == AR_DOUBLES, mine, total, count));
     ar_counters_of(comm->device)->reductions++;
 }
 

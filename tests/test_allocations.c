@@ -131,7 +131,7 @@ static anyrank_status matrices(void) {
     return ANYRANK_OK;
 }
 
-/* The finest level is too large to replicate. */
+/* Its coarse levels move onto one rank. */
 static anyrank_status multigrid(void) {
     anyrank_solve_options options = ANYRANK_SOLVE_OPTIONS;
     options.method = ANYRANK_SOLVE_GMRES;

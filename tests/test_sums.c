@@ -7,6 +7,7 @@
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
+#include <stdlib.h>
 
 #include <cmocka.h>
 
@@ -78,10 +79,41 @@ static void fixed_point_totals_ignore_grouping(void **state) {
     }
 }
 
+static void carries_keep_the_value(void **state) {
+    (void)state;
+    for (int seed = 0; seed < 200; seed++) {
+        ar_sum sum = {0};
+        for (int i = 20; i < 50; i++)
+            sum.limbs[i] =
+                ar_below(ar_draw(seed, AR_DRAW_VALUE, 0, i), INT64_C(1) << 62) - (INT64_C(1) << 61);
+        const double before = ar_sum_value(&sum);
+        ar_carry(&sum);
+        assert_true(ar_sum_value(&sum) == before);
+        for (int i = 0; i < AR_SUM_LIMBS; i++)
+            assert_true(llabs(sum.limbs[i]) >> 37 == 0);
+    }
+}
+
+static void digits_change_their_base_exactly(void **state) {
+    (void)state;
+    for (int seed = 0; seed < 2000; seed++) {
+        const int bits = 40 + seed % 20;
+        int64_t narrow[3], wide[2] = {0};
+        __int128 value = 0;
+        for (int i = 0; i < 3; i++) {
+            narrow[i] =
+                ar_below(ar_draw(seed, AR_DRAW_VALUE, 0, i), INT64_C(1) << 45) - (INT64_C(1) << 44);
+            value += narrow[i] * ((__int128)1 << AR_LIMB_BITS * i);
+        }
+        ar_add_digits(wide, 2, bits, narrow, 3, AR_LIMB_BITS);
+        assert_true(wide[0] >> bits == 0 && wide[0] + wide[1] * ((__int128)1 << bits) == value);
+    }
+}
+
 static void modular_products_are_exact(void **state) {
     (void)state;
     for (int i = 0; i < 100000; i++) {
-        const int64_t n = 1 + ar_below(ar_draw(0, AR_DRAW_VALUE, 0, i), INT64_C(1) << (1 + i % 40));
+        const int64_t n = 1 + ar_below(ar_draw(0, AR_DRAW_VALUE, 0, i), INT64_C(1) << (1 + i % 45));
         const int64_t a = ar_below(ar_draw(0, AR_DRAW_VALUE, 1, i), n), b = n - 1 - a / 3;
         assert_int_equal(ar_multiply_mod(a, b, n), (int64_t)((__int128)a * b % n));
     }
@@ -92,6 +124,8 @@ int main(void) {
                                        cmocka_unit_test(sums_match_wide_integers),
                                        cmocka_unit_test(infinities_and_nans_behave_as_in_ieee),
                                        cmocka_unit_test(fixed_point_totals_ignore_grouping),
+                                       cmocka_unit_test(carries_keep_the_value),
+                                       cmocka_unit_test(digits_change_their_base_exactly),
                                        cmocka_unit_test(modular_products_are_exact)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -74,6 +74,8 @@ void close_device(ar_device *device) {
     for (const ar_cached_plan &plan : gpu.plans)
         if (plan.key[0]) cufftDestroy(plan.handle);
     if (gpu.blas) cublasDestroy(gpu.blas);
+    for (const ar_timed_span &span : gpu.spans)
+        if (span.start) cudaEventDestroy(span.start), cudaEventDestroy(span.stop);
     cudaFreeHost(gpu.host_results);
     cudaFree(gpu.results);
     if (gpu.followed) cudaEventDestroy(gpu.followed);
@@ -133,8 +135,41 @@ void fill(ar_device *device, void *to, int byte, int64_t bytes) {
     check(device, cudaMemsetAsync(to, byte, bytes, gpu_of(device).stream));
 }
 
+ar_timed_span &span_at(ar_gpu_state &gpu, int64_t number) {
+    return gpu.spans[number % std::size(gpu.spans)];
+}
+
+void read_clocks(ar_gpu_state &gpu) {
+    for (; gpu.spans_read < gpu.spans_begun; gpu.spans_read++) {
+        const ar_timed_span &span = span_at(gpu, gpu.spans_read);
+        float milliseconds;
+        if (cudaEventQuery(span.stop) || cudaEventElapsedTime(&milliseconds, span.start, span.stop))
+            return;
+        *span.seconds += 1e-3 * milliseconds;
+    }
+}
+
+void start_clock(ar_device *device) {
+    ar_gpu_state &gpu = gpu_of(device);
+    ar_timed_span &span = span_at(gpu, gpu.spans_begun);
+    if (!span.start)
+        check(device, cudaEventCreate(&span.start)), check(device, cudaEventCreate(&span.stop));
+    if (gpu.spans_begun - gpu.spans_read == int64_t(std::size(gpu.spans)))
+        check(device, cudaEventSynchronize(span.stop)), read_clocks(gpu);
+    check(device, cudaEventRecord(span.start, gpu.stream));
+}
+
+void stop_clock(ar_device *device, double *seconds) {
+    ar_gpu_state &gpu = gpu_of(device);
+    ar_timed_span &span = span_at(gpu, gpu.spans_begun++);
+    span.seconds = seconds;
+    check(device, cudaEventRecord(span.stop, gpu.stream));
+}
+
 void wait_for_kernels(ar_device *device) {
-    device->idle = check(device, cudaStreamSynchronize(gpu_of(device).stream));
+    ar_gpu_state &gpu = gpu_of(device);
+    device->idle = check(device, cudaStreamSynchronize(gpu.stream));
+    read_clocks(gpu);
 }
 
 template <typename Unit>
@@ -238,6 +273,8 @@ const ar_backend gpu = {
     .use_queue = use_queue,
     .follow = follow,
     .stream = stream,
+    .start_clock = start_clock,
+    .stop_clock = stop_clock,
     .begin_recording = begin_recording,
     .end_recording = end_recording,
     .replay = replay,

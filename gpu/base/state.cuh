@@ -19,6 +19,11 @@ struct ar_cached_plan {
     size_t work_bytes;
 };
 
+struct ar_timed_span {
+    cudaEvent_t start, stop;
+    double *seconds;
+};
+
 struct ar_gpu_state {
     int index, multiprocessors;
     bool unified;               /* the GPU can use the host's memory as its own */
@@ -29,6 +34,8 @@ struct ar_gpu_state {
     struct cublasContext *blas;
     ar_cached_plan plans[8];
     int plans_made;
+    ar_timed_span spans[64]; /* a ring */
+    int64_t spans_begun, spans_read;
 };
 
 constexpr int AR_RESULT_BYTES = 8192;

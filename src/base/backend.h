@@ -84,6 +84,11 @@ typedef struct {
     void (*follow)(ar_device *);
     void *(*stream)(ar_device *);
 
+    /* Only a GPU has these. The time that the queue in use takes for what it gets between them is
+     * added to `seconds`, on the host, by the first wait after it has passed. */
+    void (*start_clock)(ar_device *);
+    void (*stop_clock)(ar_device *, double *seconds);
+
     /* These may be NULL. Work queued between the first two is not done, but kept as a graph, which
      * costs the host one launch to replay. After a failure there is no graph. */
     void (*begin_recording)(ar_device *);

@@ -53,6 +53,13 @@ void ar_restart_profile(ar_device *device) {
     device->pool.peak_bytes = device->pool.used_bytes;
 }
 
+void ar_trace_work(ar_device *device) {
+    ar_profile *profile = &device->profile;
+    if (!profile->trace) return;
+    AR_TRACE(device, "work %.9f\n", omp_get_wtime() - profile->working_since);
+    profile->working_since = omp_get_wtime();
+}
+
 void ar_begin_phase(ar_device *device, ar_phase phase) {
     ar_profile *profile = &device->profile;
     if (profile->timed) {
@@ -62,6 +69,9 @@ void ar_begin_phase(ar_device *device, ar_phase phase) {
         const double now = omp_get_wtime();
         ar_counters_of(device)->seconds += now - profile->since;
         profile->since = now;
+        ar_trace_work(device);
+        AR_TRACE(device, "phase %s %d\n", phase ? AR_PHASE_TRAITS[phase].name : "none",
+                 AR_PHASE_TRAITS[phase].solving);
     }
     if (profile->current) device->backend->mark(NULL);
     if (phase) device->backend->mark(AR_PHASE_TRAITS[phase].name);

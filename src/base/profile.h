@@ -5,6 +5,8 @@
 
 #include "base/backend.h"
 
+#include <stdio.h>
+
 typedef enum {
     AR_NO_PHASE,
     AR_PHASE_READ,
@@ -44,6 +46,8 @@ typedef struct {
     ar_phase current;
     double since;
     ar_counters phases[AR_PHASES];
+    FILE *trace;          /* if not NULL, it gets the rank's work and traffic in their order */
+    double working_since; /* the end of the last phase or communication, while there is a trace */
 } ar_profile;
 
 typedef struct {
@@ -57,6 +61,11 @@ extern const ar_phase_traits AR_PHASE_TRAITS[AR_PHASES];
 void ar_restart_profile(ar_device *);
 /* Ends the current phase, and begins one. */
 void ar_begin_phase(ar_device *, ar_phase);
+/* Adds a line to the trace, which docs/clusters.md describes. */
+#define AR_TRACE(device, ...)                                                                      \
+    ((device)->profile.trace ? (void)fprintf((device)->profile.trace, __VA_ARGS__) : (void)0)
+/* Adds the work that the rank has done since the last such line, or since it last communicated. */
+void ar_trace_work(ar_device *);
 /* Tells the caller how much of the current phase is done. */
 void ar_show_share(const ar_device *, double done, double total);
 

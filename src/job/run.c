@@ -71,10 +71,12 @@ static ar_scope begin(anyrank_job *job, anyrank_context *ctx, const void *recipi
         ar_refuse(&ctx->device, "a job runs once, or as a plan on one context");
     if (job->ctx == ctx) ar_free_owned(&ctx->device, job);
     job->has_run = true;
+    if (m->profile) ar_open_trace(&ctx->comm);
     return scope;
 }
 
 static anyrank_status end(anyrank_job *job, anyrank_context *ctx, ar_scope scope) {
+    ar_close_trace(&ctx->comm);
     const anyrank_status status = ar_leave(ctx, scope);
     ar_use_options(ctx, &job->callers);
     ctx->device.pool.recipient = NULL;

@@ -104,6 +104,7 @@ static bool take_all_points(const ar_kmeans *p, sample *s) {
 typedef struct {
     ar_nearest fresh, nearest;
     int64_t *drawn, *rows; /* this rank's, in the back end's memory; everyone's, on the host */
+    int64_t *counts;       /* of each rank's draws */
     int64_t width;
     double potential;
 } sampler;
@@ -133,14 +134,17 @@ static int64_t draw_candidates(const ar_kmeans *p, const sampler *w, ar_sampling
     ar_device *device = &p->ctx->device;
     const int64_t mine =
         kernels_of(p)->draw(device, &p->points, w->nearest.squares, sampling, w->drawn, w->width);
-    const int64_t before = ar_count_before(&p->ctx->comm, mine),
-                  count = ar_count(&p->ctx->comm, mine);
+    ar_comm *comm = &p->ctx->comm;
+    int64_t before = 0, count = 0;
+    ar_gather_words(comm, mine, w->counts);
+    for (int rank = 0; rank < comm->ranks; count += w->counts[rank++])
+        if (rank == comm->rank) before = count;
     if (count > w->width) return 0;
     memset(w->rows, 0, count * sizeof *w->rows);
     ar_fetch(device, w->rows + before, w->drawn, mine * (int64_t)sizeof *w->rows);
     for (int64_t i = before; i < before + mine; i++)
         w->rows[i] += p->points.first_row;
-    ar_add_words(&p->ctx->comm, w->rows, count);
+    ar_add_words(comm, w->rows, count);
     qsort(w->rows, count, sizeof *w->rows, ar_compare_integers);
     return count;
 }
@@ -173,6 +177,7 @@ static bool sample_in_rounds(const ar_kmeans *p, uint64_t seed, sample *s) {
                              ar_allocate(device, AR_BACKEND, rows, size)};
     w.drawn = ar_allocate(device, AR_BACKEND, w.width, sizeof *w.drawn);
     w.rows = ar_allocate(device, AR_HOST, w.width, sizeof *w.rows);
+    w.counts = ar_allocate(device, AR_HOST, p->ctx->comm.ranks, sizeof *w.counts);
     if (!ar_agree(&p->ctx->comm)) return false;
 
     w.rows[0] = ar_below(ar_draw(seed, AR_DRAW_ROW, 0, 0), p->rows);

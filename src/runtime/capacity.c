@@ -31,7 +31,7 @@ static budget budget_for(ar_device *device, ar_space space, double bytes, double
 
 static budget shared_budget(anyrank_context *ctx, ar_space space, double bytes) {
     int64_t totals[2] = {(int64_t)fmin(bytes / 1024, 1e15), ctx->device.pool.idle_bytes};
-    AR_COLLECTIVE(&ctx->comm, sizeof totals,
+    AR_COLLECTIVE(&ctx->comm, AR_REDUCTION, sizeof totals,
                   ar_reduce_in(sharers_of(ctx, space), totals, 2, AR_WORDS, AR_PLUS));
     return budget_for(&ctx->device, space, bytes, 1024.0 * (double)totals[0], totals[1]);
 }

@@ -111,8 +111,10 @@ bool anyrank_get_phase(anyrank_context *ctx, int number, anyrank_phase *result) 
     if (phase == AR_PHASES) return false;
 
     const ar_counters *mine = &phases[phase];
-    const double working = fmax(mine->seconds - mine->communication_seconds, 0);
-    double totals[] = {working, ctx->device.profile.timed ? mine->communication_seconds : 0};
+    /* NCCL's time on the host and on the card may overlap. */
+    const double communicating = fmin(mine->communication_seconds, mine->seconds);
+    const double working = mine->seconds - communicating;
+    double totals[] = {working, communicating};
     ar_add_doubles(&ctx->comm, totals, AR_COUNT(totals));
     const double slowest = ar_largest(&ctx->comm, mine->seconds),
                  busiest = ar_largest(&ctx->comm, working);

@@ -79,7 +79,8 @@ bool ar_agree_on_rows(anyrank_job *job, int64_t row, const char *complaint) {
 
 static void combine(const timeline *t, void *values, int count, ar_datatype type,
                     ar_operation how) {
-    AR_COLLECTIVE(t->comm, 8L * count, ar_reduce_in(t->comm->all, values, count, type, how));
+    AR_COLLECTIVE(t->comm, AR_REDUCTION, 8L * count,
+                  ar_reduce_in(t->comm->all, values, count, type, how));
 }
 
 static void note_digits(timeline *t, const char *number, long double value) {
@@ -182,7 +183,7 @@ static int64_t first_step(const timeline *t) {
 /* Times rise, so the one before a rank's is the largest of the lower ranks'. */
 static bool check_order(timeline *t) {
     long double last = t->rows ? t->times[t->rows - 1] : -INFINITY;
-    AR_COLLECTIVE(t->comm, sizeof last,
+    AR_COLLECTIVE(t->comm, AR_REDUCTION, sizeof last,
                   ar_scan_in(t->comm->all, &last, &t->times[-1], AR_LONG_DOUBLES, AR_MOST));
     for (int64_t i = first_step(t); i < t->rows; i++)
         if (!(step_to(t, i) > 0))

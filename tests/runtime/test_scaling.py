@@ -5,7 +5,7 @@ import re
 import shlex
 
 import pytest
-from harness import BINARY, BUILD, MPIRUN, ROOT, assert_close, cached
+from harness import BUILD, MPIRUN, ROOT, assert_close
 
 LAUNCHER = {"ANYRANK_LAUNCHER": shlex.join(MPIRUN)}
 STEADY_LOOPS = [
@@ -93,9 +93,52 @@ def test_small_levels_of_multigrid_send_no_message_to_a_corner(cpu):
     assert 0 < growth(cpu, problem, "messages", (1, 2), ranks=18) <= (deep + shallow) * sides
 
 
-def test_a_small_call_makes_few_collectives(cpu):
-    phases = cpu.run("norm gen:uniform,shape=9x9 --profile", ranks=3, output=None).report["profile"]
-    assert sum(phase["collectives"] for phase in phases) <= 17
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("problem", "messages", "megabytes", "collectives", "held"),
+    [
+        ("norm gen:uniform,shape=9x9", 0, 0.02, 10, 0.01),
+        ("poisson --grid 129x129x17 --rhs 1", 45, 0.6, 14, 1.7),
+        ("poisson --coefficient gen:lognormal,shape=65x65x65 --left 1", 520, 6, 95, 6.5),
+        ("solve gen:laplace,grid=48x48x48", 620, 15, 115, 29),
+        ("kmeans gen:topics,n=2e4,d=128 -k 1024 --init first --iterations 5", 0, 10.5, 32, 19),
+        ("sfft gen:tones,n=1e6,k=9 -k 9", 50, 3.3, 24, 4.4),
+    ],
+)
+def test_what_the_busiest_of_16_ranks_spends(cpu, problem, messages, megabytes, collectives, held):
+    busiest = cpu.run(problem, "--profile --threads 1", ranks=16, output=None).report["busiest"]
+    assert busiest["messages"] <= messages and busiest["bytes_sent"] <= 1e6 * megabytes, busiest
+    assert busiest["collectives"] <= collectives and busiest["peak_bytes"] <= 1e6 * held
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--init first --iterations 4",
+        "--init first --iterations 3 --weights gen:uniform,shape=3001 --precision f32",
+        "--iterations 1 --precision f32",
+    ],
+    ids=["changed sums", "weighted", "shared seeding"],
+)
+def test_many_centroids_keep_their_bits(anyrank, options):
+    anyrank.assert_same_bits_everywhere("kmeans gen:topics,n=3001,d=200 -k 500", options)
+
+
+def test_settled_clusters_send_no_sums(anyrank):
+    problem = "kmeans gen:blobs,n=1500,d=200,k=400 -k 400 --init first"
+    assert growth(anyrank, problem, "bytes_sent", (8, 9)) < 400 * 200
+
+
+def test_no_compressed_chunk_passes_through_the_first_rank(cpu):
+    phases, _ = profile(cpu, "poisson --rhs gen:uniform,shape=4096x256 --compress 1", ranks=4)
+    assert phases["write"]["bytes_sent"] < 4096 * 256 * 8 / 10
+
+
+def test_nccl_is_timed_on_the_card(gpu):
+    problem = "poisson --grid 2000x2000 --top 1 --method jacobi --iterations 480 --transport nccl"
+    sweep = profile(gpu, problem, ranks=2)[0]["sweep"]
+    assert 0.2 * sweep["seconds"] < sweep["communication"] <= sweep["seconds"]
 
 
 def test_all_empty_clusters_are_filled_in_one_round(anyrank):
@@ -195,12 +238,34 @@ def test_a_study_goes_on_past_a_failed_run(cpu):
     assert json.loads((cpu.folder / "strong.jsonl.part").read_text())["ranks"] == 2
 
 
-def test_the_projection_follows_its_formula(cpu):
-    """The waits are made so long that the work does not count."""
-    problem = "poisson --grid 36x36 --method jacobi --iterations 12 --block 1 --backend cpu"
-    model = f"--anyrank {BINARY} --ranks 9 --latency 1e-30 --bandwidth 1e4 --repeat 1"
-    if cached("ANYRANK_SANITIZE") == "ON":
-        pytest.skip("a sanitizer must be the first library to load")
-    row = cpu.shell(f"{ROOT}/jobs/projection.py {model} {problem}").splitlines()[-1].split()
-    assert row[-1] == "3x3"
-    assert_close(float(row[3]), 1e6 * 4 * 12 * 8 / 1e4, rtol=0.2)  # four sides of 12 nodes
+def replay(command, options=""):
+    return float(command.shell(f"{ROOT}/jobs/bench/replay.py . {options}").split()[0])
+
+
+def test_a_replay_follows_its_formulas(cpu):
+    for rank, work in enumerate((1, 2)):
+        (cpu.folder / f"{rank}.trace").write_text(
+            f"phase read 0\nwork 99\nphase sweep 1\nwork {work}\nsend {1 - rank} 40\n"
+            f"receive {1 - rank} 40\nwork 3\nwait\nreduction 2 10\n"
+        )
+    assert replay(cpu, "--within 0.5 10") == 2 + (4 + 0.5) + (1 + 0.5)
+    assert replay(cpu, "--within 0.5 10 --no-overlap") == 2 + 3 + (4 + 0.5) + (1 + 0.5)
+    assert replay(cpu, "--per-node 1 --between 1 40") == 2 + 3 + (0.25 + 1)
+    kernels = {"profile": [{"phase": "sweep", "seconds": 27, "calls": 3}]}
+    (cpu.folder / "kernels.json").write_text(json.dumps(kernels))
+    assert replay(cpu, "--within 0 10 --kernels kernels.json --growth 2") == 3 + 8 + 1
+    (cpu.folder / "1.trace").write_text("phase sweep 1\n")
+    assert "one run" in cpu.shell(f"{ROOT}/jobs/bench/replay.py . 2>&1", status=2)
+
+
+def test_a_trace_holds_what_the_profile_counts(cpu):
+    """The link is made so slow that the work does not count."""
+    problem = "poisson --grid 36x36 --method jacobi --iterations 12 --block 1 --profile"
+    report = cpu.run(problem, "--decomposition 2x2", ranks=4, env={"ANYRANK_TRACE": "."}).report
+    lines = [
+        line.split() for p in cpu.folder.glob("*.trace") for line in p.read_text().splitlines()
+    ]
+    sent = [line for line in lines if line[0] == "send"]
+    assert len(sent) == sum(phase["messages"] for phase in report["profile"])
+    assert replay(cpu, "--within 0 1") > 12 * 2 * 18 * 8
+    assert "ANYRANK_TRACE" in cpu.refuse(problem, ranks=2, env={"ANYRANK_TRACE": "absent"})

@@ -336,9 +336,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("groups", nargs="*", help="as for anyrank bench; default: all")
     parser.add_argument("--backend", choices=["gpu", "cpu"], default="gpu")
-    parser.add_argument(
-        "--anyrank", default=str(Path(__file__).parent.parent / "build" / "anyrank")
-    )
+    parser.add_argument("--anyrank", default=str(Path(__file__).parents[2] / "build" / "anyrank"))
     parser.add_argument("--no-check", action="store_true", help="as for anyrank bench")
     arguments = parser.parse_args()
     peers = (GpuPeers if arguments.backend == "gpu" else CpuPeers)(
