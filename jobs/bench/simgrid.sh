@@ -19,11 +19,12 @@ cmake --build "$build" -j "$(nproc)" --target anyrank >/dev/null
 cc -shared -fPIC -D_GNU_SOURCE -I/usr/include/smpi -I"$root/src/include" "$root"/src/cli/*.c -o "$build/simulated" \
     -L"$build" -Wl,-rpath,"$build" -lanyrank -ljansson -lsimgrid -lm
 
+# Only counts are wanted, and SimGrid's models of contention would take hours.
 cat >"$build/machine.xml" <<XML
 <?xml version="1.0"?>
 <!DOCTYPE platform SYSTEM "https://simgrid.org/simgrid.dtd">
 <platform version="4.1">
-  <cluster id="all" prefix="host" suffix="" radical="0-$((ranks / 8))" speed="1Gf" core="8" bw="25GBps" lat="5us"/>
+  <zone id="all" routing="None">$(seq -f '<host id="host%g" speed="1Gf" core="8"/>' 0 $((ranks / 8)))</zone>
 </platform>
 XML
 for ((rank = 0; rank < ranks; rank++)); do echo "host$((rank / 8))"; done >"$build/hosts"
@@ -31,4 +32,4 @@ for ((rank = 0; rank < ranks; rank++)); do echo "host$((rank / 8))"; done >"$bui
 ulimit -n "$(ulimit -Hn)" # each rank may keep a trace open
 ANYRANK_START_MPI=1 exec smpirun -np "$ranks" -platform "$build/machine.xml" -hostfile "$build/hosts" \
     --log=root.threshold:error --cfg=smpi/simulate-computation:no --cfg=smpi/allreduce:redbcast \
-    --cfg=smpi/allgather:GB --cfg=contexts/stack-size:1024 "$build/simulated" "$@"
+    --cfg=network/model:Constant --cfg=network/latency-factor:1e-4 --cfg=smpi/send-is-detached-thresh:0 --cfg=smpi/allgather:GB --cfg=contexts/stack-size:1024 "$build/simulated" "$@"
