@@ -118,6 +118,12 @@ bool ar_plan_box_solver(ar_box_solver *s, ar_comm *comm, anyrank_type type, cons
     return ar_agree(comm);
 }
 
+void ar_free_box_fields(const ar_box_solver *s) {
+    for (int i = 0; i < AR_BOX_STAGES; i++)
+        ar_free(s->comm->device, s->stages[i].field);
+    ar_free(s->comm->device, s->whole_chains.there.buffer);
+}
+
 static void transform(const ar_box_solver *s, const ar_line_transform *t, int axis, void *field) {
     const ar_box own = s->stages[axis].own;
     if (!t->stores || !ar_box_nodes(own)) return;

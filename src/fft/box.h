@@ -42,6 +42,8 @@ bool ar_plan_box_solver(ar_box_solver *, ar_comm *, anyrank_type, const ar_box_p
 /* Collective. Replaces the cells' inflows by u, which is 0 on fixed nodes. If nothing holds u, the
  * inflows must add up to 0, and u is one solution of many. */
 void ar_solve_box(ar_box_solver *, void *field);
+/* Local. Gives up the solver's large arrays, after which it cannot be used. */
+void ar_free_box_fields(const ar_box_solver *);
 
 /* line.c. Local. Makes the tables of both ways. */
 void ar_plan_line_transforms(ar_device *, anyrank_type, ar_axis_ends, ar_line_transform *forward,

@@ -1,6 +1,7 @@
 /* The Poisson solver from end to end: plan, start, iterate, report. */
 #include "poisson/run.h"
 
+#include "fft/box.h"
 #include "mpi/collective.h"
 #include "runtime/call.h"
 
@@ -185,9 +186,13 @@ static void solve(ar_poisson *p, const inputs *in, double start, anyrank_poisson
         if (!check_inputs(p, in)) return;
         p->methods.has_unusual_sources = p->found->first_residual.peak != 0;
     }
-    if (solve_open_run(&run, &in->initial) &&
-        (!p->options.capacitance || ar_find_capacitance(&run, &result->capacitance)))
-        ar_report_poisson(&run, start, result);
+    if (!solve_open_run(&run, &in->initial) ||
+        (p->options.capacitance && !ar_find_capacitance(&run, &result->capacitance)))
+        return;
+    /* The caller's rows of a thin grid are several times a rank's block, so they get its room. */
+    if (p->methods.box_solver && !p->methods.owner && !ar_in_slabs(p))
+        ar_free_box_fields(p->methods.box_solver), ar_pool_trim(&p->ctx->device);
+    ar_report_poisson(&run, start, result);
 }
 
 void ar_poisson_run_once(ar_poisson *p, anyrank_poisson_result *result) {
