@@ -48,7 +48,7 @@ target_include_directories(anyrank PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR
                                           $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_libraries(anyrank PUBLIC MPI::MPI_C
                       PRIVATE $<BUILD_INTERFACE:internals> HDF5::HDF5 ZLIB::ZLIB OpenMP::OpenMP_C
-                              ${FFTW_THREAD_LIBRARIES} PkgConfig::FFTW PkgConfig::JANSSON ${BLAS_LIBRARIES}
+                              PkgConfig::JANSSON ${BLAS_LIBRARIES}
                               Threads::Threads ${CMAKE_DL_LIBS} rt m)
 target_compile_definitions(anyrank PRIVATE ANYRANK_WITHOUT_MPI)
 target_link_options(anyrank PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)

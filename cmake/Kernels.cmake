@@ -15,7 +15,7 @@ function(anyrank_add_variants unit)
 endfunction()
 
 add_library(cpu_dependencies INTERFACE)
-target_link_libraries(cpu_dependencies INTERFACE OpenMP::OpenMP_C PkgConfig::FFTW)
+target_link_libraries(cpu_dependencies INTERFACE OpenMP::OpenMP_C)
 target_include_directories(cpu_dependencies SYSTEM INTERFACE ${CBLAS_INCLUDE_DIR})
 target_compile_options(cpu_dependencies INTERFACE -fno-trapping-math)
 if(HAVE_OPENBLAS)

@@ -2,7 +2,7 @@
 """Runs anyrank's benchmark, then times the best-known peer on each row, on the same hardware.
 
 On a GPU the peers are flash-kmeans, flashlib, cuFFT and cuSPARSE (through CuPy) and PyTorch. On the CPU they
-are scikit-learn, faiss, FFTW (anyrank's own dense path is a thin call to it), pyamg, scipy and numpy. k-means
+are scikit-learn, faiss, pyamg, scipy and numpy. k-means
 peers get the very same points and start; the others' times do not depend on the values. Where no
 peer does the same work, a row stands against an earlier one, a limit or a fixed time.
 """
@@ -198,8 +198,10 @@ class CpuPeers(Peers):
         )
 
     def sfft(self, row: Row) -> Timing:
-        report = self.anyrank(*row["command"].split(), "--method", "dense", "--repeat", "3")
-        return "FFTW", report["seconds"]["solve"]
+        import scipy.fft
+
+        signal = np.ones(shape_of(row, "n"), complex)
+        return "scipy.fft", median_seconds(lambda: scipy.fft.fft(signal, workers=-1))
 
     def recordings(self, row: Row) -> Timing:
         import scipy.fft

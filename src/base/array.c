@@ -11,7 +11,7 @@ int64_t ar_times(int64_t a, int64_t b) {
 }
 
 bool ar_has_large_factor(int64_t length) {
-    for (int prime = 2; prime < 128; prime++)
+    for (int prime = 2; prime <= AR_LARGEST_SMALL_PRIME; prime++)
         while (length % prime == 0)
             length /= prime;
     return length > 1;

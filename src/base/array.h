@@ -21,6 +21,7 @@ int64_t ar_times(int64_t a, int64_t b);
 
 /* Whether a length has a prime factor above 128, for which FFT libraries turn to a convolution. */
 bool ar_has_large_factor(int64_t length);
+enum { AR_LARGEST_SMALL_PRIME = 127 };
 
 /* For qsort and bsearch on int64_t. */
 int ar_compare_integers(const void *, const void *);

@@ -1,5 +1,5 @@
 /* A complex FFT with one order of operations, so that it gives the same bits on the CPU and the
- * GPU, as FFTW and cuFFT would not. It works in place, a butterfly at a time.
+ * GPU, as two libraries would not. It works in place, a butterfly at a time.
  *
  * A GPU thread works on one line. On the CPU a vector unit works on a line in each lane. */
 #ifndef AR_FFT_FFT_H

@@ -6,15 +6,20 @@
 #include "base/kernel_table.h"
 #include "base/steps.h"
 
-enum { AR_MOST_FFT_PASSES = 32, AR_MOST_RADIX = 16 };
+enum { AR_MOST_FFT_PASSES = 32, AR_MOST_RADIX = 16, AR_LARGEST_ODD_RADIX = 7 };
 
-/* A complex FFT whose length has no prime factor above 7. It leaves its result in scrambled order.
- */
+/* A complex FFT, which leaves its result in scrambled order. Only the CPU takes odd radices above
+ * AR_LARGEST_ODD_RADIX, up to AR_LARGEST_SMALL_PRIME. */
 typedef struct {
     int32_t length, pass_count;
     uint8_t radices[AR_MOST_FFT_PASSES];
     void *roots; /* exp(-2 pi i k / length), in the working precision */
 } ar_fft;
+
+/* lengths.c. False if the length has a larger prime factor. */
+bool ar_factorise(ar_fft *, int64_t length, int largest_prime);
+/* lengths.c. The next power of two, or three or five times one. */
+int64_t ar_quick_length(int64_t least);
 
 /* How the second difference is closed on an axis. */
 typedef struct {

@@ -1,30 +1,6 @@
 /* Plans the transform of an axis. fft/line_transform.h has the mathematics. */
 #include "fft/box.h"
 
-/* False if the length has a prime factor above 7. The twos are shared evenly among the fewest
- * passes, the larger ones first. */
-static bool factorise(ar_fft *f, int64_t length) {
-    *f = (ar_fft){.length = (int32_t)length};
-    if (length == 1) f->radices[f->pass_count++] = 1;
-    for (int radix = 7; radix > 1; radix -= 2)
-        for (; length % radix == 0; length /= radix)
-            f->radices[f->pass_count++] = (uint8_t)radix;
-    for (int64_t twos = __builtin_ctzll(length), bits; twos; twos -= bits, length >>= bits) {
-        bits = ar_ceil_div(twos, ar_ceil_div(twos, __builtin_ctz(AR_MOST_RADIX)));
-        f->radices[f->pass_count++] = (uint8_t)(1 << bits);
-    }
-    return length == 1;
-}
-
-/* A power of two, or three or five times one. */
-static int64_t quick_length(int64_t least) {
-    int64_t best = INT64_MAX;
-    for (int64_t odd = 1, length; odd <= 5; odd += 2, best = ar_min(best, length))
-        for (length = odd; length < least;)
-            length *= 2;
-    return best;
-}
-
 static void make_tables(ar_device *device, anyrank_type type, ar_line_transform *t) {
     const ar_transform_kernels *kernels = AR_KERNELS(transform, device, type);
     const ar_axis_ends *e = &t->ends;
@@ -45,9 +21,9 @@ void ar_plan_line_transforms(ar_device *device, anyrank_type type, ar_axis_ends 
     const int64_t complex_bytes = 2 * ar_type_bytes(type);
     const int64_t period = ends.periodic ? ends.n / (2 - ends.n % 2) : ends.n - !ends.cells;
     ar_line_transform t = {ends, .period = (int32_t)period};
-    const bool convolving = !factorise(&t.fft, t.period);
+    const bool convolving = !ar_factorise(&t.fft, t.period, AR_LARGEST_ODD_RADIX);
     /* The chirp is even, so its two far ends may share a point. */
-    if (convolving) factorise(&t.fft, quick_length(2L * t.period - 2));
+    if (convolving) ar_factorise(&t.fft, ar_quick_length(2L * t.period - 2), AR_LARGEST_ODD_RADIX);
     t.fft.roots = ar_allocate(device, AR_BACKEND, t.fft.length, complex_bytes);
     kernels->make_root(device, &t.fft, t.fft.length);
     if (convolving) {

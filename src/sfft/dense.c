@@ -14,7 +14,9 @@ static double bytes_needed(const ar_sfft *p) {
     const anyrank_type type = ar_complex_of(p->signal.type);
     if (p->ctx->comm.ranks > 1) return ar_spread_bytes(type, p->length, p->ctx->comm.ranks);
     const int64_t size = ar_type_bytes(p->signal.type),
-                  work = ar_has_large_factor(p->length) ? 10 * ar_type_bytes(type) : size;
+                  work = ar_has_large_factor(p->length)
+                             ? 10 * ar_type_bytes(type)
+                             : size * (!p->is_complex && p->length % 2 ? 3 : 1);
     return (double)p->length * (double)((1 + needs_copy(p)) * size + work);
 }
 

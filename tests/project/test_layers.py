@@ -21,7 +21,7 @@ FEATURES = {
     "poisson": ["krylov", "sparse", "amg", "grid", "multigrid", "fft"],
     "solve": ["krylov", "sparse", "amg", "ordering"],
     "norm": ["krylov", "sparse"],
-    "sfft": [],
+    "sfft": ["fft"],
 }
 OUTSIDE = {
     "MPI": r"mpi(-ext)?\.h",

@@ -165,7 +165,7 @@ def test_a_signal_that_all_ranks_cannot_transform(cpu, ranks):
 
 
 @pytest.mark.slow
-def test_fftw_never_aborts_for_want_of_memory(cpu):
+def test_a_convolution_never_aborts_for_want_of_memory(cpu):
     """The limit on the address space rises until the transform fits."""
     job = "anyrank sfft gen:tones,n=2000003,k=1 -k 1 --method dense --backend cpu --threads 1"
     outcomes = cpu.shell(
@@ -174,4 +174,4 @@ def test_fftw_never_aborts_for_want_of_memory(cpu):
         done""",
         {"MALLOC_ARENA_MAX": "1"},
     )
-    assert "will not fit" in outcomes and "fftw: " not in outcomes and "digest" in outcomes
+    assert "will not fit" in outcomes and "digest" in outcomes

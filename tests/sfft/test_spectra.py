@@ -27,6 +27,19 @@ def assert_tones(out, n, truth, row=()):
     assert_close(np.exp(1j * out["phases"][row]), np.exp(1j * truth[:, 2]), atol=0.07)
 
 
+@pytest.mark.parametrize("dtype", ["f8", "c16", "f4", "c8"])
+@pytest.mark.parametrize("n", [1, 2, 22, 127, 262, 1024, 3**7, 11 * 13 * 127, 2 * 16411, 6**6])
+def test_every_bin_of_every_kind_of_length(anyrank, n, dtype):
+    """Short and long lines, odd and even, with small, middling and large prime factors."""
+    signal = noise(n, n, dtype)
+    count = n if np.iscomplexobj(signal) else n // 2 + 1
+    out = anyrank.run("sfft", signal, f"-k {count} --method dense")
+    expected = np.fft.fft(signal.astype(complex))
+    assert len(set(out["bins"])) == count
+    atol = 40 * np.finfo(dtype).eps * np.sqrt(n)
+    assert_close(out["values"], expected[out["bins"]], atol=atol)
+
+
 @pytest.mark.parametrize("ranks", [3, 4])
 @pytest.mark.parametrize("dtype", ["f8", "c16", "f4", "c8"])
 @pytest.mark.parametrize("n", [2, 7, 131, 2 * 1009, 3**7, 40000, 100003])

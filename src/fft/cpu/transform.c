@@ -1,9 +1,8 @@
 /* Transforms of lines. A thread copies as many lines as its vector unit has lanes. */
 #include "base/cpu/loops.h"
+#include "fft/cpu/passes.h"
 #include "fft/line_transform.h"
 #include "fft/tridiagonal.h"
-
-enum { LANES = sizeof(ar_lanes) / sizeof(real) };
 
 AR_TRANSFORM_STEPS(DEFINE_STEP)
 
@@ -46,35 +45,30 @@ static void fill_segment(ar_device *device, const ar_chains *c, int64_t count) {
     for_segments(c, count, true);
 }
 
-static void run_fft(const ar_fft *f, ar_fft_input in, ar_fft_buffer b, bool unscrambling) {
-    for (int i = 0; i < f->pass_count; i++, in.values = NULL)
-        ar_butterflies(f, &in, b, ar_pass_number(f, i, unscrambling), 0, 1);
-}
-
 static void transform_chirp(ar_device *device, const ar_line_transform *t) {
     ar_twiddle *spectrum = t->spectrum;
     ar_point *points = ar_zeroed(device, AR_BACKEND, t->fft.length, sizeof *points);
     if (!points) return;
     for (int32_t s = 0; s < t->fft.length; s++)
         points[s].re[0] = spectrum[s].re, points[s].im[0] = spectrum[s].im;
-    run_fft(&t->fft, (ar_fft_input){0}, (ar_fft_buffer){.points = points}, false);
+    ar_run_fft(&t->fft, (ar_fft_input){0}, points, false);
     for (int32_t s = 0; s < t->fft.length; s++)
         spectrum[s] = (ar_twiddle){points[s].re[0], points[s].im[0]};
     ar_free(device, points);
 }
 
 static void transform_batch(const ar_line_transform *t, ar_lanes *values, ar_fft_buffer b) {
-    run_fft(&t->fft, ar_fft_input_of(t, values, 1), b, false);
+    ar_run_fft(&t->fft, ar_fft_input_of(t, values, 1), b.points, false);
     for (int32_t s = 0; t->spectrum && s < t->fft.length; s++)
         ar_convolve_point(t, b, s);
-    if (t->spectrum) run_fft(&t->fft, (ar_fft_input){0}, b, true);
+    if (t->spectrum) ar_run_fft(&t->fft, (ar_fft_input){0}, b.points, true);
     for (int32_t q = 0; q < t->ends.n; q++)
         values[q] = ar_result_at(t, b, q);
 }
 
 /* Spare lanes repeat the last line. */
 static void transform_lines(ar_device *device, const ar_lines *l) {
-    const int64_t n = l->t.ends.n, batches = ar_ceil_div(l->count, LANES),
+    const int64_t n = l->t.ends.n, batches = ar_ceil_div(l->count, AR_LANES),
                   room = n + 2L * l->t.fft.length;
     const int threads = (int)ar_min(threads_for(device, 16 * n * l->count), batches);
     ar_lanes *all = batches ? ar_allocate(device, AR_BACKEND, threads * room, sizeof *all) : NULL;
@@ -82,15 +76,15 @@ static void transform_lines(ar_device *device, const ar_lines *l) {
 #pragma omp parallel for num_threads(threads)
     for (int64_t batch = 0; batch < batches; batch++) {
         ar_lanes *values = all + omp_get_thread_num() * room;
-        real *lines[LANES];
-        for (int lane = 0; lane < LANES; lane++)
-            lines[lane] = ar_line_start(l, ar_min(batch * LANES + lane, l->count - 1));
+        real *lines[AR_LANES];
+        for (int lane = 0; lane < AR_LANES; lane++)
+            lines[lane] = ar_line_start(l, ar_min(batch * AR_LANES + lane, l->count - 1));
         for (int64_t j = 0; j < n; j++)
-            for (int lane = 0; lane < LANES; lane++)
+            for (int lane = 0; lane < AR_LANES; lane++)
                 values[j][lane] = lines[lane][j * l->stride];
         transform_batch(&l->t, values, (ar_fft_buffer){.points = (ar_point *)(values + n)});
         for (int64_t j = 0; j < n; j++)
-            for (int lane = 0; lane < LANES; lane++)
+            for (int lane = 0; lane < AR_LANES; lane++)
                 lines[lane][j * l->stride] = values[j][lane];
     }
     ar_free(device, all);
