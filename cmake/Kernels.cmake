@@ -79,4 +79,7 @@ target_link_libraries(gpu_backend PRIVATE internals gpu_dependencies)
 
 target_sources(anyrank PRIVATE $<TARGET_OBJECTS:gpu_backend>)
 target_compile_definitions(internals INTERFACE AR_HAVE_CUDA)
-target_link_libraries(anyrank PRIVATE CUDA::cudart_static CUDA::cufft CUDA::cublas stdc++)
+target_link_libraries(anyrank PRIVATE CUDA::cudart_static stdc++)
+if(NOT ANYRANK_PORTABLE)
+  set_property(SOURCE src/base/loading.c PROPERTY COMPILE_DEFINITIONS AR_CUDA_LIBRARIES="${CUDAToolkit_LIBRARY_DIR}")
+endif()

@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Installs what the build needs and is missing, on Debian or Ubuntu, as root or through sudo.
-#   jobs/setup.sh [plot] [tests] [slurm] [lint] [simgrid]
+#   jobs/setup.sh [plot] [tests] [slurm] [lint] [wheel] [simgrid]
 # "plot" adds a virtual environment in .venv for anyrank-plot, and "tests" all that the tests need
-# but SLURM, which "slurm" adds. "lint" adds the linters, and "simgrid" what jobs/bench/simgrid.sh needs.
+# but SLURM, which "slurm" adds. "lint" adds the linters, and the others what the scripts of their names need.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -16,8 +16,9 @@ for extra in "$@"; do
     tests | python) packages+=(python3-venv git file procps locales) requirements+=(-r tests/requirements.txt) ;;
     slurm) packages+=(slurmctld slurmd slurm-client munge libpmix-dev) ;;
     lint) packages+=(python3-venv clang-tidy libomp-dev shellcheck) requirements+=(-r .ci/requirements.txt) ;;
+    wheel) packages+=(python3-venv libhdf5-dev) requirements+=(scikit-build-core auditwheel patchelf wheel) ;;
     simgrid) packages+=(libsimgrid-dev libhdf5-dev) ;;
-    *) echo "usage: $0 [plot] [tests] [slurm] [lint] [simgrid]" >&2 && exit 2 ;;
+    *) echo "usage: $0 [plot] [tests] [slurm] [lint] [wheel] [simgrid]" >&2 && exit 2 ;;
     esac
 done
 

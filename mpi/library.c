@@ -1,25 +1,13 @@
-#include "mpi/library.h"
+#include "mpi/binding.h"
 
-#include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#ifdef AR_HAVE_MPIX_QUERY
-#include <mpi-ext.h>
-#endif
-
-static MPI_Comm comm_of(ar_group group) {
-    return MPI_Comm_f2c((MPI_Fint)group);
-}
-
-static MPI_Datatype type_of(ar_datatype type) {
-    return (MPI_Datatype[]){MPI_INT, MPI_INT64_T, MPI_UINT64_T, MPI_DOUBLE, MPI_LONG_DOUBLE}[type];
-}
-
-static MPI_Op operation_of(ar_operation operation) {
-    return (MPI_Op[]){MPI_SUM, MPI_MIN, MPI_MAX, MPI_BOR, MPI_BXOR}[operation];
+/* Whoever holds a group has an MPI. */
+static const ar_binding *mpi(void) {
+    return ar_find_binding(NULL);
 }
 
 bool anyrank_was_launched(void) {
@@ -32,16 +20,11 @@ bool anyrank_was_launched(void) {
 }
 
 const char *anyrank_mpi_version(void) {
-    static _Thread_local char text[MPI_MAX_LIBRARY_VERSION_STRING];
-    MPI_Get_library_version(text, &(int){0});
-    return text;
+    return mpi() ? mpi()->version() : "none is loaded";
 }
 
 bool ar_mpi_is_running(void) {
-    int started, ended;
-    MPI_Initialized(&started);
-    MPI_Finalized(&ended);
-    return started && !ended;
+    return mpi() && mpi()->has_started() && !mpi()->has_ended();
 }
 
 /* MPI leaves variables behind with which a child process would take itself for part of this job. */
@@ -61,14 +44,13 @@ static pid_t starter;
 /* A rank that fails leaves without it, upon which the launcher ends the others. */
 static void stop_mpi(int status, void *unused) {
     (void)unused;
-    if (getpid() == starter && ar_mpi_is_running() && (status == 0 || !anyrank_was_launched()))
-        MPI_Finalize();
+    if (getpid() == starter && (status == 0 || !anyrank_was_launched())) ar_end_mpi();
 }
 
-void ar_start_mpi(void) {
-    int started;
-    MPI_Initialized(&started);
-    if (started) return;
+const char *ar_start_mpi(bool threaded) {
+    const char *why_not = NULL;
+    if (!ar_find_binding(&why_not)) return why_not;
+    if (mpi()->has_started()) return NULL;
     const bool alone = !anyrank_was_launched();
     size_t count = 0;
     while (environ[count])
@@ -77,184 +59,104 @@ void ar_start_mpi(void) {
     memcpy(earlier, environ, count * sizeof *earlier);
     /* Open MPI 4 would start a daemon for a lone process. */
     if (alone) setenv("OMPI_MCA_ess_singleton_isolated", "1", false);
-    MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &(int){0});
+    mpi()->start(threaded);
     if (alone) forget_new_variables(earlier, count);
     starter = getpid();
     on_exit(stop_mpi, NULL);
+    return NULL;
+}
+
+void ar_end_mpi(void) {
+    if (ar_mpi_is_running()) mpi()->end();
 }
 
 bool ar_mpi_claims_gpu_support(void) {
-#if defined(AR_HAVE_MPIX_QUERY) && defined(MPIX_CUDA_AWARE_SUPPORT)
-    /* Open MPI 5 answers no until it has started. */
-    return ar_mpi_is_running() ? MPIX_Query_cuda_support() == 1 : MPIX_CUDA_AWARE_SUPPORT;
-#elif defined(CRAY_MPICH_VERSION)
-    const char *enabled = getenv("MPICH_GPU_SUPPORT_ENABLED");
-    return enabled && strcmp(enabled, "1") == 0;
-#elif defined(MPIX_GPU_SUPPORT_CUDA)
-    int supported = 0;
-    return ar_mpi_is_running() &&
-           MPIX_GPU_query_support(MPIX_GPU_SUPPORT_CUDA, &supported) == MPI_SUCCESS && supported;
-#else
-    return false;
-#endif
+    return mpi() && mpi()->claims_gpu_support();
 }
 
+/* These are the limits of Open MPI, which has the least room. */
 bool ar_is_hint(const char *hint) {
     const size_t key = strcspn(hint, "="), rest = strlen(hint + key);
-    return key > 0 && key < MPI_MAX_INFO_KEY && rest > 1 && rest <= MPI_MAX_INFO_VAL;
+    return key > 0 && key < 36 && rest > 1 && rest <= 256;
+}
+
+int64_t ar_make_hints(const char *const *hints) {
+    return mpi()->make_hints(hints);
+}
+
+void ar_create_with_hints(const char *path, const char *const *hints) {
+    mpi()->create_with_hints(path, hints);
 }
 
 void ar_abort(void) {
     if (!ar_mpi_is_running()) _exit(ANYRANK_ERROR_MACHINE);
     /* A launcher drops the output that it has not yet forwarded when an abort arrives. */
     sleep(1);
-    /* Aborting any communicator ends the job, but MPICH keeps the exit code only for this one. */
-    MPI_Abort(MPI_COMM_WORLD, ANYRANK_ERROR_MACHINE);
+    mpi()->abort_job();
+}
+
+ar_group ar_world(void) {
+    return mpi()->world();
 }
 
 ar_group ar_copy_group(ar_group group) {
-    if (group == AR_ALONE) return group;
-    MPI_Comm copy;
-    MPI_Comm_dup(comm_of(group), &copy);
-    MPI_Comm_set_errhandler(copy, MPI_ERRORS_ARE_FATAL);
-    return MPI_Comm_c2f(copy);
+    return group == AR_ALONE ? group : mpi()->copy_group(group);
 }
 
 ar_group ar_split_group(ar_group group, int colour) {
-    if (group == AR_ALONE) return group;
-    MPI_Comm part;
-    MPI_Comm_split(comm_of(group), colour, 0, &part);
-    return MPI_Comm_c2f(part);
+    return group == AR_ALONE ? group : mpi()->split_group(group, colour);
 }
 
 ar_group ar_group_of_node(ar_group group) {
-    if (group == AR_ALONE) return group;
-    MPI_Comm node;
-    MPI_Comm_split_type(comm_of(group), MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
-    return MPI_Comm_c2f(node);
+    return group == AR_ALONE ? group : mpi()->group_of_node(group);
 }
 
 void ar_free_group(ar_group group) {
-    if (group != AR_ALONE && ar_mpi_is_running()) MPI_Comm_free(&(MPI_Comm){comm_of(group)});
+    if (group != AR_ALONE && ar_mpi_is_running()) mpi()->free_group(group);
 }
 
 int ar_rank_in(ar_group group) {
-    int rank = 0;
-    if (group != AR_ALONE) MPI_Comm_rank(comm_of(group), &rank);
-    return rank;
+    return group == AR_ALONE ? 0 : mpi()->rank_in(group);
 }
 
 int ar_size_of(ar_group group) {
-    int size = 1;
-    if (group != AR_ALONE) MPI_Comm_size(comm_of(group), &size);
-    return size;
+    return group == AR_ALONE ? 1 : mpi()->size_of(group);
 }
 
 void ar_reduce_in(ar_group group, void *values, int count, ar_datatype type, ar_operation how) {
-    if (group != AR_ALONE)
-        MPI_Allreduce(MPI_IN_PLACE, values, count, type_of(type), operation_of(how),
-                      comm_of(group));
-}
-
-// NOLINTNEXTLINE(readability-non-const-parameter): MPI sets the signature.
-static void join_ballots(void *more, void *all, int *count, MPI_Datatype *type) {
-    (void)type;
-    const ar_ballot *from = more;
-    for (ar_ballot *to = all; to < (ar_ballot *)all + *count; to++, from++) {
-        for (size_t i = 0; i < sizeof to->maxima / sizeof *to->maxima; i++)
-            to->maxima[i] = from->maxima[i] > to->maxima[i] ? from->maxima[i] : to->maxima[i];
-        for (int i = 0; i < AR_BALLOT_SUMS; i++)
-            to->sums[i] += from->sums[i];
-    }
+    if (group != AR_ALONE) mpi()->reduce(group, values, count, type, how);
 }
 
 void ar_vote_in(ar_group group, ar_ballot *ballot) {
-    if (group == AR_ALONE) return;
-    MPI_Datatype type;
-    MPI_Op joining;
-    MPI_Type_contiguous(sizeof *ballot / sizeof(int64_t), MPI_INT64_T, &type);
-    MPI_Type_commit(&type);
-    MPI_Op_create(join_ballots, true, &joining);
-    MPI_Allreduce(MPI_IN_PLACE, ballot, 1, type, joining, comm_of(group));
-    MPI_Op_free(&joining);
-    MPI_Type_free(&type);
+    if (group != AR_ALONE) mpi()->vote(group, ballot);
 }
 
 void ar_add_on_first(ar_group group, double *values, int count) {
-    if (group != AR_ALONE)
-        MPI_Reduce(ar_rank_in(group) ? values : MPI_IN_PLACE, values, count, MPI_DOUBLE, MPI_SUM, 0,
-                   comm_of(group));
+    if (group != AR_ALONE) mpi()->add_on_first(group, values, count);
 }
 
 void ar_broadcast_in(ar_group group, void *bytes, int count, int root) {
-    if (group != AR_ALONE) MPI_Bcast(bytes, count, MPI_BYTE, root, comm_of(group));
+    if (group != AR_ALONE) mpi()->broadcast(group, bytes, count, root);
 }
 
 void ar_gather_in(ar_group group, void *slots, int bytes) {
-    if (group != AR_ALONE)
-        MPI_Allgather(MPI_IN_PLACE, 0, MPI_BYTE, slots, bytes, MPI_BYTE, comm_of(group));
+    if (group != AR_ALONE) mpi()->gather(group, slots, bytes);
 }
 
 void ar_scan_in(ar_group group, const void *mine, void *before, ar_datatype type,
                 ar_operation how) {
-    if (group != AR_ALONE)
-        MPI_Exscan(mine, before, 1, type_of(type), operation_of(how), comm_of(group));
+    if (group != AR_ALONE) mpi()->scan(group, mine, before, type, how);
 }
 
-typedef union {
-    ar_request ours;
-    MPI_Request theirs;
-} request;
+void ar_deliver_in(ar_group group, uint32_t round, ar_parcel *parcels, int64_t count,
+                   void *(*find_room)(void *self, int peer, int count), void *self) {
+    mpi()->deliver(group, round, parcels, count, find_room, self);
+}
 
-_Static_assert(sizeof(request) == sizeof(ar_request), "a request must fit in its handle");
-
-// NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): it cannot follow a request through its handle
 ar_request ar_post(ar_group group, bool sending, void *bytes, int count, int peer) {
-    request r = {{0}};
-    if (sending)
-        MPI_Isend(bytes, count, MPI_BYTE, peer, 0, comm_of(group), &r.theirs);
-    else
-        MPI_Irecv(bytes, count, MPI_BYTE, peer, 0, comm_of(group), &r.theirs);
-    return r.ours;
+    return mpi()->post(group, sending, bytes, count, peer);
 }
 
 void ar_complete(ar_request posted) {
-    MPI_Wait(&(request){posted}.theirs, MPI_STATUS_IGNORE);
+    mpi()->complete(posted);
 }
-
-static bool is_complete(MPI_Request *posted) {
-    int complete;
-    MPI_Test(posted, &complete, MPI_STATUS_IGNORE);
-    return complete;
-}
-
-/* The nonblocking consensus of Hoefler, Siebert and Lumsdaine: a rank whose parcels have all been
- * taken enters a barrier. One that has left it may already send the next round's, so tags
- * alternate.
- */
-void ar_deliver_in(ar_group group, uint32_t round, ar_parcel *parcels, int64_t count,
-                   void *(*find_room)(void *self, int peer, int count), void *self) {
-    MPI_Comm comm = comm_of(group);
-    const int tag = 1 + (int)(round % 2);
-    for (int64_t i = 0; i < count; i++) {
-        request r = {{0}};
-        MPI_Issend(parcels[i].bytes, parcels[i].count, MPI_BYTE, parcels[i].peer, tag, comm,
-                   &r.theirs);
-        parcels[i].request = r.ours;
-    }
-    MPI_Request barrier = MPI_REQUEST_NULL;
-    for (int64_t taken = 0; taken <= count || !is_complete(&barrier);) {
-        int found, bytes;
-        MPI_Status status;
-        MPI_Iprobe(MPI_ANY_SOURCE, tag, comm, &found, &status);
-        if (found) {
-            MPI_Get_count(&status, MPI_BYTE, &bytes);
-            MPI_Recv(find_room(self, status.MPI_SOURCE, bytes), bytes, MPI_BYTE, status.MPI_SOURCE,
-                     tag, comm, MPI_STATUS_IGNORE);
-        }
-        while (taken < count && is_complete(&(request){parcels[taken].request}.theirs))
-            taken++;
-        if (taken == count) MPI_Ibarrier(comm, &barrier), taken++;
-    }
-}
-// NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker)

@@ -35,15 +35,23 @@ typedef struct {
 
 /* Local. Whether it has been started, and has not ended. */
 bool ar_mpi_is_running(void);
-/* Local. Starts it unless that has been done, and then ends it when the process exits. */
-void ar_start_mpi(void);
+/* Local. Starts it unless that has been done, and then ends it when the process exits. Returns
+ * NULL, or why there is no MPI. Unless it is `threaded`, only this thread may call it. */
+const char *ar_start_mpi(bool threaded);
+void ar_end_mpi(void);
 /* Local. What the library says of itself, which for Open MPI 4 is only how it was built. */
 bool ar_mpi_claims_gpu_support(void);
 /* Local. Whether this is a KEY=VALUE that MPI-IO has room for. */
 bool ar_is_hint(const char *);
+/* Local. Gives the Fortran handle of a new MPI_Info, from a list of hints that ends in NULL. */
+int64_t ar_make_hints(const char *const *hints);
+/* Local. Has MPI-IO make an empty file, since hints such as the striping count only then. */
+void ar_create_with_hints(const char *path, const char *const *hints);
 /* Local. Ends the job. */
 void ar_abort(void);
 
+/* Local. */
+ar_group ar_world(void);
 /* Errors within the copy are fatal. */
 ar_group ar_copy_group(ar_group);
 ar_group ar_split_group(ar_group, int colour);

@@ -1,5 +1,6 @@
 #include "mpi/nccl.h"
 
+#include "base/loading.h"
 #include "mpi/collective.h"
 
 #include <dlfcn.h>
@@ -32,7 +33,7 @@ typedef struct ar_nccl {
 #define LOAD(name) (*(void **)&n->name = dlsym(library, "nccl" #name))
 
 static bool load(nccl *n) {
-    void *library = dlopen("libnccl.so.2", RTLD_NOW);
+    void *library = ar_load_nvidia_library("nccl", 2);
     return library && LOAD(GetErrorString) && LOAD(GetLastError) && LOAD(GetUniqueId) &&
            LOAD(CommInitRank) && LOAD(CommGetAsyncError) && LOAD(CommDestroy) && LOAD(CommAbort) &&
            LOAD(GroupStart) && LOAD(GroupEnd) && LOAD(Send) && LOAD(Recv) && LOAD(AllReduce) &&

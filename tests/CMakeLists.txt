@@ -30,7 +30,7 @@ target_link_libraries(wrong_results PRIVATE MPI::MPI_C ${CMAKE_DL_LIBS})
 add_executable(failing_gpu failing_gpu.c)
 target_link_libraries(failing_gpu PRIVATE anyrank internals)
 
-set(placement_sources mpi/accounts.c mpi/agreement.c mpi/collective.c mpi/gpu_aware.c mpi/library.c mpi/placement.c src/base/array.c src/base/device.c
+set(placement_sources mpi/accounts.c mpi/binding/calls.c mpi/binding/linked.c mpi/agreement.c mpi/collective.c mpi/gpu_aware.c mpi/library.c mpi/placement.c src/base/array.c src/base/device.c
                       src/base/pool.c src/base/profile.c src/base/texts.c)
 list(TRANSFORM placement_sources PREPEND ${PROJECT_SOURCE_DIR}/)
 add_executable(placement_probe placement_probe.c ${placement_sources})

@@ -3,8 +3,8 @@
 
 #include <stdio.h>
 
-int anyrank_resident_command(MPI_Fint comm, int argc, char **argv) {
-    const int status = run_command(MPI_Comm_f2c(comm), argc, argv);
+int anyrank_resident_command(int comm, int argc, char **argv) {
+    const int status = run_command(comm, argc, argv);
     fflush(stdout);
     return status;
 }

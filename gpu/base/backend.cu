@@ -1,7 +1,6 @@
 /* The GPU back end: one device, one stream for kernels and one for halos. */
-#include "gpu/base/state.cuh"
+#include "gpu/base/libraries.cuh"
 
-#include <cublas_v2.h>
 #include <nvtx3/nvToolsExt.h>
 
 #include <algorithm>
@@ -72,8 +71,8 @@ void close_device(ar_device *device) {
     if (!device->state) return;
     ar_gpu_state &gpu = gpu_of(device);
     for (const ar_cached_plan &plan : gpu.plans)
-        if (plan.key[0]) cufftDestroy(plan.handle);
-    if (gpu.blas) cublasDestroy(gpu.blas);
+        if (plan.key[0]) CUFFT(Destroy)(plan.handle);
+    if (gpu.blas) CUBLAS(Destroy_v2)(gpu.blas);
     for (const ar_timed_span &span : gpu.spans)
         if (span.start) cudaEventDestroy(span.start), cudaEventDestroy(span.stop);
     cudaFreeHost(gpu.host_results);

@@ -1,10 +1,9 @@
 /* The sparse FFT's local steps. */
+#include "gpu/base/libraries.cuh"
 #include "gpu/base/loops.cuh"
 #include "sfft/decoder.h"
 #include "sfft/probes.h"
 #include "sfft/signal_steps.h"
-
-#include <cublas_v2.h>
 
 namespace {
 
@@ -109,18 +108,19 @@ void multiply(ar_device *device, const real *samples, int rows, int width, int p
               const real *roots, int columns, real *products) {
     ar_gpu_state &gpu = gpu_of(device);
     const real one = 1, zero = 0;
-    cublasStatus_t status = gpu.blas ? CUBLAS_STATUS_SUCCESS : cublasCreate(&gpu.blas);
-    if (status == CUBLAS_STATUS_SUCCESS) status = cublasSetStream(gpu.blas, gpu.stream);
+    if (!require(device, cublas(), "cuBLAS")) return;
+    cublasStatus_t status = gpu.blas ? CUBLAS_STATUS_SUCCESS : CUBLAS(Create_v2)(&gpu.blas);
+    if (status == CUBLAS_STATUS_SUCCESS) status = CUBLAS(SetStream_v2)(gpu.blas, gpu.stream);
 #if AR_REAL_BITS == 32
-    const auto gemm = cublasSgemm;
+    const auto gemm = CUBLAS(Sgemm_v2);
 #else
-    const auto gemm = cublasDgemm;
+    const auto gemm = CUBLAS(Dgemm_v2);
 #endif
     if (status == CUBLAS_STATUS_SUCCESS)
         status = gemm(gpu.blas, CUBLAS_OP_N, CUBLAS_OP_N, columns, rows, width, &one, roots,
                       columns, samples, pitch, &zero, products, columns);
     if (status != CUBLAS_STATUS_SUCCESS)
-        ar_fail(device, "the GPU failed: %s", cublasGetStatusString(status));
+        ar_fail(device, "the GPU failed: %s", CUBLAS(GetStatusString)(status));
 }
 
 void multiply_rows(ar_device *device, const ar_band_sums *b) {

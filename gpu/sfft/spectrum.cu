@@ -1,10 +1,9 @@
 /* Dense transforms through cuFFT, and the steps about them. */
+#include "gpu/base/libraries.cuh"
 #include "gpu/base/loops.cuh"
 #include "gpu/sfft/frames.cuh"
 #include "sfft/four_step.h"
 #include "sfft/picking.h"
-
-#include <cufftXt.h>
 
 namespace {
 
@@ -28,28 +27,29 @@ const ar_cached_plan *plan_for(ar_device *device, const ar_transforms &t) {
     for (const ar_cached_plan &plan : gpu.plans)
         if (std::equal(key, key + 4, plan.key)) return &plan;
 
+    if (!require(device, cufft(), "cuFFT")) return nullptr;
     ar_cached_plan &plan = gpu.plans[gpu.plans_made++ % AR_COUNT(gpu.plans)];
-    if (plan.key[0]) cufftDestroy(plan.handle);
+    if (plan.key[0]) CUFFT(Destroy)(plan.handle);
     plan = {};
-    if (!check(device, cufftCreate(&plan.handle))) return nullptr;
+    if (!check(device, CUFFT(Create)(&plan.handle))) return nullptr;
     long long length = t.length, results = t.is_complex ? t.length : t.length / 2 + 1;
-    if (check(device, cufftSetAutoAllocation(plan.handle, 0)) &&
-        check(device, cufftMakePlanMany64(plan.handle, 1, &length, &length, t.stride, t.apart,
-                                          &results, t.stride, t.is_complex ? t.apart : results,
-                                          kind_of(t.is_complex), t.count, &plan.work_bytes)) &&
-        check(device, cufftSetStream(plan.handle, gpu.stream))) {
+    if (check(device, CUFFT(SetAutoAllocation)(plan.handle, 0)) &&
+        check(device, CUFFT(MakePlanMany64)(plan.handle, 1, &length, &length, t.stride, t.apart,
+                                            &results, t.stride, t.is_complex ? t.apart : results,
+                                            kind_of(t.is_complex), t.count, &plan.work_bytes)) &&
+        check(device, CUFFT(SetStream)(plan.handle, gpu.stream))) {
         std::copy(key, key + 4, plan.key);
         return &plan;
     }
-    cufftDestroy(plan.handle);
+    CUFFT(Destroy)(plan.handle);
     return nullptr;
 }
 
 void transform(ar_device *device, const ar_transforms *t, const void *in, void *out) {
     const ar_cached_plan *plan = ar_failed(device) || !t->count ? nullptr : plan_for(device, *t);
     void *work = plan ? ar_allocate(device, AR_BACKEND, int64_t(plan->work_bytes), 1) : nullptr;
-    if (work && check(device, cufftSetWorkArea(plan->handle, work)))
-        check(device, cufftXtExec(plan->handle, const_cast<void *>(in), out, CUFFT_FORWARD));
+    if (work && check(device, CUFFT(SetWorkArea)(plan->handle, work)))
+        check(device, CUFFT(XtExec)(plan->handle, const_cast<void *>(in), out, CUFFT_FORWARD));
     ar_free(device, work);
 }
 

@@ -9,31 +9,9 @@
 #include "mpi/collective.h"
 
 #include <math.h>
-#include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-static MPI_Info hints_of(const anyrank_context *ctx) {
-    MPI_Info info;
-    MPI_Info_create(&info);
-    for (const char *const *hint = ctx->options.io_hints; hint && *hint; hint++) {
-        char key[MPI_MAX_INFO_KEY];
-        const size_t length = strcspn(*hint, "=");
-        snprintf(key, sizeof key, "%.*s", (int)length, *hint);
-        MPI_Info_set(info, key, *hint + length + 1);
-    }
-    return info;
-}
-
-void ar_create_with_hints(const ar_output *out) {
-    MPI_Info hints = hints_of(out->ctx);
-    MPI_File file;
-    if (MPI_File_open(MPI_COMM_SELF, out->temporary, MPI_MODE_CREATE | MPI_MODE_WRONLY, hints,
-                      &file) == MPI_SUCCESS)
-        MPI_File_close(&file);
-    MPI_Info_free(&hints);
-}
 
 #ifdef H5_HAVE_PARALLEL
 const bool AR_HAS_MPIIO = true;
@@ -110,7 +88,7 @@ bool ar_write_collectively(ar_output *out, const int64_t *offsets) {
     writer w = {out, {.device = &ctx->device, .path = out->path}, patience(), .going = true};
     begin_step(&w);
     const hid_t access = ar_hdf5_begin(&w.h, true);
-    MPI_Info hints = hints_of(ctx);
+    MPI_Info hints = MPI_Info_f2c((MPI_Fint)ar_make_hints(ctx->options.io_hints));
     H5Pset_fapl_mpio(
         access, ctx->comm.all == AR_ALONE ? MPI_COMM_SELF : MPI_Comm_f2c((MPI_Fint)ctx->comm.all),
         hints);

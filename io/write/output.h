@@ -77,8 +77,7 @@ bool ar_write_csv(ar_output *);
 
 /* mpiio.c */
 extern const bool AR_HAS_MPIIO;
-/* Local. Hints about stripes count only when a file is created. */
-void ar_create_with_hints(const ar_output *);
+
 /* Fills the datasets of a file that is laid out, where `offsets` is not 0. */
 bool ar_write_collectively(ar_output *, const int64_t *offsets);
 

@@ -107,7 +107,8 @@ static void create_temporary(ar_output *out) {
     if (ar_failed(&out->ctx->device)) return;
     ar_resolve_path(out->path, out->target);
     ar_name_temporary(out);
-    if (hinted && suits_mpiio(out->temporary)) ar_create_with_hints(out);
+    if (hinted && suits_mpiio(out->temporary))
+        ar_create_with_hints(out->temporary, out->ctx->options.io_hints);
     const int file =
         open(out->temporary, O_RDWR | O_CREAT | O_CLOEXEC | (hinted ? O_NOFOLLOW : O_EXCL), 0666);
     out->created = file >= 0 || hinted;

@@ -27,7 +27,7 @@ static row_outcome run_silently(const cli_run *bench, const char *command, const
     char line[512], *words[MOST_WORDS + 2 * COUNT(passed_on) + 1] = {0};
     snprintf(line, sizeof line, "%s --backend %s %s", command,
              bench->layout.backend == ANYRANK_BACKEND_GPU ? "gpu" : "cpu", more);
-    cli_run row = {.argv = words, .comm = bench->comm, .silent = true};
+    cli_run row = {.argv = words, .comm = bench->comm, .silent = true, .rank = bench->rank};
     for (char *word = strtok(line, " "); word && row.argc < MOST_WORDS; word = strtok(NULL, " "))
         words[row.argc++] = word;
     for (int i = 0; i < COUNT(passed_on); i++) {

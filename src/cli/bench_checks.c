@@ -5,9 +5,9 @@
 #include <string.h>
 
 static bool on_all_ranks(const cli_run *run, bool holds) {
-    int all = holds;
-    combine(run, &all, 1, MPI_INT, MPI_MIN);
-    return all;
+    double failures = !holds;
+    anyrank_reduce(run->comm, &failures, 1, false);
+    return failures == 0;
 }
 
 /* A rank's rows on the host, as doubles, with room for one more row on each side. */
@@ -43,16 +43,12 @@ static bool generate(const cli_run *run, const char *source, anyrank_array *arra
 
 /* Ranks without rows come last. */
 static void fetch_neighbours(const cli_run *run, const anyrank_array *array, host_rows *u) {
-    if (is_alone(run)) return;
-    const int below = array->rows && run->rank ? run->rank - 1 : MPI_PROC_NULL;
-    const int above =
-        array->first_row + array->rows < array->shape[0] ? run->rank + 1 : MPI_PROC_NULL;
-    const int count = (int)u->width;
+    const int below = array->rows && run->rank ? run->rank - 1 : -1;
+    const int above = array->first_row + array->rows < array->shape[0] ? run->rank + 1 : -1;
+    const int bytes = (int)(u->width * sizeof(double));
     double *end = u->own + u->rows * u->width;
-    MPI_Sendrecv(u->own, count, MPI_DOUBLE, below, 0, end, count, MPI_DOUBLE, above, 0, run->comm,
-                 MPI_STATUS_IGNORE);
-    MPI_Sendrecv(end - count, count, MPI_DOUBLE, above, 0, u->block, count, MPI_DOUBLE, below, 0,
-                 run->comm, MPI_STATUS_IGNORE);
+    anyrank_pass(run->comm, u->own, below, end, above, bytes);
+    anyrank_pass(run->comm, end - u->width, above, u->block, below, bytes);
 }
 
 /* On a square or cube whose faces are 0, gives the 2-norms of h^2 f + (the neighbours' sum) less
@@ -82,7 +78,7 @@ static bool measure_stencil(const cli_run *run, const anyrank_array *u_array,
             norms[0] += defect * defect, norms[1] += source * source;
         }
     }
-    combine(run, norms, 2, MPI_DOUBLE, MPI_SUM);
+    anyrank_reduce(run->comm, norms, 2, false);
     norms[0] = sqrt(norms[0]), norms[1] = sqrt(norms[1]);
     free(u.block), free(f.block), free(other.block);
     return fetched;
@@ -185,7 +181,7 @@ bool check_matrix_residual(const cli_run *run) {
     const bool ready =
         on_all_ranks(run, x) && x && generate(run, option_value(run, "rhs"), &b_array) &&
         fetch(run, &b_array, &b) && !anyrank_copy_rows(run->ctx, x_array, x + x_array->first_row);
-    if (ready) combine(run, x, (int)order, MPI_DOUBLE, MPI_SUM);
+    if (ready) anyrank_reduce(run->comm, x, (int)order, false);
     for (int64_t own = 0; ready && own < b.rows; own++) {
         const int64_t i = b_array.first_row + own;
         double r = b.own[own];
@@ -194,7 +190,7 @@ bool check_matrix_residual(const cli_run *run) {
                  ((i / stride % n < n - 1 ? x[i + stride] : 0) - x[i]);
         norms[0] += r * r, norms[1] += b.own[own] * b.own[own];
     }
-    combine(run, norms, 2, MPI_DOUBLE, MPI_SUM);
+    anyrank_reduce(run->comm, norms, 2, false);
     free(x), free(b.block);
     return ready && sqrt(norms[0]) <= 1.1e-8 * sqrt(norms[1]);
 }
@@ -217,11 +213,11 @@ bool check_norms(const cli_run *run) {
         }
         norms[INF] = fmax(norms[INF], sum), norms[FRO] += squares;
     }
-    if (right) combine(run, columns, (int)a.width, MPI_DOUBLE, MPI_SUM);
+    if (right) anyrank_reduce(run->comm, columns, (int)a.width, false);
     for (int64_t column = 0; right && column < a.width; column++)
         norms[ONE] = fmax(norms[ONE], columns[column]);
-    combine(run, norms, FRO, MPI_DOUBLE, MPI_MAX);
-    combine(run, &norms[FRO], 1, MPI_DOUBLE, MPI_SUM);
+    anyrank_reduce(run->comm, norms, FRO, true);
+    anyrank_reduce(run->comm, &norms[FRO], 1, false);
     norms[FRO] = sqrt(norms[FRO]);
     const json_t *result = json_object_get(run->json, "result");
     for (int i = 0; i < COUNT(names); i++)

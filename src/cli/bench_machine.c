@@ -64,8 +64,8 @@ bool measure_machine(cli_run *run, anyrank_roof *total, json_t **ranks) {
     for (size_t i = 1; i < json_array_size(*ranks); i++)
         json_object_set(json_array_get(*ranks, i - 1), "next_host",
                         json_object_get(json_array_get(*ranks, i), "host"));
-    combine(run, &total->copy_rate, 1, MPI_DOUBLE, MPI_SUM);
-    combine(run, &total->read_rate, 1, MPI_DOUBLE, MPI_SUM);
+    anyrank_reduce(run->comm, &total->copy_rate, 1, false);
+    anyrank_reduce(run->comm, &total->read_rate, 1, false);
     if (!option_value(run, "json")) print_machine(*ranks);
     return true;
 }

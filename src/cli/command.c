@@ -27,8 +27,7 @@ bool refuse(cli_run *run, const char *format, ...) {
 }
 
 static bool open_context(cli_run *run) {
-    const anyrank_status status = anyrank_job_open(
-        run->job, is_alone(run) ? ANYRANK_ALONE : MPI_Comm_c2f(run->comm), &run->ctx);
+    const anyrank_status status = anyrank_job_open(run->job, run->comm, &run->ctx);
     if (status) return stop(run, status, anyrank_job_message(run->job));
     run->layout.size = sizeof run->layout;
     anyrank_get_layout(run->ctx, &run->layout);
@@ -53,7 +52,6 @@ void run_verb(cli_run *run) {
     const cli_verb *verb = run->verb = find_verb(run->argv[0]);
     const anyrank_job_options options = {sizeof options, .dashes = true, .on_notice = show_notice,
                                          .interrupt = &interrupted, .user = run};
-    find_rank(run);
     describe_usage(verb, &run->usage);
     if (!(run->job = anyrank_job_create(verb->run ? NULL : verb->name, &options))) {
         stop(run, ANYRANK_ERROR_MACHINE, "out of host memory");
@@ -74,9 +72,8 @@ void end_run(cli_run *run) {
     anyrank_destroy(run->ctx);
 }
 
-int run_command(MPI_Comm comm, int argc, char **argv) {
-    cli_run run = {argc, argv, .comm = comm};
-    find_rank(&run);
+int run_command(int64_t comm, int argc, char **argv) {
+    cli_run run = {argc, argv, .comm = comm, .rank = anyrank_rank_in(comm)};
     const char *word = argc > 0 ? argv[0] : "";
     const bool help = !strcmp(word, "--help") || !strcmp(word, "-h") || !strcmp(word, "help");
     if (help && argc > 1 && find_verb(argv[1])) {

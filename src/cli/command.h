@@ -35,9 +35,9 @@ typedef struct {
 
 struct cli_run {
     int argc;
-    char **argv; /* from the verb on */
-    MPI_Comm comm;
-    bool silent; /* only errors are shown */
+    char **argv;  /* from the verb on */
+    int64_t comm; /* as anyrank/ranks.h numbers it */
+    bool silent;  /* only errors are shown */
     int rank, status;
 
     const cli_verb *verb;
@@ -54,7 +54,7 @@ struct cli_run {
 };
 
 /* command.c. All that the command does between starting and ending MPI. Returns its exit code. */
-int run_command(MPI_Comm, int argc, char **argv);
+int run_command(int64_t comm, int argc, char **argv);
 /* command.c. The halves of one verb's run. In between, its report and its context are there. */
 void run_verb(cli_run *);
 void end_run(cli_run *);
@@ -92,12 +92,7 @@ void start_progress(cli_run *);
 void stop_progress(cli_run *);
 void show_notice(void *run, anyrank_level, const char *text);
 
-/* ranks.c */
-bool is_alone(const cli_run *);
-void find_rank(cli_run *);
-/* Reduces values over the ranks, in place. */
-void combine(const cli_run *, void *values, int count, MPI_Datatype, MPI_Op);
-/* Takes each rank's small object, and gives the first rank the list of them. */
+/* ranks.c. Takes each rank's small object, and gives the first rank the list of them. */
 json_t *gather_json(const cli_run *, json_t *mine);
 
 /* info.c and bench.c */

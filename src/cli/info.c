@@ -29,7 +29,7 @@ static bool show_info(cli_run *run) {
     const anyrank_layout *l = &run->layout;
     anyrank_placement own = {.size = sizeof own};
     anyrank_get_placement(run->ctx, &own);
-    char mpi[MPI_MAX_LIBRARY_VERSION_STRING];
+    char mpi[256];
     snprintf(mpi, sizeof mpi, "%.*s", (int)strcspn(anyrank_mpi_version(), ",\n"),
              anyrank_mpi_version());
     json_t *ranks = gather_json(run, describe_rank(&own));

@@ -1,6 +1,7 @@
 /* The anyrank command. */
 #include "command.h"
 
+#include <dlfcn.h>
 #include <fenv.h>
 #include <signal.h>
 #include <stdio.h>
@@ -23,14 +24,24 @@ static bool needs_mpi(char **words) {
             !has_prefixed(words, "--help") && !has_prefixed(words, "-h"));
 }
 
+/* OpenBLAS starts threads as it loads, and they spin for longer than a small job takes. The library
+ * calls it from threads of its own. */
+static void stop_blas_threads(void) {
+    void (*limit)(int) = dlsym(RTLD_DEFAULT, "openblas_set_num_threads");
+    int (*stop)(void) = dlsym(RTLD_DEFAULT, "blas_thread_shutdown_");
+    if (limit && stop) limit(1), stop();
+}
+
 int main(int argc, char **argv) {
     /* A file-size limit should fail the write, not kill the rank. */
     signal(SIGXFSZ, SIG_IGN);
     fesetenv(FE_DFL_ENV); /* a library that was built with fast-math changes it on loading */
     hold_signals();
-    const bool with_mpi = needs_mpi(argv + 1);
-    if (with_mpi) MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &(int){0});
-    int status = run_command(with_mpi ? MPI_COMM_WORLD : MPI_COMM_SELF, argc - 1, argv + 1);
+    stop_blas_threads();
+    int64_t comm = ANYRANK_ALONE;
+    const char *why_not = needs_mpi(argv + 1) ? anyrank_start_ranks(&comm) : NULL;
+    if (why_not) print_message("error", why_not);
+    int status = why_not ? ANYRANK_ERROR_MACHINE : run_command(comm, argc - 1, argv + 1);
     const bool machine_failed = status == ANYRANK_ERROR_MACHINE;
     if (fflush(stdout) != 0 || ferror(stdout)) {
         perror("anyrank: error: cannot write to standard output");
@@ -38,9 +49,9 @@ int main(int argc, char **argv) {
     }
     /* After a close that failed, HDF5 1.10 crashes while it shuts down. */
     if (machine_failed) {
-        if (with_mpi) MPI_Barrier(MPI_COMM_WORLD);
+        anyrank_reduce(comm, &(double){0}, 1, false); /* until the first rank has said why */
         _exit(status);
     }
-    if (with_mpi) MPI_Finalize();
+    anyrank_end_ranks();
     return status;
 }

@@ -35,6 +35,7 @@ extern "C" {
 #include "anyrank/measure.h"
 #include "anyrank/norm.h"
 #include "anyrank/poisson.h"
+#include "anyrank/ranks.h"
 #include "anyrank/sfft.h"
 #include "anyrank/solve.h"
 

@@ -39,7 +39,7 @@ anyrank_status anyrank_job_open(anyrank_job *job, int64_t comm, anyrank_context 
         if (context) *context = NULL;
         return job->error.status;
     }
-    if (m->gpu_aware == ANYRANK_ON) ar_start_mpi();
+    if (m->gpu_aware == ANYRANK_ON) ar_start_mpi(true);
     prepare_report(job);
     ar_observe(job, &options);
     const anyrank_status status = ar_create_context(comm, &options, context);
@@ -56,7 +56,7 @@ static ar_scope begin(anyrank_job *job, anyrank_context *ctx, const void *recipi
     if (m->io) options.io = m->io;
     if (*job->settings.io_hints) options.io_hints = job->settings.io_hints;
     if (job->client.cancel) options.cancel = job->client.cancel;
-    if (m->io == ANYRANK_IO_MPIIO || *job->settings.io_hints) ar_start_mpi();
+    if (m->io == ANYRANK_IO_MPIIO || *job->settings.io_hints) ar_start_mpi(true);
     if (m->profile) ar_restart_profile(&ctx->device);
     ar_use_options(ctx, &options);
     ctx->layout.io = "none";

@@ -122,11 +122,9 @@ def test_mpi_only_communicates():
 
 def test_one_file_calls_mpi():
     """But for the call that takes a communicator, and for MPI-IO."""
-    library = [
-        p for top in ("src", "io", "mpi", "gpu") for p in sources(top) if "cli" not in p.parts
-    ]
+    library = [p for top in ("src", "io", "mpi", "gpu") for p in sources(top)]
     using = {p.name for p in library if re.search(r"\bMPI_[A-Z][a-z]\w*[( ]", p.read_text())}
-    assert using - {"job.h", "context.h"} == {"library.c", "communicator.c", "mpiio.c"}
+    assert using - {"job.h", "context.h", "library.h"} == {"calls.c", "communicator.c", "mpiio.c"}
 
 
 def exported():

@@ -16,7 +16,7 @@
 static inline int limit_blas_threads(int threads) {
 #ifdef AR_HAVE_OPENBLAS
     const int before = openblas_get_num_threads();
-    openblas_set_num_threads(threads);
+    if (threads != before) openblas_set_num_threads(threads);
     return before;
 #else
     return threads;

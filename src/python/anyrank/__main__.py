@@ -3,12 +3,14 @@
 import os
 import signal
 import sys
-from pathlib import Path
 
 
 def main() -> None:
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and that would be inherited
-    os.execv(Path(__file__).with_name("anyrank"), ["anyrank", *sys.argv[1:]])
+    os.environ.setdefault(
+        "OPENBLAS_NUM_THREADS", "1"
+    )  # or its idle threads would spin at the start
+    os.execv(os.path.join(os.path.dirname(__file__), "anyrank"), ["anyrank", *sys.argv[1:]])
 
 
 if __name__ == "__main__":
