@@ -1,6 +1,4 @@
-/* A scattered matrix is solved in a numbering of its own. The caller and checkpoints see none of
- * it.
- */
+/* A scattered matrix is solved in a numbering of its own, unseen by callers and checkpoints. */
 #include "solve/system.h"
 
 #include "mpi/collective.h"

@@ -7,9 +7,8 @@ import sys
 
 def main() -> None:
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and that would be inherited
-    os.environ.setdefault(
-        "OPENBLAS_NUM_THREADS", "1"
-    )  # or its idle threads would spin at the start
+    # OpenBLAS's idle threads would spin at the start.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.execv(os.path.join(os.path.dirname(__file__), "anyrank"), ["anyrank", *sys.argv[1:]])
 
 

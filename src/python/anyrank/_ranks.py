@@ -17,7 +17,7 @@ def handle_of(comm: Any) -> int:
     ours, theirs = _native.mpi_version().decode(), MPI.Get_library_version()
     if ours.strip() != theirs.strip("\0").strip():
         raise RuntimeError(
-            f"mpi4py uses {theirs.splitlines()[0][:60]!r}, but anyrank was built with {ours.splitlines()[0][:60]!r}; "
+            f"mpi4py uses {theirs.splitlines()[0][:60]!r}, but anyrank uses {ours.splitlines()[0][:60]!r}; "
             "with anyrank's mpicc on the PATH, run: pip install --force-reinstall --no-binary mpi4py mpi4py"
         )
     if MPI.Is_finalized() or not MPI.Is_initialized():
