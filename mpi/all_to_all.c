@@ -70,7 +70,7 @@ static char *join(ar_comm *comm, const parcels *in, const char *own, int64_t *by
 void *ar_all_to_all(ar_comm *comm, const void *list, int64_t *bytes, int64_t *arrived) {
     ar_device *device = comm->device;
     parcels out = {.device = device}, in = out;
-    const char *own = ar_failed(device) ? NULL : cut(comm, list, bytes, &out);
+    const char *own = !bytes || ar_failed(device) ? NULL : cut(comm, list, bytes, &out);
     if (ar_failed(device)) out.count = 0;
     int64_t sent = 0, total = 0;
     for (int64_t i = 0; i < out.count; i++)
@@ -79,7 +79,7 @@ void *ar_all_to_all(ar_comm *comm, const void *list, int64_t *bytes, int64_t *ar
         comm, AR_DELIVERY, sent,
         ar_deliver_in(comm->all, comm->deliveries++, out.list, out.count, find_room, &in));
     ar_counters_of(device)->messages += out.count;
-    char *joined = join(comm, &in, own, bytes, &total);
+    char *joined = bytes ? join(comm, &in, own, bytes, &total) : NULL;
     for (int64_t i = 0; i < in.count; i++)
         free(in.list[i].bytes);
     ar_free(device, out.list), ar_free(device, in.list);

@@ -59,7 +59,7 @@ AR_INLINE int64_t ar_count_inner(const ar_cells *t, int64_t i) {
 /* A node that no cell has reached goes with its run's. Its edges get no weight, since they would be
  * short cuts across the graph. */
 AR_INLINE void ar_settle_cell(const ar_cells *t, int64_t i) {
-    ((real *)t->reached)[i] = t->cells[i] != AR_NO_CELL;
+    ((real *)t->reached)[i] = (real)(t->cells[i] != AR_NO_CELL);
     if (t->cells[i] == AR_NO_CELL) t->cells[i] = (t->graph.first_row + i) / t->cell_size;
 }
 

@@ -213,7 +213,6 @@ AR_INLINE ar_twiddle conjugate(ar_twiddle z) {
 static void convolve(ar_device *device, batch b) {
     const int64_t n = b.length, padded = ar_quick_length(2 * n - 1),
                   most = ar_min(b.count, 1 + (1 << 20) / padded);
-    const int threads = threads_for(device, most * padded);
     root_table roots;
     make_roots(device, &roots, 2 * n);
     ar_twiddle *chirp = ar_allocate(device, AR_BACKEND, n + (1 + 2 * most) * padded, sizeof *chirp);
@@ -221,7 +220,7 @@ static void convolve(ar_device *device, batch b) {
     ar_twiddle *spectrum = chirp + n, *x = spectrum + padded, *y = x + most * padded;
     batch forward = {padded, 1, padded, {x, padded, .stride = 1}, {spectrum, padded, .stride = 1}};
     memset(x, 0, padded * sizeof *x);
-#pragma omp parallel for num_threads(threads)
+#pragma omp parallel for num_threads(threads_for(device, most *padded))
     for (int64_t t = 0; t < n; t++) {
         chirp[t] = root_at(&roots, ar_multiply_mod(t, t, 2 * n));
         x[t] = x[t ? padded - t : 0] =
@@ -231,18 +230,18 @@ static void convolve(ar_device *device, batch b) {
     forward.out.data = y;
     for (int64_t first = 0; first < b.count && !ar_failed(device); first += most) {
         const int64_t count = forward.count = ar_min(most, b.count - first);
-#pragma omp parallel for collapse(2) num_threads(threads)
+#pragma omp parallel for collapse(2) num_threads(threads_for(device, most *padded))
         for (int64_t c = 0; c < count; c++)
             for (int64_t t = 0; t < padded; t++)
                 x[c * padded + t] =
                     t < n ? times(number_at(b.in, first + c, t), chirp[t]) : (ar_twiddle){0, 0};
         transform_smooth(device, forward);
-#pragma omp parallel for collapse(2) num_threads(threads)
+#pragma omp parallel for collapse(2) num_threads(threads_for(device, most *padded))
         for (int64_t c = 0; c < count; c++)
             for (int64_t k = 0; k < padded; k++)
                 x[c * padded + k] = conjugate(times(y[c * padded + k], spectrum[k]));
         transform_smooth(device, forward);
-#pragma omp parallel for collapse(2) num_threads(threads)
+#pragma omp parallel for collapse(2) num_threads(threads_for(device, most *padded))
         for (int64_t c = 0; c < count; c++)
             for (int64_t k = 0; k < b.kept; k++)
                 set_number(b.out, first + c, k, times(conjugate(y[c * padded + k]), chirp[k]));
