@@ -130,7 +130,8 @@ static void give_up(ar_device *device) {
 static void open_context(anyrank_context *ctx, const anyrank_options *given) {
     anyrank_options *o = &ctx->options;
     ar_device *device = &ctx->device;
-    if (!ar_take_options(ctx, &AR_CONTEXT_OPTIONS, given, o))
+    ar_take_options(ctx, &AR_CONTEXT_OPTIONS, given, o);
+    if (!ar_agree_now(&ctx->comm))
         o->backend = ANYRANK_BACKEND_CPU, o->transport = ANYRANK_TRANSPORT_MPI;
     device->observer = (ar_observer){o->user, o->on_phase, o->option_name, NULL};
     ar_place_ranks(&ctx->comm, o, &ctx->layout, &ctx->placement);
