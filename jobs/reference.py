@@ -136,7 +136,9 @@ def keywords(native: Any) -> str:
     ]
     for verb, name in (VERBS | {"convert": "Read"}).items():
         own, base = listed(verb, None), [SHARED[h] for h in SHARED if listed(verb, h)][-1]
-        if of_each_solve := {n: own.pop(n) for n in list(own) if n in ("solution", "initial")}:
+        if of_each_solve := {
+            n: own.pop(n) for n in list(own) if n in ("solution", "initial", "adjoint")
+        }:
             classes += [(f"{name}Plan", base, own), (name, f"{name}Plan", of_each_solve)]
         else:
             classes.append((name, base, own))

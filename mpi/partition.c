@@ -38,8 +38,8 @@ void ar_gather_partition(ar_comm *comm, int64_t rows, int64_t *starts) {
 
 static bool well_formed(ar_device *device, const anyrank_array *array, const char *name) {
     if (!ar_present(array)) return ar_refuse(device, "%s: no array was given", name);
-    if (!(ar_is_floating(array->type) || ar_is_integer(array->type)) || array->axes < 1 ||
-        array->axes > ANYRANK_MAX_AXES ||
+    if (!(ar_is_floating(array->type) || ar_is_integer(array->type) || ar_is_narrow(array->type)) ||
+        array->axes < 1 || array->axes > ANYRANK_MAX_AXES ||
         (array->row_starts && (array->axes != 2 || array->replicated)))
         return ar_refuse(device, "%s: the array has an unknown type or %d axes", name, array->axes);
     for (int axis = 0; axis < array->axes; axis++)

@@ -55,6 +55,8 @@ template <typename Body> void for_cells(ar_device *device, int64_t rows, int col
     word_sum(device, count, [=] __device__(int64_t i) { return uint64_t(__VA_ARGS__); })
 #define EXACT_SUM(device, i, count, work, ...)                                                     \
     sum_each(device, count, [=] __device__(int64_t i) { return double(__VA_ARGS__); })
+#define ADD_EACH(device, total, i, count, work, ...)                                               \
+    add_each(device, count, total, [=] __device__(int64_t i) { return double(__VA_ARGS__); })
 
 #define DEFINE_STEP(name, type)                                                                    \
     static void name(ar_device *device, const type *task, int64_t count) {                         \
@@ -62,6 +64,8 @@ template <typename Body> void for_cells(ar_device *device, int64_t rows, int col
                {unsigned(std::min<int64_t>(ar_ceil_div(count, BLOCK), 1 << 20)), BLOCK}, *task,    \
                count);                                                                             \
     }
+
+#define DEFINE_LONG_STEP DEFINE_STEP
 
 #define DEFINE_COUNT(name, type)                                                                   \
     static int64_t name(ar_device *device, const type *given, int64_t count) {                     \

@@ -120,7 +120,8 @@ template <ar_step STEP, ar_operator_form FORM, bool IS_2D> class FinePass {
 #pragma unroll 1
         for (int i = 0; i < t.boundary_count; i++)
             take_boundary(t.boundary[i]);
-        if (t.interior.count) take_interior();
+        if constexpr (FORM != AR_GENERAL)
+            if (t.interior.count) take_interior();
         if (SUMS && t.p.sum) sum.finish(t.p.sum);
         if (STEP == AR_RESIDUAL && t.p.peak) raise_word(t.p.peak, peak);
     }
@@ -135,6 +136,8 @@ __global__ __launch_bounds__(BLOCK, 3) void fine_kernel(const __grid_constant__ 
 auto fine_kernel_for(const ar_pass &p) {
     void (*kernel)(FineTask) = nullptr;
     with_constant<AR_JACOBI, AR_RESIDUAL, AR_PAP, AR_UPDATE_RESIDUAL>(p.step, [&](auto step) {
+        kernel = fine_kernel<ar_step(decltype(step)::value), AR_GENERAL, false>;
+        if (p.a.form == AR_GENERAL) return;
         with_constant<0, 1, 2, 3>(2 * (p.a.form == AR_NODAL) + (p.a.subdomain.n[1] == 1),
                                   [&](auto kind) {
                                       kernel = fine_kernel < ar_step(decltype(step)::value),
@@ -144,7 +147,8 @@ auto fine_kernel_for(const ar_pass &p) {
     return kernel;
 }
 
-/* A small box needs all the threads that it can get, and so is all boundary. */
+/* A small box needs all the threads that it can get, and so is all boundary, as any box of the
+ * general form is. */
 void fine_pass(ar_device *device, const ar_pass &p) {
     constexpr int64_t FEWEST_NODES = 1 << 18;
     const ar_subdomain &sub = p.a.subdomain;
@@ -153,7 +157,8 @@ void fine_pass(ar_device *device, const ar_pass &p) {
     if (p.a.form == AR_NODAL)
         inner.along[2] = {sub.own.along[2].begin + 1, sub.own.along[2].end - 1};
     ar_box_parts parts = ar_split_around(p.box, inner);
-    if (ar_box_nodes(parts.interior) < FEWEST_NODES) parts = {.shell = {p.box}, .shell_count = 1};
+    if (p.a.form == AR_GENERAL || ar_box_nodes(parts.interior) < FEWEST_NODES)
+        parts = {.shell = {p.box}, .shell_count = 1};
     const auto kernel = fine_kernel_for(p);
     FineTask task = {p, Columns(device, parts.interior, 8), .boundary_count = parts.shell_count};
     for (int i = 0; i < parts.shell_count; i++)

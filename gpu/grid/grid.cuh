@@ -61,7 +61,7 @@ __global__ void node_kernel(const __grid_constant__ Task task, const Columns col
 }
 
 #define DEFINE_NODE_STEP(name, type)                                                               \
-    void name(ar_device *device, const type *task) {                                               \
+    static void name(ar_device *device, const type *task) {                                        \
         const Columns columns(device, task->box, 4);                                               \
         launch_strided(device, node_kernel<type, ar_##name>, columns.blocks(), BLOCK, 0, *task,    \
                        columns);                                                                   \

@@ -1,7 +1,6 @@
 /* The passes that a solve makes once or so. */
 #include "gpu/grid/grid.cuh"
 #include "grid/node_steps.h"
-#include "grid/region_steps.h"
 
 namespace {
 

@@ -3,6 +3,7 @@
 #include "base/array_steps.h"
 #include "base/exact_sum.h"
 #include "base/loops.h"
+#include "base/unpack.h"
 
 enum { DRAW_WORK = 16 };
 
@@ -41,6 +42,11 @@ static void convert(ar_device *device, const void *in, int64_t count, void *out)
     FOR_EACH(device, i, count, 1, ((real *)out)[i] = (real)((const other_real *)in)[i]);
 }
 
+static void widen(ar_device *device, anyrank_type type, const void *in, int64_t count, void *out) {
+    const ar_code code = ar_narrow_code(type);
+    FOR_EACH(device, i, count, 1, ((real *)out)[i] = (real)ar_stored_number(code, in, i));
+}
+
 static void scale(ar_device *device, const void *in, int64_t count, double factor, void *out) {
     FOR_EACH(device, i, count, 1, ((real *)out)[i] = (real)(((const real *)in)[i] * factor));
 }
@@ -69,6 +75,7 @@ const ar_array_kernels AR_VARIANT(ar_array_kernels) = {
     .generate_tones = generate_tones,
     .generate_laplacian = generate_laplacian,
     .convert = convert,
+    .widen = widen,
     .find_magnitudes = AR_VARIANT(ar_find_magnitudes),
     .scale = scale,
     .add = add,

@@ -114,6 +114,8 @@ typedef struct {
 
     /* From the other precision to this one. */
     void (*convert)(ar_device *, const void *in, int64_t count, void *out);
+    /* From a narrow type. */
+    void (*widen)(ar_device *, anyrank_type, const void *in, int64_t count, void *out);
     /* Of values in this precision. */
     ar_magnitudes (*find_magnitudes)(ar_device *, const void *in, int64_t count);
     /* out = in * factor; they may be the same. */

@@ -11,6 +11,7 @@
  *   LARGEST(device, i, count, work, key)      of 0 and these integers
  *   WORD_SUM(device, i, count, work, word)    which wraps
  *   EXACT_SUM(device, i, count, work, term)   an ar_sum of doubles
+ *   ADD_EACH(device, sum, i, count, work, term)   to one in the back end's memory, with no wait
  *
  * DEFINE_STEP and DEFINE_COUNT make such kernels of the formulas that base/steps.h describes. */
 #ifndef AR_BASE_LOOPS_H

@@ -28,7 +28,7 @@ void summarise_kmeans(const cli_run *run) {
         if (tables[i]) printf("  %-11s%s\n", "wrote", path_text(tables[i]).text);
 }
 
-static short_text face_text(const anyrank_face *face, bool from_file) {
+static short_text face_text(const anyrank_face *face, bool from_file, bool transfer_from_file) {
     static const char *const conditions[] = {[ANYRANK_FACE_FIXED] = "u",
                                              [ANYRANK_FACE_NEUMANN] = "du/dn",
                                              [ANYRANK_FACE_FLUX] = "a du/dn",
@@ -37,10 +37,23 @@ static short_text face_text(const anyrank_face *face, bool from_file) {
     short_text out = {"periodic"};
     if (conditions[face->kind])
         snprintf(out.text, sizeof out.text, "%s = %g", conditions[face->kind], face->value);
-    if (from_file) snprintf(out.text, sizeof out.text, "%s from a file", conditions[face->kind]);
-    if (face->kind == ANYRANK_FACE_ROBIN)
+    if (face->kind != ANYRANK_FACE_ROBIN && from_file)
+        snprintf(out.text, sizeof out.text, "%s from a file", conditions[face->kind]);
+    else if (from_file || transfer_from_file)
+        snprintf(out.text, sizeof out.text, "-a du/dn = H (u - U), with %s from a file",
+                 !from_file           ? "H"
+                 : transfer_from_file ? "each"
+                                      : "U");
+    else if (face->kind == ANYRANK_FACE_ROBIN)
         snprintf(out.text, sizeof out.text, "-a du/dn = %g (u - %g)", face->transfer, face->value);
     return out;
+}
+
+static void print_matrix(const char *name, const anyrank_array *matrix) {
+    const int64_t order = matrix->rows;
+    for (int64_t i = 0; order <= 6 && i < order * order; i++)
+        printf("%-*s %12.6g%s", i % order ? 0 : 13, i ? "" : name,
+               ((const double *)matrix->data)[i], (i + 1) % order ? "" : "\n");
 }
 
 static void summarise_properties(const anyrank_poisson_result *r) {
@@ -49,9 +62,8 @@ static void summarise_properties(const anyrank_poisson_result *r) {
     for (int64_t i = 0; i < count && i < 12; i++)
         printf("  %-11s%.0f at %g, inflow %.6g\n", "electrode", electrodes[i][0], electrodes[i][1],
                electrodes[i][2]);
-    for (int64_t i = 0; r->capacitance.rows && count <= 6 && i < count * count; i++)
-        printf("%-*s %12.6g%s", i % count ? 0 : 13, i ? "" : "  capacitance",
-               ((const double *)r->capacitance.data)[i], (i + 1) % count ? "" : "\n");
+    print_matrix("  capacitance", &r->capacitance);
+    print_matrix("  tensor", &r->effective_tensor);
     for (int axis = 0; axis < 3; axis++) {
         if (isnan(r->effective[axis])) continue;
         printf("  %-11s%.7g along %c", "effective", r->effective[axis], "xyz"[axis]);
@@ -70,16 +82,18 @@ void summarise_poisson(const cli_run *run) {
     printf("  %-11s", "domain");
     for (int face = 0; face < 2 * r->u.axes; face += 2) {
         const int axis = face / 2;
-        const int64_t cells =
-            r->u.shape[r->u.axes - 1 - axis] -
-            (o->faces[face].kind != ANYRANK_FACE_PERIODIC && r->centering != ANYRANK_CELLS);
-        printf("%s%c from 0 to %g in steps of %g", axis ? ", " : "", "xyz"[axis],
-               (double)cells * r -> spacing[axis], r -> spacing[axis]);
+        const int64_t cells = r->u.shape[r->u.axes - 1 - axis] -
+                              (o->faces[face].kind != ANYRANK_FACE_PERIODIC &&
+                               !r->effective_tensor.rows && r->centering != ANYRANK_CELLS);
+        printf("%s%c from 0 to %g in steps of %g%s", axis ? ", " : "", "xyz"[axis],
+               (double)cells * r -> spacing[axis], r -> spacing[axis],
+               o -> widths[axis] ? " on average" : "");
     }
     putchar('\n');
     for (int face = 0; face < 2 * r->u.axes && !o->effective; face++)
         printf("  %-11s%s, inflow %.6g\n", faces[face],
-               face_text(&o->faces[face], o->face_values[face]).text, r->flux[face]);
+               face_text(&o->faces[face], o->face_values[face], o->face_transfers[face]).text,
+               r->flux[face]);
     if (o->fixed)
         printf("  %-11s%s, inflow %.6g\n", "fixed", path_text(option_value(run, "fixed")).text,
                r->flux[6]);

@@ -25,6 +25,8 @@ static ar_chains chains_in(const ar_box_solver *s, const ar_box_problem *p, ar_b
                    .edge_count = edge_count(p),
                    .segment_count = segment_count(p),
                    .periodic = last->periodic,
+                   .links = p->links,
+                   .widths = p->widths,
                    .first_segment = box.along[2].begin / 2};
     for (int axis = 0; axis < 2; axis++)
         if (s->forward[axis].eigenvalues)
@@ -33,6 +35,7 @@ static ar_chains chains_in(const ar_box_solver *s, const ar_box_problem *p, ar_b
         const bool cell = last->cells && !last->periodic;
         c.end_widths[end] = cell ? 1 : last->fixed[end] ? 0 : 0.5;
         c.end_ties[end] = cell && last->fixed[end] ? 2 * p->edges[2] : 0;
+        if (p->links) c.end_widths[end] = p->end_widths[end], c.end_ties[end] = p->end_ties[end];
     }
     return c;
 }
@@ -137,11 +140,16 @@ static void solve_chains(ar_box_solver *s, void *field) {
     const ar_transform_kernels *kernels = AR_KERNELS(transform, device, s->type);
     const int64_t count = s->own_segments * s->segments.modes;
     s->segments.field = field;
-    if (count) kernels->condense_segment(device, &s->segments, count);
+    const bool stretched = s->segments.links;
+    if (count)
+        (stretched ? kernels->condense_stretched : kernels->condense_segment)(device, &s->segments,
+                                                                              count);
     ar_exchange_run(s->comm, &s->whole_chains.there, s->segments.ends, s->separators.ends);
-    kernels->solve_separators(device, &s->separators, s->separators.modes);
+    (stretched ? kernels->solve_stretched : kernels->solve_separators)(device, &s->separators,
+                                                                       s->separators.modes);
     ar_exchange_run(s->comm, &s->whole_chains.back, s->separators.ends, s->segments.ends);
-    if (count) kernels->fill_segment(device, &s->segments, count);
+    if (count)
+        (stretched ? kernels->fill_stretched : kernels->fill_segment)(device, &s->segments, count);
 }
 
 void ar_solve_box(ar_box_solver *s, void *field) {

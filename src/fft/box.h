@@ -14,6 +14,10 @@ typedef struct {
     ar_axis_ends ends[3]; /* an absent axis has one node */
     double edges[3];      /* their conductances */
     double shift;         /* what each node leaks, for unit volume */
+    /* NULL, unless the last axis is stretched. Then each of its nodes' upper edge and width, in the
+     * back end's memory and with AR_SEGMENT_EDGES more of each; and what ties its ends to 0. */
+    const double *links, *widths;
+    double end_widths[2], end_ties[2];
 } ar_box_problem;
 
 typedef struct {

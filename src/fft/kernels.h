@@ -50,8 +50,8 @@ typedef struct {
 /* The last axis is cut into segments of this many edges, wherever the ranks' cuts lie. */
 enum { AR_SEGMENT_EDGES = 32 };
 
-/* For each mode of a rank's part of a plane, a chain of nodes that equal edges join, and that each
- * leak to 0. */
+/* For each mode of a rank's part of a plane, a chain of nodes that edges join, and that each leak
+ * to 0. */
 typedef struct {
     int64_t row, modes;
     const double *eigenvalues[2]; /* NULL for an axis that is absent */
@@ -59,6 +59,7 @@ typedef struct {
     int64_t edge_count, segment_count;
     bool periodic;
     double end_widths[2], end_ties[2]; /* an end of width 0 is fixed */
+    const double *links, *widths;      /* as in ar_box_problem */
 
     int64_t first_segment; /* with which the next two start */
     void *field;
@@ -71,7 +72,10 @@ typedef struct {
     STEP(make_chirp, ar_line_transform)                                                            \
     STEP(make_load, ar_line_transform)                                                             \
     STEP(make_store, ar_line_transform)                                                            \
-    STEP(solve_separators, ar_chains)
+    STEP(solve_separators, ar_chains)                                                              \
+    STEP(condense_stretched, ar_chains)                                                            \
+    STEP(solve_stretched, ar_chains)                                                               \
+    STEP(fill_stretched, ar_chains)
 
 typedef struct {
     AR_TRANSFORM_STEPS(AR_DECLARE_STEP)

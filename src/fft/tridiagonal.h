@@ -2,7 +2,7 @@
  * then never subtracts, so that the lowest modes keep their digits.
  *
  * Each segment is condensed onto the two nodes at its ends, the separators. Their chain is solved
- * in the same way, and the segments are filled in. */
+ * in the same way, and the segments are filled in. `stretched` is always a constant. */
 #ifndef AR_FFT_TRIDIAGONAL_H
 #define AR_FFT_TRIDIAGONAL_H
 
@@ -53,20 +53,32 @@ AR_INLINE int ar_edges_in(const ar_chains *c, int64_t segment) {
     return (int)ar_smaller(AR_SEGMENT_EDGES, c->edge_count - segment * AR_SEGMENT_EDGES);
 }
 
+AR_INLINE double ar_link_at(const ar_chains *c, int64_t node, bool stretched) {
+    return stretched ? c->links[node] : c->edges[2];
+}
+
+AR_INLINE double ar_leak_at(const ar_chains *c, double leak, int64_t node, bool stretched) {
+    return stretched ? leak * c->widths[node] : leak;
+}
+
 /* One mode of one of the rank's segments. The last segment also holds the axis's last node. */
 typedef struct {
     real *nodes;
     double *ends, leak;
     int edges;
     bool holds_end;
+    int64_t first; /* node */
 } ar_segment;
 
 AR_INLINE ar_segment ar_segment_at(const ar_chains *c, int64_t item) {
     const int64_t own = item / c->modes, mode = item - own * c->modes,
                   number = c->first_segment + own;
     const ar_segment s = {(real *)c->field + own * AR_SEGMENT_EDGES * c->modes + mode,
-                          c->ends + 2 * own * c->modes + mode, ar_mode_leak(c, mode),
-                          ar_edges_in(c, number), !c->periodic && number == c->segment_count - 1};
+                          c->ends + 2 * own * c->modes + mode,
+                          ar_mode_leak(c, mode),
+                          ar_edges_in(c, number),
+                          !c->periodic && number == c->segment_count - 1,
+                          number * AR_SEGMENT_EDGES};
     return s;
 }
 
@@ -76,27 +88,30 @@ AR_INLINE void ar_load_segment(const ar_chains *c, ar_segment s, double loads[AR
         loads[i] = i < s.edges ? s.nodes[i * c->modes] : 0;
 }
 
-AR_INLINE void ar_condense(const ar_chains *c, ar_segment s) {
+AR_INLINE void ar_condense(const ar_chains *c, ar_segment s, bool stretched) {
     double loads[AR_SEGMENT_EDGES];
     ar_load_segment(c, s, loads);
-    ar_condensed all = {c->edges[2], 0, loads[0], 0, 0};
+    ar_condensed all = {ar_link_at(c, s.first, stretched), 0, loads[0], 0, 0};
     AR_UNROLL_SEGMENT
     for (int i = 1; i < AR_SEGMENT_EDGES; i++)
-        if (i < s.edges) ar_eliminate(&all, s.leak, loads[i], c->edges[2]);
+        if (i < s.edges)
+            ar_eliminate(&all, ar_leak_at(c, s.leak, s.first + i, stretched), loads[i],
+                         ar_link_at(c, s.first + i, stretched));
     s.ends[0] = all.first_load;
     s.ends[c->modes] = all.load + (s.holds_end ? s.nodes[s.edges * c->modes] : 0);
 }
 
-AR_INLINE void ar_fill_in(const ar_chains *c, ar_segment s) {
+AR_INLINE void ar_fill_in(const ar_chains *c, ar_segment s, bool stretched) {
     double loads[AR_SEGMENT_EDGES];
     ar_load_segment(c, s, loads);
-    const double first = s.ends[0];
+    const double first = s.ends[0], link = ar_link_at(c, s.first, stretched);
     double u = s.ends[c->modes];
-    ar_condensed known = {0, 0, 0, c->edges[2], c->edges[2] * first};
+    ar_condensed known = {0, 0, 0, link, link * first};
     ar_relation relations[AR_SEGMENT_EDGES];
     AR_UNROLL_SEGMENT
     for (int i = 1; i < AR_SEGMENT_EDGES; i++)
-        relations[i] = ar_relate(&known, s.leak, loads[i], c->edges[2]);
+        relations[i] = ar_relate(&known, ar_leak_at(c, s.leak, s.first + i, stretched), loads[i],
+                                 ar_link_at(c, s.first + i, stretched));
     if (s.holds_end) s.nodes[s.edges * c->modes] = (real)u;
     AR_UNROLL_SEGMENT
     for (int i = AR_SEGMENT_EDGES - 1; i > 0; i--)
@@ -106,24 +121,35 @@ AR_INLINE void ar_fill_in(const ar_chains *c, ar_segment s) {
 }
 
 AR_INLINE void ar_condense_segment(const ar_chains *c, int64_t item) {
-    ar_condense(c, ar_segment_at(c, item));
+    ar_condense(c, ar_segment_at(c, item), false);
 }
 
 AR_INLINE void ar_fill_segment(const ar_chains *c, int64_t item) {
-    ar_fill_in(c, ar_segment_at(c, item));
+    ar_fill_in(c, ar_segment_at(c, item), false);
+}
+
+AR_INLINE void ar_condense_stretched(const ar_chains *c, int64_t item) {
+    ar_condense(c, ar_segment_at(c, item), true);
+}
+
+AR_INLINE void ar_fill_stretched(const ar_chains *c, int64_t item) {
+    ar_fill_in(c, ar_segment_at(c, item), true);
 }
 
 /* One mode's chain of separators. Separator i has its two numbers just before and at `2 i`. */
 typedef struct {
     double *numbers, leak;
     int64_t stride, last;
-    ar_condensed usual, final; /* segments, without loads */
+    ar_condensed usual, final; /* the first and the last segment, without loads */
 } ar_separators;
 
-AR_INLINE ar_condensed ar_empty_segment(const ar_chains *c, double leak, int64_t segment) {
-    ar_condensed all = {c->edges[2], 0, 0, 0, 0};
+AR_INLINE ar_condensed ar_empty_segment(const ar_chains *c, double leak, int64_t segment,
+                                        bool stretched) {
+    const int64_t first = segment * AR_SEGMENT_EDGES;
+    ar_condensed all = {ar_link_at(c, first, stretched), 0, 0, 0, 0};
     for (int i = 1; i < ar_edges_in(c, segment); i++)
-        ar_eliminate(&all, leak, 0, c->edges[2]);
+        ar_eliminate(&all, ar_leak_at(c, leak, first + i, stretched), 0,
+                     ar_link_at(c, first + i, stretched));
     return all;
 }
 
@@ -133,7 +159,9 @@ AR_INLINE double *ar_number_of(const ar_separators *s, int64_t separator, int wh
 
 /* Goes through the inner separators. With `relating` it replaces their numbers by their relations.
  */
-AR_INLINE void ar_sweep_separators(const ar_separators *s, ar_condensed *state, bool relating) {
+AR_INLINE void ar_sweep_separators(const ar_chains *c, const ar_separators *s, ar_condensed *state,
+                                   bool relating, bool stretched) {
+    double left_before = s->usual.leak;
     for (int64_t first = 1; first < s->last; first += AR_SEPARATORS_AT_ONCE) {
         double loads[AR_SEPARATORS_AT_ONCE];
         AR_UNROLL
@@ -144,8 +172,12 @@ AR_INLINE void ar_sweep_separators(const ar_separators *s, ar_condensed *state, 
         AR_UNROLL
         for (int i = 0; i < AR_SEPARATORS_AT_ONCE; i++) {
             if (first + i >= s->last) continue;
-            const ar_condensed next = first + i + 1 < s->last ? s->usual : s->final;
-            const double leak = s->leak + s->usual.leak + next.first_leak;
+            const ar_condensed next = stretched ? ar_empty_segment(c, s->leak, first + i, true)
+                                      : first + i + 1 < s->last ? s->usual
+                                                                : s->final;
+            const double leak = ar_leak_at(c, s->leak, (first + i) * AR_SEGMENT_EDGES, stretched) +
+                                left_before + next.first_leak;
+            if (stretched) left_before = next.leak;
             if (relating) {
                 const ar_relation r = ar_relate(state, leak, loads[i], next.link);
                 *ar_number_of(s, first + i, 0) = r.constant,
@@ -181,23 +213,31 @@ AR_INLINE void ar_solve_ends(const ar_chains *c, ar_condensed e, double *first, 
     *last = c->periodic ? *first : held[1] ? 0 : fma(e.link, *first, e.load) / (e.link + e.leak);
 }
 
-AR_INLINE void ar_solve_separators(const ar_chains *c, int64_t mode) {
+AR_INLINE void ar_solve_chain(const ar_chains *c, int64_t mode, bool stretched) {
     const double leak = ar_mode_leak(c, mode);
     const ar_separators s = {c->ends + mode,
                              leak,
                              c->modes,
                              c->segment_count,
-                             ar_empty_segment(c, leak, 0),
-                             ar_empty_segment(c, leak, c->segment_count - 1)};
+                             ar_empty_segment(c, leak, 0, stretched),
+                             ar_empty_segment(c, leak, c->segment_count - 1, stretched)};
     double *first = ar_number_of(&s, 0, 1), *last = ar_number_of(&s, s.last, 0);
     ar_condensed all = {s.usual.link, leak * c->end_widths[0] + c->end_ties[0] + s.usual.first_leak,
                         *first, 0, 0};
-    ar_sweep_separators(&s, &all, false);
+    ar_sweep_separators(c, &s, &all, false, stretched);
     all.leak += leak * c->end_widths[1] + c->end_ties[1] + s.final.leak, all.load += *last;
     ar_solve_ends(c, all, first, last);
     ar_condensed known = {0, 0, 0, s.usual.link, s.usual.link * *first};
-    ar_sweep_separators(&s, &known, true);
+    ar_sweep_separators(c, &s, &known, true, stretched);
     ar_substitute_separators(&s, *last);
+}
+
+AR_INLINE void ar_solve_separators(const ar_chains *c, int64_t mode) {
+    ar_solve_chain(c, mode, false);
+}
+
+AR_INLINE void ar_solve_stretched(const ar_chains *c, int64_t mode) {
+    ar_solve_chain(c, mode, true);
 }
 
 #endif

@@ -58,6 +58,7 @@ enum {
     AR_HALF_CELL, /* conductance from a cell's centre to its face, to be multiplied by the
                      coefficient */
     AR_CELL,      /* the width, on fixed faces too */
+    AR_GAP,       /* to the upper neighbour */
     AR_EQUAL_RUN, /* how many entries from this one on are equal in every other row */
     AR_TABLE_ROWS
 };
@@ -66,7 +67,8 @@ typedef enum {
     AR_SEPARABLE, /* the tables say everything */
     AR_NODAL,     /* the tables, a mask of fixed nodes, and perhaps coefficients and a shift at each
                      node */
-    AR_STORED     /* f32 fields hold every conductance: multigrid's form of a nodal operator */
+    AR_GENERAL,   /* the same, with any of the extras below. No pass is tuned for it */
+    AR_STORED     /* f32 fields hold every conductance: multigrid's form of the last two */
 } ar_operator_form;
 
 /* The mask's values. */
@@ -86,6 +88,12 @@ typedef struct {
     double coefficient_scale;
     ar_ghosted_array shifts; /* a cell loses (this, or else 1) x `shift` x volume x u */
     double shift;
+
+    bool stretched;     /* the tables' widths and gaps vary */
+    bool weighs_cells;  /* and the coefficient belongs to cells, so their widths weigh its mean */
+    const void *phases; /* if not NULL, the coefficients' arrays hold a byte that indexes these */
+    const void *transfers[AR_SIDES]; /* of a whole Robin face; each multiplies the table's */
+
     float *face_coefficients[3]; /* to the upper neighbour */
     float *reaction[3]; /* by the axis they act along; once a level is complete, all in the first */
 } ar_operator;

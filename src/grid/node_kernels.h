@@ -1,7 +1,7 @@
 /* The passes over a grid that a solve makes once or so.
  *
  * Most are node steps: a formula `double ar_NAME(const TYPE *, const ar_site *)`, which stores for
- * itself, and gives a term for the sum and the peak. grid/node_steps.h and region_steps.h have the
+ * itself, and gives a term for the sum and the peak. grid/node_steps.h has the
  * formulas, and each back end has one loop for them all. */
 #ifndef AR_GRID_NODE_KERNELS_H
 #define AR_GRID_NODE_KERNELS_H
@@ -81,43 +81,6 @@ typedef struct {
     float *face_coefficients[3], *reaction[3];
 } ar_export;
 
-/* The operator as the rows of a matrix. */
-typedef struct {
-    AR_NODES;
-    int64_t *starts, *columns;
-    double *values;
-} ar_assembly;
-
-/* A region is a set of free nodes that conductances join. Its label is the least of its nodes' own:
- * one of these two if the node is tied to a known value, and else its global index. */
-enum { AR_TIED_BELOW = -2, AR_TIED = -1 };
-/* A floating region's totals: its volume, a quantity, and that quantity's magnitude. Each is two
- * words in fixed point. */
-enum { AR_REGION_TOTALS = 3, AR_REGION_WORDS = 2 * AR_REGION_TOTALS, AR_REGION_BITS = 26 };
-
-typedef struct {
-    int64_t *parents; /* of a forest that joins the rank's own nodes */
-    int64_t *labels;  /* in the end, a floating region's place in `floating`, and else negative */
-    int64_t count, *floating, *listed; /* the labels of floating regions, and how many are listed */
-} ar_regions;
-
-typedef struct {
-    AR_NODES;
-    ar_regions regions;
-    uint8_t *mask; /* the operator's own */
-} ar_labelling;
-
-/* The quantity is volume x `field` or, without that, b. `weight` brings it below 1. */
-typedef struct {
-    AR_NODES;
-    const int64_t *labels;
-    ar_source_term source;
-    void *field;
-    double weight;
-    int64_t *totals;     /* may be NULL */
-    const double *means; /* for shift_region */
-} ar_region_step;
-
 #define AR_NODE_STEPS(STEP)                                                                        \
     STEP(start_node, ar_start)                                                                     \
     STEP(mark_node, ar_start)                                                                      \
@@ -129,19 +92,8 @@ typedef struct {
     STEP(absorption, ar_field_step)                                                                \
     STEP(live_volume, ar_field_step)                                                               \
     STEP(conducting_volume, ar_field_step)                                                         \
-    STEP(largest_jump, ar_field_step)                                                              \
     STEP(blank_insulator, ar_field_step)                                                           \
-    STEP(export_node, ar_export)                                                                   \
-    STEP(measure_stencil_row, ar_assembly)                                                         \
-    STEP(fill_stencil_row, ar_assembly)                                                            \
-    STEP(seed_region, ar_labelling)                                                                \
-    STEP(join_region, ar_labelling)                                                                \
-    STEP(spread_label, ar_labelling)                                                               \
-    STEP(settle_label, ar_labelling)                                                               \
-    STEP(pin_region, ar_labelling)                                                                 \
-    STEP(number_region, ar_labelling)                                                              \
-    STEP(total_region, ar_region_step)                                                             \
-    STEP(shift_region, ar_region_step)
+    STEP(export_node, ar_export)
 
 /* What a pass has found. It starts as zeros, and the extremes are kept so that they may. */
 typedef struct {

@@ -1,4 +1,4 @@
-/* What the passes of grid/node_kernels.h do at one node, but for those about regions. */
+/* What the passes of grid/node_kernels.h do at one node. */
 #ifndef AR_GRID_NODE_STEPS_H
 #define AR_GRID_NODE_STEPS_H
 
@@ -27,9 +27,7 @@ AR_INLINE bool ar_conducts(const ar_operator *a, const ar_site *site) {
     bool conducts = false;
     AR_UNROLL
     for (int axis = 0; axis < 3; axis++)
-        if (a->subdomain.n[axis] > 1)
-            conducts |=
-                !a->coefficients[axis].own || ar_item_of(a->coefficients[axis], a, site) > 0;
+        if (a->subdomain.n[axis] > 1) conducts |= ar_conducts_along(a, site, axis, 0);
     return conducts;
 }
 
@@ -44,10 +42,7 @@ AR_INLINE double ar_mark_node(const ar_start *p, const ar_site *site) {
 /* The site lies on the face. */
 AR_INLINE double ar_face_value(const ar_operator *a, const ar_conditions *given,
                                const ar_site *site, int face) {
-    const int64_t *n = a->subdomain.n, *i = site->index;
-    const int64_t place = face < 2   ? i[1] + n[1] * i[2]
-                          : face < 4 ? i[0] + n[0] * i[2]
-                                     : i[0] + n[0] * i[1];
+    const int64_t place = ar_place_on_face(a, site, face / 2);
     return given->arrays[face].values ? ((const real *)given->arrays[face].values)[place]
                                       : given->values[face];
 }
@@ -96,7 +91,7 @@ AR_INLINE double ar_start_node(const ar_start *p, const ar_site *site) {
 /* In the stored form an edge to a fixed node becomes a reaction term. The shift goes with axis 2.
  */
 AR_INLINE double ar_export_node(const ar_export *p, const ar_site *site) {
-    const ar_couplings c = ar_couplings_at(&p->a, site, AR_NODAL, false);
+    const ar_couplings c = ar_couplings_at(&p->a, site, p->a.form, false);
     const uint8_t *fixed = p->a.fixed + site->at;
     const real shift = (real)ar_cell_volume(&p->a, site) * ar_shift_at(&p->a, site, AR_NODAL);
     AR_UNROLL
@@ -111,48 +106,6 @@ AR_INLINE double ar_export_node(const ar_export *p, const ar_site *site) {
         p->reaction[axis][site->at] = c.free ? (float)reaction : 0;
     }
     return 0;
-}
-
-/* The node's row of A, by global index, for a grid in slabs. One that is not free has 1 alone on
- * its diagonal. An entry's place is the number of smaller columns. */
-AR_INLINE double ar_assemble_row(const ar_assembly *p, const ar_site *site, bool filling) {
-    const ar_subdomain *sub = &p->a.subdomain;
-    const ar_couplings c = ar_couplings_at(&p->a, site, p->a.form, false);
-    int64_t columns[AR_SIDES + 1], count = 1;
-    double values[AR_SIDES + 1];
-    columns[AR_SIDES] = ar_node_number(sub, site->index),
-    values[AR_SIDES] = c.free ? c.reaction : 1;
-    AR_UNROLL
-    for (int side = 0; side < AR_SIDES; side++) {
-        const int axis = side / 2;
-        ar_site other = *site;
-        other.index[axis] = (site->index[axis] + (side % 2 ? 1 : sub->n[axis] - 1)) % sub->n[axis];
-        const bool free = p->a.fixed ? !p->a.fixed[site->at + ar_offset_to(site, side)]
-                                     : ar_table(&p->a, &other, axis, AR_WIDTH) > 0;
-        values[side] = c.free ? -ar_conductance_to(&c, side) : 0;
-        values[AR_SIDES] -= values[side];
-        columns[side] = free && values[side] != 0 ? ar_node_number(sub, other.index) : INT64_MAX;
-        count += columns[side] != INT64_MAX;
-    }
-    if (!filling) p->starts[site->at] = count;
-    AR_UNROLL
-    for (int i = 0; i <= AR_SIDES; i++) {
-        if (!filling || columns[i] == INT64_MAX) continue;
-        int64_t entry = p->starts[site->at];
-        AR_UNROLL
-        for (int j = 0; j <= AR_SIDES; j++)
-            entry += columns[j] < columns[i];
-        p->columns[entry] = columns[i], p->values[entry] = values[i];
-    }
-    return 0;
-}
-
-AR_INLINE double ar_measure_stencil_row(const ar_assembly *p, const ar_site *site) {
-    return ar_assemble_row(p, site, false);
-}
-
-AR_INLINE double ar_fill_stencil_row(const ar_assembly *p, const ar_site *site) {
-    return ar_assemble_row(p, site, true);
 }
 
 /* A fixed node supplies what leaves its cell for free neighbours and by the shift, less what the
@@ -195,25 +148,46 @@ AR_INLINE double ar_node_flux(const ar_flux *p, const ar_site *site) {
     return p->magnitudes ? fabs(flux) : flux;
 }
 
+/* Twice the slope of the parabola through three nodes, of which the others lie this far away. */
+AR_INLINE double ar_uneven_difference(const real *u, int64_t first, double to_first, int64_t second,
+                                      double to_second) {
+    const double slopes[] = {((double)u[first] - *u) / to_first,
+                             ((double)u[second] - *u) / to_second};
+    return 2 * (slopes[0] * to_second - slopes[1] * to_first) / (to_second - to_first);
+}
+
 /* Twice the spacing times the derivative, to second order at the faces too. Beside an insulator it
  * is one-sided, and of first order. */
-AR_INLINE double ar_node_difference(const ar_gradient *p, const ar_site *site) {
+AR_INLINE double ar_node_difference(const ar_gradient *p, const ar_site *site, int axis) {
+    const ar_operator *a = &p->a;
     const real *u = (const real *)p->u + site->at;
-    int64_t lower = p->axis == 0 ? site->lower[0] : p->axis == 1 ? site->lower[1] : site->lower[2];
-    int64_t upper = p->axis == 0 ? site->upper[0] : p->axis == 1 ? site->upper[1] : site->upper[2];
+    int64_t lower = site->lower[axis], upper = site->upper[axis];
     const bool at_face = !lower || !upper;
-    if (ar_is_insulated(&p->a, site->at)) return NAN;
-    if (ar_is_insulated(&p->a, site->at + lower)) lower = 0;
-    if (ar_is_insulated(&p->a, site->at + upper)) upper = 0;
-    if (lower && upper) return (double)u[upper] - u[lower];
+    if (ar_is_insulated(a, site->at)) return NAN;
+    if (ar_is_insulated(a, site->at + lower)) lower = 0;
+    if (ar_is_insulated(a, site->at + upper)) upper = 0;
+    const double before = ar_table_beside(a, site, 2 * axis, AR_GAP),
+                 after = ar_table(a, site, axis, AR_GAP);
+    if (lower && upper)
+        return a->stretched ? ar_uneven_difference(u, lower, -before, upper, after)
+                            : (double)u[upper] - u[lower];
     const int64_t inward = lower + upper;
-    if (!at_face || ar_is_insulated(&p->a, site->at + 2 * inward))
-        return 2 * ((double)u[upper] - u[lower]);
-    return (upper ? 1 : -1) * (4 * ((double)u[inward] - *u) - ((double)u[2 * inward] - *u));
+    if (!at_face || ar_is_insulated(a, site->at + 2 * inward))
+        return 2 * ((double)u[upper] - u[lower]) / (upper ? after : before);
+    if (!a->stretched || !inward)
+        return (upper ? 1 : -1) * (4 * ((double)u[inward] - *u) - ((double)u[2 * inward] - *u));
+    const real *gaps = (const real *)a->tables[axis] + AR_GAP * a->subdomain.n[axis];
+    const double near = upper ? after : -before;
+    return ar_uneven_difference(u, inward, near, 2 * inward,
+                                near + (upper ? gaps[1] : -gaps[site->index[axis] - 2]));
 }
 
 AR_INLINE double ar_node_gradient(const ar_gradient *p, const ar_site *site) {
-    ((real *)p->out)[site->at * p->stride] = (real)(p->weight * ar_node_difference(p, site));
+    AR_UNROLL
+    for (int axis = 0; axis < 3; axis++)
+        if (axis == p->axis)
+            ((real *)p->out)[site->at * p->stride] =
+                (real)(p->weight * ar_node_difference(p, site, axis));
     return 0;
 }
 
@@ -248,21 +222,6 @@ AR_INLINE double ar_conducting_volume(const ar_field_step *p, const ar_site *sit
 AR_INLINE double ar_blank_insulator(const ar_field_step *p, const ar_site *site) {
     if (ar_is_insulated(&p->a, site->at)) ((real *)p->u)[site->at] = NAN;
     return 0;
-}
-
-/* The largest ratio of two neighbours' coefficients, which are positive, and the same along every
- * axis. */
-AR_INLINE double ar_largest_jump(const ar_field_step *p, const ar_site *site) {
-    const ar_operator *a = &p->a;
-    const real own = ar_neighbour_coefficient(a, site, 2, 0);
-    real most = own, least = own;
-    AR_UNROLL
-    for (int axis = 0; axis < 3; axis++) {
-        const real other =
-            site->upper[axis] ? ar_neighbour_coefficient(a, site, axis, site->upper[axis]) : own;
-        most = other > most ? other : most, least = other < least ? other : least;
-    }
-    return most / own > own / least ? most / own : own / least;
 }
 
 /* `less` is the negated number of that name. Without one, not even the sign of a zero changes. */

@@ -35,11 +35,24 @@ AR_INLINE real ar_item_of(ar_ghosted_array array, const ar_operator *a, const ar
     return ar_ghosted_base(array, &a->subdomain, site->plane)[site->at];
 }
 
-AR_INLINE real ar_neighbour_coefficient(const ar_operator *a, const ar_site *site, int axis,
-                                        int64_t offset) {
+AR_CONSTANT bool ar_has_arrays(ar_operator_form form) {
+    return form == AR_NODAL || form == AR_GENERAL;
+}
+
+AR_INLINE real ar_coefficient_beside(const ar_operator *a, const ar_site *site,
+                                     ar_operator_form form, int axis, int64_t offset) {
+    const ar_ghosted_array array = a->coefficients[axis];
     const int64_t plane = site->plane + (axis == 2 ? (offset > 0) - (offset < 0) : 0);
     return (real)a->coefficient_scale *
-           ar_ghosted_base(a->coefficients[axis], &a->subdomain, plane)[site->at + offset];
+           (form == AR_GENERAL && a->phases
+                ? ((const real *)a->phases)[((const uint8_t *)array.own)[site->at + offset]]
+                : ar_ghosted_base(array, &a->subdomain, plane)[site->at + offset]);
+}
+
+/* Whether anything can flow along an axis at the node, or at its neighbour. */
+AR_INLINE bool ar_conducts_along(const ar_operator *a, const ar_site *site, int axis,
+                                 int64_t offset) {
+    return !a->coefficients[axis].own || ar_coefficient_beside(a, site, a->form, axis, offset) > 0;
 }
 
 AR_CONSTANT bool ar_has_coefficients(const ar_operator *a) {
@@ -87,22 +100,48 @@ AR_INLINE int ar_mask_beside(const ar_operator *a, const ar_site *site, int side
     return a->fixed[site->at + (side < AR_SIDES ? ar_offset_to(site, side) : 0)];
 }
 
-AR_INLINE real ar_face_coefficient(const ar_operator *a, const ar_site *site, int side, real own) {
-    const real other = ar_neighbour_coefficient(a, site, side / 2, ar_offset_to(site, side));
-    const ar_fraction mean = ar_edge_coefficient(own, ar_mask_beside(a, site, AR_SIDES), other,
-                                                 ar_mask_beside(a, site, side));
+/* A row's entry for the neighbour on a side, which may lie round a periodic axis. */
+AR_INLINE real ar_table_beside(const ar_operator *a, const ar_site *site, int side, int row) {
+    const int64_t n = a->subdomain.n[side / 2], i = site->index[side / 2];
+    const int64_t next = side % 2 ? (i + 1 < n ? i + 1 : 0) : (i ? i : n) - 1;
+    return ((const real *)a->tables[side / 2])[row * n + next];
+}
+
+/* The node's place in an array of either face of an axis. */
+AR_INLINE int64_t ar_place_on_face(const ar_operator *a, const ar_site *site, int axis) {
+    const int64_t *n = a->subdomain.n, *i = site->index;
+    return axis == 0 ? i[1] + n[1] * i[2] : axis == 1 ? i[0] + n[0] * i[2] : i[0] + n[0] * i[1];
+}
+
+AR_INLINE real ar_face_coefficient(const ar_operator *a, const ar_site *site, ar_operator_form form,
+                                   int side, real own) {
+    const real other = ar_coefficient_beside(a, site, form, side / 2, ar_offset_to(site, side));
+    const int own_mask = ar_mask_beside(a, site, AR_SIDES), mask = ar_mask_beside(a, site, side);
+    ar_fraction mean = ar_edge_coefficient(own, own_mask, other, mask);
+    if (form == AR_GENERAL && a->weighs_cells && own_mask != AR_FIXED_NODE &&
+        mask != AR_FIXED_NODE && own + other > 0) {
+        const real near = ar_table(a, site, side / 2, AR_CELL),
+                   far = ar_table_beside(a, site, side, AR_CELL);
+        mean.denominator = 2 * (own * far + other * near) / (near + far);
+    }
     return mean.numerator / mean.denominator;
 }
 
 /* Half a cell lies in series with a Robin face, and alone before a fixed one. */
-AR_INLINE void ar_couple_to_face(const ar_operator *a, const ar_site *site, int axis, bool varying,
-                                 ar_couplings *c) {
+AR_INLINE void ar_couple_to_face(const ar_operator *a, const ar_site *site, ar_operator_form form,
+                                 int axis, bool varying, ar_couplings *c) {
     real conductance = ar_table(a, site, axis, AR_REACTION),
          inflow = ar_table(a, site, axis, AR_INFLOW);
-    if (varying && ar_table(a, site, axis, AR_HALF_CELL) > 0) {
+    const bool robin = conductance > 0;
+    if (form == AR_GENERAL && robin) {
+        const void *all = site->index[axis] ? a->transfers[2 * axis + 1] : a->transfers[2L * axis];
+        const real transfer = all ? ((const real *)all)[ar_place_on_face(a, site, axis)] : 1;
+        conductance *= transfer, inflow *= transfer;
+    }
+    if ((varying || form == AR_GENERAL) && ar_table(a, site, axis, AR_HALF_CELL) > 0) {
         const real half_cell = c->coefficient[axis] * ar_table(a, site, axis, AR_HALF_CELL);
         const real share = conductance > 0 ? half_cell / (conductance + half_cell) : 0;
-        conductance = conductance > 0 ? conductance * share : half_cell, inflow *= share;
+        conductance = robin ? conductance * share : half_cell, inflow *= share;
     }
     c->face_conductance[axis] = conductance;
     c->face_inflow[axis] = ar_fma(c->coefficient[axis], ar_table(a, site, axis, AR_SLOPE), inflow);
@@ -111,7 +150,7 @@ AR_INLINE void ar_couple_to_face(const ar_operator *a, const ar_site *site, int 
 /* For unit volume. */
 AR_INLINE real ar_shift_at(const ar_operator *a, const ar_site *site, ar_operator_form form) {
     return (real)a->shift *
-           (form == AR_NODAL && a->shifts.own ? ar_item_of(a->shifts, a, site) : 1);
+           (ar_has_arrays(form) && a->shifts.own ? ar_item_of(a->shifts, a, site) : 1);
 }
 
 /* 0 on a fixed face. */
@@ -131,16 +170,16 @@ AR_INLINE ar_couplings ar_couplings_at(const ar_operator *a, const ar_site *site
             c.upper[axis] = a->face_coefficients[axis][site->at];
             continue;
         }
-        const bool varying = form == AR_NODAL && a->coefficients[axis].own;
-        if (varying) c.coefficient[axis] = ar_neighbour_coefficient(a, site, axis, 0);
+        const bool varying = ar_has_arrays(form) && a->coefficients[axis].own;
+        if (varying) c.coefficient[axis] = ar_coefficient_beside(a, site, form, axis, 0);
         c.area[axis] = ar_cross_section(a, site, axis, AR_WIDTH, is_2d);
         c.lower[axis] = c.area[axis] * ar_table(a, site, axis, AR_LOWER);
         c.upper[axis] = c.area[axis] * ar_table(a, site, axis, AR_UPPER);
-        ar_couple_to_face(a, site, axis, varying, &c);
+        ar_couple_to_face(a, site, form, axis, varying, &c);
         c.reaction = ar_fma(c.area[axis], c.face_conductance[axis], c.reaction);
         if (!varying) continue;
-        c.lower[axis] *= ar_face_coefficient(a, site, 2 * axis, c.coefficient[axis]);
-        c.upper[axis] *= ar_face_coefficient(a, site, 2 * axis + 1, c.coefficient[axis]);
+        c.lower[axis] *= ar_face_coefficient(a, site, form, 2 * axis, c.coefficient[axis]);
+        c.upper[axis] *= ar_face_coefficient(a, site, form, 2 * axis + 1, c.coefficient[axis]);
     }
     if (form == AR_STORED) {
         c.reaction = a->reaction[0][site->at];
@@ -148,7 +187,7 @@ AR_INLINE ar_couplings ar_couplings_at(const ar_operator *a, const ar_site *site
     }
     const real volume = ar_free_volume(a, &c, site);
     c.reaction = ar_fma(volume, ar_shift_at(a, site, form), c.reaction);
-    c.free = form == AR_NODAL ? ar_mask_beside(a, site, AR_SIDES) == AR_FREE_NODE : volume > 0;
+    c.free = ar_has_arrays(form) ? ar_mask_beside(a, site, AR_SIDES) == AR_FREE_NODE : volume > 0;
     return c;
 }
 

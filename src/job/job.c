@@ -223,7 +223,8 @@ anyrank_status anyrank_job_set(anyrank_job *job, const char *option, const char 
         job->texts = s;
     }
     if (!s ||
-        (r.field->syntax->kind == ANYRANK_ARRAY && !add_source(input_for(job, r.field), text)))
+        (r.field->syntax->kind == ANYRANK_ARRAY && !add_source(input_for(job, r.field), text)) ||
+        (r.field->sets_next && !add_source(input_for(job, r.field + 1), text)))
         return fail(job, ANYRANK_ERROR_MACHINE, "out of host memory");
     void *const structs[] = {job->request, &job->settings, &job->read, &job->machine};
     const locale_t callers = uselocale(ar_plain_locale());

@@ -6,7 +6,7 @@
 #include "job/report.h"
 #include "runtime/options.h"
 
-enum { AR_MOST_INPUTS = 20, AR_MOST_HINTS = 32, AR_MOST_FILES = 3, AR_MOST_ROWS = 160 };
+enum { AR_MOST_INPUTS = 32, AR_MOST_HINTS = 32, AR_MOST_FILES = 3, AR_MOST_ROWS = 192 };
 enum { AR_LONGEST_ATTRIBUTE = 60000 };
 
 /* The options that belong to no public struct. */

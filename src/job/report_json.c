@@ -78,6 +78,16 @@ static json_t *records_of(const char *keys, const anyrank_array *table) {
     return list;
 }
 
+static json_t *rows_of(const anyrank_array *array) {
+    if (array->axes == 1) return list_of(array->type, array->data, array->rows);
+    json_t *rows = array->axes == 2 && array->replicated ? json_array() : NULL;
+    for (int64_t i = 0; rows && i < array->rows; i++)
+        json_array_append_new(
+            rows,
+            list_of(array->type, ar_offset(array->data, i * ar_row_bytes(array)), array->shape[1]));
+    return rows;
+}
+
 /* NULL for a dataset that is not listed. */
 static json_t *value_of(const ar_report *r, const ar_result_field *field) {
     const void *member = ar_offset(r->answer, field->offset);
@@ -95,9 +105,7 @@ static json_t *value_of(const ar_report *r, const ar_result_field *field) {
         return list_of(ANYRANK_F64, numbers->values, __builtin_popcount(numbers->present));
     case ANYRANK_MAPPING: return mapping_of(field->words, numbers->values, numbers->present);
     case ANYRANK_RECORDS: return records_of(field->words, array);
-    default:
-        return field->listed && array->axes == 1 ? list_of(array->type, array->data, array->rows)
-                                                 : NULL;
+    default: return field->listed ? rows_of(array) : NULL;
     }
 }
 

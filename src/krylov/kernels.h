@@ -73,6 +73,7 @@ typedef struct {
 typedef struct {
     int64_t count;
     void *x, *best; /* `best` may be NULL */
+    bool wide_x;    /* x is in f64, though the other vectors are in f32 */
     void *r, *p, *v, *z;
     void *y, *t;
     void *shadow;                 /* BiCGSTAB's own */

@@ -18,10 +18,14 @@ static const ar_recurrences *const METHODS[] = {[AR_CG] = &AR_CG_RECURRENCES,
                                                 [AR_MINRES] = &AR_MINRES_RECURRENCES,
                                                 [AR_GMRES] = &AR_GMRES_RECURRENCES};
 
+static anyrank_type vector_type(const ar_krylov_system *s) {
+    return s->narrow ? ANYRANK_F32 : s->x.type;
+}
+
 static anyrank_array as_array(const ar_krylov_solver *k, const void *vector) {
     anyrank_array array = k->system->x;
     array.data = (void *)vector;
-    if (!vector) array.type = ANYRANK_NO_TYPE;
+    if (vector != k->vectors.x) array.type = vector ? vector_type(k->system) : ANYRANK_NO_TYPE;
     return array;
 }
 
@@ -98,7 +102,7 @@ static bool measure_x(const ar_krylov_solver *k, void *r) {
 
 /* The recurrence runs on below what rounding lets it know, so it is not followed there. */
 static double least_trusted(const ar_krylov_solver *k) {
-    return k->starting_measure * ar_epsilon(k->system->x.type);
+    return k->starting_measure * ar_epsilon(vector_type(k->system));
 }
 
 static bool assess(ar_krylov_solver *k) {
@@ -151,9 +155,9 @@ static bool confirm_best(ar_krylov_solver *k) {
     return true;
 }
 
-static bool start_from_true_residual(ar_krylov_solver *k) {
+/* r is the true residual. */
+static bool begin(ar_krylov_solver *k) {
     ar_krylov_scalars *s = &k->scalars;
-    if (!measure_x(k, k->vectors.r)) return false;
     s->residual = k->system->residual;
     s->measure = k->starting_measure = k->system->measure;
     s->beta = s->omega = 0;
@@ -171,12 +175,16 @@ static bool switch_method(ar_krylov_solver *k) {
     return allocate(k);
 }
 
-static bool restart(ar_krylov_solver *k, bool broke_down) {
-    const ar_krylov_system *s = k->system;
+static void count_restart(ar_krylov_solver *k, double measure_before) {
     const bool gained = residual_is_small(k) ? worst_shortfall(k) < WORTHWHILE * k->least_shortfall
-                                             : s->measure < WORTHWHILE * k->starting_measure;
+                                             : k->system->measure < WORTHWHILE * measure_before;
     if (residual_is_small(k)) k->least_shortfall = fmin(k->least_shortfall, worst_shortfall(k));
     k->idle_restarts = gained ? 0 : k->idle_restarts + 1;
+}
+
+static bool restart(ar_krylov_solver *k, bool broke_down) {
+    const ar_krylov_system *s = k->system;
+    count_restart(k, k->starting_measure);
     const bool cg_broke_down = broke_down && s->method == AR_CG;
     const bool hopeless =
         k->idle_restarts > s->most_idle_restarts || (cg_broke_down && !s->definite);
@@ -188,7 +196,20 @@ static bool restart(ar_krylov_solver *k, bool broke_down) {
         }
         if (!switch_method(k)) return false;
     }
-    if (!confirm_best(k) || !start_from_true_residual(k)) return false;
+    if (!confirm_best(k) || !measure_x(k, k->vectors.r) || !begin(k)) return false;
+    aim(k);
+    return true;
+}
+
+/* A narrow recurrence has reached its target. The problem's conditions need z of the true residual,
+ * so the restart comes before the test. */
+static bool refine(ar_krylov_solver *k) {
+    const double before = k->starting_measure;
+    if (!measure_x(k, k->vectors.r) || !begin(k)) return false;
+    if (!ar_monitor_continues(k->monitor)) return true;
+    count_restart(k, before);
+    if (k->idle_restarts > k->system->most_idle_restarts && !k->monitor->fixed)
+        ar_monitor_stop(k->monitor, ANYRANK_STOP_STAGNATED);
     aim(k);
     return true;
 }
@@ -197,7 +218,8 @@ static bool restart(ar_krylov_solver *k, bool broke_down) {
 static bool review(ar_krylov_solver *k) {
     const anyrank_stop halt = (anyrank_stop)k->scalars.halted;
     take_deferred_steps(k);
-    if (!measure_x(k, NULL) || !test_for_convergence(k)) return false;
+    if (k->system->narrow && (!halt || halt == ANYRANK_STOP_CONVERGED)) return refine(k);
+    if (!measure_x(k, NULL) || (!k->system->narrow && !test_for_convergence(k))) return false;
     if (!ar_monitor_continues(k->monitor)) return true;
     /* Rounding can hide a breakdown of BiCGSTAB, which another shadow residual would avoid. */
     if (halt == ANYRANK_STOP_STAGNATED && k->system->method == AR_BICGSTAB && !k->idle_restarts) {
@@ -296,7 +318,7 @@ static ar_state state_of(ar_krylov_solver *k) {
 static bool start(ar_krylov_solver *k) {
     ar_monitor *monitor = k->monitor;
     if (k->vectors.best) copy_vector(k, k->vectors.best, k->vectors.x);
-    if (!start_from_true_residual(k)) return false;
+    if (!measure_x(k, k->vectors.r) || !begin(k)) return false;
     k->scalars.least_residual = k->system->residual;
     k->scalars.x_is_best = true;
     k->scalars.rule.ceiling *= fmax(k->system->measure, 1);
@@ -340,9 +362,10 @@ bool ar_krylov_solve(ar_krylov_system *s, ar_monitor *monitor) {
         .ctx = ctx,
         .system = s,
         .monitor = monitor,
-        .kernels = AR_KERNELS(krylov, &ctx->device, s->x.type),
+        .kernels = AR_KERNELS(krylov, &ctx->device, vector_type(s)),
         .vectors = {.count = s->count,
                     .x = s->x.data,
+                    .wide_x = vector_type(s) != s->x.type,
                     .inverse_diagonal = s->m.inverse_diagonal,
                     .scalars = ar_allocate(&ctx->device, AR_BACKEND, 1, sizeof k.scalars)},
         .sums = ar_new_reduction(&ctx->comm, (int64_t)AR_DOTS * AR_SUM_WORDS),

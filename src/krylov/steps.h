@@ -41,7 +41,8 @@ AR_INLINE ar_dot_item ar_combine_item(const ar_combination *c, const void *partn
 
 /* The scalars that a vector step uses, read once and in the working precision. */
 typedef struct {
-    real alpha, beta, omega, deferred_alpha, deferred_omega;
+    real alpha, beta, omega;
+    double deferred_alpha, deferred_omega;
     bool save_x, negative;
     real own[AR_STEP_FACTORS];
 } ar_step_factors;
@@ -52,8 +53,8 @@ AR_INLINE ar_step_factors ar_factors_of(const ar_krylov_vectors *k) {
         (real)s->alpha,
         (real)s->beta,
         (real)s->omega,
-        (real)s->deferred_alpha,
-        (real)s->deferred_omega,
+        k->wide_x ? s->deferred_alpha : (real)s->deferred_alpha,
+        k->wide_x ? s->deferred_omega : (real)s->deferred_omega,
         s->save_x && k->best,
         s->negative,
         {(real)s->factors[0], (real)s->factors[1], (real)s->factors[2], (real)s->factors[3]}};
@@ -63,10 +64,17 @@ AR_INLINE ar_step_factors ar_factors_of(const ar_krylov_vectors *k) {
 /* A factor of 0 leaves its vector out, since after a breakdown that may hold NaN. */
 AR_INLINE void ar_update_x(const ar_krylov_vectors *k, ar_step_factors f, real along, int64_t i) {
     if (f.deferred_alpha == 0 && f.deferred_omega == 0 && !f.save_x) return;
+    if (AR_REAL_BITS == 32 && k->wide_x) {
+        double x = ((double *)k->x)[i];
+        if (f.deferred_alpha != 0) x = fma(f.deferred_alpha, (double)along, x);
+        if (f.deferred_omega != 0) x = fma(f.deferred_omega, (double)((const real *)k->z)[i], x);
+        ((double *)k->x)[i] = x;
+        return;
+    }
     real x = ((real *)k->x)[i];
     if (f.save_x) ((real *)k->best)[i] = x;
-    if (f.deferred_alpha != 0) x = ar_fma(f.deferred_alpha, along, x);
-    if (f.deferred_omega != 0) x = ar_fma(f.deferred_omega, ((const real *)k->z)[i], x);
+    if (f.deferred_alpha != 0) x = ar_fma((real)f.deferred_alpha, along, x);
+    if (f.deferred_omega != 0) x = ar_fma((real)f.deferred_omega, ((const real *)k->z)[i], x);
     ((real *)k->x)[i] = x;
 }
 

@@ -125,15 +125,15 @@ static bool make_finest(builder *b) {
             table[AR_UPPER * n + i] = table[AR_LOWER * n + i + 1] = 0;
         }
     }
-    if (g->a.form == AR_NODAL) allocate_stored(b, level);
+    if (g->a.form != AR_SEPARABLE) allocate_stored(b, level);
     if (!ar_agree(b->comm)) return false;
-    if (g->a.form == AR_NODAL) {
+    if (g->a.form != AR_SEPARABLE) {
         ar_export task = {.a = g->a, .box = g->a.subdomain.own};
         memcpy(task.face_coefficients, level->a.face_coefficients, sizeof task.face_coefficients);
         memcpy(task.reaction, level->a.reaction, sizeof task.reaction);
         AR_KERNELS(node, device, g->type)->export_node(device, &task);
     }
-    return g->a.form != AR_NODAL || share_stored(b, level);
+    return g->a.form == AR_SEPARABLE || share_stored(b, level);
 }
 
 /* An odd number of edges leaves one whole. Taking the longest keeps the cells nearly equal. */
@@ -349,7 +349,7 @@ ar_multigrid *ar_build_multigrid(ar_comm *comm, const ar_fine_grid *g) {
     m->kernels = AR_KERNELS(grid, comm->device, ANYRANK_F32);
     m->transfer = AR_KERNELS(transfer, comm->device, ANYRANK_F32);
     if (suits_fusing(g, &g->a.subdomain))
-        b.depth = ar_fused_depth(g->axes == 2, g->a.form == AR_NODAL);
+        b.depth = ar_fused_depth(g->axes == 2, g->a.form != AR_SEPARABLE);
     make_levels(&b);
     return ar_agree(comm) ? m : NULL;
 }

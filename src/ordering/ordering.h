@@ -10,6 +10,7 @@
 typedef struct {
     int64_t
         *origins; /* the caller's number of each of the rank's rows; NULL if they are the same */
+    int64_t *destinations; /* or instead, the new number of each of the caller's rows */
     ar_sparse to_new, to_old;
 } ar_permutation;
 
@@ -29,7 +30,9 @@ ar_sparse ar_selection(const ar_sparse *like, const int64_t *row_partition,
 int64_t *ar_global_columns(const ar_sparse *);
 /* permutation.c. Completes the permutation, and gives the matrix in the new numbering. */
 bool ar_permute_matrix(ar_sparse *, ar_permutation *, anyrank_array *permuted);
-/* permutation.c. Takes `to_new` or `to_old`. `in` may be `out`. */
+/* permutation.c. These take `to_new` or `to_old`. For the first, `in` has room for its ghosts; for
+ * the second, `in` may be `out`. */
+void ar_select(ar_sparse *selection, const void *in, void *out);
 bool ar_permute_vector(const ar_sparse *selection, const void *in, void *out);
 
 #endif

@@ -32,8 +32,10 @@ static void keep_for_vectors(ar_sparse *selection) {
 
 bool ar_permute_matrix(ar_sparse *a, ar_permutation *p, anyrank_array *permuted) {
     ar_device *device = a->comm->device;
-    p->to_new = ar_selection(a, a->row_partition, a->row_partition, p->origins);
-    p->to_old = ar_transpose(&p->to_new);
+    ar_sparse *given = p->origins ? &p->to_new : &p->to_old;
+    *given = ar_selection(a, a->row_partition, a->row_partition,
+                          p->origins ? p->origins : p->destinations);
+    *(p->origins ? &p->to_old : &p->to_new) = ar_transpose(given);
     ar_sparse renamed = ar_product_of(a, &p->to_old, false);
     const ar_sparse m = ar_product_of(&p->to_new, &renamed, true);
     ar_free_csr(device, &renamed.csr);
@@ -45,16 +47,21 @@ bool ar_permute_matrix(ar_sparse *a, ar_permutation *p, anyrank_array *permuted)
     return ar_agree(a->comm);
 }
 
+void ar_select(ar_sparse *selection, const void *in, void *out) {
+    ar_fill_ghosts(selection, &selection->exchange, in);
+    AR_KERNELS_OF(matrix, selection)
+        ->pack(selection->comm->device, in, selection->csr.columns, selection->csr.rows,
+               selection->exchange.item_bytes, out);
+}
+
 bool ar_permute_vector(const ar_sparse *selection, const void *in, void *out) {
     ar_device *device = selection->comm->device;
     const int size = (int)ar_type_bytes(selection->type);
     void *ghosted = ar_new_ghosted(selection, NULL, size);
-    ar_ghost_exchange exchange = selection->exchange;
+    ar_sparse copy = *selection;
     if (!ar_agree(selection->comm)) return false;
     ar_copy(device, ghosted, in, selection->csr.rows * size);
-    ar_fill_ghosts(selection, &exchange, ghosted);
-    AR_KERNELS_OF(matrix, selection)
-        ->pack(device, ghosted, selection->csr.columns, selection->csr.rows, size, out);
+    ar_select(&copy, ghosted, out);
     ar_free(device, ghosted);
     return ar_agree(selection->comm);
 }

@@ -4,7 +4,7 @@
  * fall short in two ways. Modes that it reduces slowly show in CG's coefficients. And it can miss
  * an island of high coefficient altogether, when no coarse node lies on it: the island then seems
  * stiffer than it is by at most the contrast. So the estimate is |z| times the larger factor.
- * Algebraic multigrid gives every island a coarse node. */
+ * Aggregation gives every island a coarse node. */
 #include "poisson/run.h"
 
 #include "mpi/collective.h"
@@ -44,7 +44,8 @@ static bool estimate_error(ar_poisson_run *run, const ar_error_evidence *evidenc
     const double overlooked =
         run->method == ANYRANK_POISSON_AMG
             ? 1
-            : fmax(p->materials.contrast, p->materials.has_zeros ? CONTRAST_OF_INSULATORS : 1);
+            : p->stretch *
+                  fmax(p->materials.contrast, p->materials.has_zeros ? CONTRAST_OF_INSULATORS : 1);
     const double factor = fmax(LEAST_FACTOR * overlooked, evidence->inverse_trace);
     /* Where nothing is fixed, a constant in z is no error, but its removal adds to the others. */
     const double size = p->connectivity.singular ? z.most - z.least : magnitude(z);

@@ -30,36 +30,58 @@ static bool take_parts(const ar_poisson *p, int parts[3]) {
     return true;
 }
 
-static ar_blocks cut_evenly(const ar_poisson *p, const int parts[3]) {
+static void count_units(const ar_poisson *p, int64_t unit, int64_t units[3]) {
+    for (int axis = 0; axis < 3; axis++)
+        units[axis] = ar_ceil_div(p->a.subdomain.n[axis], unit);
+}
+
+static ar_blocks cut_evenly(const ar_poisson *p, const int parts[3], int64_t unit) {
     const ar_subdomain *grid = &p->a.subdomain;
-    ar_blocks blocks = ar_cut_blocks(&p->ctx->device, grid->n, parts, grid->n[2], 1);
+    int64_t units[3];
+    count_units(p, unit, units);
+    ar_blocks blocks = ar_cut_blocks(&p->ctx->device, units, parts, units[2], 1);
+    for (int axis = 0; axis < 3; axis++)
+        for (int part = 0; blocks.cuts[axis] && part <= parts[axis]; part++)
+            ((int64_t *)blocks.cuts[axis])[part] =
+                ar_min(blocks.cuts[axis][part] * unit, grid->n[axis]);
     memcpy(blocks.periodic, grid->periodic, sizeof blocks.periodic);
     return blocks;
+}
+
+static bool rows_will_do(const ar_poisson *p, int64_t unit) {
+    bool aligned = p->layout.starts;
+    for (int rank = 0; aligned && rank < p->ctx->comm.ranks; rank++)
+        aligned =
+            p->layout.starts[rank] % unit == 0 || p->layout.starts[rank] == p->a.subdomain.n[2];
+    return aligned;
 }
 
 /* The deepest ghosts that the method may want. */
 static int margin_for(const ar_poisson *p) {
     if (p->options.method == ANYRANK_POISSON_JACOBI)
         return p->axes == 2 ? AR_MOST_SWEEPS_2D : AR_MOST_SWEEPS_3D;
-    return ar_fused_depth(p->axes == 2, ar_is_nodal(&p->options));
+    return ar_fused_depth(p->axes == 2, ar_is_nodal(p));
 }
 
-bool ar_poisson_decompose(ar_poisson *p, bool in_slabs) {
+bool ar_poisson_decompose(ar_poisson *p, int64_t unit) {
     const int ranks = p->ctx->comm.ranks;
     const int64_t *given = p->options.decomposition;
     int parts[3] = {1, 1, ranks};
-    p->layout.slabs = cut_evenly(p, parts);
+    int64_t units[3];
+    count_units(p, unit, units);
+    p->layout.slabs = cut_evenly(p, parts, 1);
     p->layout.slabs.cuts[2] = p->layout.starts;
     const bool is_free = !given[0] && !given[1] && !given[2];
     if (is_free && p->methods.direct && !ar_failed(&p->ctx->device))
         ar_parts_for_pencils(&p->layout.slabs, parts);
     else if (is_free)
-        ar_choose_parts(p->a.subdomain.n, p->a.subdomain.periodic, ranks, parts);
+        ar_choose_parts(units, p->a.subdomain.periodic, ranks, parts);
     else if (given[0] != ANYRANK_SLABS)
         take_parts(p, parts);
-    p->layout.blocks = in_slabs || parts[2] == ranks ? p->layout.slabs : cut_evenly(p, parts);
+    p->layout.blocks =
+        parts[2] == ranks && rows_will_do(p, unit) ? p->layout.slabs : cut_evenly(p, parts, unit);
     if (!ar_agree(&p->ctx->comm)) return false;
-    p->layout.margin = margin_for(p);
+    p->layout.margin = unit > 1 ? 2 : margin_for(p);
     p->a.subdomain = ar_subdomain_of(&p->layout.blocks, p->ctx->comm.rank, p->layout.margin);
     return true;
 }

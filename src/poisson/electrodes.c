@@ -27,23 +27,13 @@ bool ar_report_electrodes(const ar_poisson_run *run, anyrank_array *electrodes) 
     return measure_electrodes(run, (double *)electrodes->data + 2, 3);
 }
 
-/* The same operator and levels, with nothing to drive it but its fixed values. */
-static ar_poisson grounded(const ar_poisson *p) {
-    ar_poisson copy = *p;
-    copy.offset = 0;
-    for (int face = 0; face < 6; face++)
-        copy.faces[face].value = 0, copy.face_arrays[face] = (anyrank_array){0};
-    ar_make_tables(&copy);
-    return copy;
-}
-
 bool ar_find_capacitance(ar_poisson_run *first, anyrank_array *capacitance) {
     const ar_poisson *p = first->p;
     ar_device *device = &p->ctx->device;
     anyrank_outcome *outcome = &first->monitor.outcome;
     const int64_t count = p->materials.electrodes.rows;
     *capacitance = ar_host_array(device, ANYRANK_F64, count, count);
-    ar_poisson excited = grounded(p);
+    ar_poisson excited = ar_grounded(p);
     void *values = ar_new_field(device, &p->a.subdomain, 0, ar_type_bytes(p->type));
     excited.materials.fixed_values = values;
     for (int64_t j = 0; j < count; j++) {
@@ -53,8 +43,7 @@ bool ar_find_capacitance(ar_poisson_run *first, anyrank_array *capacitance) {
         if (!ar_agree(&p->ctx->comm) || !ar_solve_field(&run, NULL, NULL) ||
             !measure_electrodes(&run, (double *)capacitance->data + j, count))
             return false;
-        outcome->iterations += run.monitor.outcome.iterations;
-        if (outcome->stop == ANYRANK_STOP_CONVERGED) outcome->stop = run.monitor.outcome.stop;
+        ar_add_outcome(outcome, &run.monitor.outcome);
         ar_scope_end(device, scope);
     }
     return true;

@@ -45,7 +45,8 @@ static const anyrank_array *first_array(const anyrank_poisson_options *o) {
                                            o->axis_coefficients[1],
                                            o->axis_coefficients[2],
                                            o->shifts,
-                                           o->electrodes};
+                                           o->electrodes,
+                                           o->solution};
     for (int i = 0; i < AR_COUNT(arrays); i++)
         if (ar_present(arrays[i])) return arrays[i];
     return NULL;
@@ -124,8 +125,9 @@ static bool check_faces(const ar_poisson *p) {
     ar_device *device = &p->ctx->device;
     for (int i = 0; i < 6; i++) {
         const anyrank_face *face = &p->options.faces[i], *opposite = &p->options.faces[i ^ 1];
-        if (i / 2 >= p->axes && (face->kind != ANYRANK_FACE_FIXED || face->value != 0 ||
-                                 ar_present(p->options.face_values[i])))
+        if (i / 2 >= p->axes && !p->options.effective &&
+            (face->kind != ANYRANK_FACE_FIXED || face->value != 0 ||
+             ar_present(p->options.face_values[i])))
             return ar_refuse(device, "a %d-D grid has no %s face", p->axes, AR_FACE_NAMES[i]);
         if (!AR_HAS_ROW(FACE_KINDS, face->kind) || !isfinite(face->value))
             return ar_refuse(device, "`faces`: the %s face needs a known kind and a finite value",
@@ -134,6 +136,9 @@ static bool check_faces(const ar_poisson *p) {
             !(face->transfer >= 0 && isfinite(face->transfer)))
             return ar_refuse(device, "the %s face's transfer coefficient cannot be %g",
                              AR_FACE_NAMES[i], face->transfer);
+        if (ar_present(p->options.face_transfers[i]) && !FACE_KINDS[face->kind].has_transfer)
+            return ar_refuse(device, "the %s face has transfer coefficients, but is no Robin face",
+                             AR_FACE_NAMES[i]);
         if (FACE_KINDS[face->kind].paired && opposite->kind != face->kind)
             return ar_refuse(device, "the %s face is periodic, so the %s face must be too",
                              AR_FACE_NAMES[i], AR_FACE_NAMES[i ^ 1]);
@@ -160,19 +165,23 @@ static void map_axes(ar_poisson *p) {
 bool ar_poisson_lay_out(ar_poisson *p) {
     anyrank_context *ctx = p->ctx;
     const anyrank_array *array = first_array(&p->options);
-    if (check_method(&ctx->device, &p->options)) {
-        p->type = p->options.precision;
-        p->kernels = AR_KERNELS(grid, &ctx->device, p->type);
-        if (find_shape(p, array) && check_size(p) && find_spacing(p) && check_faces(p))
-            map_axes(p), ar_consider_direct(p);
-    }
+    anyrank_array widths[3];
+    check_method(&ctx->device, &p->options);
+    for (int face = 0; face < 6 && p->options.effective == ANYRANK_AS_TENSOR; face++)
+        p->options.faces[face].kind = ANYRANK_FACE_PERIODIC;
+    if (!ar_agree(&ctx->comm) || !ar_fetch_widths(p, array, widths)) return false;
+    p->type = p->options.precision;
+    p->kernels = AR_KERNELS(grid, &ctx->device, p->type);
+    if (find_shape(p, array) && check_size(p) && find_spacing(p) && ar_take_widths(p, widths) &&
+        check_faces(p))
+        map_axes(p), ar_consider_direct(p);
     /* The caller's split is kept, so that its arrays need not move. */
     const bool follow = array && array->shape[0] == p->layout.like.shape[0];
     if (!follow) p->layout.starts = ar_even_partition(&ctx->comm, p->layout.like.shape[0]);
     if (!ar_agree(&ctx->comm) ||
         (follow && !ar_partition_of(&ctx->comm, array, "the grid", &p->layout.starts)))
         return false;
-    return ar_poisson_decompose(p, false);
+    return ar_poisson_decompose(p, 1);
 }
 
 bool ar_poisson_redistribute(const ar_poisson *p, const anyrank_array *array, const char *field,
@@ -180,9 +189,20 @@ bool ar_poisson_redistribute(const ar_poisson *p, const anyrank_array *array, co
     const char *name = ar_name(&p->ctx->device, field);
     anyrank_array squeezed = *array;
     if (is_vector(array)) squeezed.axes = 1;
-    if (ar_require_dense_real(p->ctx, array, name) && !ar_same_shape(&squeezed, &p->layout.like))
+    const bool narrow = ar_is_narrow(array->type) && !array->row_starts;
+    if ((narrow || ar_require_dense_real(p->ctx, array, name)) &&
+        !ar_same_shape(&squeezed, &p->layout.like))
         ar_refuse(&p->ctx->device, "%s has shape %s, but the grid's arrays are %s (x is last)",
                   name, ar_shape_text(array).text, ar_shape_text(&p->layout.like).text);
-    return ar_agree(&p->ctx->comm) &&
-           ar_redistribute(p->ctx, &squeezed, name, p->type, p->layout.starts, distributed);
+    if (!ar_agree(&p->ctx->comm) ||
+        !ar_redistribute(p->ctx, &squeezed, name, narrow ? ANYRANK_NO_TYPE : p->type,
+                         p->layout.starts, distributed))
+        return false;
+    if (!narrow) return true;
+    const anyrank_array stored = *distributed;
+    *distributed = ar_new_array(p->ctx, &p->layout.like, p->type, p->layout.starts);
+    AR_KERNELS(array, &p->ctx->device, p->type)
+        ->widen(&p->ctx->device, stored.type, stored.data, stored.rows * ar_row_items(&stored),
+                distributed->data);
+    return ar_agree(&p->ctx->comm);
 }

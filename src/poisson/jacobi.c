@@ -59,10 +59,12 @@ static ar_jacobi describe(const ar_poisson *p, const ar_source_term *source, int
 }
 
 /* Ghosts reach at most once round a periodic axis. */
-int ar_jacobi_depth(const ar_poisson *p, bool nodal, bool has_sources) {
+int ar_jacobi_depth(const ar_poisson *p, bool has_sources) {
+    if (ar_form_of(p) == AR_GENERAL) return 1;
     const ar_subdomain *sub = &p->a.subdomain;
-    const ar_jacobi task = {
-        .subdomain = *sub, .sources.own = has_sources ? p : NULL, .uniform = !nodal && p->axes > 1};
+    const ar_jacobi task = {.subdomain = *sub,
+                            .sources.own = has_sources ? p : NULL,
+                            .uniform = !ar_is_nodal(p) && p->axes > 1};
     int64_t most = p->options.block ? p->options.block : INT64_MAX;
     for (int axis = 0; axis < 3; axis++)
         if (sub->periodic[axis]) most = ar_min(most, sub->n[axis]);

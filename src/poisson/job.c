@@ -36,13 +36,25 @@ static bool read_operator(anyrank_job *job, anyrank_read_options extra) {
                                            o->electrodes};
     for (int i = 0; i < AR_COUNT(fields); i++) {
         anyrank_source_info info;
+        extra.keep_narrow = i == 0;
         if (fields[i] && fields[i] != main &&
             !(ar_read_extra(job, fields[i], extra, &info) &&
               take_voxel_size(job, fields[i], info.voxel_size)))
             return false;
     }
     for (int face = 0; face < 6; face++)
-        if (!ar_read_extra(job, o->face_values[face], extra, NULL)) return false;
+        if (!ar_read_extra(job, o->face_values[face], extra, NULL) ||
+            !ar_read_extra(job, o->face_transfers[face], extra, NULL))
+            return false;
+    extra.precision = ANYRANK_F64;
+    for (int axis = 0; axis < 3; axis++) {
+        if (o->widths[axis] && job->settings.output &&
+            ar_has_suffix(job->settings.output, ".vtkhdf"))
+            return ar_refuse(&job->ctx->device,
+                             "a .vtkhdf file holds an even grid; name the output .h5");
+        if (!ar_read_extra(job, o->widths[axis], extra, NULL)) return false;
+    }
+    job->read.keep_narrow = main == o->coefficients;
     return !main || (ar_read_main(job, main) && take_voxel_size(job, main, job->input.voxel_size));
 }
 
@@ -57,8 +69,10 @@ static bool read_inputs(anyrank_job *job) {
     anyrank_read_options extra = {.precision = job->plan ? 0 : o->precision, .vector = true};
     if (!(job->plan ? ar_read_extra(job, o->sources, extra, NULL) : read_operator(job, extra)))
         return false;
+    if (!ar_read_extra(job, o->adjoint, extra, NULL)) return false;
     extra.usual_dataset = "/u";
-    return ar_read_extra(job, o->initial, extra, NULL);
+    return ar_read_extra(job, o->initial, extra, NULL) &&
+           ar_read_extra(job, o->solution, extra, NULL);
 }
 
 static bool plan(anyrank_job *job) {
@@ -72,6 +86,8 @@ static bool plan(anyrank_job *job) {
 static bool solve(anyrank_job *job) {
     const anyrank_poisson_options *o = job->request;
     void *result = job->report->answer;
+    if (job->plan && (o->adjoint || o->solution))
+        return !anyrank_poisson_plan_differentiate(job->plan, o->solution, o->adjoint, result);
     return !(job->plan ? anyrank_poisson_plan_solve(job->plan, o->sources, o->initial, result)
                        : anyrank_poisson(job->ctx, o, result));
 }

@@ -1,9 +1,11 @@
-/* The grid as the Krylov methods see it, with a V-cycle for a preconditioner.
+/* The grid as the Krylov methods see it, with a cycle of either multigrid for a preconditioner.
  *
  * A p is cheap to apply twice and dear to store, so CG does not store it. Each pass that makes a
- * residual also hands it to the geometric cycle in f32, with the cycle's first sweep made. */
+ * residual also hands it to the geometric cycle in f32, with the cycle's first sweep made.
+ * Aggregation applies A through its own finest network, and so in that one's precision. */
 #include "poisson/run.h"
 
+#include "aggregation/aggregation.h"
 #include "base/array_kernels.h"
 #include "mpi/collective.h"
 #include "runtime/migrations.h"
@@ -15,15 +17,22 @@ typedef struct {
     const ar_poisson *p;
     ar_exchange ghosts; /* of any vector but u */
     int64_t nodes;
+    ar_aggregation *aggregation; /* NULL for geometric multigrid */
+    anyrank_type type;           /* of the vectors */
 } grid;
 
-static bool by_geometric(const grid *g) {
-    return g->run->method == ANYRANK_POISSON_MULTIGRID;
+static void *new_vector(void *self) {
+    const grid *g = self;
+    ar_device *device = &g->p->ctx->device;
+    void *field = ar_new_field(device, &g->p->a.subdomain, 1, ar_type_bytes(g->type));
+    if (field && g->aggregation) ar_fill(device, field, 0, g->nodes * ar_type_bytes(g->type));
+    return field;
 }
 
-static void *new_vector(void *self) {
-    const ar_poisson *p = ((grid *)self)->p;
-    return ar_new_field(&p->ctx->device, &p->a.subdomain, 1, ar_type_bytes(p->type));
+static void add_dots(const grid *g, const void *vector, ar_dot_request request) {
+    AR_KERNELS(krylov, &g->p->ctx->device, g->type)
+        ->combine(&g->p->ctx->device, g->nodes,
+                  &(ar_combination){.terms = {vector}, .factors = {1}}, &request);
 }
 
 static void update_residual(void *self, void *r, const void *direction, const double *alpha,
@@ -34,22 +43,18 @@ static void update_residual(void *self, void *r, const void *direction, const do
     pass.out = r;
     pass.alpha = alpha;
     pass.sum = &dots->sums[AR_SQUARE];
-    if (by_geometric(self)) ar_fuse_presmoothing(p->methods.multigrid, &pass);
+    ar_fuse_presmoothing(p->methods.multigrid, &pass);
     p->kernels->pass(&p->ctx->device, &pass);
 }
 
 static void apply(void *self, const void *in, void *out, ar_dot_request request) {
     grid *g = self;
-    ar_device *device = &g->p->ctx->device;
     ar_pass pass = ar_pass_over(&g->p->a, out ? AR_APPLY : AR_PAP);
     pass.in = in;
     pass.out = out;
     pass.sum = out ? NULL : &request.dots->sums[AR_PRODUCT];
     ar_pass_with_ghosts(&g->p->ctx->comm, g->p->kernels, pass, &g->ghosts);
-    if (out)
-        AR_KERNELS(krylov, device, g->p->type)
-            ->combine(device, g->nodes, &(ar_combination){.terms = {out}, .factors = {1}},
-                      &request);
+    if (out) add_dots(g, out, request);
 }
 
 static bool residual(void *self, void *u, void *r, ar_dot_request request) {
@@ -59,7 +64,9 @@ static bool residual(void *self, void *u, void *r, ar_dot_request request) {
     if (!ar_residual_pass(g->run, &pass)) return false;
     pass.out = r;
     pass.sum = &request.dots->sums[AR_SQUARE];
-    if (r && by_geometric(g)) ar_fuse_presmoothing(g->p->methods.multigrid, &pass);
+    if (r && !g->aggregation) ar_fuse_presmoothing(g->p->methods.multigrid, &pass);
+    if (g->type != g->p->type)
+        pass.out = NULL, pass.narrow = r, pass.presmoothed = g->aggregation->levels->spare;
     g->p->kernels->pass(&g->p->ctx->device, &pass);
     return true;
 }
@@ -82,8 +89,24 @@ static void cycle(void *self, const void *in, void *out) {
     copy_as(g, g->p->type, out, ar_v_cycle(g->p->methods.multigrid, false, NULL));
 }
 
-static void algebraic_cycle(void *self, const void *in, void *out) {
-    ar_algebraic_cycle(((grid *)self)->p, in, out);
+static void apply_network(void *self, const void *in, void *out, ar_dot_request request) {
+    const grid *g = self;
+    ar_pass_over_network(g->aggregation,
+                         (ar_network_pass){out ? AR_NETWORK_APPLY : AR_NETWORK_ENERGY, in,
+                                           .out = out,
+                                           .sum = out ? NULL : &request.dots->sums[AR_PRODUCT]});
+    if (out) add_dots(g, out, request);
+}
+
+static void update_by_network(void *self, void *r, const void *direction, const double *alpha,
+                              ar_dots *dots) {
+    ar_pass_over_network(((grid *)self)->aggregation,
+                         (ar_network_pass){AR_NETWORK_UPDATE, direction, .out = r, .alpha = alpha,
+                                           &dots->sums[AR_SQUARE]});
+}
+
+static void aggregation_cycle(void *self, const void *in, void *out) {
+    ar_aggregation_cycle(((grid *)self)->aggregation, in, out);
 }
 
 static bool assess(void *self, const ar_error_evidence *evidence, ar_shortfall *shortfall) {
@@ -94,12 +117,13 @@ static bool assess(void *self, const ar_error_evidence *evidence, ar_shortfall *
 }
 
 /* Release 0.2.0 solved for u itself. */
-static bool resume_old_checkpoint(ar_poisson_run *run, const ar_row_mapping *mapping) {
-    if (!ar_migrate_grid_checkpoint(&run->monitor, ar_field_array(run->p, run->p->type, run->u),
-                                    mapping))
-        return false;
+static bool resume_old_checkpoint(const grid *g, const ar_row_mapping *mapping) {
+    ar_poisson_run *run = g->run;
+    const anyrank_array u = ar_field_array(run->p, run->p->type, run->u);
+    if (!ar_migrate_grid_checkpoint(&run->monitor, u, mapping)) return false;
     if (run->monitor.outcome.resumed_from) ar_fill_start(run, run->u, run->p->offset);
-    return true;
+    return ar_migrate_grid_vectors(&run->monitor, u, g->type,
+                                   g->aggregation ? g->type : ANYRANK_F32, mapping);
 }
 
 static bool explain_failure(ar_poisson_run *run) {
@@ -128,24 +152,29 @@ bool ar_solve_by_multigrid(ar_poisson_run *run) {
     run->monitor = ar_monitor_begin(p->ctx, (ar_monitor_settings){o->iterations, o->max_iterations,
                                                                   USUAL_LIMIT, "residual",
                                                                   .target = run->target});
-    grid g = {run, p, ar_plan_ghosts(p, (ar_halo){.depth = 1}, ar_type_bytes(p->type)),
-              ar_field_items(&p->a.subdomain)};
+    const bool geometric = run->method == ANYRANK_POISSON_MULTIGRID;
+    grid g = {run, p, .nodes = ar_field_items(&p->a.subdomain),
+              geometric ? NULL : p->methods.aggregation,
+              geometric ? p->type : p->methods.aggregation->type};
+    if (geometric) g.ghosts = ar_plan_ghosts(p, (ar_halo){.depth = 1}, ar_type_bytes(p->type));
     ar_row_mapping mapping;
     ar_krylov_system system = {.self = &g,
-                               .a = {new_vector, apply, residual, update_residual, NULL},
-                               .m = {.apply = by_geometric(&g) ? cycle : algebraic_cycle,
-                                     .apply_and_dot = by_geometric(&g) ? cycle_and_dot : NULL},
+                               .a = {new_vector, geometric ? apply : apply_network, residual,
+                                     geometric ? update_residual : update_by_network, NULL},
+                               .m = {.apply = geometric ? cycle : aggregation_cycle,
+                                     .apply_and_dot = geometric ? cycle_and_dot : NULL},
                                .assess = assess,
                                .x = ar_field_array(p, p->type, run->u),
                                .count = g.nodes,
                                .mapping = ar_mapping_of(p, &mapping),
+                               .narrow = g.type != p->type,
                                .scale = run->scale,
                                .reference = run->reference,
                                .method = AR_CG,
                                .successor = AR_BICGSTAB,
                                .definite = true,
                                .most_idle_restarts = 1};
-    if (!ar_agree(&p->ctx->comm) || !resume_old_checkpoint(run, system.mapping)) return false;
+    if (!ar_agree(&p->ctx->comm) || !resume_old_checkpoint(&g, system.mapping)) return false;
     system.continues = run->monitor.outcome.resumed_from > 0;
     if (!ar_krylov_solve(&system, &run->monitor)) return false;
     run->residual = system.residual;

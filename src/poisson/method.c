@@ -2,6 +2,7 @@
  */
 #include "poisson/run.h"
 
+#include "aggregation/aggregation.h"
 #include "fft/box.h"
 #include "mpi/collective.h"
 
@@ -10,13 +11,17 @@
 /* Geometric multigrid copes with any contrast that comes gradually, but not with neighbours whose
  * coefficients differ by more than this. */
 static const double STEEPEST_GEOMETRIC = 100;
+/* Nor with an anisotropy that changes by more than this, since it halves an axis everywhere or not
+ * at all. */
+static const double MOST_CHANGE_OF_ANISOTROPY = 10;
 /* Each direct solve must leave no more than this share of the error. */
 static const double POOREST_DIRECT = 0.25;
 
 static const char *why_not_direct(const ar_poisson *p) {
     const anyrank_poisson_options *o = &p->options;
     if (ar_present(o->fixed) || ar_present(o->electrodes)) return "has fixed nodes";
-    if (ar_is_nodal(o)) return "has a coefficient or a shift that varies";
+    if (ar_has_materials(o)) return "has a coefficient or a shift that varies";
+    if (p->widths[0] || p->widths[1]) return "is stretched along an axis other than its last";
     for (int face = 0; face < 6; face++) {
         if (p->faces[face].kind == ANYRANK_FACE_ROBIN) return "has a Robin face";
     }
@@ -38,40 +43,74 @@ bool ar_consider_direct(ar_poisson *p) {
         obstacle);
 }
 
-static bool is_too_rough(const ar_poisson *p, bool *rough) {
-    *rough = p->materials.has_zeros;
-    for (int axis = 0; axis < 3 && p->materials.varying; axis++) {
-        const bool general = ar_coefficient_rows(p, axis) == &p->materials.coefficient_rows[3];
-        *rough |= p->a.subdomain.n[axis] > 1 && !general;
+static bool find_peak(const ar_poisson *p, void (*step)(ar_device *, const ar_roughness *),
+                      int axis, bool inverse, double *peak) {
+    step(&p->ctx->device, &(ar_roughness){AR_TALLIED(p), .axis = axis, inverse});
+    return ar_read_tally(p, NULL, peak);
+}
+
+/* An axis with a coefficient of its own counts with the middle of its ratios to the last axis's. */
+static bool weigh_axes(ar_poisson *p, bool *changes) {
+    double *typical = p->materials.typical_coefficient, ratios[3] = {0, 0, 1};
+    const ar_poisson_kernels *kernels = AR_KERNELS(poisson, &p->ctx->device, p->type);
+    bool alike = true;
+    for (int axis = 0; axis < 2; axis++) {
+        double most = 1, inverse_of_least = 1;
+        if (p->a.subdomain.n[axis] > 1 &&
+            ar_coefficient_rows(p, axis) != ar_coefficient_rows(p, 2)) {
+            alike = false;
+            if (!find_peak(p, kernels->axis_ratio, axis, false, &most) ||
+                !find_peak(p, kernels->axis_ratio, axis, true, &inverse_of_least))
+                return false;
+        }
+        *changes |= most * inverse_of_least > MOST_CHANGE_OF_ANISOTROPY;
+        ratios[axis] = sqrt(most / inverse_of_least);
     }
-    if (*rough || p->materials.contrast <= STEEPEST_GEOMETRIC) return true;
-    p->steps->largest_jump(&p->ctx->device, &(ar_field_step){AR_TALLIED(p)});
-    double jump;
-    if (!ar_read_tally(p, NULL, &jump)) return false;
-    *rough = jump > STEEPEST_GEOMETRIC;
+    for (int axis = 0; axis < 3 && !alike; axis++)
+        typical[axis] =
+            ratios[axis] * (typical[axis] > 0 ? typical[axis] : p->materials.largest_coefficient);
     return true;
 }
 
-bool ar_choose_iteration(ar_poisson *p) {
+static bool is_too_rough(ar_poisson *p, bool *rough) {
+    double jump = 1;
+    if (p->materials.contrast > STEEPEST_GEOMETRIC &&
+        !find_peak(p, AR_KERNELS(poisson, &p->ctx->device, p->type)->largest_jump, 0, false, &jump))
+        return false;
+    *rough = jump > STEEPEST_GEOMETRIC;
+    return weigh_axes(p, rough);
+}
+
+/* Aggregation wants blocks of its own, so where only the operator shows the need, that is built
+ * twice. */
+bool ar_build_for_iteration(ar_poisson *p) {
     const anyrank_poisson_method asked = p->options.method;
-    bool rough = false;
-    if (asked == ANYRANK_POISSON_AUTO && !is_too_rough(p, &rough)) return false;
-    if (rough && !ar_fits(p->ctx, AR_BACKEND, ar_algebraic_bytes(p))) {
-        ar_notify(
-            p->ctx, ANYRANK_WARNING,
-            "algebraic multigrid would suit this coefficient, but does not fit, so geometric "
-            "multigrid runs; with more memory the run would be faster, and its last digits others");
-        rough = false;
+    const bool choosing = asked == ANYRANK_POISSON_AUTO && !p->methods.direct;
+    bool rough = asked == ANYRANK_POISSON_AMG ||
+                 (choosing && (p->materials.has_zeros || ar_is_stretched(p)));
+    p->methods.iteration =
+        asked == ANYRANK_POISSON_AUTO || p->methods.direct ? ANYRANK_POISSON_MULTIGRID : asked;
+    if (!rough) {
+        const ar_scope scope = ar_scope_begin(&p->ctx->device);
+        if (!ar_poisson_build_operator(p) ||
+            (p->materials.varying && !p->materials.has_zeros && !is_too_rough(p, &rough)))
+            return false;
+        if (!choosing || !rough) return true;
+        p->methods.iteration = ANYRANK_POISSON_AMG;
+        if (p->ctx->comm.ranks == 1) return true;
+        ar_scope_end(&p->ctx->device, scope);
     }
-    p->methods.iteration = rough ? ANYRANK_POISSON_AMG
-                           : asked == ANYRANK_POISSON_AUTO || p->methods.direct
-                               ? ANYRANK_POISSON_MULTIGRID
-                               : asked;
-    return true;
+    p->methods.iteration = ANYRANK_POISSON_AMG;
+    return ar_poisson_decompose(p, ar_tile_side(p->a.subdomain.n)) && ar_poisson_build_operator(p);
+}
+
+anyrank_poisson_method ar_method_of(const ar_poisson *p) {
+    return p->methods.direct && !ar_will_resume(p->ctx) ? ANYRANK_POISSON_DIRECT
+                                                        : p->methods.iteration;
 }
 
 double ar_level_bytes(const ar_poisson *p) {
-    return ar_multigrid_bytes(&p->a.subdomain, p->layout.margin, ar_is_nodal(&p->options));
+    return ar_multigrid_bytes(&p->a.subdomain, p->layout.margin, ar_is_nodal(p));
 }
 
 ar_multigrid *ar_build_levels(const ar_poisson *p) {
@@ -83,7 +122,7 @@ ar_multigrid *ar_build_levels(const ar_poisson *p) {
                          .has_jumps = p->materials.varying,
                          .may_fuse = p->options.block != 1};
     for (int axis = 0; axis < 3; axis++) {
-        const double own = p->materials.axis_coefficient[axis];
+        const double own = p->materials.typical_coefficient[axis];
         grid.tables[axis] = p->tables[axis];
         grid.spacing[axis] =
             p->spacing[axis] * (own > 0 ? sqrt(p->materials.largest_coefficient / own) : 1);
@@ -91,12 +130,15 @@ ar_multigrid *ar_build_levels(const ar_poisson *p) {
     return ar_build_multigrid(&p->ctx->comm, &grid);
 }
 
+static bool aggregate(ar_poisson *p) {
+    p->methods.aggregation = ar_allocate(&p->ctx->device, AR_HOST, 1, sizeof(ar_aggregation));
+    return ar_agree(&p->ctx->comm) && ar_build_aggregation(p->methods.aggregation, &p->ctx->comm,
+                                                           &p->a, p->type, &p->layout.blocks);
+}
+
 static bool build(ar_poisson *p, anyrank_poisson_method method) {
     if (method == ANYRANK_POISSON_DIRECT) return p->methods.box_solver || ar_plan_direct(p);
-    if (method == ANYRANK_POISSON_AMG)
-        return p->methods.algebraic ||
-               (ar_reserve(p->ctx, AR_BACKEND, ar_algebraic_bytes(p), "algebraic multigrid") &&
-                ar_build_algebraic(p));
+    if (method == ANYRANK_POISSON_AMG) return p->methods.aggregation || aggregate(p);
     if (method == ANYRANK_POISSON_JACOBI) return true;
     if (!p->methods.multigrid) p->methods.multigrid = ar_build_levels(p);
     return p->methods.multigrid;

@@ -21,18 +21,20 @@ static double unit_coefficient(const ar_poisson *p, int axis) {
                                                    : p->materials.largest_coefficient;
 }
 
-/* `column` is the face's entry in the first row. Where the coefficient is constant, the table can
- * say all that the half cell before the face does. */
+/* `column` is the face's entry in the first row. Where the coefficient and the transfer are
+ * constant, the table can say all that the half cell before the face does. */
 static void apply_face(const ar_poisson *p, int number, double edge, double *column) {
     const anyrank_face *face = &p->faces[number];
     const int axis = number / 2;
     const int64_t n = p->a.subdomain.n[axis];
-    const double unit = unit_of(p, axis), half_cell = 2 * edge, value = face->value - p->offset;
+    const double unit = unit_of(p, axis), half_cell = 2 * edge / column[AR_CELL * n],
+                 value = face->value - p->offset;
     const bool fixed = face->kind == ANYRANK_FACE_FIXED,
                robin = face->kind == ANYRANK_FACE_ROBIN && face->transfer > 0;
     double conductance = robin ? face->transfer * unit : 0;
-    if (!has_cells(p)) column[AR_CELL * n] = 0.5, column[AR_WIDTH * n] = fixed ? 0 : 0.5;
-    if (has_cells(p) && (fixed || robin) && p->materials.axis_coefficient[axis] > 0) {
+    if (!has_cells(p) && fixed) column[AR_WIDTH * n] = 0;
+    if (has_cells(p) && (fixed || robin) && p->materials.axis_coefficient[axis] > 0 &&
+        !ar_present(&p->transfer_arrays[number])) {
         conductance = fixed ? half_cell : conductance * (half_cell / (conductance + half_cell));
     } else if (has_cells(p) && (fixed || robin)) {
         column[AR_HALF_CELL * n] = half_cell;
@@ -83,16 +85,24 @@ void ar_make_tables(ar_poisson *p) {
         const double edge =
             n > 1 ? ratio * ratio * (unit_coefficient(p, axis) / p->materials.largest_coefficient)
                   : 0;
-        for (int64_t i = 0; i < n; i++) {
-            table[AR_LOWER * n + i] = walled && i == 0 ? 0 : edge;
-            table[AR_UPPER * n + i] = walled && i == n - 1 ? 0 : edge;
-            table[AR_WIDTH * n + i] = table[AR_CELL * n + i] = 1;
-        }
+        ar_tabulate_widths(p, axis, table);
+        for (int64_t i = 0; i < n - walled; i++)
+            table[AR_UPPER * n + i] = table[AR_LOWER * n + (i + 1 < n ? i + 1 : 0)] =
+                edge / table[AR_GAP * n + i];
         for (int upper = 0; walled && upper < 2; upper++)
             apply_face(p, 2 * axis + upper, edge, table + upper * (n - 1));
         p->cells *= (double)(n - (walled && !has_cells(p)));
         p->a.tables[axis] = ar_upload_table(device, table, n, p->type);
     }
+}
+
+ar_poisson ar_grounded(const ar_poisson *p) {
+    ar_poisson copy = *p;
+    copy.offset = 0;
+    for (int face = 0; face < 6; face++)
+        copy.faces[face].value = 0, copy.face_arrays[face] = (anyrank_array){0};
+    ar_make_tables(&copy);
+    return copy;
 }
 
 /* Axes that share an array share its field. */
@@ -122,7 +132,6 @@ static bool make_mask(ar_poisson *p, int depth) {
     p->steps->mark_node(device, &(ar_start){AR_OVER(p), .given = ar_conditions_of(p), .out = mask});
     ar_exchange_run(&p->ctx->comm, &ghosts, mask, mask);
     p->a.fixed = mask;
-    p->a.form = AR_NODAL;
     return !p->materials.has_zeros || ar_find_regions(p, &ghosts);
 }
 
@@ -155,16 +164,18 @@ bool ar_poisson_build_operator(ar_poisson *p) {
     const ar_extent values = anchoring_values(p);
     p->connectivity.singular = !(values.least <= values.most) && !p->materials.has_zeros;
     p->offset = choose_offset(p, values);
-    p->a = (ar_operator){.subdomain = p->a.subdomain};
+    p->a = (ar_operator){p->a.subdomain, ar_form_of(p), .stretched = ar_is_stretched(p),
+                         .weighs_cells = ar_is_stretched(p) && has_cells(p)};
+    for (int face = 0; face < 6; face++)
+        p->a.transfers[face] = p->transfer_arrays[face].data;
     if (ar_check_units(p)) ar_make_tables(p);
     p->connectivity.live_cells = p->cells;
     p->steps = AR_KERNELS(node, &p->ctx->device, p->type);
     p->tallies = ar_allocate(&p->ctx->device, AR_BACKEND, 1, sizeof *p->tallies);
     p->found = ar_allocate(&p->ctx->device, AR_PINNED, 1, sizeof *p->found);
     if (!ar_agree(&p->ctx->comm)) return false;
-    if (!ar_is_nodal(&p->options)) return true;
-    const int sweeps =
-        p->options.method == ANYRANK_POISSON_JACOBI ? ar_jacobi_depth(p, true, false) : 1;
+    if (!ar_is_nodal(p)) return true;
+    const int sweeps = p->options.method == ANYRANK_POISSON_JACOBI ? ar_jacobi_depth(p, false) : 1;
     const int depth = (int)ar_max(sweeps, p->options.gradient ? 2 : 1);
     return place_arrays(p, depth) && make_mask(p, depth);
 }

@@ -63,30 +63,56 @@ static const char *parse_axis_field(const ar_field *field, const char *text, voi
                : "a positive number or a file";
 }
 
-/* What follows a prefix, and is no number, names a file. */
+/* A text that is no number names a file, if it looks like a name. Otherwise `source` becomes NULL.
+ */
+static bool parse_value(const char *text, double *value, const char **source) {
+    char *end;
+    *value = strtod(text, &end);
+    *source = *end && strpbrk(text, "./:@") ? text : NULL;
+    if (*source) *value = 0;
+    return *source || ar_read_numbers(text, ',', value, 1) == 1;
+}
+
+/* The row of a face's transfer coefficients follows the face's own. */
+static bool parse_robin(const ar_field *field, const char *text, ar_poisson_request *r) {
+    anyrank_face *face = ar_offset(r, field->partner);
+    char *transfer = r->transfer_sources[face - r->options.faces];
+    const char *comma = strrchr(text, ','), *sources[2];
+    double number;
+    if (comma && ar_read_numbers(comma + 1, ',', &number, 1) != 1) comma = strchr(text, ',');
+    if (!comma || comma - text >= PATH_MAX) return false;
+    *stpncpy(transfer, text, comma - text) = '\0';
+    *face = (anyrank_face){.kind = ANYRANK_FACE_ROBIN};
+    if (!parse_value(transfer, &face->transfer, &sources[1]) ||
+        !parse_value(comma + 1, &face->value, &sources[0]))
+        return false;
+    ar_set_source(field, r, sources[0]), ar_set_source(field + 1, r, sources[1]);
+    return true;
+}
+
 static const char *parse_face(const ar_field *field, const char *text, void *options) {
     static const char expected[] = "a value, neumann[:G], flux:Q, robin:H,U or periodic; a file "
-                                   "may stand for the value, G or Q";
+                                   "may stand for any of those numbers";
     static const struct {
         const char *prefix;
         anyrank_face_kind kind;
-        int numbers;
-    } forms[] = {{"neumann", ANYRANK_FACE_NEUMANN, 0},   {"neumann:", ANYRANK_FACE_NEUMANN, 1},
-                 {"flux:", ANYRANK_FACE_FLUX, 1},        {"robin:", ANYRANK_FACE_ROBIN, 2},
-                 {"periodic", ANYRANK_FACE_PERIODIC, 0}, {"", ANYRANK_FACE_FIXED, 1}};
+        bool has_value;
+    } forms[] = {{"neumann", ANYRANK_FACE_NEUMANN, false},
+                 {"neumann:", ANYRANK_FACE_NEUMANN, true},
+                 {"flux:", ANYRANK_FACE_FLUX, true},
+                 {"periodic", ANYRANK_FACE_PERIODIC, false},
+                 {"", ANYRANK_FACE_FIXED, true}};
+    if (strncmp(text, "robin:", 6) == 0)
+        return parse_robin(field, text + 6, options) ? NULL : expected;
     for (int i = 0; i < AR_COUNT(forms); i++) {
-        const int count = forms[i].numbers;
         const size_t length = strlen(forms[i].prefix);
-        if (strncmp(text, forms[i].prefix, length) != 0 || (count == 0 && text[length])) continue;
-        const char *rest = text + length;
-        double numbers[2] = {0};
-        char *end;
-        (void)strtod(rest, &end);
-        const bool is_file = count == 1 && *end && strpbrk(rest, "./:@");
-        if (count && !is_file && ar_read_numbers(rest, ',', numbers, count) != count) break;
-        *(anyrank_face *)ar_offset(options, field->partner) =
-            (anyrank_face){forms[i].kind, numbers[count == 2], count == 2 ? numbers[0] : 0};
-        ar_set_source(field, options, is_file ? rest : NULL);
+        if (strncmp(text, forms[i].prefix, length) != 0 || (!forms[i].has_value && text[length]))
+            continue;
+        anyrank_face face = {.kind = forms[i].kind};
+        const char *source = NULL;
+        if (forms[i].has_value && !parse_value(text + length, &face.value, &source)) break;
+        *(anyrank_face *)ar_offset(options, field->partner) = face;
+        ar_set_source(field, options, source), ar_set_source(field + 1, options, NULL);
         return NULL;
     }
     return expected;
@@ -134,7 +160,9 @@ static const char METHODS[] = "multigrid|jacobi|direct|amg|auto";
     }
 #define FACE(i, name, help)                                                                        \
     {MEMBER(face_values[i]), AR_INPUT(name, CONDITION, "FACE", help), .is_whole = true,            \
-     .partner = offsetof(anyrank_poisson_options, faces[i])},                                      \
+     .sets_next = true, .partner = offsetof(anyrank_poisson_options, faces[i])},                   \
+        {MEMBER(face_transfers[i]), AR_INPUT(name "_transfer", AR_SOURCE, "FILE", NULL),           \
+         .is_whole = true},                                                                        \
         {MEMBER(faces[i].kind)}, {MEMBER(faces[i].value)}, {                                       \
         MEMBER(faces[i].transfer)                                                                  \
     }
@@ -151,6 +179,11 @@ const ar_options_type AR_POISSON_OPTIONS = {
              "cell: values are pixels, half a step from the faces (default with --effective)")},
         {MEMBER(spacing), AR_OPTION("spacing", SPACING, "H[,HY[,HZ]]",
                                     "default: whatever makes the longest side 1")},
+        {MEMBER(widths[0]), .is_whole = true,
+         AR_INPUT("widths_x", AR_SOURCE, "FILE",
+                  "each cell's width along x or, for nodes, each gap")},
+        {MEMBER(widths[1]), .is_whole = true, AR_INPUT("widths_y", AR_SOURCE, "FILE", "along y")},
+        {MEMBER(widths[2]), .is_whole = true, AR_INPUT("widths_z", AR_SOURCE, "FILE", "along z")},
         {MEMBER(sources), AR_INPUT("rhs", NUMBER_OR_FILE, "VALUE|FILE", "the source f (default 0)"),
          .partner = offsetof(anyrank_poisson_options, source), .of_each_solve = true},
         {MEMBER(source), .option = "rhs"},
@@ -167,8 +200,9 @@ const ar_options_type AR_POISSON_OPTIONS = {
                    "the coefficient's file holds these labels; else=A for the rest")},
         FIELD(shifts, shift, "shift", NUMBER_OR_FILE, "c, which is not negative (default 0)"),
         {MEMBER(effective),
-         AR_OPTION("effective", DIRECTION, "x|y|z|all",
-                   "find the effective coefficient along an axis, and the tortuosity")},
+         AR_OPTION(
+             "effective", DIRECTION, "x|y|z|all|tensor",
+             "find the effective coefficient and the tortuosity; tensor: of a periodic cell")},
         {MEMBER(electrodes), AR_INPUT("electrodes", AR_SOURCE, "FILE",
                                       "hold the nodes of each label above 0 at one value")},
         {MEMBER(voltages), .agreement = AR_MAY_DIFFER,
@@ -179,6 +213,10 @@ const ar_options_type AR_POISSON_OPTIONS = {
          AR_INPUT("fixed", AR_SOURCE, "FILE", "hold nodes at its values; NaN where they are free")},
         {MEMBER(initial), AR_INPUT("initial", AR_SOURCE, "FILE", "start from this guess"),
          .of_each_solve = true},
+        {MEMBER(adjoint), .of_each_solve = true,
+         AR_INPUT("adjoint", AR_SOURCE, "FILE", "a loss's derivative by u; find those by f and a")},
+        {MEMBER(solution), .of_each_solve = true,
+         AR_INPUT("solution", AR_SOURCE, "FILE", "the u at which they are taken")},
         FACE(ANYRANK_LEFT, "left",
              "x = 0: a value or file, neumann[:G], flux:Q, robin:H,U or periodic"),
         FACE(ANYRANK_RIGHT, "right", "the far end of x; every face defaults to the value 0"),
@@ -221,6 +259,9 @@ const ar_result_type AR_POISSON_RESULTS = {
     (const ar_result_field[]){
         {RESULT(u, ARRAY)},
         {RESULT(capacitance, ARRAY), .optional = true, .digested = true},
+        {RESULT(effective_tensor, ARRAY), .optional = true, .digested = true, .listed = true},
+        {"rhs_gradient", AT(result.source_gradient, ARRAY), .optional = true},
+        {RESULT(coefficient_gradient, ARRAY), .optional = true, .digested = true},
         {"all_effective", AT(all_effective, ARRAY), .digested = true, .hidden = true},
         {RESULT(gradient, ARRAY), .optional = true},
         {RESULT(history, ARRAY)},

@@ -4,11 +4,14 @@
 
 #include "runtime/fields.h"
 
+#include <limits.h>
+
 enum { AR_MOST_LISTED_LABELS = 1024 };
 
 typedef struct {
     anyrank_poisson_options options;
     anyrank_labelled phases[AR_MOST_LISTED_LABELS], voltages[AR_MOST_LISTED_LABELS];
+    char transfer_sources[6][PATH_MAX];
     double planned_source;
 } ar_poisson_request;
 

@@ -9,32 +9,38 @@
 #include <math.h>
 #include <stdio.h>
 
-static bool reserve(const ar_poisson *p) {
+/* Of a node, for aggregation's levels and its vectors, if the coefficient has few values. */
+enum { AGGREGATION_BYTES = 26 };
+
+static bool reserve(const ar_poisson *p, anyrank_poisson_method method) {
     const anyrank_poisson_options *o = &p->options;
     const double size = (double)ar_type_bytes(p->type);
-    const bool two_grids = o->method == ANYRANK_POISSON_JACOBI || p->methods.direct;
-    const int grids = (int)ar_max(two_grids ? 2 : 3, o->gradient ? 1 + p->axes : 0);
+    const bool two_grids = method == ANYRANK_POISSON_JACOBI || method == ANYRANK_POISSON_DIRECT,
+               aggregates = method == ANYRANK_POISSON_AMG;
+    const int grids = (int)ar_max(aggregates  ? 1
+                                  : two_grids ? 2
+                                              : 3,
+                                  o->gradient ? 1 + p->axes : 0);
     /* Blocks hold a copy of each input, and what they give back passes through two more. */
     const int copies = ar_in_slabs(p) ? 0
-                                      : ar_present(o->sources) + ar_present(o->coefficients) +
-                                            ar_present(o->fixed) + ar_present(o->initial) + 1 +
+                                      : ar_present(o->sources) + ar_present(o->initial) + 1 +
                                             (o->gradient ? 2 * p->axes : 0);
     const double nodes = ar_field_nodes(&p->a.subdomain);
-    const double method = p->methods.direct ? ar_direct_bytes(p)
-                          : two_grids       ? 0
-                                            : ar_level_bytes(p);
-    return ar_reserve(p->ctx, AR_BACKEND,
-                      nodes * ((grids + copies) * size + ar_is_nodal(o)) + method, "the grid");
+    const double levels = method == ANYRANK_POISSON_DIRECT ? ar_direct_bytes(p)
+                          : two_grids                      ? 0
+                          : aggregates
+                              ? nodes * (AGGREGATION_BYTES - p->materials.owns_coefficient * size)
+                              : ar_level_bytes(p);
+    return ar_reserve(p->ctx, AR_BACKEND, nodes * (grids + copies) * size + levels, "the grid");
 }
 
-/* A matrix's rows come in slabs. */
+/* Where the method is not known yet, the first test for room takes the most frugal one. */
 static bool build(ar_poisson *p) {
-    if (!ar_take_materials(p)) return false;
-    const ar_scope scope = ar_scope_begin(&p->ctx->device);
-    if (!ar_poisson_build_operator(p) || !ar_choose_iteration(p)) return false;
-    if (p->methods.iteration != ANYRANK_POISSON_AMG || ar_in_slabs(p)) return true;
-    ar_scope_end(&p->ctx->device, scope);
-    return ar_poisson_decompose(p, true) && ar_poisson_build_operator(p);
+    const anyrank_poisson_method asked =
+        p->methods.direct ? ANYRANK_POISSON_DIRECT : p->options.method;
+    const bool known = asked != ANYRANK_POISSON_AUTO || !ar_is_nodal(p);
+    return reserve(p, known ? asked : ANYRANK_POISSON_AMG) && ar_take_materials(p) &&
+           ar_build_for_iteration(p) && (known || reserve(p, p->methods.iteration));
 }
 
 typedef struct {
@@ -60,6 +66,13 @@ static bool check_inputs(const ar_poisson *p, const inputs *in) {
     return require_finite(p, &in->sources, "sources", false, &source) &&
            require_finite(p, &in->initial, "initial", p->materials.has_zeros, NULL) &&
            ar_check_drive(p, fmax(source.most, -source.least));
+}
+
+/* The table's rows of widths and of gaps. */
+static anyrank_array geometry_of(const ar_poisson *p, int axis) {
+    const int64_t n = p->a.subdomain.n[axis];
+    return p->widths[axis] ? ar_values(ANYRANK_F64, p->tables[axis] + AR_CELL * n, 2 * n)
+                           : (anyrank_array){0};
 }
 
 /* Faces come by internal axis, each with that axis's size and spacing. The usual method is
@@ -112,7 +125,16 @@ static bool name_problem(const ar_poisson *p, const inputs *in) {
                               {"face_values.2", p->face_arrays[2]},
                               {"face_values.3", p->face_arrays[3]},
                               {"face_values.4", p->face_arrays[4]},
-                              {"face_values.5", p->face_arrays[5]}};
+                              {"face_values.5", p->face_arrays[5]},
+                              {"face_transfers.0", p->transfer_arrays[0]},
+                              {"face_transfers.1", p->transfer_arrays[1]},
+                              {"face_transfers.2", p->transfer_arrays[2]},
+                              {"face_transfers.3", p->transfer_arrays[3]},
+                              {"face_transfers.4", p->transfer_arrays[4]},
+                              {"face_transfers.5", p->transfer_arrays[5]},
+                              {"widths.0", geometry_of(p, 0)},
+                              {"widths.1", geometry_of(p, 1)},
+                              {"widths.2", geometry_of(p, 2)}};
     return ar_name_problem(
         p->ctx, &(ar_problem){"poisson", settings, COUNT, arrays, AR_COUNT(arrays), NULL});
 }
@@ -135,9 +157,7 @@ bool ar_open_run(ar_poisson_run *run, const anyrank_array *sources) {
     const bool by_jacobi = run->method == ANYRANK_POISSON_JACOBI;
     run->source.factor = p->source_factor;
     run->accuracy.error = NAN;
-    run->sweeps = by_jacobi ? ar_jacobi_depth(p, p->a.form == AR_NODAL,
-                                              ar_present(sources) || ar_has_face_arrays(p))
-                            : 1;
+    run->sweeps = by_jacobi ? ar_jacobi_depth(p, ar_present(sources) || ar_has_face_arrays(p)) : 1;
     run->depth = (int)ar_max(run->sweeps, p->options.gradient ? 2 : 1);
     if (run->method == ANYRANK_POISSON_DIRECT && p->ctx->comm.ranks == 1) run->depth = 0;
     run->u = new_solution(run);
@@ -165,9 +185,9 @@ bool ar_solve_field(ar_poisson_run *run, const anyrank_array *sources,
     return ar_open_run(run, sources) && solve_open_run(run, initial);
 }
 
-static anyrank_poisson_method method_of(const ar_poisson *p) {
-    return p->methods.direct && !ar_will_resume(p->ctx) ? ANYRANK_POISSON_DIRECT
-                                                        : p->methods.iteration;
+void ar_add_outcome(anyrank_outcome *outcome, const anyrank_outcome *earlier) {
+    outcome->iterations += earlier->iterations, outcome->seconds += earlier->seconds;
+    if (outcome->stop == ANYRANK_STOP_CONVERGED) outcome->stop = earlier->stop;
 }
 
 static void solve(ar_poisson *p, const inputs *in, double start, anyrank_poisson_result *result) {
@@ -178,10 +198,10 @@ static void solve(ar_poisson *p, const inputs *in, double start, anyrank_poisson
                           !ar_present(&in->initial) && ar_can_queue_direct(p);
     if (!ar_agree(&p->ctx->comm) || !(queueing || (check_inputs(p, in) && name_problem(p, in))))
         return;
-    ar_poisson_run run = {p, .source.constant = p->options.source, .method = method_of(p)};
-    if (!ar_set_up_method(p, run.method) || !ar_open_run(&run, &in->sources) ||
-        (queueing && !ar_queue_direct(&run)))
-        return;
+    ar_poisson_run run = {p, .source.constant = p->options.source, .method = ar_method_of(p)};
+    if (!ar_set_up_method(p, run.method)) return;
+    ar_compress_coefficient(p);
+    if (!ar_open_run(&run, &in->sources) || (queueing && !ar_queue_direct(&run))) return;
     if (queueing && !run.has_figures) {
         if (!check_inputs(p, in)) return;
         p->methods.has_unusual_sources = p->found->first_residual.peak != 0;
@@ -197,17 +217,22 @@ static void solve(ar_poisson *p, const inputs *in, double start, anyrank_poisson
 
 void ar_poisson_run_once(ar_poisson *p, anyrank_poisson_result *result) {
     inputs in;
-    if (!ar_poisson_lay_out(p) || !take_inputs(p, p->options.sources, p->options.initial, &in) ||
-        !reserve(p))
+    if (!ar_poisson_lay_out(p) || !take_inputs(p, p->options.sources, p->options.initial, &in))
         return;
     const double start = ar_clock_start(p->ctx);
-    if (build(p)) solve(p, &in, start, result);
+    if (!build(p)) return;
+    if (ar_present(p->options.adjoint) || ar_present(p->options.solution))
+        ar_differentiate(p, p->options.solution, p->options.adjoint, start, result);
+    else if (p->options.effective == ANYRANK_AS_TENSOR)
+        ar_find_tensor(p, start, result);
+    else
+        solve(p, &in, start, result);
 }
 
 bool ar_poisson_set_up(ar_poisson *p) {
     if (p->options.effective || p->options.capacitance)
         return ar_refuse(&p->ctx->device, "a plan takes neither `effective` nor `capacitance`");
-    if (!ar_poisson_lay_out(p) || !reserve(p) || !build(p) ||
+    if (!ar_poisson_lay_out(p) || !build(p) ||
         !ar_set_up_method(p, p->methods.direct ? ANYRANK_POISSON_DIRECT : p->methods.iteration))
         return false;
     p->methods.owner = p;

@@ -4,10 +4,12 @@
 #define AR_POISSON_PROBLEM_H
 
 #include "grid/fields.h"
-#include "grid/node_kernels.h"
 #include "grid/overlap.h"
+#include "grid/region_kernels.h"
 #include "krylov/krylov.h"
+#include "mpi/components.h"
 #include "multigrid/multigrid.h"
+#include "poisson/kernels.h"
 #include "runtime/arrays.h"
 
 /* Where passes leave what they find. Those that are read together lie together. */
@@ -39,17 +41,23 @@ typedef struct {
     const void *fixed_values, *electrode_labels;
     ar_extent fixed_extent, positive_coefficients;
     double axis_coefficient[3]; /* by internal axis; 0 where it varies */
+    double
+        typical_coefficient[3]; /* the same, or what stands for an array in the choice of levels */
     bool varying, has_zeros;
+    bool owns_coefficient;                /* the general one's rows are not the caller's */
     double largest_shift, largest_fixed;  /* magnitudes */
     double largest_coefficient, contrast; /* the first within a factor of 2 */
 } ar_materials;
 
 /* What the operator joins. */
 typedef struct {
-    bool singular;      /* the whole grid is one region, and nothing holds it */
-    ar_regions regions; /* the floating ones, where there are insulators */
-    bool crossed;       /* some region joins a lower face to an upper one */
-    double live_cells;  /* `cells`, less the insulators */
+    bool singular;            /* the whole grid is one region, and nothing holds it */
+    int64_t floating;         /* regions, where there are insulators */
+    bool crossed;             /* some region joins a lower face to an upper one */
+    double live_cells;        /* `cells`, less the insulators */
+    ar_components components; /* without `ids` unless floating regions have to be seen to */
+    ar_link *links;
+    int64_t link_count;
 } ar_connectivity;
 
 typedef struct {
@@ -59,7 +67,7 @@ typedef struct {
     /* Each is made when it is first needed, and then belongs to `owner`. */
     const void *owner;
     ar_multigrid *multigrid;
-    struct ar_algebraic *algebraic;
+    struct ar_aggregation *aggregation;
     struct ar_box_solver *box_solver;
 } ar_poisson_methods;
 
@@ -76,8 +84,12 @@ typedef struct {
     ar_poisson_layout layout;
 
     double spacing[3];            /* by internal axis, as are the faces */
+    const double *widths[3];      /* as given, over the spacing; NULL where all are equal */
+    double stretch;               /* the largest ratio of two of them */
     anyrank_face faces[6];        /* insulating on an absent axis */
-    anyrank_array face_arrays[6]; /* replicated */
+    anyrank_array face_arrays[6]; /* replicated, as are the next */
+    anyrank_array
+        transfer_arrays[6]; /* over their face's `transfer`, which is about their largest */
     double largest_on_face[6];
     ar_materials materials;
 
@@ -96,15 +108,36 @@ static inline int ar_internal_axis(const ar_poisson *p, int axis) {
     return axis == p->axes - 1 ? 2 : axis;
 }
 
+/* Whether the fields are the caller's rows. */
 static inline bool ar_in_slabs(const ar_poisson *p) {
-    return p->layout.blocks.parts[2] == p->ctx->comm.ranks;
+    return p->layout.blocks.cuts[2] == p->layout.slabs.cuts[2];
 }
 
-/* Whether the operator differs from node to node. */
-static inline bool ar_is_nodal(const anyrank_poisson_options *o) {
+static inline bool ar_is_stretched(const ar_poisson *p) {
+    return p->widths[0] || p->widths[1] || p->widths[2];
+}
+
+/* Whether the coefficient, the shift or the fixed nodes come as arrays. */
+static inline bool ar_has_materials(const anyrank_poisson_options *o) {
     return ar_present(o->coefficients) || ar_present(o->fixed) || ar_present(o->shifts) ||
            ar_present(o->electrodes) || ar_present(o->axis_coefficients[0]) ||
            ar_present(o->axis_coefficients[1]) || ar_present(o->axis_coefficients[2]);
+}
+
+static inline ar_operator_form ar_form_of(const ar_poisson *p) {
+    bool general = ar_is_stretched(p);
+    for (int face = 0; face < 6; face++)
+        general |= ar_present(p->options.face_transfers[face]);
+    return general ? AR_GENERAL : ar_has_materials(&p->options) ? AR_NODAL : AR_SEPARABLE;
+}
+
+static inline bool ar_is_nodal(const ar_poisson *p) {
+    return ar_form_of(p) != AR_SEPARABLE;
+}
+
+/* Whether `effective` holds two faces of the grid at 1 and 0. */
+static inline bool ar_is_between_faces(const anyrank_poisson_options *o) {
+    return o->effective && o->effective != ANYRANK_AS_TENSOR;
 }
 
 /* Whether nothing can flow through a face, which goes by internal axis. */
@@ -128,6 +161,20 @@ bool ar_poisson_set_up(ar_poisson *);
 void ar_poisson_solve(ar_poisson *, const anyrank_array *sources, const anyrank_array *initial,
                       anyrank_poisson_result *);
 
+/* adjoint.c */
+void ar_differentiate(ar_poisson *, const anyrank_array *solution, const anyrank_array *adjoint,
+                      double start, anyrank_poisson_result *);
+/* tensor.c: solves the periodic cell's problem along each axis. */
+void ar_find_tensor(ar_poisson *, double start, anyrank_poisson_result *);
+
+/* widths.c: fetches the options' widths to the host, where `given` then has them by the caller's
+ * axes. They set the grid's size if nothing else does. */
+bool ar_fetch_widths(ar_poisson *, bool has_array, anyrank_array given[3]);
+/* widths.c. Local. Then, for a grid whose size is known, sets `widths` and their spacings. */
+bool ar_take_widths(ar_poisson *, const anyrank_array given[3]);
+/* widths.c. Local. Fills in the rows of an axis's table that say where its nodes are. */
+void ar_tabulate_widths(const ar_poisson *, int axis, double *table);
+
 /* geometry.c */
 extern const char *const AR_FACE_NAMES[6];
 /* geometry.c: checks the options, and settles the grid, its split and its faces. */
@@ -137,13 +184,17 @@ bool ar_poisson_lay_out(ar_poisson *);
 bool ar_poisson_redistribute(const ar_poisson *, const anyrank_array *, const char *name,
                              anyrank_array *);
 
-/* decomposition.c: gives each rank its block. */
-bool ar_poisson_decompose(ar_poisson *, bool in_slabs);
+/* decomposition.c: gives each rank its block, which begins at multiples of `unit`. */
+bool ar_poisson_decompose(ar_poisson *, int64_t unit);
 
 /* materials.c: takes the arrays of the operator as rows. */
 bool ar_take_materials(ar_poisson *);
 /* materials.c. Local. The array that gives the coefficient along an internal axis, or NULL. */
 const anyrank_array *ar_coefficient_rows(const ar_poisson *, int axis);
+
+/* materials.c. Local. If the coefficient has few values, frees its copy for a byte a node. The
+ * problem cannot be named for a checkpoint after that. */
+void ar_compress_coefficient(ar_poisson *);
 
 /* labels.c: these replace the labels of an array by the phases' values; and set `electrodes`,
  * `electrode_rows` and `fixed_rows`. */
@@ -154,12 +205,14 @@ void ar_excite_electrode(const ar_poisson *, double label, void *field);
 
 /* method.c. Local. Refuses `method` direct where it cannot serve, and sets `direct`. */
 bool ar_consider_direct(ar_poisson *);
-/* method.c: sets `iteration`, once the operator is there. */
-bool ar_choose_iteration(ar_poisson *);
+/* method.c: builds the operator, and sets `iteration`. */
+bool ar_build_for_iteration(ar_poisson *);
 /* method.c. Local. What multigrid's levels will take on this rank. */
 double ar_level_bytes(const ar_poisson *);
 /* method.c: makes them; or gives NULL. */
 ar_multigrid *ar_build_levels(const ar_poisson *);
+/* method.c. Local. The one that a solve takes now. */
+anyrank_poisson_method ar_method_of(const ar_poisson *);
 /* method.c: makes what the method needs, unless that is there. */
 bool ar_set_up_method(ar_poisson *, anyrank_poisson_method);
 
@@ -173,6 +226,8 @@ bool ar_find_regions(ar_poisson *, ar_exchange *mask_ghosts);
 bool ar_poisson_build_operator(ar_poisson *);
 /* operator.c. Local. Makes the tables again, after the faces' values or the offset have changed. */
 void ar_make_tables(ar_poisson *);
+/* operator.c. Local. The same problem and levels, with 0 on its faces. */
+ar_poisson ar_grounded(const ar_poisson *);
 /* operator.c. Local. */
 ar_conditions ar_conditions_of(const ar_poisson *);
 
@@ -215,12 +270,5 @@ bool ar_total_pass(const ar_poisson *, const ar_pass *, double *sum, double *pea
 /* Local. */
 ar_extent ar_tallied_extent(const ar_tally *);
 double ar_tallied_mean(const ar_poisson *, const ar_tally *);
-
-/* algebraic.c: the operator as a matrix, and its levels. The grid is in slabs. */
-bool ar_build_algebraic(ar_poisson *);
-/* algebraic.c. Local. What they will take on this rank. */
-double ar_algebraic_bytes(const ar_poisson *);
-/* algebraic.c. Collective. out = M^-1 in */
-void ar_algebraic_cycle(const ar_poisson *, const void *in, void *out);
 
 #endif

@@ -55,7 +55,7 @@ static bool finish_fields(ar_poisson_run *run, anyrank_poisson_result *result) {
     const ar_poisson *p = run->p;
     ar_begin_phase(&p->ctx->device, AR_PHASE_FINISH);
     if (!ar_centre_regions(run)) return false;
-    if (p->connectivity.regions.count) ar_exchange_run(&p->ctx->comm, &run->ghosts, run->u, run->u);
+    if (p->connectivity.floating) ar_exchange_run(&p->ctx->comm, &run->ghosts, run->u, run->u);
     if (p->options.gradient) find_gradient(run, &result->gradient);
     if (p->offset != 0 && !restore_offset(run, result)) return false;
     if (p->materials.has_zeros) {
@@ -73,7 +73,7 @@ static void describe(const ar_poisson_run *run, anyrank_poisson_result *result) 
     result->residual = run->residual;
     result->error_estimate = run->accuracy.error;
     result->history = run->monitor.history;
-    result->floating_regions = p->connectivity.singular + p->connectivity.regions.count;
+    result->floating_regions = p->connectivity.singular + p->connectivity.floating;
     result->share = NAN;
     memcpy(result->spacing, p->options.spacing, sizeof result->spacing);
     for (int axis = 0; axis < 3; axis++) {

@@ -37,6 +37,9 @@ bool ar_open_run(ar_poisson_run *, const anyrank_array *sources);
  * array may be absent. */
 bool ar_solve_field(ar_poisson_run *, const anyrank_array *sources, const anyrank_array *initial);
 
+/* poisson.c. Local. Adds an earlier solve's work to an outcome, and its failure if it has one. */
+void ar_add_outcome(anyrank_outcome *, const anyrank_outcome *earlier);
+
 /* report.c: completes the result from a solved run, and stops the clock. */
 void ar_report_poisson(ar_poisson_run *, double start, anyrank_poisson_result *);
 
@@ -110,7 +113,7 @@ void ar_warn_of_inaccuracy(const ar_poisson_run *, const char *preface, const ch
 bool ar_explain_inaccuracy(ar_poisson_run *, const char *advice_at_limit);
 
 /* jacobi.c */
-int ar_jacobi_depth(const ar_poisson *, bool nodal, bool has_sources);
+int ar_jacobi_depth(const ar_poisson *, bool has_sources);
 bool ar_solve_by_jacobi(ar_poisson_run *);
 
 /* krylov.c */

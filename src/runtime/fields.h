@@ -48,6 +48,7 @@ struct ar_field {
     bool is_main;       /* the verb's main input */
     bool is_whole;      /* every rank gives all rows of this input */
     bool of_each_solve; /* a planned job takes this input anew */
+    bool sets_next;     /* its parser gives the next row's input a source too */
 };
 
 /* A table ends with a row of zeros. */
@@ -132,7 +133,7 @@ typedef struct {
     const char *words; /* the choices or the keys */
     bool optional;     /* it is absent where it is NaN, 0 or empty */
     bool digested;     /* in the table's order */
-    bool listed;       /* a dataset that the report has too, if it has one axis */
+    bool listed;       /* a dataset that the report has too, unless it is split over the ranks */
     bool hidden;       /* from jobs' callers */
 } ar_result_field;
 

@@ -58,3 +58,18 @@ bool ar_migrate_matrix_checkpoint(ar_monitor *monitor, anyrank_array x,
                                   const ar_row_mapping *mapping) {
     return resume_iterate(monitor, MATRIX_ARRAYS, (ar_state){{{"x", x}}, mapping});
 }
+
+/* Its z had r's type, unless that was geometric multigrid's. BiCGSTAB stores no z. */
+bool ar_migrate_grid_vectors(ar_monitor *monitor, anyrank_array u, anyrank_type r, anyrank_type z,
+                             const ar_row_mapping *mapping) {
+    anyrank_context *ctx = monitor->ctx;
+    const ar_checkpoints *c = &ctx->checkpoints;
+    if (!ar_checkpoint_lists(ctx, "r") || z == u.type) return true;
+    const bool has_z = ar_checkpoint_lists(ctx, "z");
+    anyrank_array stored;
+    if (!c->store->load(ctx, has_z ? "z" : "r", &stored)) return false;
+    const bool differs = stored.type != (has_z ? z : r);
+    anyrank_free(ctx, &stored);
+    return !differs ||
+           ar_resume_arrays(monitor, &(ar_state){{{"x", u}}, mapping}, c->stored.arrays);
+}

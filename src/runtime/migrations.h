@@ -12,4 +12,8 @@ bool ar_migrate_label(anyrank_context *, const ar_problem *);
 bool ar_migrate_grid_checkpoint(ar_monitor *, anyrank_array u, const ar_row_mapping *);
 bool ar_migrate_matrix_checkpoint(ar_monitor *, anyrank_array x, const ar_row_mapping *);
 
+/* Collective. The same for one from 0.3.0 whose r or z is not of these types. */
+bool ar_migrate_grid_vectors(ar_monitor *, anyrank_array u, anyrank_type r, anyrank_type z,
+                             const ar_row_mapping *);
+
 #endif

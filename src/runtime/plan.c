@@ -14,6 +14,11 @@ void ar_commit_plan(anyrank_context *ctx, ar_plan *plan, void *problem, ar_scope
     ar_scope_keep(&ctx->device, scope, problem);
 }
 
+void ar_replace_problem(ar_plan *plan, void *problem, ar_scope scope) {
+    ar_free_owned(&plan->ctx->device, plan->problem);
+    ar_scope_keep(&plan->ctx->device, scope, plan->problem = problem);
+}
+
 void ar_require_live(const ar_plan *plan) {
     if (!plan->problem) ar_refuse(&plan->ctx->device, "the plan has been destroyed");
 }
@@ -28,16 +33,16 @@ void ar_destroy_plan(ar_plan *plan) {
 
 typedef struct {
     size_t size;
-    const anyrank_array *first, *initial;
+    const anyrank_array *first, *second;
 } arguments;
 
 bool ar_check_plan_arguments(anyrank_context *ctx, const char *name, const anyrank_array *first,
-                             const anyrank_array *initial) {
+                             const char *second_name, const anyrank_array *second) {
     const ar_field fields[] = {
         {name, offsetof(arguments, first), sizeof(void *), .agreement = AR_SAME_SHAPE},
-        {AR_MEMBER(arguments, initial), .agreement = AR_SAME_SHAPE},
+        {second_name, offsetof(arguments, second), sizeof(void *), .agreement = AR_SAME_SHAPE},
         {0}};
-    arguments given = {sizeof given, first, initial}, taken;
+    arguments given = {sizeof given, first, second}, taken;
     return ar_take_options(
         ctx, &(ar_options_type){&(const arguments){.size = sizeof given}, fields}, &given, &taken);
 }

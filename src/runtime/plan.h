@@ -15,13 +15,14 @@ typedef struct ar_plan {
 ar_plan *ar_reserve_plan(anyrank_context *);
 /* Puts it to use, and gives the problem all memory of the scope. */
 void ar_commit_plan(anyrank_context *, ar_plan *, void *problem, ar_scope);
+/* The same for a plan in use, whose earlier problem is freed. */
+void ar_replace_problem(ar_plan *, void *problem, ar_scope);
 /* Refuses a plan that has been destroyed. */
 void ar_require_live(const ar_plan *);
 void ar_destroy_plan(ar_plan *);
 
-/* Collective. Checks the two arrays of a solve as options are checked. `name` is the first one's.
- */
+/* Collective. Checks the two arrays of a solve as options are checked. */
 bool ar_check_plan_arguments(anyrank_context *, const char *name, const anyrank_array *first,
-                             const anyrank_array *initial);
+                             const char *second_name, const anyrank_array *second);
 
 #endif

@@ -64,7 +64,7 @@ anyrank_status anyrank_solve_plan_solve(anyrank_solve_plan *handle, const anyran
     anyrank_solve_result result = ANYRANK_SOLVE_RESULT;
     ar_require_result(ctx, out, sizeof *out);
     ar_require_live(plan);
-    if (ar_check_plan_arguments(ctx, "rhs", rhs, initial))
+    if (ar_check_plan_arguments(ctx, "rhs", rhs, "initial", initial))
         ar_solve_system(plan->problem, &(anyrank_solve_options){.rhs = rhs, .initial = initial},
                         &result);
     return ar_leave_with_result(ctx, scope, &AR_SOLVE_RESULTS, &result, out);

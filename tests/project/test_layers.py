@@ -14,11 +14,12 @@ FEATURES = {
     "sparse": ["krylov"],
     "amg": ["sparse"],
     "ordering": ["sparse"],
-    "grid": ["sparse"],
+    "grid": [],
     "multigrid": ["grid"],
+    "aggregation": ["sparse", "amg", "ordering", "grid"],
     "fft": [],
     "kmeans": [],
-    "poisson": ["krylov", "sparse", "amg", "grid", "multigrid", "fft"],
+    "poisson": ["krylov", "grid", "multigrid", "aggregation", "fft"],
     "solve": ["krylov", "sparse", "amg", "ordering"],
     "norm": ["krylov", "sparse"],
     "sfft": ["fft"],
@@ -46,6 +47,7 @@ for feature, below in FEATURES.items():
     RULES[f"src/{feature}"] = (formulas | {"mpi/", "runtime/", "job/"}, {"CUDA"})
     if (ROOT / "gpu" / feature).is_dir():
         RULES[f"gpu/{feature}"] = (formulas | {f"gpu/{name}" for name in formulas}, {"CUDA"})
+RULES["src/grid"][0].add("gpu/grid/grid.cuh")
 RULES["src/base"] = ({"base/", "anyrank/types.h", "gpu/base/loops.cuh"}, {"CUDA"})
 
 
@@ -149,6 +151,7 @@ def test_every_function_is_marked_and_described():
 
 
 def test_the_library_neither_prints_nor_exits():
+    forbidden = r"\b(printf|puts|perror|exit|abort)\(|\bstd(out|err)\b"
     for folder in RULES.keys() - {"src/cli", "src/python"}:
         for path in (ROOT / folder).rglob("*.[ch]*"):
-            assert not re.search(r"\b(f?printf|puts|perror|exit|abort)\(", path.read_text()), path
+            assert not re.search(forbidden, path.read_text()), path

@@ -45,24 +45,29 @@ enum { STEP_WORK = 8, LONG_STEP_WORK = 128 };
         total;                                                                                     \
     })
 
-#define EXACT_SUM(device, i, count, work, ...)                                                     \
-    ({                                                                                             \
-        enum { RUN = 8 * SUM_LANES };                                                              \
+#define ADD_EACH(device, total, i, count, work, ...)                                               \
+    do {                                                                                           \
+        enum { TERMS = 8 * SUM_LANES };                                                            \
         const int64_t end = ar_failed(device) ? 0 : (count);                                       \
         const int threads = threads_for(device, end * (work));                                     \
-        ar_sum total = {0};                                                                        \
         PRAGMA(omp parallel num_threads(threads)) {                                                \
-            lane_sum sum = {0};                                                                    \
-            double terms[RUN];                                                                     \
+            lane_sum lanes = {0};                                                                  \
+            double terms[TERMS];                                                                   \
             const ar_range share = thread_share(end);                                              \
-            for (int64_t first = share.begin; first < share.end; first += RUN) {                   \
-                const int64_t length = ar_min(RUN, share.end - first);                             \
+            for (int64_t first = share.begin; first < share.end; first += TERMS) {                 \
+                const int64_t length = ar_min(TERMS, share.end - first);                           \
                 for (int64_t i = first; i < first + length; i++)                                   \
                     terms[i - first] = (__VA_ARGS__);                                              \
-                lane_sum_add(&sum, terms, length);                                                 \
+                lane_sum_add(&lanes, terms, length);                                               \
             }                                                                                      \
-            lane_sum_merge(&total, &sum);                                                          \
+            if (end) lane_sum_merge(total, &lanes);                                                \
         }                                                                                          \
+    } while (0)
+
+#define EXACT_SUM(device, i, count, work, ...)                                                     \
+    ({                                                                                             \
+        ar_sum total = {0};                                                                        \
+        ADD_EACH(device, &total, i, count, work, __VA_ARGS__);                                     \
         total;                                                                                     \
     })
 

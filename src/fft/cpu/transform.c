@@ -26,9 +26,9 @@ AR_INLINE void for_segments(const ar_chains *given, int64_t count, bool filling)
             leaks[i] = ar_mode_leak(&c, mode + i);
 #pragma GCC ivdep
         for (int i = 0; i < modes; i++) {
-            const ar_segment s = {first.nodes + i, first.ends + i, leaks[i], AR_SEGMENT_EDGES,
-                                  false};
-            filling ? ar_fill_in(&c, s) : ar_condense(&c, s);
+            const ar_segment s = {first.nodes + i,  first.ends + i, leaks[i],
+                                  AR_SEGMENT_EDGES, false,          0};
+            filling ? ar_fill_in(&c, s, false) : ar_condense(&c, s, false);
         }
     }
 }

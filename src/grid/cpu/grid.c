@@ -41,8 +41,9 @@ AR_INLINE void step_run(const ar_pass *given, row_run run, totals *t, ar_step st
                         ar_operator_form form, bool is_2d) {
     run_results r;
     const bool together =
-        step_inner_nodes(given, run, &r, step, form, is_2d, false) ||
-        (form == AR_NODAL && step_inner_nodes(given, run, &r, step, form, is_2d, true));
+        form != AR_GENERAL &&
+        (step_inner_nodes(given, run, &r, step, form, is_2d, false) ||
+         (form == AR_NODAL && step_inner_nodes(given, run, &r, step, form, is_2d, true)));
     const ar_pass p = *given;
     const ar_range done = together ? inner_part(&p.a.subdomain, run) : (ar_range){0, 0};
     for (int64_t i = done.begin ? 0 : done.end; i < run.count; i = ar_max(i + 1, done.end)) {
@@ -95,6 +96,10 @@ static void (*const RUNS[])(const ar_pass *, row_run, totals *) = {
 #endif
 };
 
+static void general_run(const ar_pass *p, row_run run, totals *t) {
+    step_run(p, run, t, p->step, AR_GENERAL, false);
+}
+
 DEFINE_NODE_STEP(apply_at, ar_pass)
 
 static void pass(ar_device *device, const ar_pass *given) {
@@ -108,7 +113,7 @@ static void pass(ar_device *device, const ar_pass *given) {
     {
         totals mine = {0};
         for (run_walk walk = begin_walk(&p.box); next_run(&walk);)
-            RUNS[p.step](&p, walk.run, &mine);
+            (p.a.form == AR_GENERAL ? general_run : RUNS[p.step])(&p, walk.run, &mine);
         merge_totals(p.sum, p.peak, &mine);
     }
 }

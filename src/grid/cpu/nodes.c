@@ -1,7 +1,6 @@
 /* The passes that a solve makes once or so. */
 #include "grid/cpu/grid.h"
 #include "grid/node_steps.h"
-#include "grid/region_steps.h"
 
 AR_NODE_STEPS(DEFINE_NODE_STEP)
 

@@ -24,7 +24,7 @@ typedef enum {
     ANYRANK_POISSON_JACOBI,
     ANYRANK_POISSON_DIRECT, /* by transforms, for constant a and c, with no fixed nodes or Robin
                                faces */
-    ANYRANK_POISSON_AMG,    /* algebraic multigrid, for coefficients that jump */
+    ANYRANK_POISSON_AMG,    /* algebraic multigrid by aggregation, for coefficients that jump */
     ANYRANK_POISSON_AUTO    /* direct where it applies, else one of the multigrids */
 } anyrank_poisson_method;
 
@@ -38,7 +38,8 @@ typedef enum {
     ANYRANK_ALONG_X = 1,
     ANYRANK_ALONG_Y = 2,
     ANYRANK_ALONG_Z = 4,
-    ANYRANK_ALONG_ALL = 8
+    ANYRANK_ALONG_ALL = 8,
+    ANYRANK_AS_TENSOR = 16 /* instead: the grid is one cell of a periodic material */
 } anyrank_directions;
 
 /* What the nodes with this label get. The label NaN stands for all that are not listed. */
@@ -58,8 +59,8 @@ typedef struct {
     anyrank_face faces[6];
     anyrank_type precision;
 
-    double coefficient, source; /* each serves where its array is NULL */
-    const anyrank_array *coefficients, *sources;
+    double coefficient, source;                  /* each serves where its array is NULL */
+    const anyrank_array *coefficients, *sources; /* the first may be of a narrow type, such as U8 */
     const anyrank_array *fixed; /* holds nodes at its values; NaN where they are free */
     const anyrank_array *initial;
     bool remove_mean; /* balance the source of a problem in which nothing is fixed */
@@ -100,6 +101,14 @@ typedef struct {
     bool capacitance;
     /* A sum of anyrank_directions. For each, holds its faces at 1 and 0, and closes the others. */
     int effective;
+
+    /* Along x, y and z, each cell's width or, for nodes, each gap. It replaces that spacing. */
+    const anyrank_array *widths[3];
+    /* Each replaces a Robin face's `transfer`, as `face_values` do its value. */
+    const anyrank_array *face_transfers[6];
+    /* With a `solution` u of this problem and the derivative of some loss by it, the call solves
+     * the adjoint problem instead, and gives the loss's other derivatives. */
+    const anyrank_array *solution, *adjoint;
 } anyrank_poisson_options;
 
 #define ANYRANK_POISSON_OPTIONS                                                                    \
@@ -138,6 +147,9 @@ typedef struct {
     /* By axis, the uniform coefficient that carries the same flux; NaN where it was not asked for.
      * With one conducting phase, its share of the volume and share x a / effective; else NaN. */
     double effective[3], share, tortuosity[3];
+    anyrank_array effective_tensor; /* replicated, on the host; in the order x, y, z */
+    /* With `adjoint`, and split as u is. The second needs an array of `coefficients`. */
+    anyrank_array source_gradient, coefficient_gradient;
 } anyrank_poisson_result;
 
 #define ANYRANK_POISSON_RESULT                                                                     \
@@ -163,6 +175,15 @@ anyrank_status anyrank_poisson_plan_create(anyrank_context *context,
 anyrank_status anyrank_poisson_plan_solve(anyrank_poisson_plan *plan, const anyrank_array *sources,
                                           const anyrank_array *initial,
                                           anyrank_poisson_result *result);
+/* Collective. The same for the options `solution` and `adjoint`. */
+anyrank_status anyrank_poisson_plan_differentiate(anyrank_poisson_plan *plan,
+                                                  const anyrank_array *solution,
+                                                  const anyrank_array *adjoint,
+                                                  anyrank_poisson_result *result);
+/* Collective. Gives the plan other options on the same grid, such as a new coefficient or shift.
+ * After an error it is as it was. */
+anyrank_status anyrank_poisson_plan_update(anyrank_poisson_plan *plan,
+                                           const anyrank_poisson_options *options);
 /* Local. NULL is fine. Results outlive their plan. */
 void anyrank_poisson_plan_destroy(anyrank_poisson_plan *plan);
 

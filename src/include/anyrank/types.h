@@ -23,7 +23,8 @@ typedef enum {
     ANYRANK_C128,
     ANYRANK_I32,
     ANYRANK_I64,
-    /* These narrow types serve only as k-means' points, and U8 as text for a CSV file. */
+    /* These narrow types serve as k-means' points and Poisson's coefficient, and U8 as text for a
+       CSV file. */
     ANYRANK_F16,
     ANYRANK_BF16,
     ANYRANK_U8,

@@ -16,8 +16,11 @@ static void combine(ar_device *device, int64_t count, const ar_combination *give
 AR_INLINE void run_step(ar_vector_step step, ar_krylov_vectors k, ar_step_factors f,
                         const ar_dot_request *request) {
     const bool steady = f.beta != 0 && f.deferred_alpha != 0 && f.deferred_omega == 0;
-    if (step == AR_CG_DIRECTION && steady) {
+    if (step == AR_CG_DIRECTION && steady && AR_REAL_BITS == 32 && k.wide_x) {
         f.deferred_omega = 0;
+        FOR_ITEMS(i, k.count, (ar_dot_request){0}, ar_vector_item(&k, f, step, i));
+    } else if (step == AR_CG_DIRECTION && steady) {
+        f.deferred_omega = 0, k.wide_x = false;
         FOR_ITEMS(i, k.count, (ar_dot_request){0}, ar_vector_item(&k, f, step, i));
     } else {
         FOR_ITEMS(i, k.count, *request, ar_vector_item(&k, f, step, i));

@@ -2,12 +2,11 @@
 
 import math
 import struct
-import sys
 from typing import Any
 
 import numpy as np
 
-from . import _native
+from . import _gradients, _native
 from ._libraries import gpu_of, library_of, type_name
 from ._native import MAX_AXES, NARROW_TYPES, TYPES
 from ._tables import Table, as_table, labels_of
@@ -16,11 +15,12 @@ from ._tables import Table, as_table, labels_of
 _pack = struct.Struct(f"@3i?{MAX_AXES + 2}q3P").pack
 _PADDING = (0,) * MAX_AXES
 _FLOATING = set(TYPES[1:5])
+_MAY_BE_NARROW = {"points", "coefficient"}
 
 
 def refuse_gradient(name: str, value: Any) -> None:
     """A result that ignored it would leave a loss with a part of its gradient."""
-    if getattr(value, "requires_grad", False) and sys.modules["torch"].is_grad_enabled():
+    if _gradients.wanted(value):
         raise ValueError(
             f"{name} requires a gradient, which anyrank does not give; pass {name}.detach(), "
             "or call under torch.no_grad()"
@@ -53,7 +53,10 @@ class Input:
             value = self._take_table(name, value)
         if hasattr(value, "tocsr"):
             value = self._take_structure(name, value)
-        stored = type_name(value.dtype) if name == "points" and hasattr(value, "dtype") else None
+        stored = (
+            type_name(value.dtype) if name in _MAY_BE_NARROW and hasattr(value, "dtype") else None
+        )
+        stored = "uint8" if stored == "bool" else stored
         narrow = stored in NARROW_TYPES and not (self.indices or np.ma.isMA(value))
         self.library = library_of(value, name)
         self.values = self.library.contiguous(value, name, stored if narrow else None, copy)

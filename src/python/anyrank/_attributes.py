@@ -27,6 +27,9 @@ class KMeans:
 class Poisson:
     u: Array
     capacitance: Array | None
+    effective_tensor: Array | None
+    rhs_gradient: Array | None
+    coefficient_gradient: Array | None
     gradient: Array | None
     history: Array
     residual: float

@@ -15,7 +15,7 @@ import numpy as np
 
 from . import _contexts, _cuda, _native, _options, _progress
 from ._arrays import Input, refuse_gradient
-from ._libraries import NUMPY, Library
+from ._libraries import NUMPY
 from ._ranks import gathered, handle_of, together
 from ._results import AnyrankWarning, ConvergenceError, MachineError, Result
 
@@ -51,7 +51,10 @@ class Job(Generic[R]):
     failure: BaseException | None = None
     library = NUMPY  # of the results
 
-    def __init__(self, result: type[R], arguments: dict[str, Any], planned: bool = False) -> None:
+    def __init__(
+        self, result: type[R], arguments: dict[str, Any], planned: bool = False, context: Any = None
+    ) -> None:
+        """A plan may share the context of one that it replaces."""
         self.result, self.planned, self.options = result, planned, _options_of(result._verb)
         self.comm, self.progress = arguments.get("comm"), arguments.get("progress")
         self.arrays: dict[str, Input] = {}
@@ -63,7 +66,9 @@ class Job(Generic[R]):
             known = self._take(arguments) and not planned
         else:
             known = all(gathered(self.comm, lambda: self._take(arguments)))
-        if not known:
+        if context:
+            self.context = context
+        elif not known:
             self._open()
         if self.asked_gpu not in (None, self.context.gpu):
             raise ValueError(f"there is no GPU {self.asked_gpu}")
@@ -110,8 +115,12 @@ class Job(Generic[R]):
         """Several files, or a face's kind with its array or its numbers."""
         if is_main:
             settings = items
-        elif len(items) == 2 and np.ndim(items[1]) > 0:
-            settings = (items[0], 0), items[1]
+        elif any(_axes_of(item) for item in items[1:]):
+            settings = [(items[0], *(0 if _axes_of(item) else item for item in items[1:]))]
+            *transfer, value = items[1:]
+            settings += [value] if _axes_of(value) else []
+            if transfer and _axes_of(transfer[0]):
+                self.set(f"{name}_transfer", transfer[0])
         else:
             for item in items:
                 refuse_gradient(name, item)
@@ -173,7 +182,14 @@ class Job(Generic[R]):
             message = os.fsdecode(_native.job_message(self.handle))
             raise (ValueError if status == _native.BAD_INPUT else MachineError)(message)
 
-    def replace(self, inputs: dict[str, Any], library: Library) -> None:
+    def run_plan(self, inputs: dict[str, Any]) -> R:
+        with _contexts.lock:
+            if self.context.process != _contexts.process:
+                raise RuntimeError("a plan does not survive a fork; make one in this process")
+            together(self.comm, lambda: self._replace(inputs))
+            return self.run()
+
+    def _replace(self, inputs: dict[str, Any]) -> None:
         """Gives a plan the arrays for its next run. None stands for an absent one."""
         for name in self.arrays:
             _native.job_set_array(self.handle, name.encode(), None, None)
@@ -184,7 +200,7 @@ class Job(Generic[R]):
                 self.arrays[name] = array = Input(name, value)
                 if array.library.gpu not in (None, self.context.gpu):
                     raise ValueError(f"{name} is on a GPU that this plan does not use")
-        self.library = NUMPY if self.arrays else library
+        self.library = NUMPY if self.arrays else self.operators_library
         self._find_gpu(None, None)
 
     def allocate(self, dtype: str, count: int, blocks: dict[int, Any]) -> int | None:
@@ -235,7 +251,7 @@ class Job(Generic[R]):
 
     def plan(self) -> None:
         self._check(self._execute(None, {}))
-        self.operator, self.arrays = self.arrays, {}
+        self.operator, self.arrays, self.operators_library = self.arrays, {}, self.library
 
     def run(self) -> R:
         result = self.result(self.library)
@@ -275,3 +291,7 @@ def _depth_in_package() -> int:
 
 def _is_number(value: Any) -> bool:
     return isinstance(value, int | float | np.number) or getattr(value, "ndim", 1) == 0
+
+
+def _axes_of(value: Any) -> int:
+    return int(value.ndim if hasattr(value, "ndim") else np.ndim(value))

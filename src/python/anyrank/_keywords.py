@@ -129,6 +129,12 @@ class PoissonPlan(Iterations, total=False):
     """cell: values are pixels, half a step from the faces (default with --effective)"""
     spacing: float | Sequence[float] | str
     """default: whatever makes the longest side 1"""
+    widths_x: Source
+    """each cell's width along x or, for nodes, each gap"""
+    widths_y: Source
+    """along y"""
+    widths_z: Source
+    """along z"""
     coefficient: Source
     """the coefficient a (default 1); 0 in a file is an insulator"""
     coefficient_x: Source
@@ -141,8 +147,8 @@ class PoissonPlan(Iterations, total=False):
     """the coefficient's file holds these labels; else=A for the rest"""
     shift: Source
     """c, which is not negative (default 0)"""
-    effective: Literal["x", "y", "z", "all"]
-    """find the effective coefficient along an axis, and the tortuosity"""
+    effective: Literal["x", "y", "z", "all", "tensor"]
+    """find the effective coefficient and the tortuosity; tensor: of a periodic cell"""
     electrodes: Source
     """hold the nodes of each label above 0 at one value"""
     voltages: Mapping[Any, Any] | str
@@ -186,6 +192,10 @@ class PoissonPlan(Iterations, total=False):
 class Poisson(PoissonPlan, total=False):
     initial: Source
     """start from this guess"""
+    adjoint: Source
+    """a loss's derivative by u; find those by f and a"""
+    solution: Source
+    """the u at which they are taken"""
 
 
 class SolvePlan(Iterations, total=False):

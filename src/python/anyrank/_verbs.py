@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar, get_args, get_type_hints
 
 import numpy as np
 
-from . import _contexts, _keywords, _native
+from . import _gradients, _keywords, _native
 from ._arrays import on_host
 from ._job import Job, R
 from ._keywords import Array, Path, Source
@@ -132,10 +132,47 @@ def poisson(rhs: Source = None, **options: Unpack[_keywords.Poisson]) -> Poisson
     """Solves -div(coefficient grad u) + shift u = rhs on a grid whose arrays are indexed [z, y, x].
 
     `grid` and `spacing` start with x. A face is a value, "neumann", "periodic", ("neumann", g),
-    ("flux", q) or ("robin", h, u), and is 0 by default. An array may stand for the value, g or q.
-    `phases` and `voltages` map labels, and "else", to values.
+    ("flux", q) or ("robin", h, u), and is 0 by default. An array may stand for any of those numbers.
+    `phases` and `voltages` map labels, and "else", to values. In PyTorch, `u` has a gradient with respect
+    to `rhs` and `coefficient`.
     """
-    return _run(PoissonResult, _keywords.Poisson, {"rhs": rhs}, options)
+    coefficient = options.get("coefficient")
+    if not _gradients.wanted(rhs, coefficient):
+        return _run(PoissonResult, _keywords.Poisson, {"rhs": rhs}, options)
+    given = _without_gradients(options)
+    result = _run(PoissonResult, _keywords.Poisson, {"rhs": _gradients.detached(rhs)}, given)
+    operator = {name: value for name, value in given.items() if name not in _NOT_OF_ADJOINT}
+
+    def solve_adjoint(u: Array, adjoint: Array) -> PoissonResult:
+        return Job(PoissonResult, operator | {"solution": u, "adjoint": adjoint}).run()
+
+    return _with_gradient(result, rhs, coefficient, solve_adjoint)
+
+
+_NOT_OF_ADJOINT = {"initial", "output", "checkpoint", "checkpoint_every", "repeat", "capacitance"}
+
+
+def _without_gradients(options: Any) -> dict[str, Any]:
+    coefficient = options.get("coefficient")
+    if _gradients.wanted(coefficient):
+        if obstacles := [name for name in ("phases", "effective") if options.get(name) is not None]:
+            raise ValueError(
+                f"with {obstacles[0]}, anyrank gives coefficient no gradient; detach it"
+            )
+        if not coefficient.ndim:
+            raise ValueError("for its gradient, coefficient must have the grid's shape; expand it")
+    return {**options, "coefficient": _gradients.detached(coefficient)}
+
+
+def _with_gradient(
+    result: PoissonResult, rhs: Any, coefficient: Any, solve_adjoint: Callable[..., PoissonResult]
+) -> PoissonResult:
+    def backward(u: Array, adjoint: Array) -> tuple[Array, Array]:
+        found = solve_adjoint(u, adjoint)
+        return found.rhs_gradient, found.coefficient_gradient
+
+    result.u = _gradients.attach(result.u, (rhs, coefficient), backward)
+    return result
 
 
 @_listing_keywords("solve")
@@ -178,23 +215,28 @@ class _Plan(Generic[R]):
     """A job that keeps its set-up between solves."""
 
     def __init__(self, result: type[R], arguments: dict[str, Any]) -> None:
-        self._job = Job(result, arguments, planned=True)
-        self._library = self._job.library
-        self._job.plan()
+        self._result = result
+        self._job: Job[R] | None = None
+        self._plan(arguments)
 
-    def _solve(self, rhs: Array, initial: Array) -> R:
-        job = self._job
-        with _contexts.lock:
-            if not job.handle:
-                raise ValueError("the plan is closed")
-            if job.context.process != _contexts.process:
-                raise RuntimeError("a plan does not survive a fork; make one in this process")
-            together(job.comm, lambda: job.replace({"rhs": rhs, "initial": initial}, self._library))
-            return job.run()
+    def _plan(self, arguments: dict[str, Any]) -> None:
+        """The earlier job lasts as long as a gradient needs it."""
+        job = Job(self._result, arguments, True, self._job and self._open_job().context)
+        job.plan()
+        self._job = job
+        copies = {name: array.values for name, array in job.operator.items()}
+        self._arguments = arguments | {
+            name: copy for name, copy in copies.items() if hasattr(arguments.get(name), "ndim")
+        }
+
+    def _open_job(self) -> Job[R]:
+        if not self._job:
+            raise ValueError("the plan is closed")
+        return self._job
 
     def close(self) -> None:
-        """Frees the plan's memory now, and not when it is collected."""
-        self._job.close()
+        """Frees the plan's memory now, unless a gradient still needs it."""
+        self._job, self._arguments = None, {}
 
     def __enter__(self) -> Self:
         return self
@@ -213,11 +255,34 @@ class PoissonPlan(_Plan[PoissonResult]):
     @_listing_keywords("poisson")
     def __init__(self, **options: Unpack[_keywords.PoissonPlan]) -> None:
         _check_keywords("PoissonPlan", options, _keywords.PoissonPlan)
-        super().__init__(PoissonResult, dict(options))
+        self._coefficient = options.get("coefficient")
+        super().__init__(PoissonResult, _without_gradients(options))
+
+    def update(self, *, coefficient: Source = None, shift: Source = None) -> None:
+        """Gives the plan new values on the same grid. What is not given stays."""
+        given = {"coefficient": coefficient, "shift": shift}
+        changes = {name: value for name, value in given.items() if value is not None}
+        for name, value in changes.items():
+            before = getattr(self._arguments.get(name), "shape", ())
+            if before and getattr(value, "ndim", 0) and tuple(value.shape) != tuple(before):
+                raise ValueError(
+                    f"{name} must keep its shape {tuple(before)}, not {tuple(value.shape)}"
+                )
+        self._plan(_without_gradients(self._arguments | changes))
+        self._coefficient = changes.get("coefficient", self._coefficient)
 
     def solve(self, rhs: Array = None, initial: Array = None) -> PoissonResult:
         """Without `rhs` the source is 0, and without `initial` so is the start."""
-        return self._solve(rhs, initial)
+        job = self._open_job()
+        result = job.run_plan({"rhs": _gradients.detached(rhs), "initial": initial})
+        if not _gradients.wanted(rhs, self._coefficient):
+            return result
+        return _with_gradient(
+            result,
+            rhs,
+            self._coefficient,
+            lambda u, adjoint: job.run_plan({"solution": u, "adjoint": adjoint}),
+        )
 
 
 class SolvePlan(_Plan[SolveResult]):
@@ -233,4 +298,4 @@ class SolvePlan(_Plan[SolveResult]):
 
     def solve(self, rhs: Array, initial: Array = None) -> SolveResult:
         """Without `initial` the start is 0."""
-        return self._solve(rhs, initial)
+        return self._open_job().run_plan({"rhs": rhs, "initial": initial})
