@@ -1,23 +1,27 @@
 # The Python package. It loads its C through ctypes, so building it needs no Python.
 set(package ${PROJECT_SOURCE_DIR}/src/python/anyrank)
-configure_file(${package}/importer.py anyrank-import COPYONLY)
 
-# Without the package, anyrank-plot is one file: a zip of its modules, which Python runs as it is.
-set(staged ${PROJECT_BINARY_DIR}/plot_app)
-file(GLOB plot_modules CONFIGURE_DEPENDS ${package}/plot/*.py)
-file(WRITE ${staged}/__main__.py "from plot import main\nmain()\n")
-file(WRITE ${staged}/first_line "#!/usr/bin/env python3\n")
-add_custom_command(
-  OUTPUT ${PROJECT_BINARY_DIR}/anyrank-plot
-  COMMAND ${CMAKE_COMMAND} -E rm -rf plot
-  COMMAND ${CMAKE_COMMAND} -E make_directory plot
-  COMMAND ${CMAKE_COMMAND} -E copy ${plot_modules} plot
-  COMMAND ${CMAKE_COMMAND} -E tar cf modules.zip --format=zip __main__.py plot
-  COMMAND cat first_line modules.zip > ../anyrank-plot
-  COMMAND chmod +x ../anyrank-plot
-  DEPENDS ${plot_modules}
-  WORKING_DIRECTORY ${staged})
-add_custom_target(plot_app ALL DEPENDS ${PROJECT_BINARY_DIR}/anyrank-plot)
+# Without the package, each of its commands is one file: a zip of its modules, which Python runs as
+# it is.
+function(anyrank_add_zipped command folder)
+  set(staged ${PROJECT_BINARY_DIR}/${folder}_app)
+  file(GLOB modules CONFIGURE_DEPENDS ${package}/${folder}/*.py)
+  file(WRITE ${staged}/__main__.py "from ${folder} import main\nmain()\n")
+  file(WRITE ${staged}/first_line "#!/usr/bin/env python3\n")
+  add_custom_command(
+    OUTPUT ${PROJECT_BINARY_DIR}/${command}
+    COMMAND ${CMAKE_COMMAND} -E rm -rf ${folder}
+    COMMAND ${CMAKE_COMMAND} -E make_directory ${folder}
+    COMMAND ${CMAKE_COMMAND} -E copy ${modules} ${folder}
+    COMMAND ${CMAKE_COMMAND} -E tar cf modules.zip --format=zip __main__.py ${folder}
+    COMMAND cat first_line modules.zip > ../${command}
+    COMMAND chmod +x ../${command}
+    DEPENDS ${modules}
+    WORKING_DIRECTORY ${staged})
+  add_custom_target(${folder}_app ALL DEPENDS ${PROJECT_BINARY_DIR}/${command})
+endfunction()
+anyrank_add_zipped(anyrank-plot plot)
+anyrank_add_zipped(anyrank-import importer)
 
 # The package finds the library through this module, which is linked with it.
 add_library(anyrank_python MODULE src/python/interrupts.c)
@@ -37,7 +41,7 @@ else()
   set_target_properties(anyrank_python PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${linked})
   file(MAKE_DIRECTORY ${linked})
   file(GLOB modules CONFIGURE_DEPENDS ${package}/*.py)
-  foreach(file IN LISTS modules ITEMS ${package}/plot ${PROJECT_BINARY_DIR}/anyrank)
+  foreach(file IN LISTS modules ITEMS ${package}/plot ${package}/importer ${PROJECT_BINARY_DIR}/anyrank)
     cmake_path(GET file FILENAME name)
     file(CREATE_LINK ${file} ${linked}/${name} SYMBOLIC)
   endforeach()

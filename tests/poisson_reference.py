@@ -9,15 +9,20 @@ FACES = ["left", "right", "bottom", "top", "front", "back"]
 
 
 def face_options(faces, save=None):
-    """A face is its text, or a pair of a prefix and an array, which `save` makes a file of."""
-    texts = (f"{face[0]}{save(face[1])}" if isinstance(face, tuple) else face for face in faces)
+    """A face is its text, or a prefix with numbers and arrays, which `save` makes files of."""
+    texts = (
+        face[0] + ",".join(str(save(x) if np.ndim(x) else x) for x in face[1:])
+        if isinstance(face, tuple)
+        else face
+        for face in faces
+    )
     return " ".join(f"--{name} {text}" for name, text in zip(FACES, texts, strict=False))
 
 
 def condition(face, place):
     """Gives the kind, and the numbers at this place on the face."""
     if not isinstance(face, str):
-        return face[0].rstrip(":") or "fixed", [face[1][place]]
+        return face[0].rstrip(":") or "fixed", [x[place] if np.ndim(x) else x for x in face[1:]]
     kind, _, text = face.partition(":") if face[0].isalpha() else ("fixed", "", face)
     return kind, [float(word) for word in (text or "0").split(",")]
 
@@ -26,7 +31,8 @@ class Network:
     """Conductances between free nodes, and from each of them to known values.
 
     Arrays are [z][y][x]; `faces` and `spacing` start with x, as on the command line. So does
-    `coefficient`, if it is a list with an array for each axis.
+    `coefficient`, if it is a list with an array for each axis. A spacing may be a list of the
+    cells' widths, or of the nodes' gaps.
     """
 
     def __init__(self, source, coefficient, fixed, faces, spacing, cells=False, shift=0.0):
@@ -34,12 +40,15 @@ class Network:
         by_axis = coefficient if isinstance(coefficient, list) else [coefficient] * source.ndim
         shift = np.broadcast_to(shift, shape)
         held = np.full(shape, np.nan)
-        widths = []
+        widths, gaps = [], []
         for axis in range(source.ndim):
-            width = np.full(shape[last - axis], float(spacing[axis]))
+            n, walled = shape[last - axis], condition(faces[2 * axis], ...)[0] != "periodic"
+            given = np.broadcast_to(spacing[axis], n - (walled and not cells)).astype(float)
+            gap = (given + np.roll(given, -1)) / 2 if cells else np.append(given, 0)[:n]
+            width = given if cells else (gap + np.roll(gap, 1)) / 2
+            gaps.append(gap)
             for end, face in zip((0, -1), faces[2 * axis : 2 * axis + 2], strict=True):
                 kind, numbers = condition(face, ...)
-                width[end] /= 1 if kind == "periodic" or cells else 2
                 if kind == "fixed" and not cells:
                     held[(slice(None),) * (last - axis) + (end,)] = numbers[0]
             widths.append(width)
@@ -59,20 +68,21 @@ class Network:
                 own, area = by_axis[axis][node], volume / widths[axis][node[last - axis]]
                 kind, numbers = condition(face, node[: last - axis] + node[last - axis + 1 :])
                 other[last - axis] += 1 if side % 2 else -1
-                half_cell = 2 * own / spacing[axis]
+                index = node[last - axis]
+                half_cell = 2 * own / widths[axis][index]
                 if kind == "periodic" or 0 <= other[last - axis] < shape[last - axis]:
                     other[last - axis] %= shape[last - axis]
-                    other, reach = tuple(other), area / spacing[axis]
+                    other, reach = tuple(other), area / gaps[axis][index - 1 + side % 2]
                     if not np.isnan(held[other]):
                         ties.append((row, held[other], own * reach))
                     elif own > 0 and by_axis[axis][other] > 0:
-                        links.append(
-                            (row, number[other], 2 * reach / (1 / own + 1 / by_axis[axis][other]))
-                        )
+                        near, far = widths[axis][[index, other[last - axis]]] if cells else (1, 1)
+                        mean = (near + far) / (near / own + far / by_axis[axis][other])
+                        links.append((row, number[other], reach * mean))
                 elif kind == "fixed":
                     ties.append((row, numbers[0], area * half_cell))
                 elif kind == "robin":
-                    share = half_cell / (half_cell + numbers[0]) if cells else 1
+                    share = half_cell / (half_cell + numbers[0]) if cells and numbers[0] else 1
                     ties.append((row, numbers[1], area * numbers[0] * share))
                 else:
                     self.inflow[row] += area * numbers[0] * (own if kind == "neumann" else 1)

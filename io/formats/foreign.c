@@ -42,10 +42,11 @@ static const struct {
     {AT(0, "GRIB"), "GRIB; convert it with grib_to_netcdf -k 3"},
     {AT(0, "SIMPLE  ="), "FITS; open it with astropy, and " SAVE},
     {AT(128, "DICM"), "DICOM; open it with pydicom, and " SAVE},
-    {AT(344, "n+1\0"), "NIfTI; open it with nibabel, and " SAVE},
+    {AT(344, "n+1\0"), "NIfTI; " IMPORT},
     {AT(208, "MAP "), "an MRC map; open it with mrcfile, and " SAVE},
-    {AT(0, "NRRD000"), "NRRD; open it with pynrrd, and " SAVE},
-    {AT(0, "# vtk DataFile"), "a VTK file; open it with meshio or ParaView, and " SAVE},
+    {AT(0, "NRRD000"), "NRRD; " IMPORT},
+    {AT(0, "ObjectType = Image"), "a MetaImage; " IMPORT},
+    {AT(0, "# vtk DataFile"), "a VTK file; if it holds an image, " IMPORT},
     {AT(0, "\0\x12\x7b\x50"), "a PETSc binary matrix; " FROM_PETSC "scipy.sparse.save_npz"},
     {AT(0, "\0\x12\x7b\x4e"), "a PETSc binary vector; " FROM_PETSC "numpy.save"},
     {AT(0, "\0\0\0\0\0\x12\x7b\x50"), "a PETSc binary matrix; " FROM_PETSC "scipy.sparse.save_npz"},
@@ -84,8 +85,7 @@ static const struct {
 /* Text that has no signature at a fixed place. */
 static const struct {
     const char *pattern, *advice;
-} TEXTS[] = {{"^(<\\?xml[^>]*>)?[[:space:]]*<VTKFile",
-              "a VTK XML file, such as .vti; open it with pyvista or ParaView, and " SAVE},
+} TEXTS[] = {{"^(<\\?xml[^>]*>)?[[:space:]]*<VTKFile", "a VTK XML file; if it is a .vti, " IMPORT},
              {"^([[:alnum:]]+ *=[^\n]*\n)*NDims *=",
               "a MetaImage (.mhd or .mha); open it with SimpleITK, and " SAVE},
              {"^[^\n]*\n( +[0-9]+){4,5} *\r?\n[RCPIrcpi][SUHZRsuhzr][AEae]( +[0-9]+){3,4} *\r?\n",

@@ -67,6 +67,18 @@ static bool claims(const ar_source *source) {
     return source->detail != NULL;
 }
 
+static bool take_shape(ar_source *source, const int64_t *shape, int axes, int64_t end) {
+    ar_stored *s = &source->stored;
+    int64_t bytes = ar_item_bytes(s);
+    for (s->axes = 0; s->axes < axes; s->axes++)
+        bytes = ar_times(bytes, s->shape[s->axes] = shape[s->axes]);
+    if (bytes == end - s->offset) return ar_store_plainly(s, end);
+    return ar_refuse_source(source,
+                            "that shape and type take %" PRId64 " bytes, but it has %" PRId64
+                            " after the offset; check them, or skip a header with offset=",
+                            bytes, ar_max(end - s->offset, 0));
+}
+
 static bool open_raw(ar_source *source) {
     ar_stored *s = &source->stored;
     const raw_type *type = type_of(source);
@@ -79,13 +91,19 @@ static bool open_raw(ar_source *source) {
     s->code = type->code, s->parts = type->parts, s->swapped = ar_is_swapped(false),
     s->shape[1] = 1;
     if (s->parts == 2 && ar_code_is_integer(s->code)) ar_scale_samples(s);
-    ar_setting settings[] = {{"cols", .counts = &s->shape[1]}, {"offset", .counts = &s->offset}};
+    int64_t shape[ANYRANK_MAX_AXES];
+    ar_setting settings[] = {{"cols", .counts = &s->shape[1]},
+                             {"offset", .counts = &s->offset},
+                             {"shape", .counts = shape, .most = ANYRANK_MAX_AXES}};
     const bool gzipped = ar_is_gzip(source) && ar_has_suffix(source->path, ".gz");
     if (!ar_parse_settings(source, source->detail + strlen(type->name), settings,
                            AR_COUNT(settings)) ||
         (gzipped && !open_stream(source)))
         return false;
     const int64_t end = gzipped ? s->stream.length : source->file_bytes;
+    if (settings[0].found && settings[2].found)
+        return ar_refuse_source(source, "give cols= or shape=, not both");
+    if (settings[2].found) return take_shape(source, shape, settings[2].found, end);
     const int64_t row = ar_times(s->shape[1], ar_item_bytes(s)), bytes = end - s->offset;
     if (row == 0 || bytes <= 0 || bytes % row)
         return ar_refuse_source(source,

@@ -32,5 +32,6 @@ for ((rank = 0; rank < ranks; rank++)); do echo "host$((rank / 8))"; done >"$bui
 ulimit -n "$(ulimit -Hn)" # each rank may keep a trace open
 ANYRANK_START_MPI=1 exec smpirun -np "$ranks" -platform "$build/machine.xml" -hostfile "$build/hosts" \
     --log=root.threshold:error --cfg=smpi/simulate-computation:no --cfg=smpi/allreduce:redbcast \
-    --cfg=network/model:Constant --cfg=network/latency-factor:1e-4 --cfg=smpi/send-is-detached-thresh:0 --cfg=smpi/iprobe:1 --cfg=smpi/test:1 \
+    --cfg=network/model:Constant --cfg=network/latency-factor:1 --cfg=smpi/send-is-detached-thresh:0 \
+    --cfg=smpi/iprobe:4 --cfg=smpi/test:4 --cfg=smpi/grow-injected-times:no \
     --cfg=smpi/allgather:GB --cfg=contexts/stack-size:1024 "$build/simulated" "$@"

@@ -116,7 +116,8 @@ static bool assess(ar_krylov_solver *k) {
 }
 
 static bool residual_is_small(const ar_krylov_solver *k) {
-    return !k->monitor->fixed && k->system->measure <= k->monitor->rule.target;
+    return !k->monitor->fixed &&
+           (k->system->measure <= k->monitor->rule.target || k->system->measure <= k->floor);
 }
 
 /* Infinite for a NaN. */
@@ -127,7 +128,12 @@ static double worst_shortfall(const ar_krylov_solver *k) {
 }
 
 static bool test_for_convergence(ar_krylov_solver *k) {
+    const ar_krylov_system *s = k->system;
     k->shortfall = (ar_shortfall){0};
+    k->floor = 0;
+    if (k->has_met_target && s->find_floor && !residual_is_small(k) &&
+        !s->find_floor(s->self, &k->floor))
+        return false;
     if (!residual_is_small(k)) return true;
     if (!assess(k)) return false;
     if (worst_shortfall(k) <= 1) ar_monitor_stop(k->monitor, ANYRANK_STOP_CONVERGED);
@@ -218,6 +224,7 @@ static bool refine(ar_krylov_solver *k) {
 static bool review(ar_krylov_solver *k) {
     const anyrank_stop halt = (anyrank_stop)k->scalars.halted;
     take_deferred_steps(k);
+    k->has_met_target = halt == ANYRANK_STOP_CONVERGED;
     if (k->system->narrow && (!halt || halt == ANYRANK_STOP_CONVERGED)) return refine(k);
     if (!measure_x(k, NULL) || (!k->system->narrow && !test_for_convergence(k))) return false;
     if (!ar_monitor_continues(k->monitor)) return true;

@@ -53,6 +53,8 @@ typedef struct {
     ar_preconditioner m;
     /* Optional. It is asked once the residual is small enough, and for the last iterate. */
     bool (*assess)(void *self, const ar_error_evidence *, ar_shortfall *);
+    /* Optional. Gives the residual that rounding x leaves, below which none need fall, or 0. */
+    bool (*find_floor)(void *self, double *floor);
 
     anyrank_array x; /* the start, from `new_vector`; then the result */
     /* A vector's items on this rank. Without a mapping they are its rows of x. With one, they

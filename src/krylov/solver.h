@@ -25,7 +25,10 @@ typedef struct {
     double starting_measure; /* at the last restart */
     double least_shortfall;  /* at any restart */
     int64_t idle_restarts;
-    ar_shortfall shortfall; /* at the last test */
+    /* At the last test: whether the recurrence had proposed it, and what was found. */
+    bool has_met_target;
+    double floor;
+    ar_shortfall shortfall;
 
     ar_basis_pair *basis; /* GMRES's */
     int64_t basis_used, basis_made, basis_capacity;

@@ -23,6 +23,10 @@ double ar_allowed_error_share(const ar_poisson *p) {
     return ar_error_allowed_by(p->options.tolerance, p->type);
 }
 
+bool ar_is_above_rounding(const ar_poisson *p) {
+    return ar_allowed_error_share(p) >= 1000 * ar_epsilon(p->type);
+}
+
 static double magnitude(ar_extent extent) {
     return extent.least <= extent.most ? fmax(extent.most, -extent.least) : NAN;
 }
@@ -49,11 +53,22 @@ static bool estimate_error(ar_poisson_run *run, const ar_error_evidence *evidenc
     const double factor = fmax(LEAST_FACTOR * overlooked, evidence->inverse_trace);
     /* Where nothing is fixed, a constant in z is no error, but its removal adds to the others. */
     const double size = p->connectivity.singular ? z.most - z.least : magnitude(z);
-    const double rounding = ar_epsilon(p->type) * (magnitude(u) + fabs(p->offset));
+    const double rounding = run->accuracy.rounding =
+        ar_epsilon(p->type) * (magnitude(u) + fabs(p->offset));
     run->accuracy.error = factor * evidence->drift * size / run->scale + rounding;
     run->accuracy.allowed_error =
         ar_allowed_error_share(p) * fmax(u.most - u.least, 0) + 2 * rounding;
     return true;
+}
+
+/* Insulators may leave no path, and then the fluxes are only u's rounding. This is as much of that
+ * as the faces would carry if they were all of the weakest phase. */
+static double flux_of_rounding(const ar_poisson_run *run) {
+    const ar_poisson *p = run->p;
+    double surface = 0;
+    for (int axis = 0; axis < p->axes && p->materials.has_zeros; axis++)
+        surface += p->cells / (double)p->options.nodes[axis];
+    return run->accuracy.rounding * surface / p->materials.contrast;
 }
 
 /* Where inflows and outflows cancel within each flux, the fluxes are no yardstick, and the
@@ -72,7 +87,8 @@ static bool check_balance(ar_poisson_run *run) {
     for (int i = 0; i < AR_COUNT(net.flux); i++)
         total += net.flux[i], largest = fmax(largest, fabs(net.flux[i]));
     a->imbalance = fabs(total);
-    a->allowed_imbalance = fmax(LEAST_IMBALANCE_ALLOWED, 1000 * p->options.tolerance) * largest;
+    a->allowed_imbalance = fmax(LEAST_IMBALANCE_ALLOWED, 1000 * p->options.tolerance) * largest +
+                           flux_of_rounding(run);
     if (a->imbalance <= a->allowed_imbalance) return true;
     if (!ar_measure_flows(run, true, &gross)) return false;
     for (int i = 0; i < AR_COUNT(gross.flux); i++)

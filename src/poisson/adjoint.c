@@ -47,7 +47,8 @@ static bool derive_by_coefficient(const ar_poisson *p, ar_poisson_run *run, cons
     ar_poisson_run forward = {
         p, .u = ar_new_field(&p->ctx->device, &p->a.subdomain, run->depth, ar_type_bytes(p->type))};
     if (!ar_agree(&p->ctx->comm)) return false;
-    ar_fill_start(&forward, solution, p->offset);
+    p->steps->survey(&p->ctx->device,
+                     &(ar_survey){p->a, solution, .shift = p->offset, .out = forward.u});
     ar_exchange_run(&p->ctx->comm, &run->ghosts, forward.u, forward.u);
     ar_exchange_run(&p->ctx->comm, &run->ghosts, run->u, run->u);
     ar_adjoint_step task = {AR_OVER(p), .given = ar_conditions_of(p), .u = forward.u, run->u,

@@ -67,15 +67,14 @@ static bool find_tortuosity(const ar_poisson *p, anyrank_poisson_result *r) {
     return true;
 }
 
-/* The flux is the mean of what enters and what leaves. */
+/* Between 1 and 0 the dissipation equals the flux, but its error is of second order in u's. */
 static bool measure(const ar_poisson *p, int axis, anyrank_poisson_result *r) {
     const double spacing = p->options.spacing[axis];
     const double length =
         (double)(p->options.nodes[axis] - (p->options.centering == ANYRANK_NODES)) * spacing;
-    const double flux = (r->flux[2L * axis] - r->flux[2 * axis + 1]) / 2,
-                 volume = p->cells * p->conductance * p->source_factor;
-    r->effective[axis] =
-        p->materials.has_zeros && !p->connectivity.crossed ? 0 : flux * length * length / volume;
+    r->effective[axis] = p->materials.has_zeros && !p->connectivity.crossed
+                             ? 0
+                             : p->dissipation / p->source_factor * length * length / p->cells;
     return find_tortuosity(p, r);
 }
 

@@ -73,6 +73,25 @@ AR_INLINE double ar_cell_energy(const ar_cell_problem *p, const ar_site *site) {
     return energy;
 }
 
+/* What the flows dissipate in the node's upper edges, and before a face that it lies on: a lower
+ * one at 1, or an upper one at 0. */
+AR_INLINE double ar_dissipation(const ar_field_step *p, const ar_site *site) {
+    const ar_operator *a = &p->a;
+    if (ar_is_insulated(a, site->at)) return 0;
+    const ar_couplings c = ar_couplings_at(a, site, a->form, false);
+    const real *u = (const real *)p->u + site->at;
+    double energy = 0;
+    AR_UNROLL
+    for (int axis = 0; axis < 3; axis++) {
+        const double step = (double)u[site->upper[axis]] - *u, to_face = c.face_conductance[axis];
+        if (c.upper[axis] > 0) energy += c.upper[axis] * step * step;
+        if (!(to_face > 0)) continue;
+        const double drop = (site->index[axis] ? 0 : 1) - (double)*u;
+        energy += c.area[axis] * to_face * drop * drop;
+    }
+    return energy;
+}
+
 /* The loss's derivative by u, for unit volume. It ignores whatever a loss made of NaN. */
 AR_INLINE double ar_adjoint_source(const ar_adjoint_step *p, const ar_site *site) {
     ((real *)p->out)[site->at] =
@@ -112,7 +131,9 @@ AR_INLINE double ar_coefficient_derivative(const ar_adjoint_step *p, const ar_si
         const int64_t offset = ar_offset_to(site, side);
         const double own = c.coefficient[axis],
                      half_cell = own * ar_table(a, site, axis, AR_HALF_CELL);
-        if (!p->of_axis[axis] || own == 0 || mask == AR_FIXED_NODE) continue;
+        if (!p->of_axis[axis] || own == 0 || mask == AR_FIXED_NODE ||
+            (offset && ar_conductance_to(&c, side) == 0))
+            continue;
         const double inflow = offset
                                   ? ar_conductance_to(&c, side) * ((double)u[offset] - *u)
                                   : c.area[axis] * (c.face_inflow[axis] +

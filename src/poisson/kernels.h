@@ -42,6 +42,7 @@ typedef struct {
     STEP(axis_ratio, ar_roughness)                                                                 \
     STEP(cell_source, ar_cell_problem)                                                             \
     STEP(cell_energy, ar_cell_problem)                                                             \
+    STEP(dissipation, ar_field_step)                                                               \
     STEP(adjoint_source, ar_adjoint_step)                                                          \
     STEP(source_derivative, ar_adjoint_step)                                                       \
     STEP(coefficient_derivative, ar_adjoint_step)

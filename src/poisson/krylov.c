@@ -116,6 +116,11 @@ static bool assess(void *self, const ar_error_evidence *evidence, ar_shortfall *
     return assessed;
 }
 
+static bool find_floor(void *self, double *floor) {
+    const ar_poisson_run *run = ((grid *)self)->run;
+    return !ar_is_above_rounding(run->p) || ar_find_stalling_residual(run, floor);
+}
+
 /* Release 0.2.0 solved for u itself. */
 static bool resume_old_checkpoint(const grid *g, const ar_row_mapping *mapping) {
     ar_poisson_run *run = g->run;
@@ -164,6 +169,7 @@ bool ar_solve_by_multigrid(ar_poisson_run *run) {
                                .m = {.apply = geometric ? cycle : aggregation_cycle,
                                      .apply_and_dot = geometric ? cycle_and_dot : NULL},
                                .assess = assess,
+                               .find_floor = find_floor,
                                .x = ar_field_array(p, p->type, run->u),
                                .count = g.nodes,
                                .mapping = ar_mapping_of(p, &mapping),

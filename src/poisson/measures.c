@@ -56,11 +56,25 @@ bool ar_find_rounding_floor(const ar_poisson_run *run, double *floor) {
     return true;
 }
 
+bool ar_find_stalling_residual(const ar_poisson_run *run, double *residual) {
+    if (!ar_find_rounding_floor(run, residual)) return false;
+    *residual *= FLOOR_IN_ULPS;
+    return true;
+}
+
 bool ar_at_rounding_floor(const ar_poisson_run *run, bool *at_floor) {
     double floor;
-    if (!ar_find_rounding_floor(run, &floor)) return false;
-    *at_floor = run->residual <= FLOOR_IN_ULPS * floor;
+    if (!ar_find_stalling_residual(run, &floor)) return false;
+    *at_floor = run->residual <= floor;
     return true;
+}
+
+bool ar_measure_dissipation(ar_poisson_run *run, double *dissipation) {
+    const ar_poisson *p = run->p;
+    ar_exchange_run(&p->ctx->comm, &run->ghosts, run->u, run->u);
+    AR_KERNELS(poisson, &p->ctx->device, p->type)
+        ->dissipation(&p->ctx->device, &(ar_field_step){AR_TALLIED(p), .u = run->u});
+    return ar_read_tally(p, dissipation, NULL);
 }
 
 static ar_flux flux_task(const ar_poisson_run *run, int part, ar_tally *tally) {

@@ -207,6 +207,7 @@ static void solve(ar_poisson *p, const inputs *in, double start, anyrank_poisson
         p->methods.has_unusual_sources = p->found->first_residual.peak != 0;
     }
     if (!solve_open_run(&run, &in->initial) ||
+        (p->options.effective && !ar_measure_dissipation(&run, &p->dissipation)) ||
         (p->options.capacitance && !ar_find_capacitance(&run, &result->capacitance)))
         return;
     /* The caller's rows of a thin grid are several times a rank's block, so they get its room. */

@@ -99,6 +99,7 @@ typedef struct {
     double cells; /* the domain's volume, in whole cells */
     /* Multigrid solves for u less this constant, so that a large one takes no digits from it. */
     double offset;
+    double dissipation; /* of the last solve between two faces, in the operator's units */
     ar_connectivity connectivity;
     ar_poisson_methods methods;
 } ar_poisson;

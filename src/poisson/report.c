@@ -42,11 +42,16 @@ static bool report_flows(const ar_poisson_run *run, anyrank_poisson_result *resu
 static bool restore_offset(ar_poisson_run *run, anyrank_poisson_result *result) {
     const ar_poisson *p = run->p;
     if (!report_flows(run, result)) return false;
+    ar_extent u; /* less the offset, and as fine as its own range */
+    if (!ar_field_extent(p, ar_field_array(p, p->type, run->u), &u)) return false;
+    const bool too_coarse =
+        ar_epsilon(p->type) * fabs(p->offset) > ar_allowed_error_share(p) * (u.most - u.least);
     ar_add_offset(run);
     ar_fill_start(run, run->u, p->offset);
     if (!ar_measure_residual(run)) return false;
     ar_add_offset(run);
-    if (run->monitor.outcome.stop == ANYRANK_STOP_CONVERGED && run->residual > p->options.tolerance)
+    if (run->monitor.outcome.stop == ANYRANK_STOP_CONVERGED &&
+        run->residual > p->options.tolerance && too_coarse)
         ar_monitor_stop_at_floor(&run->monitor, run->residual, p->type);
     return true;
 }

@@ -7,7 +7,7 @@
 
 /* Of u's values, and of the sum of the flows in the operator's units. */
 typedef struct {
-    double error, allowed_error;
+    double error, allowed_error, rounding;
     double imbalance, allowed_imbalance;
 } ar_accuracy;
 
@@ -77,9 +77,10 @@ ar_pass ar_run_pass(const ar_poisson_run *, ar_step);
 bool ar_residual_pass(ar_poisson_run *, ar_pass *);
 /* Makes it, and sets run->residual. */
 bool ar_measure_residual(ar_poisson_run *);
-/* The relative residual that an error of one ulp in u leaves; and whether the run's is about that.
- */
+/* The relative residual that an error of one ulp in u leaves; the one at which an iteration may
+ * stall for that; and whether the run's is no more. */
 bool ar_find_rounding_floor(const ar_poisson_run *, double *floor);
+bool ar_find_stalling_residual(const ar_poisson_run *, double *residual);
 bool ar_at_rounding_floor(const ar_poisson_run *, bool *at_floor);
 
 /* Local. A survey of the source as it was given, less its shift. */
@@ -90,6 +91,7 @@ typedef struct {
     double flux[7], source, absorbed;
 } ar_flows;
 
+bool ar_measure_dissipation(ar_poisson_run *, double *dissipation);
 bool ar_electrode_flux(const ar_poisson_run *, double label, double *flux);
 
 /* Local. The first two queue passes into cleared tallies, and the last reads those from `found`. */
@@ -100,6 +102,9 @@ bool ar_measure_flows(const ar_poisson_run *, bool of_magnitudes, ar_flows *);
 
 /* accuracy.c. Local. The error allowed, as a share of u's range. */
 double ar_allowed_error_share(const ar_poisson *);
+/* accuracy.c. Local. Whether that is so far above rounding that a u which meets it has converged,
+ * even if rounding holds its residual up. */
+bool ar_is_above_rounding(const ar_poisson *);
 /* accuracy.c: sets run->accuracy. */
 bool ar_assess_accuracy(ar_poisson_run *, const ar_error_evidence *);
 /* accuracy.c: the same for Jacobi, by one cycle of multigrid. */

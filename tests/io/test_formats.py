@@ -23,8 +23,8 @@ CHECKPOINTS = {
     "0.3.0/solve_gmres": "solve gen:tridiag,n=30 --method gmres --restart 5 --precond jacobi",
     "0.3.0/solve_columns": "solve gen:laplace,grid=20x21 --precond amg --rhs gen:uniform,shape=420x2",
 }
-# From a checkpoint of 0.2.0, the Krylov methods go on from the stored iterate alone.
-RESTARTED = {"poisson_multigrid": "u", "solve_krylov": "x"}
+# Where the method has changed, it goes on from the stored iterate alone.
+RESTARTED = {"0.3.0/poisson_amg": "u", "poisson_multigrid": "u", "solve_krylov": "x"}
 
 
 @pytest.mark.parametrize("name", ["result", "0.3.0/kmeans_result"])
@@ -51,7 +51,11 @@ def test_a_checkpoint_resumes(anyrank, name):
     stored = h5py.File(FILES / f"{name}.h5")["history"]
     assert np.array_equal(resumed["history"][: len(stored)], stored)
     if name in RESTARTED:
-        assert_close(resumed[RESTARTED[name]], unbroken[RESTARTED[name]], atol=1e-7)
+        assert_close(
+            resumed[RESTARTED[name]],
+            unbroken[RESTARTED[name]],
+            atol=1e-5 if "amg" in name else 1e-7,
+        )
     else:
         assert resumed.bits == unbroken.bits
 

@@ -48,7 +48,7 @@ def test_tables_keep_their_names(imported, kind):
 def test_lists_nulls_and_the_index_in_parquet(imported, monkeypatch):
     lists = pyarrow.array([[1, 2], None, [None, 6], [7, 8]], pyarrow.list_(pyarrow.float32()))
     pyarrow.parquet.write_table(pyarrow.table({"v": lists, "n": [1, None, 3, 4]}), "a.parquet")
-    monkeypatch.setattr(importer, "BATCH_BYTES", 48)
+    monkeypatch.setattr(importer.tables, "BATCH_BYTES", 48)
     assert_equal(imported("a.parquet"), [[1, 2, 1], [NAN] * 3, [NAN, 6, 3], [7, 8, 4]])
     assert imported("a.parquet", columns="v", picks="--columns v[1]").dtype == "f4"
     FRAME.iloc[[3, 0, 1]].to_parquet("b.parquet")

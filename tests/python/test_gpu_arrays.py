@@ -131,7 +131,6 @@ def test_a_tensor_that_requires_a_gradient_is_refused(gpu, device):
     calls = [
         lambda: ar.solve(np.eye(8), b),
         lambda: plan.solve(b),
-        lambda: ar.poisson(b),
         lambda: ar.poisson(grid=(8, 8), left=("flux", b[0])),
         lambda: ar.poisson(grid=(8, 8), shift=b[0, 0]),
         lambda: ar.norm(b),
