@@ -90,6 +90,7 @@ void ar_place_ranks(ar_comm *comm, const anyrank_options *options, anyrank_layou
     open_backend(comm, options, layout, &identity);
     const bool on_gpu = comm->device->backend->memory == ANYRANK_DEVICE;
     comm->peers = ar_split_group(comm->node, on_gpu ? device_colour(&identity) : 0);
+    comm->device->pool.other_sharers = ar_size_of(comm->peers) - 1;
 
     if (on_gpu) ar_reduce_in(comm->all, &comm->device->shared_bytes, 1, AR_INTS, AR_LEAST);
 

@@ -6,7 +6,7 @@
 static const double WEIGHTS[2] = {1.447213595499958, 0.552786404500042};
 /* A constant on each aggregate has about twice the energy of the smooth error that it stands for,
  * so its correction falls short. Below 2, the cycle stays definite. */
-static const double OVERCORRECTION = 1.6;
+static const double OVERCORRECTION = 1.8;
 
 static void pass(ar_aggregation *m, ar_network_level *level, ar_network_pass p) {
     const bool needs_ghosts = p.in && p.step != AR_NETWORK_UPDATE;

@@ -30,7 +30,7 @@ AR_INLINE int ar_claim_slot(int64_t *keys, int slots, int64_t key, bool *is_new)
         const int slot = (int)((first + probe) & (slots - 1));
         if (keys[slot] == key) return slot;
         if (ar_load_word(keys + slots)) return -1;
-        *is_new = ar_replace_atomically(keys + slot, 0, key);
+        *is_new = !ar_load_word(keys + slot) && ar_replace_atomically(keys + slot, 0, key);
         if (*is_new || ar_load_word(keys + slot) == key) return slot;
     }
     ar_replace_atomically(keys + slots, 0, 1);

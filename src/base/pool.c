@@ -5,7 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* How much may wait unused while a request of another size is served. */
+/* How much may wait unused while a request of another size is served. Ranks that share a memory
+ * share these bytes. */
 static const int64_t IDLE_BYTES = 128 << 20, IDLE_BLOCKS = 1024;
 /* Requests that add less than this share of it to the peak leave it for the next call. */
 static const int64_t NEGLIGIBLE = 16;
@@ -48,14 +49,14 @@ static block *reuse(ar_pool *pool, ar_space space, int64_t bytes) {
 
 static block *create(ar_device *device, ar_space space, int64_t bytes) {
     ar_pool *pool = &device->pool;
-    const bool much_waits = pool->idle_bytes > IDLE_BYTES;
+    const bool much_waits = pool->idle_bytes > IDLE_BYTES / (1 + pool->other_sharers);
     if (much_waits) pool->added_bytes += ar_min(bytes, pool->idle_bytes);
     if ((much_waits && pool->added_bytes > pool->idle_bytes / NEGLIGIBLE) ||
         pool->idle_blocks > IDLE_BLOCKS)
         ar_pool_trim(device);
     block *b = malloc(sizeof *b);
     char *start = b ? device->backend->allocate(device, space, bytes) : NULL;
-    if (b && !start && pool->idle_bytes > IDLE_BYTES) {
+    if (b && !start && pool->idle_bytes > IDLE_BYTES / (1 + pool->other_sharers)) {
         ar_pool_trim(device);
         start = device->backend->allocate(device, space, bytes);
     }

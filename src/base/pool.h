@@ -13,6 +13,7 @@ typedef struct {
     int64_t serial;
     int64_t idle_bytes, idle_blocks;
     int64_t used_bytes, peak_bytes; /* of the blocks that are not idle */
+    int other_sharers;              /* ranks whose back ends have the same memory */
     int64_t added_bytes;            /* while much was idle */
 
     /* While a job runs: the owner of what calls give out, and perhaps the caller's allocator. */

@@ -6,6 +6,7 @@
 #ifndef AR_GRID_NODE_KERNELS_H
 #define AR_GRID_NODE_KERNELS_H
 
+#include "base/kernel_table.h"
 #include "base/steps.h"
 #include "grid/kernels.h"
 

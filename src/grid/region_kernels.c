@@ -3,11 +3,15 @@
 #include "grid/loops.h"
 #include "grid/stencil.h"
 
-/* It halves the path as it goes. */
+AR_INLINE void ar_store_word(int64_t *word, int64_t value) {
+    *(volatile int64_t *)word = value;
+}
+
+/* It halves the path as it goes. Any ancestor will do for a parent, so stores may race. */
 AR_INLINE int64_t ar_root_of(int64_t *parents, int64_t node) {
     for (int64_t parent; (parent = ar_load_word(parents + node)) != node; node = parent) {
         const int64_t above = ar_load_word(parents + parent);
-        if (above != parent) ar_replace_atomically(parents + node, parent, above);
+        if (above != parent) ar_store_word(parents + node, above);
     }
     return node;
 }
@@ -52,10 +56,22 @@ AR_INLINE double ar_seed_component(const ar_labelling *p, const ar_site *site) {
     return 0;
 }
 
+/* Whether the three other edges of a square lead round to the neighbour on this side, through the
+ * node before along axis 0. Most do. */
+AR_INLINE bool ar_is_bypassed(const ar_operator *a, const ar_site *site, int side) {
+    if (side < 2 || site->index[0] == a->subdomain.own.along[0].begin) return false;
+    ar_site before = *site, beyond = *site;
+    before.at--, beyond.at += ar_offset_to(site, side);
+    return ar_is_joined(a, site, 0) && ar_is_joined(a, &before, side) &&
+           ar_is_joined(a, &beyond, 0);
+}
+
 AR_INLINE double ar_join_component(const ar_labelling *p, const ar_site *site) {
+    const ar_operator *a = &p->a;
     AR_UNROLL
     for (int side = 1; side < AR_SIDES; side += 2)
-        if (ar_is_joined(&p->a, site, side) && !ar_leads_to_ghost(&p->a.subdomain, site, side))
+        if (ar_is_joined(a, site, side) && !ar_leads_to_ghost(&a->subdomain, site, side) &&
+            !ar_is_bypassed(a, site, side))
             ar_join_trees(p->components.ids, site->at, site->at + ar_offset_to(site, side));
     return 0;
 }
@@ -74,7 +90,7 @@ AR_INLINE double ar_enter_component(const ar_labelling *p, const ar_site *site) 
     const bool is_root = id >= c->first_id;
     while (id < c->first_id)
         id = ar_load_word(c->ids + id);
-    c->ids[site->at] = id;
+    ar_store_word(c->ids + site->at, id);
     ar_region_facts *facts = c->facts + (id - c->first_id);
     if (is_root) facts->least_node = ar_node_number(&p->a.subdomain, site->index);
     AR_UNROLL

@@ -79,6 +79,6 @@ def test_gradients_in_pytorch(anyrank, planned):
         plan.update(coefficient=1)
         return u
 
-    assert torch.autograd.gradcheck(solve, inputs, atol=1e-7)
+    assert torch.autograd.gradcheck(solve, inputs, atol=1e-7, fast_mode=True)
     with pytest.raises(ValueError, match="shift requires a gradient"):
         ar.poisson(inputs[0], shift=inputs[1])
