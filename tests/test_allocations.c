@@ -112,6 +112,11 @@ static anyrank_status images(void) {
     TRY(anyrank_poisson(context, &options, &result));
     options.coefficients = &input;
     options.remove_mean = true;
+    TRY(anyrank_poisson(context, &options, &result));
+    options.solution = options.adjoint = &input;
+    TRY(anyrank_poisson(context, &options, &result));
+    options.solution = options.adjoint = options.sources = NULL;
+    options.effective = ANYRANK_AS_TENSOR, options.iterations = 1;
     return anyrank_poisson(context, &options, &result);
 }
 

@@ -70,6 +70,35 @@ static void a_plan_serves_arrays_in_other_splits(void **state) {
     anyrank_poisson_plan_destroy(plan);
 }
 
+/* u is inversely proportional to the coefficient, and linear in the source. */
+static void a_plan_takes_new_values_and_gives_derivatives(void **state) {
+    (void)state;
+    const anyrank_array sources = rows_of(SPLITS[1]), whole = rows_of(SPLITS[2]);
+    anyrank_poisson_options options = ANYRANK_POISSON_OPTIONS;
+    anyrank_poisson_result before = ANYRANK_POISSON_RESULT, after = before, derived = before;
+    anyrank_poisson_plan *plan;
+    options.nodes[0] = COLUMNS, options.nodes[1] = ROWS;
+    assert_int_equal(anyrank_poisson_plan_create(context, &options, &plan), ANYRANK_OK);
+    assert_int_equal(anyrank_poisson_plan_solve(plan, &sources, NULL, &before), ANYRANK_OK);
+    options.coefficient = 4;
+    assert_int_equal(anyrank_poisson_plan_update(plan, &options), ANYRANK_OK);
+    options.coefficient = -1;
+    assert_int_equal(anyrank_poisson_plan_update(plan, &options), ANYRANK_ERROR_INPUT);
+    assert_int_equal(anyrank_poisson_plan_solve(plan, &sources, NULL, &after), ANYRANK_OK);
+    assert_true(fabs(4 * after.max / before.max - 1) < 1e-12);
+
+    /* The operator is symmetric, so the loss f . u has the derivative u by f. */
+    assert_int_equal(anyrank_poisson_plan_differentiate(plan, &after.u, &whole, &derived),
+                     ANYRANK_OK);
+    double u[ROWS * COLUMNS], by_source[ROWS * COLUMNS];
+    assert_int_equal(derived.source_gradient.rows, after.u.rows);
+    assert_int_equal(anyrank_copy_rows(context, &after.u, u), ANYRANK_OK);
+    assert_int_equal(anyrank_copy_rows(context, &derived.source_gradient, by_source), ANYRANK_OK);
+    for (int64_t i = 0; i < after.u.rows * COLUMNS; i++)
+        assert_true(fabs(by_source[i] - u[i]) < 1e-9 * after.max);
+    anyrank_poisson_plan_destroy(plan);
+}
+
 /* Each rank makes the whole array alone, which on a GPU leaves it on the device, and brings a part.
  */
 static void rows_in_the_back_ends_memory_serve_in_any_split(void **state) {
@@ -117,6 +146,7 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_split_gives_the_same_clusters),
         cmocka_unit_test(a_plan_serves_arrays_in_other_splits),
+        cmocka_unit_test(a_plan_takes_new_values_and_gives_derivatives),
         cmocka_unit_test(rows_in_the_back_ends_memory_serve_in_any_split),
         cmocka_unit_test(one_ranks_mistake_reaches_all_and_spoils_nothing)};
     const int failures = anyrank_create(MPI_COMM_WORLD, NULL, &context)

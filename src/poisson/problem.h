@@ -173,6 +173,8 @@ void ar_find_tensor(ar_poisson *, double start, anyrank_poisson_result *);
 bool ar_fetch_widths(ar_poisson *, bool has_array, anyrank_array given[3]);
 /* widths.c. Local. Then, for a grid whose size is known, sets `widths` and their spacings. */
 bool ar_take_widths(ar_poisson *, const anyrank_array given[3]);
+/* widths.c. Local. Those of the caller's axis, on the host; absent unless it is stretched. */
+anyrank_array ar_list_widths(const ar_poisson *, int axis);
 /* widths.c. Local. Fills in the rows of an axis's table that say where its nodes are. */
 void ar_tabulate_widths(const ar_poisson *, int axis, double *table);
 

@@ -85,6 +85,7 @@ static void describe(const ar_poisson_run *run, anyrank_poisson_result *result) 
         result->decomposition[axis] =
             axis < p->axes ? p->layout.blocks.parts[ar_internal_axis(p, axis)] : 1;
         result->effective[axis] = result->tortuosity[axis] = NAN;
+        result->widths[axis] = ar_list_widths(p, axis);
     }
 }
 

@@ -79,6 +79,16 @@ bool ar_take_widths(ar_poisson *p, const anyrank_array given[3]) {
     return true;
 }
 
+anyrank_array ar_list_widths(const ar_poisson *p, int axis) {
+    const double *widths = axis < p->axes ? p->widths[ar_internal_axis(p, axis)] : NULL;
+    if (!widths) return (anyrank_array){0};
+    const int64_t count = p->options.nodes[axis] - extra_node(&p->options, axis);
+    const anyrank_array list = ar_host_array(&p->ctx->device, ANYRANK_F64, count, 0);
+    for (int64_t i = 0; list.data && i < count; i++)
+        ((double *)list.data)[i] = widths[i] * p->options.spacing[axis];
+    return list;
+}
+
 /* Of cells, the gaps are means of widths; of nodes, the widths are means of gaps. */
 void ar_tabulate_widths(const ar_poisson *p, int axis, double *table) {
     const int64_t n = p->a.subdomain.n[axis];

@@ -106,6 +106,13 @@ def test_a_large_field_keeps_its_spikes_and_its_insulators(cpu, draw):
     assert_close(image.mask.mean(), np.isnan(u).mean(), rtol=0.03)
 
 
+def test_stretched_grids_are_drawn_to_scale(cpu, draw):
+    cpu.run("poisson --centering cell --left 1 --widths-x", [1.0, 1, 2, 4])
+    assert_close(draw()["u"].lines[0].get_xdata(), [0.5, 1.5, 3, 6])
+    cpu.run("poisson --left 1 --widths-x", [1.0, 2, 4], "--widths-y", [2.0, 2, 6])
+    assert_close(draw()["u"].images[0].get_extent(), [-0.5, 9, -1, 13])
+
+
 def test_slices_mask_the_insulators(cpu, draw):
     out = cpu.run(
         "poisson --coefficient gen:phases,shape=12x14x16,low=0 --centering cell --effective all"

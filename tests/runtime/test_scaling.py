@@ -5,7 +5,7 @@ import re
 import shlex
 
 import pytest
-from harness import BUILD, MPIRUN, ROOT, assert_close
+from harness import BINARY, BUILD, MPIRUN, ROOT, assert_close
 
 LAUNCHER = {"ANYRANK_LAUNCHER": shlex.join(MPIRUN)}
 STEADY_LOOPS = [
@@ -100,6 +100,7 @@ def test_small_levels_of_multigrid_send_no_message_to_a_corner(cpu):
         ("norm gen:uniform,shape=9x9", 0, 0.02, 10, 0.01),
         ("poisson --grid 129x129x17 --rhs 1", 45, 0.6, 14, 1.7),
         ("poisson --coefficient gen:lognormal,shape=65x65x65 --left 1", 520, 6, 95, 6.5),
+        ("poisson --coefficient gen:phases,shape=64x64x64,low=0 --effective z", 1, 1, 1, 1),
         ("solve gen:laplace,grid=48x48x48", 620, 15, 115, 29),
         ("kmeans gen:topics,n=2e4,d=128 -k 1024 --init first --iterations 5", 0, 10.5, 32, 19),
         ("sfft gen:tones,n=1e6,k=9 -k 9", 50, 3.3, 24, 4.4),
@@ -130,9 +131,11 @@ def test_settled_clusters_send_no_sums(anyrank):
     assert growth(anyrank, problem, "bytes_sent", (8, 9)) < 400 * 200
 
 
-def test_no_compressed_chunk_passes_through_the_first_rank(cpu):
-    phases, _ = profile(cpu, "poisson --rhs gen:uniform,shape=4096x256 --compress 1", ranks=4)
-    assert phases["write"]["bytes_sent"] < 4096 * 256 * 8 / 10
+def test_every_rank_writes_its_compressed_chunks(cpu):
+    convert = f"{BINARY} convert gen:uniform,shape=4096x256 --compress 1 --backend cpu -o a.h5"
+    counts = cpu.shell(shlex.join([*MPIRUN, "-n", "4", "sh", "-c", f"{convert}; cat /proc/$$/io"]))
+    written = [int(count) for count in re.findall(r"wchar: (\d+)", counts)]
+    assert_close(written, [(cpu.folder / "a.h5").stat().st_size / 4] * 4, rtol=0.1)
 
 
 def test_nccl_is_timed_on_the_card(gpu):

@@ -150,6 +150,7 @@ typedef struct {
     anyrank_array effective_tensor; /* replicated, on the host; in the order x, y, z */
     /* With `adjoint`, and split as u is. The second needs an array of `coefficients`. */
     anyrank_array source_gradient, coefficient_gradient;
+    anyrank_array widths[3]; /* of the axes that are stretched; replicated, on the host */
 } anyrank_poisson_result;
 
 #define ANYRANK_POISSON_RESULT                                                                     \

@@ -32,6 +32,9 @@ class Poisson:
     coefficient_gradient: Array | None
     gradient: Array | None
     history: Array
+    widths_x: Array | None
+    widths_y: Array | None
+    widths_z: Array | None
     residual: float
     error_estimate: float
     min: float

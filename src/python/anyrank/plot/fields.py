@@ -14,17 +14,27 @@ from .result import Result
 SHADES = colormaps["viridis"].with_extremes(bad="0.85")
 
 
-def first_position(result: Result) -> float:
-    """Of the values along an axis, in spacings from the face."""
-    return 0.5 if result.figures.get("centering") == "cell" else 0
+def coordinates(result: Result, axis: int) -> tuple[Any, Any]:
+    """Where the values along a stored axis lie, and the edges of their cells."""
+    shape = result.file["u"].shape
+    count, index = shape[axis], len(shape) - 1 - axis
+    even = np.full(count, float(result.figures["spacing"][index]))
+    widths = result.file.get(f"widths_{'xyz'[index]}", even)[:]
+    ends = np.append(0, np.cumsum(widths))
+    if result.figures.get("centering") == "cell":
+        return ends[:-1] + widths / 2, ends
+    nodes = ends[:count]
+    padded = np.pad(nodes, 1, mode="reflect", reflect_type="odd")
+    return nodes, (padded[:-1] + padded[1:]) / 2
 
 
 def field_slice(result: Result, across: int | None) -> Panel:
     """`across` is the stored axis that is cut in the middle."""
-    u, first = result.file["u"], first_position(result)
-    names, spacing = "zyx"[-u.ndim :], result.figures["spacing"][::-1]
+    u = result.file["u"]
+    names = "zyx"[-u.ndim :]
     down, along = (axis for axis in range(u.ndim) if axis != across)
-    height, width = (u.shape[axis] * spacing[axis] for axis in (down, along))
+    edges = [coordinates(result, axis)[1] for axis in (down, along)]
+    height, width = map(np.ptp, edges)
     to_scale = 0.25 < width / height < 4
     pixels = [
         PIXELS * side / max(width, height) if to_scale else PIXELS for side in (height, width)
@@ -32,8 +42,7 @@ def field_slice(result: Result, across: int | None) -> Panel:
     steps = stride(u.shape[down], int(pixels[0])), stride(u.shape[along], int(pixels[1]))
     least, most = (float(result.figures[key]) for key in ("min", "max"))
     limits = {"vmin": least, "vmax": most} if math.isfinite(most - least) else {}
-    left, bottom = ((first - 0.5) * spacing[axis] for axis in (along, down))
-    extent = left, left + width, bottom, bottom + height
+    ys, xs = (np.append(e[:-1:step], e[-1]) for e, step in zip(edges, steps, strict=True))
 
     def read(rows: slice, columns: slice) -> Any:
         picks = {down: rows, along: columns}
@@ -41,23 +50,18 @@ def field_slice(result: Result, across: int | None) -> Panel:
 
     def draw(axes: Any) -> None:
         values = shrink_image(read, (u.shape[down], u.shape[along]), steps)
-        image = axes.imshow(
-            values,
-            cmap=SHADES,
-            origin="lower",
-            extent=extent,
-            aspect="equal" if to_scale else "auto",
-            interpolation="nearest",
-            **limits,
-        )
+        image = axes.pcolorfast(xs, ys, values, cmap=SHADES, **limits)
+        axes.set_aspect("equal" if to_scale else "auto")
         bar = axes.figure.colorbar(image, cax=axes.inset_axes([1.03, 0, 0.04, 1]))
         smooth = result.report["stop"] == "converged" and np.isfinite(values).all()
         if smooth and min(values.shape) > 8 and np.ptp(values) > 1e-6 * np.abs(values).max():
             lines = {"colors": "white", "linewidths": 0.5, "linestyles": "solid", "alpha": 0.6}
-            axes.contour(values, 14, extent=extent, origin="lower", **lines)
+            axes.contour((xs[:-1] + xs[1:]) / 2, (ys[:-1] + ys[1:]) / 2, values, 14, **lines)
         title = "u"
         if across is not None:
-            title += f" at {names[across]} = {(u.shape[across] // 2 + first) * spacing[across]:.3g}"
+            title += (
+                f" at {names[across]} = {coordinates(result, across)[0][u.shape[across] // 2]:.3g}"
+            )
         if np.isnan(values).any():
             bar.set_label("grey: insulator")
         axes.locator_params(nbins=4)
@@ -71,8 +75,12 @@ def poisson(result: Result) -> list[Panel]:
     u = file["u"]
 
     def profile(axes: Any) -> None:
-        spacing = figures["spacing"][0]
-        trace(axes, len(u), by_row(u, spacing=spacing, origin=first_position(result) * spacing))
+        of_cells, spacing = figures.get("centering") == "cell", figures["spacing"][0]
+        if "widths_x" in file:
+            x = coordinates(result, 0)[0]
+            trace(axes, len(u), lambda rows: (x[rows], u[rows]))
+        else:  # which may be too long to list
+            trace(axes, len(u), by_row(u, spacing=spacing, origin=of_cells * spacing / 2))
         axes.set(xlabel="x", title="u")
 
     def by_axis(axes: Any) -> None:
