@@ -35,6 +35,7 @@ typedef struct ar_aggregation {
     ar_exchange grid_ghosts;
     ar_network_level levels[AR_MOST_AGGREGATIONS + 1];
     int aggregations;
+    bool singular; /* nothing holds any node */
     ar_last_level last;
 } ar_aggregation;
 
@@ -42,7 +43,7 @@ typedef struct ar_aggregation {
 int64_t ar_tile_side(const int64_t n[3]);
 /* hierarchy.c. Takes the operator in the precision `type`, which it does not keep. */
 bool ar_build_aggregation(ar_aggregation *, ar_comm *, const ar_operator *, anyrank_type type,
-                          const ar_blocks *);
+                          const ar_blocks *, bool singular);
 /* last_level.c. From the first node of each of the rank's tiles, which `tiles` shares out. */
 bool ar_build_last_level(ar_aggregation *, const ar_blocks *tiles, const int64_t *starts);
 /* last_level.c. One V-cycle on its b, into its x. */

@@ -249,20 +249,36 @@ AR_INLINE void ar_merge_links(const ar_aggregating *t, int64_t aggregate) {
                  : ar_gather_links(t, aggregate, true, false);
 }
 
-/* It takes one node more, for the end. A node that nothing holds gets a diagonal of 1 and, having
- * no links, is alone in its region: any value will do for it. */
-AR_INLINE void ar_write_matrix_row(const ar_handing_over *t, int64_t node) {
-    const int64_t start = t->matrix.starts[node] = t->network.links.starts[node] + node;
-    if (node == t->network.count) return;
+/* A node with very many links may list a neighbour twice. */
+AR_INLINE void ar_measure_matrix_row(const ar_handing_over *t, int64_t node) {
     const ar_node_links links = ar_links_of(&t->network, node, false);
-    double *values = (double *)t->matrix.values + start,
-           diagonal = ar_reaction_of(&t->network, node, false);
+    int64_t length = 1;
     for (int k = 0; k < links.count; k++) {
-        t->matrix.columns[start + k] = links.columns[k];
-        values[k] = -links.conductances[k], diagonal += links.conductances[k];
+        int first = 0;
+        while (links.columns[first] != links.columns[k])
+            first++;
+        length += first == k;
     }
-    t->matrix.columns[start + links.count] = (int32_t)node;
-    values[links.count] = diagonal > 0 ? diagonal : 1;
+    t->matrix.starts[node] = length;
+}
+
+/* A node that nothing holds gets a diagonal of 1 and, having no links, is alone in its region: any
+ * value will do for it. */
+AR_INLINE void ar_write_matrix_row(const ar_handing_over *t, int64_t node) {
+    const ar_node_links links = ar_links_of(&t->network, node, false);
+    int32_t *columns = t->matrix.columns + t->matrix.starts[node], count = 0;
+    double *values = (double *)t->matrix.values + t->matrix.starts[node],
+           diagonal =
+               ar_reaction_of(&t->network, node, false) + (t->grounding && !t->destinations[node]);
+    for (int k = 0; k < links.count; k++) {
+        int place = 0;
+        while (place < count && columns[place] != links.columns[k])
+            place++;
+        if (place == count) columns[count] = links.columns[k], values[count++] = 0;
+        values[place] -= links.conductances[k], diagonal += links.conductances[k];
+    }
+    columns[count] = (int32_t)node;
+    values[count] = diagonal > 0 ? diagonal : 1;
 }
 
 AR_INLINE void ar_count_tile(const ar_handing_over *t, int64_t tile) {

@@ -23,6 +23,8 @@ AR_INLINE double ar_network_item(const ar_network *n, const ar_network_pass *p, 
                relaxation = (real)p->weight * inverse;
     if (on_grid && inverse == 0) return 0;
     if (step == AR_NETWORK_FROM_ZERO) return out[node] = relaxation * b[node];
+    if (step == AR_NETWORK_TOTAL) return b[node];
+    if (step == AR_NETWORK_SHIFT) return out[node] -= (real)p->weight;
     const real outflow = ar_network_outflow(
         n, links, on_grid ? row.numbers[AR_ROW_REACTION] : ar_reaction_of(n, node, false), in, node,
         on_grid);
@@ -55,6 +57,8 @@ static void pass(ar_device *device, const ar_network *network, const ar_network_
     if (p.step == AR_NETWORK_APPLY) STORE(AR_NETWORK_APPLY, true);
     if (p.step == AR_NETWORK_ENERGY) ADD_UP(AR_NETWORK_ENERGY);
     if (p.step == AR_NETWORK_UPDATE) ADD_UP(AR_NETWORK_UPDATE);
+    if (p.step == AR_NETWORK_TOTAL) ADD_UP(AR_NETWORK_TOTAL);
+    if (p.step == AR_NETWORK_SHIFT) STORE(AR_NETWORK_SHIFT, true);
 }
 
 AR_INLINE void ar_transfer_members(const ar_network_transfer *t, int64_t aggregate, bool down,

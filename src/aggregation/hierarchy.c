@@ -165,9 +165,9 @@ static void add_vectors(ar_aggregation *m, const ar_subdomain *grid, const ar_bl
 }
 
 bool ar_build_aggregation(ar_aggregation *m, ar_comm *comm, const ar_operator *a, anyrank_type type,
-                          const ar_blocks *split) {
+                          const ar_blocks *split, bool singular) {
     const ar_subdomain *grid = &a->subdomain;
-    *m = (ar_aggregation){comm, .aggregations = aggregations_for(grid->n)};
+    *m = (ar_aggregation){comm, .aggregations = aggregations_for(grid->n), singular};
     ar_begin_phase(comm->device, AR_PHASE_COARSEN);
     const ar_blocks tiles = tiles_of(comm->device, split, ar_tile_side(grid->n));
     if (!describe_grid(m, a, type)) return false;

@@ -71,6 +71,7 @@ typedef struct {
     const int64_t *starts;
     int64_t *by_tile, first; /* counts, and then first numbers */
     int64_t *destinations;
+    bool grounding; /* the first row gets a link to 0 */
 } ar_handing_over;
 
 typedef enum {
@@ -79,7 +80,9 @@ typedef enum {
     AR_NETWORK_DEFECT,    /* out = b - A in */
     AR_NETWORK_APPLY,     /* out = A in */
     AR_NETWORK_ENERGY,    /* sums in . A in */
-    AR_NETWORK_UPDATE     /* out -= alpha A in, whose ghosts are there; sums squares */
+    AR_NETWORK_UPDATE,    /* out -= alpha A in, whose ghosts are there; sums squares */
+    AR_NETWORK_TOTAL,     /* sums b */
+    AR_NETWORK_SHIFT      /* out -= weight */
 } ar_network_step;
 
 /* Items that are no unknowns are left as they are. */
@@ -108,6 +111,7 @@ typedef struct {
     STEP(number_block, ar_aggregating)                                                             \
     STEP(count_links, ar_aggregating)                                                              \
     STEP(merge_links, ar_aggregating)                                                              \
+    STEP(measure_matrix_row, ar_handing_over)                                                      \
     STEP(write_matrix_row, ar_handing_over)                                                        \
     STEP(count_tile, ar_handing_over)                                                              \
     STEP(shift_tile, ar_handing_over)                                                              \

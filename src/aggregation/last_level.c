@@ -38,6 +38,7 @@ static bool number_by_tiles(ar_aggregation *m, const ar_blocks *tiles, ar_handin
     return true;
 }
 
+/* Rounding would leave a singular matrix a tiny pivot of either sign, so it is grounded. */
 static bool make_matrix(ar_aggregation *m, const ar_blocks *tiles, const int64_t *starts) {
     ar_device *device = m->comm->device;
     ar_network_level *level = &m->levels[m->aggregations];
@@ -46,16 +47,19 @@ static bool make_matrix(ar_aggregation *m, const ar_blocks *tiles, const int64_t
     given.type = ANYRANK_F64;
     const int64_t count = given.csr.rows;
     ar_allocate_starts(&given, &given.csr);
-    ar_allocate_entries(&given, &given.csr, given.csr.entries + count);
     ar_handing_over t = {level->network, given.csr, starts,
-                         .destinations = ar_allocate(device, AR_BACKEND, count, sizeof(int64_t))};
-    AR_KERNELS(aggregation, device, m->type)->write_matrix_row(device, &t, count + 1);
+                         .destinations = ar_allocate(device, AR_BACKEND, count, sizeof(int64_t)),
+                         m->singular};
+    if (!number_by_tiles(m, tiles, &t)) return false;
+    AR_KERNELS(aggregation, device, m->type)->measure_matrix_row(device, &t, count);
+    ar_lay_out_rows(&given, &given.csr);
+    t.matrix = given.csr;
+    AR_KERNELS(aggregation, device, m->type)->write_matrix_row(device, &t, count);
     ar_free_csr(device, &level->links.csr);
     anyrank_array rows = {
         .type = ANYRANK_F64, .memory = device->backend->memory, .axes = 2, .rows = count};
     last->permutation.destinations = t.destinations;
-    if (!number_by_tiles(m, tiles, &t) || !ar_permute_matrix(&given, &last->permutation, &rows))
-        return false;
+    if (!ar_permute_matrix(&given, &last->permutation, &rows)) return false;
     ar_free_csr(device, &given.csr), ar_free(device, t.destinations);
     last->matrix = ar_new_sparse(m->comm, ANYRANK_F64, given.row_partition, given.row_partition);
     ar_adopt_rows(&last->matrix, &rows);

@@ -8,8 +8,8 @@
 #include <math.h>
 
 enum { LARGEST_INVERTED = 100 }; /* rows */
-/* A GPU's product with fewer entries than this takes less time than its ghosts. */
-enum { LEAST_SHARE = 1 << 18 };
+/* A message to one more neighbour takes about as long as this many entries of a product. */
+enum { ENTRIES_A_MESSAGE = 1 << 13 };
 /* No rank takes over from more ranks at once. The finest level moves only if it is this small. */
 enum { MOST_MERGED = 16, LARGEST_MOVED_WHOLE = 1 << 15 };
 /* Coarsening stops where it keeps more than this share of the nodes, or has added so many entries.
@@ -23,6 +23,7 @@ typedef struct {
     int32_t *kinds; /* of the level in hand, */
     int holders;    /* and the ranks that share it */
     int64_t finest_order, finest_entries;
+    int64_t entries, neighbours; /* the latter of the rank that had most, before any move */
 } builder;
 
 static ar_amg_level *add_level(ar_amg *amg) {
@@ -53,7 +54,8 @@ static bool agglomerate(builder *b, ar_amg_level *level, int holders) {
     level->back = ar_plan_repartition(comm, AR_BACKEND, to, from, size);
     anyrank_array kinds = {
         .type = ANYRANK_I32, .memory = comm->device->backend->memory, .axes = 1, .data = b->kinds};
-    if (!ar_agree_now(comm) || (b->amg->block_size > 1 && !ar_move_rows(comm, &kinds, from, to)))
+    if ((holders == 1 && !ar_agree_now(comm)) ||
+        (b->amg->block_size > 1 && !ar_move_rows(comm, &kinds, from, to)))
         return false;
     if (level != b->amg->levels) ar_free_csr(comm->device, &a->csr);
     ar_amg_level *next = add_level(b->amg);
@@ -125,24 +127,26 @@ static bool descend(builder *b, ar_amg_level *level) {
 }
 
 /* A move costs messages too, so it must at least halve the ranks. */
-static int choose_holders(const builder *b, const ar_sparse *a, int64_t entries) {
+static int choose_holders(const builder *b, const ar_sparse *a) {
     const bool small = ar_global_rows(a) <= LARGEST_INVERTED;
-    if (!small && !b->amg->grids && entries > LARGEST_MOVED_WHOLE) return b->holders;
-    const int64_t busy = small ? 1 : entries / LEAST_SHARE;
+    if (!small && !b->amg->grids && b->entries > LARGEST_MOVED_WHOLE) return b->holders;
+    const int64_t busy = small ? 1 : b->entries / (ENTRIES_A_MESSAGE * ar_max(b->neighbours, 1));
     return 2 * busy > b->holders ? b->holders
                                  : (int)ar_max(busy, ar_ceil_div(b->holders, MOST_MERGED));
 }
 
 static bool build_level(builder *b, ar_amg_level *level) {
     const ar_sparse *a = level->a;
-    int64_t entries = a->csr.entries;
     if (level->role == AR_ELSEWHERE) return true;
-    if (!ar_add_words(a->comm, &entries, 1)) return false;
-    if (level == b->amg->levels) b->finest_entries = entries;
-    const int holders = choose_holders(b, a, entries);
+    if (level == b->amg->levels || level[-1].role != AR_AGGLOMERATE) {
+        b->entries = a->csr.entries, b->neighbours = ar_count_neighbours(a);
+        if (!ar_max_and_add(a->comm, &b->neighbours, 1, &b->entries, 1)) return false;
+    }
+    if (level == b->amg->levels) b->finest_entries = b->entries;
+    const int holders = choose_holders(b, a);
     if (holders < b->holders) return agglomerate(b, level, holders);
     b->amg->grids++;
-    b->amg->complexity += (double)entries / (double)b->finest_entries;
+    b->amg->complexity += (double)b->entries / (double)b->finest_entries;
     if (ar_global_rows(a) > LARGEST_INVERTED) return descend(b, level);
     invert(b, level);
     return true;

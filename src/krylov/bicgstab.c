@@ -22,12 +22,14 @@ static bool draw_shadow(const ar_krylov_solver *k) {
     return placed;
 }
 
-/* The shadow residual is the residual itself, unless that has just led nowhere. */
+/* The shadow residual is the residual itself, unless that has just led nowhere. The mapping takes
+ * no narrow vector. */
 static bool begin(ar_krylov_solver *k) {
     ar_device *device = &k->ctx->device;
     const ar_krylov_vectors *v = &k->vectors;
-    if (k->idle_restarts && !draw_shadow(k)) return false;
-    const ar_combination copy = {v->shadow, {k->idle_restarts ? v->shadow : v->r}, .factors = {1}};
+    const bool drawing = k->idle_restarts && !k->system->narrow;
+    if (drawing && !draw_shadow(k)) return false;
+    const ar_combination copy = {v->shadow, {drawing ? v->shadow : v->r}, .factors = {1}};
     const ar_dot_request rho = ar_request_dots(k, AR_WEIGHTED_PRODUCT, v->r);
     k->kernels->combine(device, v->count, &copy, &rho);
     return ar_queue_scalar_step(k, AR_FIRST_RHO);

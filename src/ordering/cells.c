@@ -12,7 +12,7 @@
 enum {
     LARGEST_BISECTED = 1 << 12,
     LARGEST_CELL = 64,
-    FEWEST_ROWS = 1 << 16, /* any order of fewer fits in a cache, and is not worth spreading */
+    DISTANT = 16, /* an entry is, if it lies further from the diagonal than the order over this */
     MOST_ROUNDS = 256,
     MOST_LEVELS = 8
 };
@@ -129,15 +129,11 @@ static bool order_nodes(const ar_sparse *a, int64_t **order) {
     return true;
 }
 
-bool ar_may_be_scattered(const ar_sparse *a, int64_t bandwidth) {
-    const int64_t order = ar_global_rows(a);
-    return !a->is_full && order >= FEWEST_ROWS && bandwidth > order / AR_DISTANT;
-}
-
 bool ar_find_ordering(ar_sparse *a, int64_t bandwidth, ar_permutation *p) {
     ar_device *device = a->comm->device;
-    if (!ar_may_be_scattered(a, bandwidth)) return true;
-    const ar_cells all = {a->csr, .nodes = ar_global_rows(a)};
+    const ar_band all = {a->csr, ar_global_rows(a) / DISTANT};
+    if (a->is_full || ar_global_rows(a) < AR_FEWEST_RENUMBERED || bandwidth <= all.distance)
+        return true;
     int64_t counts[] = {AR_KERNELS_OF(ordering, a)->count_distant(device, &all, a->csr.rows),
                         a->csr.entries};
     if (!ar_add_words(a->comm, counts, AR_COUNT(counts))) return false;

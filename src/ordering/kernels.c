@@ -13,17 +13,57 @@ AR_INLINE void ar_start_selection(const ar_csr *m, int64_t row) {
 }
 
 AR_INLINE void ar_list_column(const ar_column_list *t, int64_t entry) {
-    t->columns[entry] = ar_global_index(&t->m.numbering, t->m.columns[entry]);
+    const int32_t column = t->m.columns[entry];
+    t->columns[entry] = t->names ? t->names[column] : ar_global_index(&t->m.numbering, column);
 }
 
-AR_INLINE int64_t ar_count_distant(const ar_cells *t, int64_t i) {
-    const ar_csr *g = &t->graph;
+AR_INLINE void ar_measure_selected_row(const ar_row_selection *t, int64_t row) {
+    t->to.starts[row] = ar_ghosted_row(&t->from, t->origins[row]).length;
+}
+
+AR_INLINE void ar_copy_selected_run(const ar_row_selection *t, int64_t run) {
+    for (ar_run at = ar_begin_run(&t->to, run); ar_in_run(&t->to, &at); at.entry++) {
+        const ar_row row = ar_ghosted_row(&t->from, t->origins[at.row]);
+        const int64_t start = t->to.starts[at.row];
+        const int32_t column = row.columns[at.entry - start];
+        int32_t place = 0;
+        for (int32_t k = 0; k < row.length; k++)
+            place += row.columns[k] < column;
+        t->columns[start + place] = ar_global_index(&t->from.own.numbering, column);
+        ((real *)t->to.values)[start + place] = row.values[at.entry - start];
+    }
+}
+
+AR_INLINE int64_t ar_count_distant(const ar_band *t, int64_t i) {
+    const ar_csr *g = &t->m;
     int64_t count = 0;
     for (int64_t entry = g->starts[i]; entry < g->starts[i + 1]; entry++) {
         const int64_t apart = ar_global_index(&g->numbering, g->columns[entry]) - g->first_row - i;
-        count += (apart < 0 ? -apart : apart) > t->nodes / AR_DISTANT;
+        count += (apart < 0 ? -apart : apart) > t->distance;
     }
     return count;
+}
+
+/* Halves the table's longer side, in layers or lines, down to the leaf that holds this place. The
+ * last layer may be short. Cuts within a layer keep the slices of products whole. */
+AR_INLINE void ar_find_in_tiles(const ar_tiling *t, int64_t i) {
+    int64_t place = t->first_row + i, first = 0, width = t->layer;
+    int64_t layers = (t->order + width - 1) / width;
+    while (layers * width > t->leaf) {
+        const bool across = layers * t->line > width;
+        const int64_t part_layers = across ? layers / 2 : layers,
+                      part_width = across ? width : (width / 64 + 1) / 2 * 64;
+        const int64_t last_line = t->order - first - (part_layers - 1) * t->layer;
+        const int64_t count =
+            (part_layers - 1) * part_width + ar_smaller(ar_larger(last_line, 0), part_width);
+        if (place < count)
+            layers = part_layers, width = part_width;
+        else if (place -= count, across)
+            first += part_layers * t->layer, layers -= part_layers;
+        else
+            first += part_width, width -= part_width;
+    }
+    t->origins[i] = first + place / width * t->layer + place % width;
 }
 
 /* Each run of `cell_size` nodes has one seed, so a cell's number needs no counting. */

@@ -15,12 +15,53 @@ ar_sparse ar_selection(const ar_sparse *like, const int64_t *row_partition,
     return m;
 }
 
-int64_t *ar_global_columns(const ar_sparse *m) {
+static int64_t *list_columns(const ar_sparse *m, const int64_t *names) {
     ar_device *device = m->comm->device;
     const ar_column_list list = {
-        m->csr, ar_allocate(device, AR_BACKEND, m->csr.entries, sizeof *list.columns)};
+        m->csr, ar_allocate(device, AR_BACKEND, m->csr.entries, sizeof *list.columns), names};
     AR_KERNELS_OF(ordering, m)->list_column(device, &list, m->csr.entries);
     return list.columns;
+}
+
+int64_t *ar_global_columns(const ar_sparse *m) {
+    return list_columns(m, NULL);
+}
+
+/* The result shares a's starts and values. */
+static bool rename_columns(ar_sparse *a, const ar_sparse *to_old, ar_sparse *renamed) {
+    ar_device *device = a->comm->device;
+    ar_ask_for_ghosts(a);
+    int64_t *names = ar_new_ghosted(a, NULL, sizeof *names);
+    ar_ghost_exchange exchange = ar_new_ghost_exchange(a, sizeof *names);
+    if (!ar_agree(a->comm)) return false;
+    AR_KERNELS_OF(ordering, a)
+        ->list_column(device, &(ar_column_list){to_old->csr, .columns = names}, a->csr.rows);
+    ar_fill_ghosts(a, &exchange, names);
+    const anyrank_array rows = {.memory = device->backend->memory,
+                                .rows = a->csr.rows,
+                                .data = a->csr.values,
+                                .row_starts = a->csr.starts,
+                                .columns = list_columns(a, names)};
+    *renamed = ar_new_sparse(a->comm, a->type, a->row_partition, a->row_partition);
+    ar_adopt_rows(renamed, &rows), ar_adopt_columns(renamed, &rows);
+    ar_free(device, rows.columns), ar_free(device, names), ar_free(device, exchange.buffer);
+    return true;
+}
+
+static void select_rows(ar_sparse *m, ar_sparse *selection, anyrank_array *selected) {
+    ar_device *device = m->comm->device;
+    const ar_ordering_kernels *kernels = AR_KERNELS_OF(ordering, m);
+    ar_ask_for_ghosts(selection);
+    ar_row_selection t = {ar_fetch_ghost_rows(m, selection), selection->csr.columns,
+                          .to.rows = selection->csr.rows};
+    ar_allocate_starts(m, &t.to);
+    kernels->measure_selected_row(device, &t, t.to.rows);
+    t.to.entries = ar_index_kernels_of(m)->scan(device, t.to.starts, t.to.rows);
+    t.to.values = ar_allocate(device, AR_BACKEND, t.to.entries, ar_type_bytes(m->type));
+    t.columns = ar_allocate(device, AR_BACKEND, t.to.entries, sizeof *t.columns);
+    kernels->copy_selected_run(device, &t, ar_ceil_div(t.to.entries, AR_ENTRY_RUN));
+    ar_free_csr(device, &t.from.ghosts);
+    selected->row_starts = t.to.starts, selected->data = t.to.values, selected->columns = t.columns;
 }
 
 static void keep_for_vectors(ar_sparse *selection) {
@@ -36,14 +77,11 @@ bool ar_permute_matrix(ar_sparse *a, ar_permutation *p, anyrank_array *permuted)
     *given = ar_selection(a, a->row_partition, a->row_partition,
                           p->origins ? p->origins : p->destinations);
     *(p->origins ? &p->to_old : &p->to_new) = ar_transpose(given);
-    ar_sparse renamed = ar_product_of(a, &p->to_old, false);
-    const ar_sparse m = ar_product_of(&p->to_new, &renamed, true);
-    ar_free_csr(device, &renamed.csr);
-    ar_trim_ghosts(&p->to_old);
+    ar_sparse renamed;
+    if (!rename_columns(a, &p->to_old, &renamed)) return false;
+    select_rows(&renamed, &p->to_new, permuted);
+    ar_free(device, renamed.csr.columns);
     keep_for_vectors(&p->to_new), keep_for_vectors(&p->to_old);
-    permuted->row_starts = m.csr.starts, permuted->data = m.csr.values;
-    permuted->columns = ar_global_columns(&m);
-    ar_free(device, m.csr.columns);
     return ar_agree(a->comm);
 }
 
@@ -63,5 +101,5 @@ bool ar_permute_vector(const ar_sparse *selection, const void *in, void *out) {
     ar_copy(device, ghosted, in, selection->csr.rows * size);
     ar_select(&copy, ghosted, out);
     ar_free(device, ghosted);
-    return ar_agree(selection->comm);
+    return true;
 }

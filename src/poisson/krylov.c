@@ -57,6 +57,19 @@ static void apply(void *self, const void *in, void *out, ar_dot_request request)
     if (out) add_dots(g, out, request);
 }
 
+/* Where nothing is fixed, no u removes the net flow that rounding leaves in r. The cycle would
+ * magnify it until CG diverged. */
+static void balance(const grid *g, void *r) {
+    const int64_t *n = g->p->a.subdomain.n;
+    ar_sum *sum = &ar_clear_tallies(g->p, &g->p->tallies->single, 1)->sum;
+    double total;
+    ar_pass_over_network(g->aggregation, (ar_network_pass){AR_NETWORK_TOTAL, .b = r, .sum = sum});
+    if (!ar_read_tally(g->p, &total, NULL)) return;
+    ar_pass_over_network(g->aggregation,
+                         (ar_network_pass){AR_NETWORK_SHIFT, .out = r,
+                                           .weight = total / (double)(n[0] * n[1] * n[2])});
+}
+
 static bool residual(void *self, void *u, void *r, ar_dot_request request) {
     (void)u; /* it is the run's own */
     const grid *g = self;
@@ -68,6 +81,7 @@ static bool residual(void *self, void *u, void *r, ar_dot_request request) {
     if (g->type != g->p->type)
         pass.out = NULL, pass.narrow = r, pass.presmoothed = g->aggregation->levels->spare;
     g->p->kernels->pass(&g->p->ctx->device, &pass);
+    if (r && g->aggregation && g->p->connectivity.singular) balance(g, r);
     return true;
 }
 
@@ -100,9 +114,10 @@ static void apply_network(void *self, const void *in, void *out, ar_dot_request 
 
 static void update_by_network(void *self, void *r, const void *direction, const double *alpha,
                               ar_dots *dots) {
-    ar_pass_over_network(((grid *)self)->aggregation,
-                         (ar_network_pass){AR_NETWORK_UPDATE, direction, .out = r, .alpha = alpha,
-                                           &dots->sums[AR_SQUARE]});
+    const grid *g = self;
+    ar_pass_over_network(g->aggregation, (ar_network_pass){AR_NETWORK_UPDATE, direction, .out = r,
+                                                           .alpha = alpha, &dots->sums[AR_SQUARE]});
+    if (g->p->connectivity.singular) balance(g, r);
 }
 
 static void aggregation_cycle(void *self, const void *in, void *out) {

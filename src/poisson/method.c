@@ -132,8 +132,9 @@ ar_multigrid *ar_build_levels(const ar_poisson *p) {
 
 static bool aggregate(ar_poisson *p) {
     p->methods.aggregation = ar_allocate(&p->ctx->device, AR_HOST, 1, sizeof(ar_aggregation));
-    return ar_agree(&p->ctx->comm) && ar_build_aggregation(p->methods.aggregation, &p->ctx->comm,
-                                                           &p->a, p->type, &p->layout.blocks);
+    return ar_agree(&p->ctx->comm) &&
+           ar_build_aggregation(p->methods.aggregation, &p->ctx->comm, &p->a, p->type,
+                                &p->layout.blocks, p->connectivity.singular);
 }
 
 static bool build(ar_poisson *p, anyrank_poisson_method method) {

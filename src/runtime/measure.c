@@ -105,8 +105,12 @@ anyrank_status anyrank_measure_link(anyrank_context *ctx, int64_t bytes, anyrank
 bool anyrank_get_phase(anyrank_context *ctx, int number, anyrank_phase *result) {
     if (!ctx) return false;
     const ar_counters *phases = ctx->device.profile.phases;
+    int64_t calls[AR_PHASES]; /* a small level's phases run on one rank alone */
+    for (int i = 0; i < AR_PHASES; i++)
+        calls[i] = phases[i].calls;
+    if (!ar_max_words(&ctx->comm, calls, AR_PHASES)) return false;
     ar_phase phase = AR_NO_PHASE + 1;
-    while (phase < AR_PHASES && (!phases[phase].calls || number--))
+    while (phase < AR_PHASES && (!calls[phase] || number--))
         phase++;
     if (phase == AR_PHASES) return false;
 
@@ -125,7 +129,7 @@ bool anyrank_get_phase(anyrank_context *ctx, int number, anyrank_phase *result) 
         &(anyrank_phase){.size = sizeof *result,
                          .name = AR_PHASE_TRAITS[phase].name,
                          .solving = AR_PHASE_TRAITS[phase].solving,
-                         .calls = mine->calls,
+                         .calls = calls[phase],
                          .seconds = slowest,
                          .imbalance = totals[0] > 0 ? busiest * ctx->comm.ranks / totals[0] : 1,
                          .communication = totals[1] / ctx->comm.ranks,

@@ -137,7 +137,7 @@ bool ar_prepare_matrix(ar_system *s) {
     ar_adopt_rows(&s->a, &s->matrix);
     if (!inspect(s)) return false;
     ar_adopt_columns(&s->a, &s->matrix);
-    if (!ar_renumber(s)) return false;
+    if (!ar_renumber(s, ar_may_take_multigrid(s))) return false;
     s->entries = ar_count(&s->ctx->comm, s->a.csr.entries);
     s->dots = ar_zeroed(&s->ctx->device, AR_BACKEND, 1, sizeof *s->dots);
     s->symmetric = !s->properties.asymmetry;

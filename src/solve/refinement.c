@@ -34,11 +34,15 @@ static bool measure_defect(const ar_solve_run *run, const ar_refinement *r, ar_d
     const ar_system *s = run->system;
     ar_vector_size plain, weighted;
     ar_begin_phase(&s->ctx->device, AR_PHASE_TEST);
-    ar_combine(s, (ar_combination){run->work, {r->defect}, {1}, s->row_weights},
-               (ar_dot_request){0});
-    if (!ar_measure_vector(s, r->defect, "the residual", &plain) ||
-        !ar_measure_vector(s, run->work, "the residual", &weighted))
-        return false;
+    if (!ar_measure_vector(s, r->defect, "the residual", &plain)) return false;
+    const double weight = s->weight_range.most;
+    if (weight == s->weight_range.least) {
+        weighted = (ar_vector_size){weight * plain.largest, 1, plain.norm * (weight / plain.scale)};
+    } else {
+        ar_combine(s, (ar_combination){run->work, {r->defect}, {1}, s->row_weights},
+                   (ar_dot_request){0});
+        if (!ar_measure_vector(s, run->work, "the residual", &weighted)) return false;
+    }
     *size = (ar_defect){plain.norm / plain.scale / r->scale,
                         weighted.norm / weighted.scale / r->scale, weighted.largest / r->scale};
     return true;

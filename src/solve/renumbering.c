@@ -1,18 +1,22 @@
-/* A scattered matrix is solved in a numbering of its own, unseen by callers and checkpoints. */
+/* A scattered or layered matrix is solved in a numbering of its own, unseen by callers and
+ * checkpoints. */
 #include "solve/system.h"
 
 #include "mpi/collective.h"
 
-/* Very long rows join all parts of a graph, in any order. */
-bool ar_renumber(ar_system *s) {
+/* Very long rows join all parts of a graph, in any order. Tiles are for multigrid, whose coarse
+ * levels reach across many layers; the other methods would only pay for the copy. */
+bool ar_renumber(ar_system *s, bool for_multigrid) {
     ar_device *device = &s->ctx->device;
     const int64_t bandwidth = s->properties.bandwidth, size = ar_type_bytes(s->type);
-    if (s->properties.longest_row > AR_ROW_SEGMENT || !ar_may_be_scattered(&s->a, bandwidth))
-        return true;
+    if (s->properties.longest_row > AR_ROW_SEGMENT || s->order < AR_FEWEST_RENUMBERED) return true;
     ar_begin_phase(device, AR_PHASE_RENUMBER);
-    if (!ar_find_ordering(&s->a, bandwidth, &s->permutation)) return false;
+    if (!ar_find_ordering(&s->a, bandwidth, &s->permutation) ||
+        (for_multigrid && !ar_is_renumbered(s) &&
+         !ar_find_tiling(&s->a, bandwidth, &s->permutation)))
+        return false;
     if (ar_is_renumbered(s)) {
-        if (!ar_reserve(s->ctx, AR_BACKEND, (double)s->a.csr.entries * (2.0 * (double)size + 16),
+        if (!ar_reserve(s->ctx, AR_BACKEND, (double)s->a.csr.entries * ((double)size + 12),
                         "the renumbered matrix") ||
             !ar_permute_matrix(&s->a, &s->permutation, &s->matrix) ||
             !ar_to_own_order(s, s->inverse_diagonal, (void *)s->inverse_diagonal))

@@ -59,6 +59,10 @@ static anyrank_preconditioner first_preconditioner(const ar_system *s) {
                                              : ANYRANK_PRECONDITIONER_JACOBI;
 }
 
+bool ar_may_take_multigrid(const ar_system *s) {
+    return first_preconditioner(s) == ANYRANK_PRECONDITIONER_AMG;
+}
+
 static anyrank_solve_method method_under(const ar_system *s,
                                          anyrank_preconditioner preconditioner) {
     if (s->options.method) return s->options.method;
@@ -137,7 +141,7 @@ bool ar_set_up_ahead(ar_system *s) {
     if (s->options.method == ANYRANK_SOLVE_DIRECT) return factor_or_refuse(s);
     if (may_factor(s) && !factor_within_budget(s, AR_CHEAP_FACTORS)) return false;
     return s->direct.known.contracts || (may_factor(s) && has_hubs(s)) ||
-           first_preconditioner(s) != ANYRANK_PRECONDITIONER_AMG || build_multigrid(s);
+           !ar_may_take_multigrid(s) || build_multigrid(s);
 }
 
 static void begin_method(ar_solve_run *run, anyrank_solve_method method,

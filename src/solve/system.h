@@ -127,7 +127,7 @@ static inline bool ar_is_renumbered(const ar_system *s) {
 }
 
 /* renumbering.c: replaces `matrix` and `a`, where that cuts the traffic. */
-bool ar_renumber(ar_system *);
+bool ar_renumber(ar_system *, bool for_multigrid);
 /* renumbering.c. Both do nothing unless the matrix is renumbered. `in` may be `out`. */
 bool ar_to_own_order(const ar_system *, const void *in, void *out);
 bool ar_to_callers_order(const ar_system *, void *vector);
@@ -185,6 +185,8 @@ void ar_find_residual(const ar_solve_run *, const void *x, void *r, ar_dot_reque
 /* scaling.c: sets `residual` and `measure`, and leaves the scaled residual in `work`. */
 bool ar_measure_iterate(ar_solve_run *);
 
+/* strategy.c. Local, once the matrix is inspected. */
+bool ar_may_take_multigrid(const ar_system *);
 /* strategy.c: refuses a method that the matrix rules out; makes the set-up that the first attempt
  * needs, ahead of any solve; solves. */
 bool ar_check_method(ar_system *);

@@ -90,6 +90,14 @@ static ar_range ghosts_of(const ar_sparse *m, int peer, int64_t begin) {
     return run;
 }
 
+int ar_count_neighbours(const ar_sparse *m) {
+    int count = 0;
+    ar_range run = {0, 0};
+    for (int peer = 0; m->ghosts && peer < m->comm->ranks; peer++)
+        count += ar_length(run = ghosts_of(m, peer, run.end)) > 0;
+    return count;
+}
+
 /* Each rank tells the owners which items it needs. */
 void ar_ask_for_ghosts(ar_sparse *m) {
     ar_comm *comm = m->comm;

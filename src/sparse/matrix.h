@@ -61,6 +61,8 @@ void ar_set_ghosts(ar_sparse *, const int64_t *ghosts, int64_t count);
 void ar_number_columns(ar_sparse *, ar_renumbering *lists, int count);
 /* Local. Drops the ghosts that no entry needs. */
 void ar_trim_ghosts(ar_sparse *);
+/* Local. The ranks that own its ghosts. */
+int ar_count_neighbours(const ar_sparse *);
 void ar_ask_for_ghosts(ar_sparse *);
 /* Local. Agree before the first use. */
 ar_ghost_exchange ar_new_ghost_exchange(const ar_sparse *, int item_bytes);

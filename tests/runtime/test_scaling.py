@@ -100,8 +100,8 @@ def test_small_levels_of_multigrid_send_no_message_to_a_corner(cpu):
         ("norm gen:uniform,shape=9x9", 0, 0.02, 10, 0.01),
         ("poisson --grid 129x129x17 --rhs 1", 45, 0.6, 14, 1.7),
         ("poisson --coefficient gen:lognormal,shape=65x65x65 --left 1", 520, 6, 95, 6.5),
-        ("poisson --coefficient gen:phases,shape=64x64x64,low=0 --effective z", 1, 1, 1, 1),
-        ("solve gen:laplace,grid=48x48x48", 620, 15, 115, 29),
+        ("poisson --coefficient gen:phases,shape=64x64x64,low=0 --effective z", 1250, 2, 98, 6.5),
+        ("solve gen:laplace,grid=48x48x48", 2100, 8, 125, 13),
         ("kmeans gen:topics,n=2e4,d=128 -k 1024 --init first --iterations 5", 0, 10.5, 32, 19),
         ("sfft gen:tones,n=1e6,k=9 -k 9", 50, 3.3, 24, 4.4),
     ],
@@ -151,6 +151,11 @@ def test_all_empty_clusters_are_filled_in_one_round(anyrank):
         return sum(phase["collectives"] for phase in phases.values())
 
     assert collectives(30) == collectives(2)
+
+
+def test_a_phase_that_one_rank_runs_alone_is_listed(anyrank):
+    phases, _ = profile(anyrank, "solve gen:laplace,grid=30x30 --precond amg")
+    assert phases["galerkin"]["calls"] > 0
 
 
 def test_an_sfft_attempt_makes_one_reduction(anyrank):

@@ -44,6 +44,21 @@ def test_a_banded_matrix_is_left_alone(anyrank):
     assert anyrank.run(f"solve gen:laplace,grid={SIDE}x{SIDE}").result["renumbered"] is False
 
 
+@pytest.mark.parametrize(("shape", "reach"), [((41, 43, 45), 0), ((7, 90, 110), 0), ((42,) * 3, 1)])
+def test_a_grid_is_cut_into_pencils(anyrank, shape, reach):
+    """With a reach, the stencil has 27 points, and the band's edge is no whole layer."""
+    lines = [sp.diags_array([1.0, 1, 1], offsets=[-1, 0, 1], shape=(n, n)) for n in shape]
+    matrix = grid_laplacian(np.ones(shape)) + 0.1 * sp.eye_array(np.prod(shape))
+    if reach:
+        matrix = 28.1 * sp.eye_array(np.prod(shape)) - functools.reduce(sp.kron, lines)
+    x = np.random.default_rng(0).normal(size=matrix.shape[0])
+    words = problem(anyrank, sp.csr_array(matrix), matrix @ x)
+    out = anyrank.assert_same_bits_everywhere(*words, ranks=(3,))
+    assert out.result["renumbered"] is True
+    assert_close(out["x"], x, atol=1e-5)
+    assert anyrank.run(*words, "--method cg").result["renumbered"] is False
+
+
 def test_several_right_sides_and_starts(anyrank):
     matrix, x = shuffled()
     both = np.column_stack([x, x[::-1]])

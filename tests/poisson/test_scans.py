@@ -63,6 +63,20 @@ def test_tensors_against_scipy(anyrank, shape, low):
     assert_close(out["effective_tensor"], tensor_by_scipy(image, spacing), atol=1e-9)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(40))
+def test_any_image_converges_where_nothing_is_fixed(anyrank, seed):
+    rng = np.random.default_rng(seed)
+    shape = rng.integers(8, 120, 2) if seed % 2 else rng.integers(8, 30, 3)
+    open_voxels = pores(shape, rng.uniform(0.2, 0.8), seed, rng.choice([0.5, 1, 2]))
+    image = np.where(open_voxels, 1, 10.0 ** -rng.integers(3, 11))
+    spacing = ",".join(map(str, rng.choice([0.5, 1, 2], len(shape))))
+    out = anyrank.run(f"poisson --effective tensor --spacing {spacing} --coefficient", image)
+    values = np.linalg.eigvalsh(out["effective_tensor"])
+    assert 1 / np.mean(1 / image) < values[0] and values[-1] < image.mean()  # Wiener's bounds
+    assert out.report["iterations"] < 40 * len(shape)
+
+
 def test_a_tensor_keeps_its_digits_where_the_weak_phase_decides(anyrank):
     image = np.where(np.indices((8, 8))[1] < 4, 1, 1e-9)
     tensor = anyrank.run("poisson --effective tensor --coefficient", image)["effective_tensor"]
