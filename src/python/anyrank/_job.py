@@ -67,7 +67,7 @@ class Job(Generic[R]):
         else:
             known = all(gathered(self.comm, lambda: self._take(arguments)))
         if context:
-            self.context = context
+            self.context: Any = context
         elif not known:
             self._open()
         if self.asked_gpu not in (None, self.context.gpu):
@@ -87,7 +87,7 @@ class Job(Generic[R]):
         elif gpu is None and backend != "cpu":
             gpu = _cuda.current_gpu()
         self.key = backend, gpu, 1 if _contexts.forked else threads, transport, gpu_aware
-        self.context: Any = _contexts.kept(self.comm)
+        self.context = _contexts.kept(self.comm)
         return self.context is not None and self.context.key == self.key
 
     def set(self, name: str, value: Any) -> None:

@@ -80,7 +80,8 @@ def read_vtk(source: Source) -> Iterator[Any]:
     reader.Update()
     if complaint := messages.GetOutput().strip():
         raise ValueError(f"VTK cannot read it as an image: {complaint.splitlines()[1]}")
-    image, found = reader.GetOutput(), {}
+    image = reader.GetOutput()
+    found: dict[str, tuple[Any, list[int]]] = {}
     for data, of_cells in (image.GetPointData(), False), (image.GetCellData(), True):
         shape = [max(size - of_cells, 1) for size in reversed(image.GetDimensions())]
         found |= {
