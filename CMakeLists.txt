@@ -48,7 +48,7 @@ add_library(anyrank SHARED ${library_sources} src/base/cpu/backend.c)
 target_include_directories(anyrank PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src/include>
                                           $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_libraries(anyrank PRIVATE $<BUILD_INTERFACE:internals> HDF5::HDF5 ZLIB::ZLIB OpenMP::OpenMP_C
-                              PkgConfig::JANSSON ${BLAS_LIBRARIES}
+                              PkgConfig::JANSSON $<BUILD_INTERFACE:blas>
                               Threads::Threads ${CMAKE_DL_LIBS} rt m)
 target_compile_definitions(anyrank PRIVATE ANYRANK_WITHOUT_MPI)
 target_link_options(anyrank PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
@@ -69,6 +69,16 @@ if(KLU_INCLUDE_DIR AND KLU_LIBRARY)
   target_compile_definitions(anyrank PRIVATE AR_HAVE_KLU)
   target_include_directories(anyrank SYSTEM PRIVATE ${KLU_INCLUDE_DIR})
   target_link_libraries(anyrank PRIVATE ${KLU_LIBRARY})
+endif()
+# MUMPS runs in a program of its own, which the library finds beside itself.
+if(MUMPS_INCLUDE_DIR AND DMUMPS_LIBRARY AND ZMUMPS_LIBRARY)
+  add_executable(anyrank-factor src/direct/server/main.c)
+  target_include_directories(anyrank-factor SYSTEM PRIVATE ${MUMPS_INCLUDE_DIR})
+  target_link_libraries(anyrank-factor PRIVATE internals ${DMUMPS_LIBRARY} ${ZMUMPS_LIBRARY} Threads::Threads)
+  set_target_properties(anyrank-factor PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS anyrank-factor DESTINATION $<IF:$<BOOL:${SKBUILD}>,anyrank,${CMAKE_INSTALL_LIBDIR}>)
+  set_property(SOURCE src/direct/factors.c PROPERTY COMPILE_DEFINITIONS AR_HAVE_MUMPS)
+  add_dependencies(anyrank anyrank-factor)
 endif()
 include(cmake/Kernels.cmake)
 

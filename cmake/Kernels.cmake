@@ -15,12 +15,8 @@ function(anyrank_add_variants unit)
 endfunction()
 
 add_library(cpu_dependencies INTERFACE)
-target_link_libraries(cpu_dependencies INTERFACE OpenMP::OpenMP_C)
-target_include_directories(cpu_dependencies SYSTEM INTERFACE ${CBLAS_INCLUDE_DIR})
+target_link_libraries(cpu_dependencies INTERFACE OpenMP::OpenMP_C blas)
 target_compile_options(cpu_dependencies INTERFACE -fno-trapping-math)
-if(HAVE_OPENBLAS)
-  target_compile_definitions(cpu_dependencies INTERFACE AR_HAVE_OPENBLAS)
-endif()
 
 anyrank_sources(shared_sources src/*/*kernels.c)
 anyrank_sources(cpu_sources src/*/cpu/*.c ${shared_sources})

@@ -1,7 +1,6 @@
 #include "base/loading.h"
 
 #include <dlfcn.h>
-#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -9,16 +8,19 @@
 #define AR_CUDA_LIBRARIES NULL
 #endif
 
-void *ar_load_library(const char *name, const char *const *folders, int flags) {
+void ar_path_beside_library(char path[PATH_MAX], const char *folder, const char *name) {
     static const char inside = 0;
     Dl_info own;
     dladdr(&inside, &own);
-    const int home = (int)(basename(own.dli_fname) - own.dli_fname);
+    const int home = *folder == '/' ? 0 : (int)(basename(own.dli_fname) - own.dli_fname);
+    snprintf(path, PATH_MAX, "%.*s%s/%s", home, own.dli_fname, folder, name);
+}
+
+void *ar_load_library(const char *name, const char *const *folders, int flags) {
     void *library = NULL;
     for (; !library && *folders; folders++) {
-        char path[2 * PATH_MAX];
-        snprintf(path, sizeof path, "%.*s%s/%s", **folders == '/' ? 0 : home, own.dli_fname,
-                 *folders, name);
+        char path[PATH_MAX];
+        ar_path_beside_library(path, *folders, name);
         library = dlopen(**folders ? path : name, flags);
     }
     return library;

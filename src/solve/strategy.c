@@ -114,12 +114,12 @@ static bool build_multigrid(ar_system *s) {
 }
 
 static bool factor(ar_system *s, double most_flops) {
-    if (s->direct.known.state == AR_UNANALYSED) ar_restore_columns(s);
+    const ar_direct before = s->direct;
+    if (before.known.state <= AR_ANALYSED) ar_restore_columns(s);
     const ar_scope scope = ar_scope_begin(&s->ctx->device);
-    const bool new = s->direct.known.state == AR_UNANALYSED,
-               factored = ar_factor(&s->direct, &s->a, most_flops);
+    const bool factored = ar_factor(&s->direct, &s->a, most_flops);
     if (factored) ar_scope_keep(&s->ctx->device, scope, s);
-    if (!factored && new) s->direct = (ar_direct){0};
+    if (!factored) s->direct = before;
     return factored;
 }
 

@@ -4,12 +4,12 @@
 #define AR_SOLVE_SYSTEM_H
 
 #include "amg/amg.h"
+#include "direct/direct.h"
 #include "krylov/krylov.h"
 #include "ordering/ordering.h"
 #include "runtime/arrays.h"
 #include "runtime/options.h"
 #include "solve/kernels.h"
-#include "sparse/direct.h"
 
 /* With each row divided by its largest entry, no entry of the error exceeds one of these factors
  * times the residual's largest entry, or its length. The other is 0, as are both until one is

@@ -13,6 +13,7 @@ FEATURES = {
     "krylov": [],
     "sparse": ["krylov"],
     "amg": ["sparse"],
+    "direct": ["sparse"],
     "ordering": ["sparse"],
     "grid": [],
     "multigrid": ["grid"],
@@ -20,7 +21,7 @@ FEATURES = {
     "fft": [],
     "kmeans": [],
     "poisson": ["krylov", "grid", "multigrid", "aggregation", "fft"],
-    "solve": ["krylov", "sparse", "amg", "ordering"],
+    "solve": ["krylov", "sparse", "amg", "direct", "ordering"],
     "norm": ["krylov", "sparse"],
     "sfft": ["fft"],
 }
