@@ -137,7 +137,9 @@ def keywords(native: Any) -> str:
     for verb, name in (VERBS | {"convert": "Read"}).items():
         own, base = listed(verb, None), [SHARED[h] for h in SHARED if listed(verb, h)][-1]
         if of_each_solve := {
-            n: own.pop(n) for n in list(own) if n in ("solution", "initial", "adjoint")
+            n: own.pop(n)
+            for n in list(own)
+            if n in ("solution", "initial", "adjoint", "precondition")
         }:
             classes += [(f"{name}Plan", base, own), (name, f"{name}Plan", of_each_solve)]
         else:

@@ -87,7 +87,7 @@ WEAK = {
         1 << 28,
         2 / 3,
     ),
-    "solve": Case(lambda n: f"solve gen:laplace,grid={box(n)}", 1 << 13, 1 << 26, 2 / 3),
+    "solve": Case(lambda n: f"solve gen:laplace,grid={box(n)}", 1 << 12, 1 << 26, 2 / 3),
     "norm": Case(lambda n: f"norm gen:uniform,shape={n >> 10}x1024", 1 << 14, 1 << 30, 0),
     "sfft": Case(lambda n: f"sfft gen:tones,n={n},k=50 -k 50", 1 << 15, 1 << 29, 0),
 }

@@ -117,6 +117,7 @@ void summarise_solve(const cli_run *run) {
     if (r->levels)
         printf("  %-11s%d, with %.2f times the matrix's entries\n", "levels", (int)r->levels,
                r->operator_complexity);
+    if (r->block_size > 1) printf("  %-11s%d unknowns a node\n", "blocks", (int)r->block_size);
     printf("  %-11s%.3g relative, %.3g rms\n", "residual", r->residual, r->rms_residual);
     if (!isnan(r->error_estimate))
         printf("  %-11sat most %.1e of the largest entry\n", "bound", r->error_estimate);

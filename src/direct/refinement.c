@@ -178,9 +178,9 @@ void ar_solve_exactly(const ar_factors *f, void *vector, ar_direct_facts *known)
         r.correction[i] = ldexp(ar_get(vector, f->type, i), ilogb(f->weights[i]) - exponent);
     ar_copy(f->device, r.update.residual, r.correction, f->order * (int64_t)sizeof(double));
     const bool stable = refine(&r, GOAL, 0), finite = isfinite(r.of_x.plain);
-    known->error = known->contracts && stable
-                       ? r.share / (1 - SLOWEST_RATE) + RESIDUAL_ROUNDING * known->condition
-                       : NAN;
+    const double rounding =
+        r.of_x.plain == 0 ? 0 : RESIDUAL_ROUNDING * known->condition * r.of_x.scaled / r.of_x.plain;
+    known->error = known->contracts && stable ? r.share / (1 - SLOWEST_RATE) + rounding : NAN;
     for (int64_t i = 0; i < f->order; i++)
         r.correction[i] = ldexp(finite ? rounded(&r, i) : r.x[i].high, exponent);
     ar_set_all(vector, f->type, r.correction, f->order);

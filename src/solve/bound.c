@@ -20,6 +20,8 @@
 
 /* A bound that is larger costs more iterations than a probe does. */
 static const double LARGEST_FROM_MARGIN = 1e4;
+/* With it the diagonal takes a few dozen iterations, which cost less than building multigrid. */
+static const double AMPLE_MARGIN = 1.0 / 32;
 /* The random probe misses a mode with about the first chance, and finds less than 1 / SAFETY of a
  * row's length with about that chance. */
 static const double MISS_CHANCE = 1e-4, SAFETY = 100;
@@ -47,7 +49,7 @@ bool ar_survey_rows(ar_system *s) {
     void *margins = ar_new_vector(s);
     if (!ar_find_row_weights(s) || !ar_agree(&s->ctx->comm)) return false;
     const ar_residual_task task = {ar_rows_of(s), .weights = s->row_weights, .out = margins};
-    const int64_t marks = AR_KERNELS_OF(bound, &s->a)->survey_row(device, &task, s->matrix.rows);
+    const int64_t marks = AR_KERNELS_OF(solve, &s->a)->survey_row(device, &task, s->matrix.rows);
     int64_t counts[] = {marks % AR_SIGN_OF_DIAGONAL, marks / AR_SIGN_OF_DIAGONAL};
     ar_add_words(&s->ctx->comm, counts, AR_COUNT(counts));
     ar_extent margin;
@@ -57,6 +59,7 @@ bool ar_survey_rows(ar_system *s) {
     ar_free(device, margins);
     s->surveyed = true, s->rows_sum_to_zero = !counts[0] && !has_mass;
     s->is_z_matrix = !counts[1] && !s->properties.zero_diagonal;
+    s->is_dominant = margin.least >= AMPLE_MARGIN;
     if (margin.least >= 1 / LARGEST_FROM_MARGIN)
         s->bound = (ar_error_bound){.of_largest = 1 / margin.least, .condition = 1 / margin.least};
     return true;
@@ -127,7 +130,7 @@ static bool make_probe(const ar_solve_run *run, bool positive, ar_refinement *r)
         ar_combine(s, (ar_combination){r->defect, .factors = {1}}, (ar_dot_request){0});
     else
         ar_draw_noise(s, 3, NULL, r->defect);
-    AR_KERNELS_OF(bound, &s->a)->unweigh(&s->ctx->device, &task, s->matrix.rows);
+    AR_KERNELS_OF(solve, &s->a)->unweigh(&s->ctx->device, &task, s->matrix.rows);
     ar_vector_size size;
     if (!ar_measure_vector(s, r->defect, "the rows' sizes", &size)) return false;
     r->reference = size.norm / size.scale / r->scale;

@@ -11,7 +11,9 @@ static bool read_inputs(anyrank_job *job) {
     job->read.keep_sparse = true;
     if (!job->plan && !ar_read_main(job, r->matrix)) return false;
     anyrank_read_options vector = {.precision = ar_precision(r->matrix->type), .vector = true};
-    if (!ar_read_extra(job, o->rhs, vector, NULL)) return false;
+    if (!ar_read_extra(job, o->rhs, vector, NULL) ||
+        !ar_read_extra(job, o->precondition, vector, NULL))
+        return false;
     vector.usual_dataset = "/x";
     return ar_read_extra(job, o->solution, vector, NULL) &&
            ar_read_extra(job, o->initial, vector, NULL);
@@ -30,6 +32,8 @@ static bool solve(anyrank_job *job) {
     const ar_solve_request *r = job->request;
     const anyrank_solve_options *o = &r->options;
     void *result = job->report->answer;
+    if (job->plan && o->precondition)
+        return !anyrank_solve_plan_precondition(job->plan, o->precondition, result);
     return !(job->plan ? anyrank_solve_plan_solve(job->plan, o->rhs, o->initial, result)
                        : anyrank_solve(job->ctx, r->matrix, o, result));
 }

@@ -23,8 +23,8 @@ static bool check_options(ar_device *device, const anyrank_solve_options *o) {
 }
 
 static bool check(ar_device *device, const anyrank_array *matrix, const anyrank_solve_options *o) {
-    if (!ar_present(matrix) || !ar_is_real(matrix->type))
-        return ar_refuse(device, "the matrix must be an array of real numbers");
+    if (!ar_present(matrix) || !ar_is_floating(matrix->type))
+        return ar_refuse(device, "the matrix must be an array of real or complex numbers");
     if (matrix->axes != 2 || matrix->shape[0] != matrix->shape[1] || matrix->shape[0] < 1)
         return ar_refuse(device, "the matrix must be square, not %s", ar_shape_text(matrix).text);
     if (o->block_size > 0 && matrix->shape[0] % o->block_size)
@@ -52,13 +52,16 @@ bool ar_take_matrix(ar_system *s, const anyrank_array *matrix, bool copying) {
     if (!ar_agree(&ctx->comm) || !ar_partition_of(&ctx->comm, matrix, "the matrix", &starts) ||
         !ar_redistribute(ctx, matrix, "the matrix", ANYRANK_NO_TYPE, starts, &s->matrix))
         return false;
-    s->type = matrix->type;
-    s->order = matrix->shape[0];
-    s->a = ar_new_sparse(&ctx->comm, s->type, starts, starts);
-    if (s->options.tolerance == 0) s->options.tolerance = ar_usual_tolerance(s->type);
-    if (copying) copy_matrix(&ctx->device, &s->matrix, matrix);
-    s->given = s->matrix;
+    s->type = ar_precision(matrix->type);
+    s->direct.is_complex = s->is_complex = ar_is_complex(matrix->type);
+    s->callers_partition = starts;
+    const int64_t *partition = s->is_complex ? ar_embed_matrix(s) : starts;
+    if (copying && !s->is_complex) copy_matrix(&ctx->device, &s->matrix, matrix);
     if (!ar_agree(&ctx->comm)) return false;
+    s->order = s->matrix.shape[0];
+    s->a = ar_new_sparse(&ctx->comm, s->type, partition, partition);
+    if (s->options.tolerance == 0) s->options.tolerance = ar_usual_tolerance(s->type);
+    s->given = s->matrix;
     const double size = (double)ar_type_bytes(s->type);
     const double entries =
         matrix->row_starts ? (double)ar_local_items(&ctx->device, &s->matrix) : 0;
@@ -85,10 +88,10 @@ static bool inspect(ar_system *s) {
         ar_refuse(device,
                   "the columns of row %" PRId64
                   " (counting from 0) must rise, and lie within the matrix",
-                  INT64_MAX - s->properties.misplaced);
+                  (INT64_MAX - s->properties.misplaced) >> s->is_complex);
     if (s->properties.infinite)
         ar_refuse(device, "the matrix must be finite, but row %" PRId64 " (counting from 0) is not",
-                  INT64_MAX - s->properties.infinite);
+                  (INT64_MAX - s->properties.infinite) >> s->is_complex);
     return ar_agree(&s->ctx->comm);
 }
 

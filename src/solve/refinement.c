@@ -27,7 +27,7 @@ bool ar_iterate(ar_solve_run *run, double target) {
 void ar_find_defect(ar_system *s, const void *x, const void *b, double scale, void *defect) {
     const ar_residual_task task = {ar_rows_of(s), .x = x, .b = b, .out = defect, .scale = scale};
     ar_fill_ghosts(&s->a, &s->a.exchange, x);
-    AR_KERNELS_OF(bound, &s->a)->subtract_accurately(&s->ctx->device, &task, s->matrix.rows);
+    AR_KERNELS_OF(solve, &s->a)->subtract_accurately(&s->ctx->device, &task, s->matrix.rows);
 }
 
 static bool measure_defect(const ar_solve_run *run, const ar_refinement *r, ar_defect *size) {

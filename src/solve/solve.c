@@ -14,6 +14,7 @@ typedef struct {
     ar_system *system;
     anyrank_array rhs, solution, initial, x;
     int64_t column_count;
+    bool is_complex, only_preconditioning;
     ar_monitor monitor;
 
     /* Checkpoints store these three. */
@@ -31,29 +32,53 @@ typedef struct {
 static bool take_columns(job *j, const anyrank_array *given, const char *field,
                          anyrank_array *taken) {
     const ar_system *s = j->system;
-    const char *name = ar_name(&s->ctx->device, field);
+    ar_device *device = &s->ctx->device;
+    const char *name = ar_name(device, field);
     if (!ar_present(given)) return true;
-    if (ar_require_dense_real(s->ctx, given, name) &&
-        (given->shape[0] != s->order || ar_row_items(given) < 1 ||
+    anyrank_array parts = *given;
+    if (ar_is_complex(given->type)) parts.type = s->type;
+    if (ar_require_dense_real(s->ctx, &parts, name) &&
+        (given->shape[0] != ar_callers_order(s) || ar_row_items(given) < 1 ||
          (given->axes > 2 && ar_row_items(given) > 1)))
-        ar_refuse(&s->ctx->device,
+        ar_refuse(device,
                   "%s must be a vector or a table with the matrix's %" PRId64 " rows, but it is %s",
-                  name, s->order, ar_shape_text(given).text);
+                  name, ar_callers_order(s), ar_shape_text(given).text);
     if (j->column_count && ar_row_items(given) != j->column_count)
-        ar_refuse(&s->ctx->device,
+        ar_refuse(device,
                   "%s must have %" PRId64 " column%s, one for each right side, but it is %s", name,
                   j->column_count, j->column_count == 1 ? "" : "s", ar_shape_text(given).text);
     j->column_count = ar_row_items(given);
-    return ar_agree(&s->ctx->comm) &&
-           ar_redistribute(s->ctx, given, name, s->type, s->a.row_partition, taken) &&
-           ar_require_values(s->ctx, taken, name, AR_FINITE, "finite", NULL);
+    if (!ar_agree(&s->ctx->comm) ||
+        !ar_redistribute(s->ctx, given, name, s->type, s->callers_partition, taken) ||
+        !ar_require_values(s->ctx, taken, name, AR_FINITE, "finite", NULL))
+        return false;
+    if (j->is_complex) *taken = ar_embed_columns(s, taken);
+    return true;
+}
+
+static bool is_complex(const anyrank_array *array) {
+    return array && ar_is_complex(array->type);
 }
 
 static bool take_vectors(job *j, const anyrank_solve_options *o) {
-    j->column_count = !ar_present(o->rhs) && !ar_present(o->solution);
-    return take_columns(j, o->rhs, "rhs", &j->rhs) &&
-           take_columns(j, o->solution, "solution", &j->solution) &&
-           take_columns(j, o->initial, "initial", &j->initial);
+    const ar_system *s = j->system;
+    j->only_preconditioning = ar_present(o->precondition);
+    if (j->only_preconditioning &&
+        (ar_present(o->rhs) || ar_present(o->solution) || ar_present(o->initial)))
+        return ar_refuse(&s->ctx->device, "`precondition` takes no `rhs`, `solution` or `initial`");
+    const anyrank_array *rhs = j->only_preconditioning ? o->precondition : o->rhs;
+    const bool of_ones = !ar_present(rhs) && !ar_present(o->solution);
+    j->is_complex =
+        s->is_complex || is_complex(rhs) || is_complex(o->solution) || is_complex(o->initial);
+    j->column_count = of_ones;
+    if (of_ones && j->is_complex)
+        j->solution = ar_embed_columns(s, &(anyrank_array){s->type, .axes = 1});
+    if (!take_columns(j, rhs, j->only_preconditioning ? "precondition" : "rhs", &j->rhs) ||
+        !take_columns(j, o->solution, "solution", &j->solution) ||
+        !take_columns(j, o->initial, "initial", &j->initial))
+        return false;
+    j->column_count <<= j->is_complex && !s->is_complex;
+    return ar_agree(&s->ctx->comm);
 }
 
 static bool name_problem(const job *j) {
@@ -167,7 +192,7 @@ static bool resume_place(job *j) {
     for (int i = 0; i < j->monitor.outer_count - AR_BOUND_VECTORS; i++)
         if (!ar_resume_part(ctx, j->monitor.outer_parts[i], NULL)) return false;
     if ((uint64_t)j->place.column >= (uint64_t)j->column_count ||
-        (uint64_t)j->place.attempt > AR_LAST_ITERATION || j->place.first_iteration < 0 ||
+        (uint64_t)j->place.attempt >= AR_ATTEMPTS || j->place.first_iteration < 0 ||
         (uint64_t)stage->stage > AR_CORRECTION || (uint64_t)stage->method > ANYRANK_SOLVE_MINRES ||
         stage->iterations < 0 || stage->history_rows < 0)
         return ar_refuse_damaged_checkpoint(ctx);
@@ -179,7 +204,10 @@ static bool solve_columns(job *j, ar_solve_run *run) {
     ar_device *device = &j->system->ctx->device;
     for (bool last = false; !last; j->place.column++) {
         const ar_scope scope = ar_scope_begin(device);
-        if (!begin_column(j, run) || !ar_choose_and_solve(run) || !end_column(j, run)) return false;
+        if (!begin_column(j, run) ||
+            !(j->only_preconditioning ? ar_only_precondition(run) : ar_choose_and_solve(run)) ||
+            !end_column(j, run))
+            return false;
         last = j->place.column + 1 == j->column_count ||
                j->monitor.outcome.stop == ANYRANK_STOP_INTERRUPTED;
         ar_keep(device, j->monitor.history.data, &j->monitor);
@@ -192,7 +220,7 @@ static bool solve_columns(job *j, ar_solve_run *run) {
 
 static void report(const job *j, const ar_solve_run *run, anyrank_solve_result *result) {
     const ar_system *s = j->system;
-    const double root = sqrt((double)s->order * (double)j->column_count);
+    const double root = sqrt((double)s->order * (double)j->column_count / (1 + j->is_complex));
     const bool by_multigrid = run->preconditioner == ANYRANK_PRECONDITIONER_AMG;
     result->outcome = j->monitor.outcome;
     if (j->place.failure && result->outcome.stop != ANYRANK_STOP_INTERRUPTED)
@@ -206,9 +234,11 @@ static void report(const job *j, const ar_solve_run *run, anyrank_solve_result *
     result->condition = j->so_far.condition;
     result->levels = by_multigrid ? s->amg->grids : 0;
     result->operator_complexity = by_multigrid ? s->amg->complexity : 0;
+    result->block_size = by_multigrid ? s->amg->block_size >> s->is_complex : 0;
     result->renumbered = ar_is_renumbered(s);
     result->history = j->monitor.history;
     result->x = j->column_count > 1 ? j->x : ar_vector_array(s, run->x);
+    if (j->is_complex) result->x = ar_complex_columns(s, &result->x);
     result->error_estimate = j->so_far.error;
     if (result->outcome.stop == ANYRANK_STOP_CONVERGED) ar_warn_of_condition(s, result->condition);
 }

@@ -7,16 +7,26 @@
 #include <inttypes.h>
 #include <math.h>
 
-/* How large a matrix `auto` analyses, and how much work it spends on factors: at first about half a
- * second, and once iteration has failed a few minutes. */
+static const ar_attempt NEXT[] = {
+    [AR_CHEAP_FACTORS] = AR_BRIEF_ITERATION,  [AR_BRIEF_ITERATION] = AR_HOPEFUL_ITERATION,
+    [AR_HOPEFUL_ITERATION] = AR_FAIR_FACTORS, [AR_FAIR_FACTORS] = AR_PATIENT_ITERATION,
+    [AR_PATIENT_ITERATION] = AR_ANY_FACTORS,  [AR_ANY_FACTORS] = AR_LAST_ITERATION};
+
+/* The most entries that `auto` analyses, and the operations that it spends on factors: outright,
+ * and for each entry. An iteration with multigrid takes as long as about 2^9 for each entry. */
 static const struct {
-    double entries, flops;
+    double entries, flops, flops_an_entry;
     const char *reason;
-} BUDGETS[] = {[AR_CHEAP_FACTORS] = {0x1p19, 0x1p29, "its factors are small"},
-               [AR_ANY_FACTORS] = {0x1p26, 0x1p38, "iteration failed, and the factors fit"}};
+} BUDGETS[] = {[AR_CHEAP_FACTORS] = {0x1p19, 0x1p29, 0, "its factors are small"},
+               [AR_FAIR_FACTORS] = {0x1p31, 0x1p29, 0x1p16, "iteration would take longer"},
+               [AR_ANY_FACTORS] = {0x1p31, 0x1p45, 0, "iteration failed, and the factors fit"}};
+/* Even dense factors of up to this order take no longer than a few dozen dense products. */
+enum { LARGEST_CHEAP_DENSE = 3072, FEWEST_ENTRIES_TO_ITERATE = 1 << 15 };
 
 static const ar_patience BRIEF = {0.9, 40}, WHILE_FACTORS_REMAIN = {0.5, 100},
                          WHILE_IN_DOUBT = {0.01, 1000};
+/* Factors get no faster on GPUs or many ranks, where a larger matrix than this is likely to be. */
+enum { LARGEST_ON_ONE_CPU = 1 << 23 };
 
 static ar_patience patience_of(const ar_solve_run *run) {
     const ar_system *s = run->system;
@@ -39,8 +49,8 @@ static bool suits_multigrid(const ar_system *s) {
 }
 
 /* Very long rows make multigrid slow to build, and a graph that has them seldom needs it. */
-static bool has_hubs(const ar_system *s) {
-    return suits_multigrid(s) && s->properties.longest_row > AR_ROW_SEGMENT;
+static bool tries_diagonal_first(const ar_system *s) {
+    return suits_multigrid(s) && (s->is_dominant || s->properties.longest_row > AR_ROW_SEGMENT);
 }
 
 /* Whether `auto` has a free hand. */
@@ -84,7 +94,8 @@ bool ar_check_method(ar_system *s) {
         ar_refuse(&s->ctx->device,
                   "%s divides by the diagonal, which is 0 in row %" PRId64
                   " (counting from 0); try %s",
-                  by_jacobi ? "Jacobi" : "multigrid", INT64_MAX - s->properties.zero_diagonal,
+                  by_jacobi ? "Jacobi" : "multigrid",
+                  (INT64_MAX - s->properties.zero_diagonal) >> s->is_complex,
                   by_jacobi ? "the default method" : "the default preconditioner");
     return ar_agree(&s->ctx->comm);
 }
@@ -95,8 +106,8 @@ static bool build_multigrid(ar_system *s) {
     const ar_scope scope = ar_scope_begin(device);
     ar_restore_columns(s);
     ar_amg *amg = ar_zeroed(device, AR_HOST, 1, sizeof *amg);
-    if (!ar_agree(&s->ctx->comm)) return false;
-    amg->block_size = s->options.block_size, amg->symmetric = s->symmetric;
+    if (!ar_agree(&s->ctx->comm) || !ar_find_block_size(s, &amg->block_size)) return false;
+    amg->symmetric = s->symmetric;
     amg->origins = s->permutation.origins;
     if (!ar_build_amg(amg, &s->a)) return false;
     ar_scope_keep(device, scope, s);
@@ -124,8 +135,13 @@ static bool factor(ar_system *s, double most_flops) {
 }
 
 static bool factor_within_budget(ar_system *s, ar_attempt attempt) {
-    return !ar_have_direct_solver() || (double)s->entries > BUDGETS[attempt].entries ||
-           factor(s, BUDGETS[attempt].flops);
+    const double entries = (double)s->entries;
+    if (!ar_have_direct_solver() ||
+        (attempt == AR_CHEAP_FACTORS && s->is_dominant && entries >= FEWEST_ENTRIES_TO_ITERATE))
+        return true;
+    if (attempt == AR_CHEAP_FACTORS && s->order <= LARGEST_CHEAP_DENSE) return factor(s, INFINITY);
+    return entries > BUDGETS[attempt].entries ||
+           factor(s, fmax(BUDGETS[attempt].flops, BUDGETS[attempt].flops_an_entry * entries));
 }
 
 static bool factor_or_refuse(ar_system *s) {
@@ -137,10 +153,26 @@ static bool factor_or_refuse(ar_system *s) {
                    ar_bytes_text(s->direct.known.bytes).text);
 }
 
+/* The iterations in which the residual must fall a hundredfold, or else factors are weighed; 0 if
+ * there is no hope. A complex matrix that is not Hermitian is mostly one of waves. */
+static int64_t hopeful_iterations(const ar_system *s) {
+    const int64_t size = s->entries / LARGEST_ON_ONE_CPU;
+    if (s->is_complex && !s->symmetric && !size) return 0;
+    return (ar_may_take_multigrid(s) ? 14 : 40) * (1 + size);
+}
+
+static bool may_yet_factor(const ar_system *s) {
+    return ar_have_direct_solver() && s->direct.known.state <= AR_ANALYSED &&
+           (double)s->entries <= BUDGETS[AR_FAIR_FACTORS].entries && !ar_any_solution_will_do(s);
+}
+
 bool ar_set_up_ahead(ar_system *s) {
     if (s->options.method == ANYRANK_SOLVE_DIRECT) return factor_or_refuse(s);
     if (may_factor(s) && !factor_within_budget(s, AR_CHEAP_FACTORS)) return false;
-    return s->direct.known.contracts || (may_factor(s) && has_hubs(s)) ||
+    if (may_factor(s) && !tries_diagonal_first(s) && may_yet_factor(s) && !hopeful_iterations(s) &&
+        !factor_within_budget(s, AR_FAIR_FACTORS))
+        return false;
+    return s->direct.known.contracts || (may_factor(s) && tries_diagonal_first(s)) ||
            !ar_may_take_multigrid(s) || build_multigrid(s);
 }
 
@@ -210,7 +242,7 @@ static bool try_iteration(ar_solve_run *run, anyrank_preconditioner precondition
     if (*finished) return true;
     const bool factors_are_no_better = ar_any_solution_will_do(s) || !ar_is_attainable(s);
     if (factors_are_no_better && !ar_is_at_rounding_floor(run, finished)) return false;
-    if (!*finished)
+    if (!*finished && *run->attempt != AR_HOPEFUL_ITERATION)
         ar_notify(run->ctx, ANYRANK_NOTE, "iteration under %s %s, so another method takes over",
                   preconditioner == ANYRANK_PRECONDITIONER_AMG ? "multigrid" : "the diagonal",
                   stop == ANYRANK_STOP_ILL_CONDITIONED ? "cannot bound the error"
@@ -223,10 +255,10 @@ static bool try_factors(ar_solve_run *run, ar_attempt which, bool *finished) {
     ar_system *s = run->system;
     if (s->amg && s->amg->singular && ar_any_solution_will_do(s)) return true;
     /* Factors that an earlier right side has paid for are used at once. */
-    const bool cheap = s->direct.known.flops <= BUDGETS[AR_CHEAP_FACTORS].flops && !s->amg;
+    if (!s->direct.known.contracts) s->reason_to_factor = BUDGETS[which].reason;
     if (!factor_within_budget(s, which)) return false;
     if ((*finished = s->direct.known.contracts))
-        return use_factors(run, BUDGETS[cheap ? which : AR_ANY_FACTORS].reason);
+        return use_factors(run, s->reason_to_factor ? s->reason_to_factor : BUDGETS[which].reason);
     *finished = which == AR_ANY_FACTORS && s->direct.known.state == AR_FACTORED &&
                 !ar_any_solution_will_do(s);
     if (*finished) ar_monitor_stop(run->monitor, ANYRANK_STOP_ILL_CONDITIONED);
@@ -236,9 +268,15 @@ static bool try_factors(ar_solve_run *run, ar_attempt which, bool *finished) {
 static bool attempt(ar_solve_run *run, ar_attempt which, bool *finished) {
     const ar_system *s = run->system;
     if (which == AR_BRIEF_ITERATION)
-        return !has_hubs(s) || try_iteration(run, ANYRANK_PRECONDITIONER_JACOBI, &BRIEF, finished);
-    if (which == AR_FIRST_ITERATION)
+        return !tries_diagonal_first(s) ||
+               try_iteration(run, ANYRANK_PRECONDITIONER_JACOBI, &BRIEF, finished);
+    if (which == AR_HOPEFUL_ITERATION)
+        return !may_yet_factor(s) || !hopeful_iterations(s) ||
+               try_iteration(run, first_preconditioner(s),
+                             &(ar_patience){0.99, hopeful_iterations(s)}, finished);
+    if (which == AR_PATIENT_ITERATION)
         return try_iteration(run, first_preconditioner(s), &WHILE_FACTORS_REMAIN, finished);
+    if (which == AR_FAIR_FACTORS && !may_yet_factor(s)) return true;
     if (which != AR_LAST_ITERATION) return try_factors(run, which, finished);
     *finished = true;
     return iterate(run, ANYRANK_PRECONDITIONER_JACOBI,
@@ -268,7 +306,29 @@ bool ar_choose_and_solve(ar_solve_run *run) {
                            ? ANYRANK_PRECONDITIONER_JACOBI
                            : first_preconditioner(s),
                        asked, NULL);
-    for (bool finished = false; !finished; *run->attempt += !finished)
+    for (bool finished = false;; *run->attempt = NEXT[*run->attempt]) {
         if (!attempt(run, (ar_attempt)*run->attempt, &finished)) return false;
-    return true;
+        if (finished) return true;
+    }
+}
+
+bool ar_only_precondition(ar_solve_run *run) {
+    static const char reason[] = "only the preconditioner was asked for";
+    ar_system *s = run->system;
+    if (!ar_set_up_ahead(s)) return false;
+    if (s->direct.known.contracts) {
+        begin_method(run, ANYRANK_SOLVE_DIRECT, ANYRANK_PRECONDITIONER_NONE, reason);
+        if (!ar_solve_by_factors(&s->direct, &s->a, run->b, run->x)) return false;
+    } else if (s->amg) {
+        begin_method(run, ANYRANK_SOLVE_AUTO, ANYRANK_PRECONDITIONER_AMG, reason);
+        ar_amg_cycle(s->amg, run->b, run->x);
+    } else {
+        const bool plain = s->options.preconditioner == ANYRANK_PRECONDITIONER_NONE;
+        begin_method(run, ANYRANK_SOLVE_AUTO,
+                     plain ? ANYRANK_PRECONDITIONER_NONE : ANYRANK_PRECONDITIONER_JACOBI, reason);
+        ar_combine(s, (ar_combination){run->x, {run->b}, {1}, plain ? NULL : s->inverse_diagonal},
+                   (ar_dot_request){0});
+    }
+    ar_monitor_stop(run->monitor, ANYRANK_STOP_ITERATIONS);
+    return ar_measure_iterate(run);
 }

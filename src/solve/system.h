@@ -24,6 +24,8 @@ typedef struct {
     anyrank_context *ctx;
     anyrank_solve_options options; /* with the tolerance filled in */
     anyrank_type type;
+    bool is_complex; /* all that follows is then of the real system of twice the order */
+    const int64_t *callers_partition;
     anyrank_array given, matrix; /* the second may be renumbered, as then is all that follows */
     ar_permutation permutation;
     ar_row_mapping mapping;
@@ -39,18 +41,23 @@ typedef struct {
     ar_extent weight_range;
     bool surveyed, rows_sum_to_zero;
     bool is_z_matrix; /* no entry beside a diagonal has its sign */
+    bool is_dominant; /* so strongly that the diagonal is the best preconditioner */
     ar_error_bound bound;
     ar_amg *amg;
     ar_direct direct;
+    const char *reason_to_factor; /* NULL if that was done ahead */
 } ar_system;
 
-/* What `auto` tries, in this order. */
+/* What `auto` tries. Checkpoints store these numbers, and strategy.c has their order. */
 typedef enum {
     AR_CHEAP_FACTORS,
     AR_BRIEF_ITERATION,
-    AR_FIRST_ITERATION,
+    AR_PATIENT_ITERATION,
     AR_ANY_FACTORS,
-    AR_LAST_ITERATION
+    AR_LAST_ITERATION,
+    AR_HOPEFUL_ITERATION,
+    AR_FAIR_FACTORS,
+    AR_ATTEMPTS
 } ar_attempt;
 
 /* What an iteration is solving for. */
@@ -122,6 +129,20 @@ void ar_combine(const ar_system *, ar_combination, ar_dot_request);
 /* matrix.c. Local. Noise between -1/2 and 1/2, by global index, times `diagonal` if it is given. */
 void ar_draw_noise(const ar_system *, uint64_t seed, const void *diagonal, void *out);
 
+static inline int64_t ar_callers_order(const ar_system *s) {
+    return s->order >> s->is_complex;
+}
+
+/* complex.c. Local. Replaces `matrix` by its real form, and gives that one's partition. */
+const int64_t *ar_embed_matrix(ar_system *);
+/* complex.c. Local. Takes real or complex columns, or without data ones, to the real system; and
+ * back. */
+anyrank_array ar_embed_columns(const ar_system *, const anyrank_array *);
+anyrank_array ar_complex_columns(const ar_system *, const anyrank_array *);
+
+/* blocks.c: the unknowns that a node of the real system has, as given or found. */
+bool ar_find_block_size(const ar_system *, int64_t *size);
+
 static inline bool ar_is_renumbered(const ar_system *s) {
     return s->permutation.origins;
 }
@@ -192,6 +213,8 @@ bool ar_may_take_multigrid(const ar_system *);
 bool ar_check_method(ar_system *);
 bool ar_set_up_ahead(ar_system *);
 bool ar_choose_and_solve(ar_solve_run *);
+/* strategy.c: x = M^-1 b, for the set-up of the first attempt. */
+bool ar_only_precondition(ar_solve_run *);
 
 /* jacobi.c and krylov.c. Both leave `residual` and `measure` true for x. */
 bool ar_solve_matrix_by_jacobi(ar_solve_run *);

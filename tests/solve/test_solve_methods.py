@@ -185,14 +185,11 @@ def test_auto_tries_the_diagonal_first_where_there_are_hubs(anyrank):
     assert out.result["preconditioner"] == "amg" and out.report["iterations"] < 200
 
 
+@pytest.mark.slow
 def test_auto_turns_to_factors_when_iteration_fails(anyrank):
-    matrix = np.random.default_rng(0).normal(size=(730, 730))
-    out = anyrank.run("solve", matrix, ranks=2)
-    assert (out.result["method"], out.result["reason"]) == (
-        "direct",
-        "iteration failed, and the factors fit",
-    )
-    assert out.result["rms_error"] < 1e-10 and 100 < out.report["iterations"] < 1000
+    out = anyrank.run("solve gen:uniform,shape=3100x3100", ranks=2)
+    assert (out.result["method"], out.result["reason"]) == ("direct", "iteration would take longer")
+    assert out.result["rms_error"] < 1e-9 and 40 < out.report["iterations"] < 400
 
 
 def test_symmetry_is_judged_to_rounding(anyrank):

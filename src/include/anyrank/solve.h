@@ -1,4 +1,4 @@
-/* Real square linear systems. Include anyrank.h, not this file. */
+/* Square linear systems. Include anyrank.h, not this file. */
 #ifndef ANYRANK_SOLVE_H
 #define ANYRANK_SOLVE_H
 
@@ -9,7 +9,7 @@ typedef enum {
     ANYRANK_SOLVE_JACOBI,
     ANYRANK_SOLVE_CG,
     ANYRANK_SOLVE_BICGSTAB,
-    ANYRANK_SOLVE_DIRECT, /* sparse LU on the first rank, with refinement */
+    ANYRANK_SOLVE_DIRECT, /* factors on the first rank; gives the exact solution, rounded */
     ANYRANK_SOLVE_GMRES,
     ANYRANK_SOLVE_MINRES
 } anyrank_solve_method;
@@ -40,9 +40,12 @@ typedef struct {
     int64_t block;       /* most sweeps in one GPU kernel; 0: the fastest. Changes no bit */
 
     anyrank_preconditioner preconditioner;
-    int64_t block_size; /* unknowns a node, which multigrid coarsens apart; 0: 1 */
+    int64_t block_size; /* unknowns a node, which multigrid coarsens apart; 0: find them */
     int64_t restart;    /* GMRES's most directions; 0: 30 */
     bool singular;      /* any solution will do, so the residual alone decides the stop */
+    /* Instead of solving, multiply these columns by the approximate inverse that a solve would
+     * begin with. */
+    const anyrank_array *precondition;
 } anyrank_solve_options;
 
 #define ANYRANK_SOLVE_OPTIONS                                                                      \
@@ -68,7 +71,8 @@ typedef struct {
     /* Bounds the error of any entry of x, over the largest entry. NaN if none was sought or found.
      */
     double error_estimate;
-    bool renumbered; /* the solver worked in an order of its own; x is in the caller's */
+    bool renumbered;    /* the solver worked in an order of its own; x is in the caller's */
+    int64_t block_size; /* as given or found, if multigrid ran; else 0 */
 } anyrank_solve_result;
 
 #define ANYRANK_SOLVE_RESULT                                                                       \
@@ -76,7 +80,8 @@ typedef struct {
 /* Local. Does what the macro does; `size` is that of your struct. */
 void anyrank_solve_result_init(anyrank_solve_result *result, size_t size);
 
-/* Collective. Solves A x = b for a sparse or dense A, in A's precision. */
+/* Collective. Solves A x = b for a sparse or dense A, in A's precision. If any array is complex, so
+ * is x. */
 anyrank_status anyrank_solve(anyrank_context *context, const anyrank_array *matrix,
                              const anyrank_solve_options *options, anyrank_solve_result *result);
 /* Local. Frees and clears the result's arrays. */
@@ -85,13 +90,19 @@ void anyrank_solve_free(anyrank_context *context, anyrank_solve_result *result);
 /* Keeps a copy of a matrix, and its factors or multigrid levels, for many right sides. */
 typedef struct anyrank_solve_plan anyrank_solve_plan;
 
-/* Collective. The options' three arrays are not used. */
+/* Collective. The options' arrays are not used. */
 anyrank_status anyrank_solve_plan_create(anyrank_context *context, const anyrank_array *matrix,
                                          const anyrank_solve_options *options,
                                          anyrank_solve_plan **plan);
 /* Collective. `rhs` and `initial` are as in the options, and may be NULL. */
 anyrank_status anyrank_solve_plan_solve(anyrank_solve_plan *plan, const anyrank_array *rhs,
                                         const anyrank_array *initial, anyrank_solve_result *result);
+/* Collective. The same for the option `precondition`. */
+anyrank_status anyrank_solve_plan_precondition(anyrank_solve_plan *plan,
+                                               const anyrank_array *columns,
+                                               anyrank_solve_result *result);
+/* Collective. Gives the plan another matrix of the same order. After an error it is as it was. */
+anyrank_status anyrank_solve_plan_update(anyrank_solve_plan *plan, const anyrank_array *matrix);
 /* Local. It accepts NULL. */
 void anyrank_solve_plan_destroy(anyrank_solve_plan *plan);
 

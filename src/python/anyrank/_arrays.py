@@ -53,6 +53,8 @@ class Input:
             value = self._take_table(name, value)
         if hasattr(value, "tocsr"):
             value = self._take_structure(name, value)
+        elif str(getattr(value, "layout", "")).startswith("torch.sparse"):
+            value = self._take_tensors_structure(name, value)
         stored = (
             type_name(value.dtype) if name in _MAY_BE_NARROW and hasattr(value, "dtype") else None
         )
@@ -92,6 +94,18 @@ class Input:
             for part in (matrix.indptr, matrix.indices)
         )
         return matrix.data
+
+    def _take_tensors_structure(self, name: str, tensor: Any) -> Any:
+        if tensor.ndim != 2 or tensor.dense_dim():
+            raise ValueError(f"{name} is sparse, so it must have two axes, both sparse")
+        matrix, self.shape = tensor.detach().to_sparse_csr(), tensor.shape
+        self.indices = tuple(
+            self.library.contiguous(part, name, "int64", False)
+            for part in (matrix.crow_indices(), matrix.col_indices())
+        )
+        if not self.indices[0][-1] == len(self.indices[1]) == len(matrix.values()):
+            raise ValueError(f"the row starts of {name} do not match its entries")
+        return matrix.values()
 
     def packed(self, stream: int | None) -> bytes:
         """As an anyrank_array, whose memory lasts as this object does."""

@@ -65,6 +65,7 @@ class Solve:
     error_estimate: float | None
     condition: float | None
     levels: int | None
+    block_size: int | None
     operator_complexity: float | None
     rms_error: float | None
 

@@ -46,8 +46,9 @@ def _function() -> Any:
 
 
 def _shaped_like(given: Any, gradient: Any) -> Any:
+    gradient = gradient if given.is_complex() or not gradient.is_complex() else gradient.real
     gradient = gradient.to(given.device, given.dtype)
-    if given.is_sparse or given.is_sparse_csr:
+    if _is_sparse(given):
         return gradient
     return gradient.reshape(given.shape) if given.ndim else gradient.sum()
 
@@ -59,3 +60,32 @@ def attach(solution: Any, inputs: Sequence[Any], backward: Backward) -> Any:
     device = next(value.device for value in tracked if value is not None)
     tensor = sys.modules["torch"].as_tensor(solution, device=getattr(solution, "device", device))
     return _function().apply([tensor], backward, *tracked)
+
+
+def adjoint_of(matrix: Any) -> Any:
+    """A copy of the conjugate transpose, for an array or a sparse matrix of any library."""
+    if not hasattr(matrix, "layout"):
+        return matrix.conj().T.copy()
+    return (
+        (matrix.detach().to_sparse_coo() if _is_sparse(matrix) else matrix.detach())
+        .t()
+        .conj_physical()
+        .clone()
+    )
+
+
+def _is_sparse(tensor: Any) -> bool:
+    return bool(tensor.layout != sys.modules["torch"].strided)
+
+
+def by_matrix(matrix: Any, x: Any, by_rhs: Any) -> Any:
+    """-by_rhs x^H, at the entries that the matrix stores."""
+    torch = sys.modules["torch"]
+    left, right = (part.to(matrix.device).reshape(len(x), -1) for part in (-by_rhs, x.conj()))
+    if not _is_sparse(matrix):
+        return left @ right.T
+    places = matrix.detach().to_sparse_coo().coalesce().indices()
+    values = (left[places[0]] * right[places[1]]).sum(1)
+    values = values if matrix.is_complex() else values.real
+    entries = torch.sparse_coo_tensor(places, values, matrix.shape, check_invariants=False)
+    return entries.coalesce().to_sparse(layout=matrix.layout)

@@ -204,7 +204,7 @@ class SolvePlan(Iterations, total=False):
     precond: Literal["auto", "amg", "jacobi", "none"]
     """the preconditioner: algebraic multigrid, or the diagonal"""
     block_size: int
-    """unknowns a node, which multigrid coarsens apart"""
+    """unknowns a node, which multigrid coarsens apart (default: found)"""
     restart: int
     """GMRES's most directions (default 30)"""
     rtol: float
@@ -224,6 +224,8 @@ class Solve(SolvePlan, total=False):
     """compute b from this x, and report the error (default: all ones)"""
     initial: Source
     """start from this guess"""
+    precondition: Source
+    """only apply the preconditioner, to these columns"""
 
 
 class Norm(Runs, total=False):

@@ -127,8 +127,6 @@ class Torch(Library):
         return type_name(array.dtype) if plain and not lazy and array.is_contiguous() else ""
 
     def contiguous(self, array: Any, name: str, dtype: str | None, copy: bool) -> Any:
-        if array.layout != self.torch.strided:
-            raise ValueError(f"{name} is a sparse tensor; pass a sparse matrix of scipy or CuPy")
         wanted = getattr(self.torch, dtype or working_type(array.dtype))
         array = array.detach().resolve_conj().resolve_neg().to(wanted, copy=copy).contiguous()
         if self.gpu is not None:

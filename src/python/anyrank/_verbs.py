@@ -13,6 +13,7 @@ from . import _gradients, _keywords, _native
 from ._arrays import on_host
 from ._job import Job, R
 from ._keywords import Array, Path, Source
+from ._libraries import working_type
 from ._options import is_path
 from ._ranks import together
 from ._results import KMeansResult, NormResult, PoissonResult, Result, SfftResult, SolveResult
@@ -177,11 +178,19 @@ def _with_gradient(
 
 @_listing_keywords("solve")
 def solve(matrix: Source, rhs: Source = None, **options: Unpack[_keywords.Solve]) -> SolveResult:
-    """Solves matrix @ x = rhs for a real square matrix, sparse or dense.
+    """Solves matrix @ x = rhs for a square matrix, sparse or dense, real or complex.
 
-    `rhs` may have several columns, and then `x` has too.
+    `rhs` may have several columns, and then `x` has too. In PyTorch, `x` has a gradient with respect
+    to `rhs` and to the matrix's values.
     """
-    return _run(SolveResult, _keywords.Solve, {"matrix": matrix, "rhs": rhs}, options)
+    if not _gradients.wanted(matrix, rhs):
+        return _run(SolveResult, _keywords.Solve, {"matrix": matrix, "rhs": rhs}, options)
+    _check_keywords("solve", options, _keywords.Solve)
+    given: dict[str, Any] = dict(options)
+    if given.get("solution") is not None or given.get("precondition") is not None:
+        raise ValueError("for a gradient, solve takes no solution and no precondition")
+    initial = given.pop("initial", None)
+    return SolvePlan(matrix, **given).solve(rhs, initial)
 
 
 @_listing_keywords("norm")
@@ -294,8 +303,58 @@ class SolvePlan(_Plan[SolveResult]):
     @_listing_keywords("solve")
     def __init__(self, matrix: Source, **options: Unpack[_keywords.SolvePlan]) -> None:
         _check_keywords("SolvePlan", options, _keywords.SolvePlan)
-        super().__init__(SolveResult, {"matrix": matrix, **options})
+        self._matrix, self._options = matrix, options
+        super().__init__(SolveResult, {"matrix": _gradients.detached(matrix), **options})
+        self._adjoint: _AdjointSolver | None = None
+
+    def update(self, matrix: Source) -> None:
+        """Gives the plan another matrix of the same shape."""
+        before, after = (tuple(getattr(m, "shape", ())) for m in (self._matrix, matrix))
+        if before and after and before != after:
+            raise ValueError(f"matrix must keep its shape {before}, not {after}")
+        self._plan({"matrix": _gradients.detached(matrix), **self._options})
+        self._matrix, self._adjoint = matrix, None
+
+    def close(self) -> None:
+        """Frees the plan's memory now."""
+        super().close()
+        self._matrix = self._adjoint = None
+
+    @property
+    def preconditioner(self) -> Any:
+        """A scipy LinearOperator that applies the plan's factors, multigrid cycle or diagonal."""
+        from scipy.sparse.linalg import LinearOperator
+
+        def apply(columns: Array) -> Array:
+            return self._open_job().run_plan({"precondition": columns}).x
+
+        like = self._matrix if hasattr(self._matrix, "shape") else self.solve(None).x
+        order = like.shape[0]
+        return LinearOperator((order, order), apply, matmat=apply, dtype=working_type(like.dtype))
 
     def solve(self, rhs: Array, initial: Array = None) -> SolveResult:
         """Without `initial` the start is 0."""
-        return self._open_job().run_plan({"rhs": rhs, "initial": initial})
+        differentiable = _gradients.wanted(self._matrix, rhs)
+        if differentiable and (rhs is None or self._options.get("comm") is not None):
+            raise ValueError("for a gradient, solve needs rhs and takes no comm")
+        result = self._open_job().run_plan({"rhs": _gradients.detached(rhs), "initial": initial})
+        if differentiable:
+            self._adjoint = self._adjoint or _AdjointSolver(self._matrix, self._options)
+            result.x = _gradients.attach(result.x, (self._matrix, rhs), self._adjoint)
+        return result
+
+
+class _AdjointSolver:
+    """The backward pass of a solve. It copies the matrix, which a time loop may change meanwhile."""
+
+    def __init__(self, matrix: Source, options: Any) -> None:
+        self.matrix = matrix
+        self.adjoint = _gradients.adjoint_of(matrix if hasattr(matrix, "shape") else read(matrix))
+        self.options = {k: v for k, v in options.items() if k not in _NOT_OF_ADJOINT}
+        self.plan: SolvePlan | None = None
+
+    def __call__(self, x: Array, by_x: Array) -> tuple[Array, Array]:
+        self.plan = self.plan or SolvePlan(self.adjoint, **self.options)
+        by_rhs = self.plan.solve(by_x).x
+        wanted = getattr(self.matrix, "requires_grad", False)
+        return _gradients.by_matrix(self.matrix, x, by_rhs) if wanted else None, by_rhs
