@@ -176,7 +176,7 @@ AR_INLINE void ar_number_block(const ar_aggregating *t, int64_t block) {
     for (int k = 0; k < b.count; k++) {
         const int64_t leader = ar_block_node(&t->fine, b, k, on_grid);
         if (leader < 0 || t->ids[leader] != leader) continue;
-        int64_t members = listed << AR_MEMBER_BITS;
+        int64_t members = listed * (1 << AR_MEMBER_BITS);
         for (int later = k; later < b.count; later++) {
             const int64_t node = ar_block_node(&t->fine, b, later, on_grid);
             if (node < 0 || t->ids[node] != leader) continue;
@@ -268,8 +268,8 @@ AR_INLINE void ar_write_matrix_row(const ar_handing_over *t, int64_t node) {
     const ar_node_links links = ar_links_of(&t->network, node, false);
     int32_t *columns = t->matrix.columns + t->matrix.starts[node], count = 0;
     double *values = (double *)t->matrix.values + t->matrix.starts[node],
-           diagonal =
-               ar_reaction_of(&t->network, node, false) + (t->grounding && !t->destinations[node]);
+           diagonal = ar_reaction_of(&t->network, node, false) +
+                      (t->grounding && !t->destinations[node] ? 1.0F : 0);
     for (int k = 0; k < links.count; k++) {
         int place = 0;
         while (place < count && columns[place] != links.columns[k])

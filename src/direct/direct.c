@@ -21,7 +21,7 @@ static bool gather(const ar_sparse *a, ar_direct_facts *known, ar_csr *whole) {
     *whole = a->csr;
     if (comm->ranks == 1) return ar_agree_now(comm);
     /* A list of entries is there twice while it is gathered. */
-    known->bytes = (a->is_full ? 2 * sizeof(double) : 3 * sizeof(ar_entry)) *
+    known->bytes = (a->is_full ? 2.0 * sizeof(double) : 3.0 * sizeof(ar_entry)) *
                    (double)ar_count(comm, a->csr.entries);
     if (ar_count(comm, comm->rank == 0 && !ar_has_room_for(known->bytes))) {
         known->state = AR_TOO_LARGE;

@@ -103,7 +103,7 @@ ar_factors *ar_make_factors(ar_device *device, const ar_csr *a, anyrank_type typ
                          on_host(device, a->starts, n + 1, sizeof *a->starts),
                          on_host(device, a->columns, a->entries, sizeof *a->columns),
                          on_host(device, a->values, a->entries, ar_type_bytes(type))};
-    if (!f || !scales || ar_failed(device)) return NULL;
+    if (!f || !scales || !host.starts || !host.values || ar_failed(device)) return NULL;
     *f = (ar_factors){device,         type,          is_complex, n,
                       .a = *a,        host,          scales,     .column_scales = scales + n,
                       scales + 2 * n, scales + 3 * n};

@@ -78,7 +78,7 @@ static bool residual(void *self, void *u, void *r, ar_dot_request request) {
     pass.out = r;
     pass.sum = &request.dots->sums[AR_SQUARE];
     if (r && !g->aggregation) ar_fuse_presmoothing(g->p->methods.multigrid, &pass);
-    if (g->type != g->p->type)
+    if (g->aggregation && g->type != g->p->type)
         pass.out = NULL, pass.narrow = r, pass.presmoothed = g->aggregation->levels->spare;
     g->p->kernels->pass(&g->p->ctx->device, &pass);
     if (r && g->aggregation && g->p->connectivity.singular) balance(g, r);

@@ -35,15 +35,15 @@ typedef enum { AR_OF_VERB, AR_OF_ITERATIONS, AR_OF_FILES, AR_OF_RUNS, AR_OF_MACH
 struct ar_field {
     const char *member; /* of the public struct, by which messages name it */
     int64_t offset, bytes;
-    ar_agreement agreement;
     const ar_syntax *syntax;
+    ar_agreement agreement;
+    ar_heading heading; /* under which its option is listed */
 
     /* As an option of a job. Without `help` it is not listed, and without a parser it is only what
      * messages call the member. */
     const char *option, *form, *help;
     const char *as_keyword; /* for messages, where the option without its dashes will not do */
     int64_t partner;        /* the offset of a second member that the parser sets */
-    ar_heading heading;
     char letter;
     bool is_main;       /* the verb's main input */
     bool is_whole;      /* every rank gives all rows of this input */

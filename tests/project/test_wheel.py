@@ -22,6 +22,8 @@ JOBS = [
     "poisson --coefficient gen:lognormal,shape=60x50 --left 1",
     "solve gen:laplace,grid=20x21",
     "solve gen:laplace,grid=30x30x30 --precond amg",
+    "solve gen:laplace,grid=30x30x30 --method direct",
+    "solve gen:uniform,shape=300x300",
     "norm gen:uniform,shape=99x7",
 ]
 TONES = "sfft gen:tones,n=1e5,k=5 -k 5"
@@ -112,5 +114,7 @@ def test_it_is_small_and_carries_nothing_under_the_gpl():
     names = zipfile.ZipFile(WHEEL).namelist()
     assert "manylinux" in WHEEL and os.path.getsize(WHEEL) < 100e6
     assert not [name for name in names if re.search("fftw|jbig|umfpack|cholmod|readline", name)]
-    carried = [name for name in names if re.match(r"anyrank\.libs/.", name)]
-    assert len([name for name in names if "/licenses/lib" in name]) > len(carried) > 0
+    (inventory,) = [name for name in names if name.endswith(".cdx.json")]
+    carried = {c["name"] for c in json.loads(zipfile.ZipFile(WHEEL).read(inventory))["components"]}
+    licensed = {os.path.basename(name)[:-4] for name in names if "/licenses/" in name}
+    assert "libsndfile1" in carried and carried - licensed == {"anyrank"}
