@@ -46,6 +46,8 @@ typedef struct {
 /* hierarchy.c. The matrix is prepared for products, and has no 0 on its diagonal. Its list
  * of columns is freed, and set to NULL, unless products need it. */
 bool ar_build_amg(ar_amg *, ar_sparse *);
+/* hierarchy.c. Local. A view of the levels whose cycle takes multivectors; NULL after an error. */
+ar_amg *ar_widen_amg(const ar_amg *);
 /* cycle.c. x = M^-1 b, by one V-cycle. x has room for the matrix's ghosts. */
 void ar_amg_cycle(ar_amg *, const void *b, void *x);
 

@@ -17,7 +17,13 @@ static void smooth_from_zero(const ar_amg_level *level, const double *weights, c
                              void *x) {
     const ar_sparse *a = level->a;
     const ar_combination first = {level->spare, {b}, {weights[0]}, level->smoother};
-    AR_KERNELS_OF(krylov, a)->combine(a->comm->device, a->csr.rows, &first, &(ar_dot_request){0});
+    const ar_row_pass wide = {.b = b, level->smoother, level->spare, weights[0]};
+    if (a->is_wide)
+        AR_KERNELS_OF(multivector, a)
+            ->relax_quad_from_zero(a->comm->device, &wide, a->csr.rows * AR_ROW_QUADS);
+    else
+        AR_KERNELS_OF(krylov, a)->combine(a->comm->device, a->csr.rows, &first,
+                                          &(ar_dot_request){0});
     relax(level, weights[1], b, level->spare, x);
 }
 

@@ -41,17 +41,24 @@ static void take_kinds(builder *b, const ar_sparse *a, const int32_t *kinds) {
     ar_free(device, kinds);
 }
 
+static void plan_moves(ar_amg_level *level, const int64_t *fewer) {
+    const ar_sparse *a = level->a;
+    level->to_fewer =
+        ar_plan_repartition(a->comm, AR_BACKEND, a->row_partition, fewer, ar_item_bytes(a));
+    level->back =
+        ar_plan_repartition(a->comm, AR_BACKEND, fewer, a->row_partition, ar_item_bytes(a));
+}
+
 /* One rank that holds it all goes on without the others. */
 static bool agglomerate(builder *b, ar_amg_level *level, int holders) {
     ar_sparse *a = level->a;
     ar_comm *comm = a->comm;
-    const int64_t size = ar_type_bytes(a->type), *from = a->row_partition,
+    const int64_t *from = a->row_partition,
                   *to = ar_partition_among(comm, ar_global_rows(a), b->holders = holders);
     int64_t count;
     const ar_entry *entries = ar_move_entries(a, to, &count);
     level->role = AR_AGGLOMERATE;
-    level->to_fewer = ar_plan_repartition(comm, AR_BACKEND, from, to, size);
-    level->back = ar_plan_repartition(comm, AR_BACKEND, to, from, size);
+    plan_moves(level, to);
     anyrank_array kinds = {
         .type = ANYRANK_I32, .memory = comm->device->backend->memory, .axes = 1, .data = b->kinds};
     if ((holders == 1 && !ar_agree_now(comm)) ||
@@ -153,7 +160,7 @@ static bool build_level(builder *b, ar_amg_level *level) {
 }
 
 static void add_vectors(ar_amg *amg, ar_amg_level *level) {
-    const int bytes = (int)ar_type_bytes(level->a->type);
+    const int bytes = ar_item_bytes(level->a);
     const bool descends = level->role == AR_SMOOTH_AND_DESCEND;
     if (descends || level->role == AR_ONLY_SMOOTH)
         level->spare = ar_new_ghosted(level->a, descends ? &level->r : NULL, bytes);
@@ -198,4 +205,20 @@ bool ar_build_amg(ar_amg *amg, ar_sparse *a) {
     for (int i = 0; built && i < amg->level_count; i++)
         add_vectors(amg, &amg->levels[i]);
     return share_findings(comm, amg);
+}
+
+ar_amg *ar_widen_amg(const ar_amg *amg) {
+    ar_amg *wide = ar_allocate(amg->alone.device, AR_HOST, 1, sizeof *wide);
+    if (!wide) return NULL;
+    *wide = *amg;
+    for (ar_amg_level *level = wide->levels; level < wide->levels + wide->level_count; level++) {
+        const bool descends = level->role == AR_SMOOTH_AND_DESCEND;
+        level->own_a = descends || level->role == AR_ONLY_SMOOTH ? ar_widen(level->a) : *level->a;
+        level->a = &level->own_a, level->a->is_wide = true;
+        if (descends) level->r = ar_widen(&level->r);
+        if (descends || level->role == AR_INVERT) level->p = ar_widen(&level->p);
+        if (level->role == AR_AGGLOMERATE) plan_moves(level, level[1].a->row_partition);
+        add_vectors(wide, level);
+    }
+    return wide;
 }

@@ -8,7 +8,7 @@
 static bool draw_shadow(const ar_krylov_solver *k) {
     ar_device *device = &k->ctx->device;
     const ar_row_mapping *mapping = k->system->mapping;
-    const ar_generator noise = {.pattern = AR_UNIFORM, .seed = k->monitor->outcome.iterations};
+    const ar_generator noise = {.pattern = AR_UNIFORM, .seed = k->idle_restarts};
     anyrank_array rows = k->system->x;
     rows.data = mapping ? ar_allocate(device, AR_BACKEND, rows.rows, ar_row_bytes(&rows))
                         : k->vectors.shadow;
@@ -41,13 +41,13 @@ static bool iterate(ar_krylov_solver *k) {
 
     /* p = r + beta (p - omega v);  y = M^-1 p;  v = A y;  alpha = rho / shadow . v */
     ar_queue_vector_step(k, AR_BICGSTAB_DIRECTION, 0);
-    if (s->m.apply) s->m.apply(s->self, v->p, v->y);
+    if (s->m.apply) ar_precondition(k, v->p, v->y, (ar_dot_request){0});
     ar_queue_product(k, v->y, v->v, ar_request_dots(k, AR_WEIGHTED_PRODUCT, v->shadow));
     if (!ar_queue_scalar_step(k, AR_BICGSTAB_ALPHA)) return false;
 
     /* r -= alpha v;  z = M^-1 r;  t = A z;  omega = t . r / t . t */
     ar_queue_vector_step(k, AR_UPDATE_R, 0);
-    if (s->m.apply) s->m.apply(s->self, v->r, v->z);
+    if (s->m.apply) ar_precondition(k, v->r, v->z, (ar_dot_request){0});
     ar_queue_product(k, v->z, v->t, ar_request_dots(k, AR_SQUARES | AR_WEIGHTED_PRODUCT, v->r));
     if (!ar_queue_scalar_step(k, AR_BICGSTAB_OMEGA)) return false;
 

@@ -113,22 +113,33 @@ typedef enum {
     AR_GMRES_END /* ends an iteration */
 } ar_scalar_step;
 
-/* A vector step, or out = A in; and then, if it asks for dot products, a scalar step. */
+/* A vector step, out = A in or out = M^-1 in; and then perhaps a scalar step. Under a diagonal
+ * preconditioner one follows each stage that asks for dot products. */
 typedef struct {
     ar_vector_step vector_step;
     const void *in; /* NULL for a vector step */
     void *out;
     ar_dot_request request;
     ar_scalar_step scalar_step;
+    bool preconditions, has_scalar_step;
 } ar_krylov_stage;
 
-enum { AR_MOST_STAGES = 5 };
+enum { AR_MOST_STAGES = 7 };
 
-/* What a method queues for one iteration under a diagonal preconditioner. */
+/* What a method queues for one iteration. */
 typedef struct {
     ar_krylov_stage stages[AR_MOST_STAGES];
     int count;
 } ar_recorded_iteration;
+
+/* The most right sides that are solved together. */
+enum { AR_GROUP_SIZE = 8 };
+
+/* The vectors that an operator maps in one pass. The lists end in NULLs. */
+typedef struct {
+    const void *in[AR_GROUP_SIZE];
+    void *out[AR_GROUP_SIZE];
+} ar_vector_group;
 
 typedef struct {
     void (*combine)(ar_device *, int64_t count, const ar_combination *, const ar_dot_request *);

@@ -65,9 +65,16 @@ static void upload_scalars(const ar_krylov_solver *k) {
     ar_copy(&k->ctx->device, k->vectors.scalars, &k->scalars, sizeof k->scalars);
 }
 
-static bool fetch_scalars(ar_krylov_solver *k) {
-    return ar_look(&k->ctx->comm, &k->sums, &k->scalars, k->vectors.scalars, sizeof k->scalars) &&
-           ar_check_or_abort(k->ctx);
+static bool fetch_scalars(const ar_solver_group *group) {
+    const ar_krylov_solver *first = group->members[0], *last = group->members[group->count - 1];
+    ar_krylov_scalars fetched[AR_GROUP_SIZE];
+    if (!ar_look(&first->ctx->comm, first->sums, fetched, first->vectors.scalars,
+                 (last->place - first->place + 1) * (int64_t)sizeof *fetched) ||
+        !ar_check_or_abort(first->ctx))
+        return false;
+    for (int i = 0; i < group->count; i++)
+        group->members[i]->scalars = fetched[group->members[i]->place - first->place];
+    return true;
 }
 
 /* It changes no bit, since x would take the same steps later. */
@@ -161,15 +168,27 @@ static bool confirm_best(ar_krylov_solver *k) {
     return true;
 }
 
-/* r is the true residual. */
-static bool begin(ar_krylov_solver *k) {
-    ar_krylov_scalars *s = &k->scalars;
-    s->residual = k->system->residual;
-    s->measure = k->starting_measure = k->system->measure;
-    s->beta = s->omega = 0;
-    s->halted = 0;
-    upload_scalars(k);
-    return METHODS[k->system->method]->begin(k) && fetch_scalars(k) && test_for_convergence(k);
+/* From the true residual, which it puts in r. */
+static bool begin(const ar_solver_group *group) {
+    for (int i = 0; i < group->count; i++) {
+        ar_krylov_solver *k = group->members[i];
+        if (!measure_x(k, k->vectors.r)) return false;
+        ar_krylov_scalars *s = &k->scalars;
+        s->residual = k->system->residual;
+        s->measure = k->starting_measure = k->system->measure;
+        s->beta = s->omega = 0;
+        s->halted = 0;
+        upload_scalars(k);
+    }
+    bool begun = ar_queue_together(group, METHODS[group->members[0]->system->method]->begin) &&
+                 fetch_scalars(group);
+    for (int i = 0; begun && i < group->count; i++)
+        begun = test_for_convergence(group->members[i]);
+    return begun;
+}
+
+static bool begin_alone(ar_krylov_solver *k) {
+    return begin(&(ar_solver_group){{k}, 1});
 }
 
 static bool switch_method(ar_krylov_solver *k) {
@@ -202,7 +221,7 @@ static bool restart(ar_krylov_solver *k, bool broke_down) {
         }
         if (!switch_method(k)) return false;
     }
-    if (!confirm_best(k) || !measure_x(k, k->vectors.r) || !begin(k)) return false;
+    if (!confirm_best(k) || !begin_alone(k)) return false;
     aim(k);
     return true;
 }
@@ -211,7 +230,7 @@ static bool restart(ar_krylov_solver *k, bool broke_down) {
  * so the restart comes before the test. */
 static bool refine(ar_krylov_solver *k) {
     const double before = k->starting_measure;
-    if (!measure_x(k, k->vectors.r) || !begin(k)) return false;
+    if (!begin_alone(k)) return false;
     if (!ar_monitor_continues(k->monitor)) return true;
     count_restart(k, before);
     if (k->idle_restarts > k->system->most_idle_restarts && !k->monitor->fixed)
@@ -259,26 +278,27 @@ static bool queue_in_one_kernel(ar_krylov_solver *k, int64_t count) {
     k->recording = &iteration;
     iterate(k);
     k->recording = NULL;
-    return iteration.count <= AR_MOST_STAGES &&
-           s->a.repeat_iteration(s->self, &k->vectors, &iteration, count);
+    return s->a.repeat_iteration(s->self, &k->vectors, &iteration, count);
 }
 
 /* A preconditioner's kernels do not heed a halt, and GMRES's next step depends on its last. So the
  * host looks after each of their iterations. */
-static bool queue_iterations(ar_krylov_solver *k) {
+static bool queue_iterations(const ar_solver_group *group) {
+    ar_krylov_solver *k = group->members[0];
     const ar_krylov_system *s = k->system;
     const ar_monitor *monitor = k->monitor;
-    if (s->m.apply || s->method == AR_GMRES) return iterate(k);
+    ar_begin_phase(&k->ctx->device, AR_PHASE_STEP);
+    if (s->m.apply || s->method == AR_GMRES || group->count > 1)
+        return ar_queue_together(group, METHODS[s->method]->iterate);
     const int64_t batch =
         s->queued ? ar_min(s->queued, AR_MOST_QUEUED) : ar_monitor_batch(monitor, s->work);
     const int64_t count = ar_min(batch, monitor->limit - monitor->outcome.iterations);
     return queue_in_one_kernel(k, count) || ar_queue_steps(&k->iterations, count);
 }
 
-static bool iterate_and_look(ar_krylov_solver *k) {
+static bool take_stock(ar_krylov_solver *k) {
     ar_monitor *monitor = k->monitor;
     int64_t *made = &monitor->outcome.iterations;
-    if (!queue_iterations(k) || !fetch_scalars(k)) return false;
     while (++*made < k->scalars.iteration)
         ar_monitor_record(monitor, &k->scalars.history[*made % AR_MOST_QUEUED]);
     const bool reviewing = k->scalars.halted || *made == monitor->limit;
@@ -321,11 +341,9 @@ static ar_state state_of(ar_krylov_solver *k) {
                       k->system->mapping};
 }
 
-/* Starting from x also shows where the preconditioner keeps z, which a checkpoint then fills. */
+/* A checkpoint comes after the beginning, which shows where the preconditioner keeps z. */
 static bool start(ar_krylov_solver *k) {
     ar_monitor *monitor = k->monitor;
-    if (k->vectors.best) copy_vector(k, k->vectors.best, k->vectors.x);
-    if (!measure_x(k, k->vectors.r) || !begin(k)) return false;
     k->scalars.least_residual = k->system->residual;
     k->scalars.x_is_best = true;
     k->scalars.rule.ceiling *= fmax(k->system->measure, 1);
@@ -351,48 +369,94 @@ static bool finish(ar_krylov_solver *k) {
     return measure_x(k, NULL) && assess(k);
 }
 
-static bool run(ar_krylov_solver *k) {
-    if (!allocate(k) || !start(k)) return false;
-    while (ar_monitor_continues(k->monitor)) {
-        if (!iterate_and_look(k)) return false;
-        /* GMRES waits for its restart, so that its basis need not be saved. */
-        if (!ar_checkpoint_due(k->monitor) || k->basis_used) continue;
-        take_deferred_steps(k);
-        if (!ar_save(k->monitor, state_of(k))) return false;
-    }
-    return finish(k);
+/* GMRES waits for its restart, so that its basis need not be saved. */
+static bool save_if_due(ar_krylov_solver *k) {
+    if (!ar_checkpoint_due(k->monitor) || k->basis_used) return true;
+    take_deferred_steps(k);
+    return ar_save(k->monitor, state_of(k));
 }
 
-bool ar_krylov_solve(ar_krylov_system *s, ar_monitor *monitor) {
-    anyrank_context *ctx = monitor->ctx;
-    ar_krylov_solver k = {
-        .ctx = ctx,
-        .system = s,
-        .monitor = monitor,
-        .kernels = AR_KERNELS(krylov, &ctx->device, vector_type(s)),
-        .vectors = {.count = s->count,
-                    .x = s->x.data,
-                    .wide_x = vector_type(s) != s->x.type,
-                    .inverse_diagonal = s->m.inverse_diagonal,
-                    .scalars = ar_allocate(&ctx->device, AR_BACKEND, 1, sizeof k.scalars)},
-        .sums = ar_new_reduction(&ctx->comm, (int64_t)AR_DOTS * AR_SUM_WORDS),
-        .iterations = {ctx, iterate, &k, .work = s->work},
-        .scalars = {s->scale, s->reference, s->weighted_reference, s->negative,
-                    .rule = monitor->rule},
-        .least_shortfall = INFINITY};
-    if (monitor->fixed) k.scalars.rule.ceiling = INFINITY, k.scalars.rule.patience = INT64_MAX;
+/* Those whose method is the first one's. The others wait for their turn. */
+static ar_solver_group still_going(const ar_solver_group *all) {
+    ar_solver_group going = {0};
+    for (int i = 0; i < all->count; i++) {
+        ar_krylov_solver *k = all->members[i];
+        if (ar_monitor_continues(k->monitor) &&
+            (!going.count || k->system->method == going.members[0]->system->method))
+            going.members[going.count++] = k;
+    }
+    return going;
+}
+
+static bool for_all(const ar_solver_group *group, bool (*step)(ar_krylov_solver *)) {
+    for (int i = 0; i < group->count; i++)
+        if (!step(group->members[i])) return false;
+    return true;
+}
+
+static bool prepare(ar_krylov_solver *k) {
+    if (!allocate(k)) return false;
+    if (k->vectors.best) copy_vector(k, k->vectors.best, k->vectors.x);
+    return true;
+}
+
+static bool run(const ar_solver_group *all) {
+    if (!for_all(all, prepare) || !begin(all) || !for_all(all, start)) return false;
+    for (ar_solver_group going; (going = still_going(all)).count;)
+        if (!queue_iterations(&going) || !fetch_scalars(&going) || !for_all(&going, take_stock) ||
+            !for_all(&going, save_if_due))
+            return false;
+    return for_all(all, finish);
+}
+
+static void set_up(ar_krylov_solver *k, ar_krylov_system *s, const ar_reduction *sums,
+                   ar_krylov_scalars *scalars, int place) {
+    anyrank_context *ctx = s->monitor->ctx;
+    *k = (ar_krylov_solver){.ctx = ctx,
+                            .system = s,
+                            .monitor = s->monitor,
+                            .kernels = AR_KERNELS(krylov, &ctx->device, vector_type(s)),
+                            .vectors = {.count = s->count,
+                                        .x = s->x.data,
+                                        .wide_x = vector_type(s) != s->x.type,
+                                        .inverse_diagonal = s->m.inverse_diagonal,
+                                        .scalars = scalars + place},
+                            .sums = sums,
+                            .place = place,
+                            .dots = (ar_dots *)sums->mine + place,
+                            .iterations = {ctx, iterate, k, .work = s->work},
+                            .scalars = {s->scale, s->reference, s->weighted_reference, s->negative,
+                                        .rule = s->monitor->rule},
+                            .least_shortfall = INFINITY};
+    if (s->monitor->fixed) k->scalars.rule.ceiling = INFINITY, k->scalars.rule.patience = INT64_MAX;
     if (ar_checkpoint_lists(ctx, "shadow")) s->method = AR_BICGSTAB;
     if (ar_checkpoint_lists(ctx, "minres")) s->method = AR_MINRES;
-    k.dots = (ar_dots *)k.sums.mine;
-    const bool finished = run(&k);
-    ar_forget_steps(&k.iterations);
-    const ar_krylov_vectors *v = &k.vectors;
+}
+
+static bool take_down(ar_krylov_solver *k) {
+    ar_device *device = &k->ctx->device;
+    ar_forget_steps(&k->iterations);
+    const ar_krylov_vectors *v = &k->vectors;
     const void *const spent[] = {v->best, v->r, v->p,      v->v,        v->z,
                                  v->y,    v->t, v->shadow, v->v_before, v->p_before};
     for (int i = 0; i < AR_COUNT(spent); i++)
-        ar_free(&ctx->device, spent[i]);
-    for (int64_t i = 0; i < k.basis_made; i++)
-        ar_free(&ctx->device, k.basis[i].direction), ar_free(&ctx->device, k.basis[i].image);
-    s->inverse_trace = s->method == AR_CG ? k.scalars.inverse_trace : 0;
+        ar_free(device, spent[i]);
+    for (int64_t i = 0; i < k->basis_made; i++)
+        ar_free(device, k->basis[i].direction), ar_free(device, k->basis[i].image);
+    k->system->inverse_trace = k->system->method == AR_CG ? k->scalars.inverse_trace : 0;
+    return true;
+}
+
+bool ar_krylov_solve(ar_krylov_system *systems, int count) {
+    anyrank_context *ctx = systems->monitor->ctx;
+    ar_krylov_scalars *scalars = ar_allocate(&ctx->device, AR_BACKEND, count, sizeof *scalars);
+    const ar_reduction sums = ar_new_reduction(&ctx->comm, (int64_t)count * AR_DOTS * AR_SUM_WORDS);
+    if (!ar_agree(&ctx->comm)) return false;
+    ar_krylov_solver solvers[AR_GROUP_SIZE];
+    ar_solver_group all = {.count = count};
+    for (int i = 0; i < count; i++)
+        set_up(all.members[i] = &solvers[i], &systems[i], &sums, scalars, i);
+    const bool finished = run(&all);
+    for_all(&all, take_down);
     return finished;
 }

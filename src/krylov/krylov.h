@@ -22,6 +22,8 @@ typedef struct {
     /* Optional: queues so many turns of an iteration in one kernel, or else returns false. */
     bool (*repeat_iteration)(void *self, const ar_krylov_vectors *, const ar_recorded_iteration *,
                              int64_t turns);
+    /* Optional: A for several systems' vectors at once. */
+    void (*apply_to_group)(void *self, const ar_vector_group *);
 } ar_linear_operator;
 
 /* Either a diagonal, which the vector steps apply in passing, or `apply`. */
@@ -32,6 +34,8 @@ typedef struct {
     /* Optional: the same in f32 and in its own memory, for the residual that the operator has just
      * stored. Adds up r . z as AR_PRODUCT. */
     const float *(*apply_and_dot)(void *self, ar_dots *);
+    /* Optional: `apply` for several systems' vectors at once. */
+    void (*apply_to_group)(void *self, const ar_vector_group *);
 } ar_preconditioner;
 
 /* What the method knows of the error, which is about z / (the least eigenvalue of M^-1 A). */
@@ -49,6 +53,7 @@ typedef struct {
 
 typedef struct {
     void *self;
+    ar_monitor *monitor;
     ar_linear_operator a;
     ar_preconditioner m;
     /* Optional. It is asked once the residual is small enough, and for the last iterate. */
@@ -86,9 +91,16 @@ typedef struct {
     double inverse_trace; /* as in ar_error_evidence, if CG has finished; else 0 */
 } ar_krylov_system;
 
+/* Fewer vectors than this go through an operator sooner one at a time. */
+enum { AR_SMALLEST_GROUP = 3 };
+
 /* Iterates until the monitor's rule and the problem's conditions hold, or it must give up. It
- * resumes and saves checkpoints. The caller explains a failure. */
-bool ar_krylov_solve(ar_krylov_system *, ar_monitor *);
+ * resumes and saves checkpoints. The caller explains a failure.
+ *
+ * Up to AR_GROUP_SIZE systems with the same A, M and method go in step, and share their reductions
+ * and passes over the operators. Each gets the bits of its lone solve. GMRES, checkpoints and the
+ * callbacks that fuse steps need a lone system. */
+bool ar_krylov_solve(ar_krylov_system *, int count);
 
 /* dots.c. Totals the sums over the ranks, on the host, and clears them. */
 bool ar_total_dots(anyrank_context *, ar_dots *, double totals[AR_DOTS]);

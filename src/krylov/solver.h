@@ -16,8 +16,9 @@ typedef struct {
     ar_monitor *monitor;
     const ar_krylov_kernels *kernels;
     ar_krylov_vectors vectors;
-    ar_reduction sums;
-    ar_dots *dots; /* this rank's part of them */
+    const ar_reduction *sums; /* of all the systems that are solved together; */
+    int place;                /* this one's place in them, and in their scalars */
+    ar_dots *dots;            /* this rank's part of its own */
     ar_replay iterations;
     ar_recorded_iteration *recording; /* if not NULL, steps go there instead of to the queue */
     ar_krylov_scalars scalars;        /* the host's copy, as of its last look */
@@ -45,7 +46,15 @@ typedef struct {
 extern const ar_recurrences AR_CG_RECURRENCES, AR_BICGSTAB_RECURRENCES, AR_MINRES_RECURRENCES,
     AR_GMRES_RECURRENCES;
 
+/* The solvers that take the next step together. */
+typedef struct {
+    ar_krylov_solver *members[AR_GROUP_SIZE];
+    int count;
+} ar_solver_group;
+
 /* steps.c */
+/* Has each member queue what `queue` does, stage by stage. */
+bool ar_queue_together(const ar_solver_group *, bool (*queue)(ar_krylov_solver *));
 /* Asks for the squares, and for the product with `partner`, as the flags say. */
 enum { AR_SQUARES = 1, AR_PLAIN_PRODUCT = 2, AR_WEIGHTED_PRODUCT = 4 };
 ar_dot_request ar_request_dots(const ar_krylov_solver *, int wanted, const void *partner);

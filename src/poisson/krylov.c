@@ -183,6 +183,7 @@ bool ar_solve_by_multigrid(ar_poisson_run *run) {
                                      geometric ? update_residual : update_by_network, NULL},
                                .m = {.apply = geometric ? cycle : aggregation_cycle,
                                      .apply_and_dot = geometric ? cycle_and_dot : NULL},
+                               .monitor = &run->monitor,
                                .assess = assess,
                                .find_floor = find_floor,
                                .x = ar_field_array(p, p->type, run->u),
@@ -197,7 +198,7 @@ bool ar_solve_by_multigrid(ar_poisson_run *run) {
                                .most_idle_restarts = 1};
     if (!ar_agree(&p->ctx->comm) || !resume_old_checkpoint(&g, system.mapping)) return false;
     system.continues = run->monitor.outcome.resumed_from > 0;
-    if (!ar_krylov_solve(&system, &run->monitor)) return false;
+    if (!ar_krylov_solve(&system, 1)) return false;
     run->residual = system.residual;
     return explain_failure(run);
 }

@@ -82,7 +82,7 @@ int64_t ar_monitor_batch(const ar_monitor *monitor, double work) {
 
 static void show(const ar_monitor *monitor, const char *name, double value) {
     const anyrank_options *options = &monitor->ctx->options;
-    if (!options->on_progress) return;
+    if (!options->on_progress || monitor->silent) return;
     const anyrank_progress progress = {.size = sizeof progress,
                                        .iteration = monitor->outcome.iterations,
                                        .limit = monitor->limit,
@@ -104,6 +104,18 @@ void ar_monitor_record(ar_monitor *monitor, const double *measures) {
         history->shape[0] = ++history->rows;
     }
     show(monitor, monitor->measure, measures[0]);
+}
+
+void ar_monitor_append(ar_monitor *monitor, const ar_monitor *other) {
+    const int64_t before = monitor->outcome.iterations;
+    monitor->limit = before + ar_min(other->limit, INT64_MAX - before);
+    for (int64_t i = 0; i < other->history.rows; i++) {
+        const double *row = ar_offset(other->history.data, i * ar_row_bytes(&other->history));
+        monitor->outcome.iterations = before + (int64_t)row[0];
+        ar_monitor_record(monitor, row + 1);
+    }
+    monitor->outcome.iterations = before + other->outcome.iterations;
+    monitor->outcome.stop = other->outcome.stop;
 }
 
 void ar_monitor_amend(ar_monitor *monitor, double measure) {

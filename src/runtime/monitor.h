@@ -8,7 +8,8 @@
 
 typedef struct {
     anyrank_context *ctx;
-    bool fixed; /* run to the limit, with no stop test */
+    bool fixed;  /* run to the limit, with no stop test */
+    bool silent; /* another monitor shows the progress */
     int64_t limit;
     const char *measure; /* what the rule is applied to, for the progress report */
     ar_stop_rule rule;   /* at first it never diverges or stagnates */
@@ -51,6 +52,8 @@ int64_t ar_monitor_batch(const ar_monitor *, double work);
 
 /* Adds a row to the history, and shows the first measure. */
 void ar_monitor_record(ar_monitor *, const double *measures);
+/* Goes on with the other's iterations, history and stop, as if it had made them itself. */
+void ar_monitor_append(ar_monitor *, const ar_monitor *other);
 /* Replaces the first measure of the last row. */
 void ar_monitor_amend(ar_monitor *, double measure);
 /* Records the measures and applies the rule to the first. It stops a run that has converged, and

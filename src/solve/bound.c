@@ -74,7 +74,8 @@ bool ar_aim_below_start(ar_solve_run *run) {
 }
 
 /* Checkpoints hold the vectors of a refinement, and x beside them. */
-static bool begin_stage(ar_solve_run *run, ar_stage stage, const ar_refinement *r, bool *resumed) {
+static bool begin_stage(const ar_refinement *r, ar_stage stage, bool *resumed) {
+    const ar_solve_run *run = r->run;
     const ar_system *s = run->system;
     ar_bound_progress *p = run->progress;
     p->vectors[0] = (ar_part){"solution", ar_vector_array(s, run->x)};
@@ -92,7 +93,8 @@ static bool begin_stage(ar_solve_run *run, ar_stage stage, const ar_refinement *
     return ar_agree(&s->ctx->comm);
 }
 
-static void end_stage(ar_solve_run *run, const ar_refinement *r) {
+static void end_stage(const ar_refinement *r) {
+    const ar_solve_run *run = r->run;
     ar_free(&run->ctx->device, r->defect);
     if (r->sum != run->x) ar_free(&run->ctx->device, r->sum);
     for (int i = 0; i < AR_BOUND_VECTORS; i++)
@@ -100,18 +102,14 @@ static void end_stage(ar_solve_run *run, const ar_refinement *r) {
 }
 
 /* The right side is 1, so that W A y is at least a half. */
-static bool positive_shortfall(ar_solve_run *run, const ar_refinement *r, ar_defect size,
-                               double *shortfall) {
-    (void)r;
-    const double most = 2 * (size.largest + run->progress->rounding);
+static bool positive_shortfall(const ar_refinement *r, ar_defect size, double *shortfall) {
+    const double most = 2 * (size.largest + r->run->progress->rounding);
     *shortfall = most > 1 ? fmax(most, 16) : most;
     return true;
 }
 
-static bool random_shortfall(ar_solve_run *run, const ar_refinement *r, ar_defect size,
-                             double *shortfall) {
-    (void)r;
-    *shortfall = (size.weighted + run->progress->rounding) / (MISS_CHANCE * DEVIATION);
+static bool random_shortfall(const ar_refinement *r, ar_defect size, double *shortfall) {
+    *shortfall = (size.weighted + r->run->progress->rounding) / (MISS_CHANCE * DEVIATION);
     return true;
 }
 
@@ -122,8 +120,8 @@ static double central_scale(const ar_system *s, double size) {
     return ldexp(1, (int)fmin(fmax(of_weights - logb(size), -1000), 1000));
 }
 
-static bool make_probe(const ar_solve_run *run, bool positive, ar_refinement *r) {
-    const ar_system *s = run->system;
+static bool make_probe(ar_refinement *r, bool positive) {
+    const ar_system *s = r->run->system;
     const ar_residual_task task = {ar_rows_of(s), .b = r->defect, .weights = s->row_weights,
                                    .out = r->defect, .scale = r->scale};
     if (positive)
@@ -144,18 +142,18 @@ static bool probe(ar_solve_run *run, ar_stage stage, bool *solved) {
     ar_monitor *monitor = run->monitor;
     const ar_bound_place *place = &run->progress->place;
     const bool positive = stage == AR_POSITIVE_PROBE;
-    ar_refinement r = {ar_new_vector(s), ar_new_vector(s), central_scale(s, 1),
+    ar_refinement r = {run, ar_new_vector(s), ar_new_vector(s), central_scale(s, 1),
                        .find_shortfall = positive ? positive_shortfall : random_shortfall};
     const ar_monitor of_x = *monitor;
     bool resumed;
     ar_extent y;
-    if (!ar_agree(&s->ctx->comm) || !make_probe(run, positive, &r) ||
-        !begin_stage(run, stage, &r, &resumed))
+    if (!ar_agree(&s->ctx->comm) || !make_probe(&r, positive) || !begin_stage(&r, stage, &resumed))
         return false;
     monitor->limit = place->iterations + ar_min(run->allowed, INT64_MAX - place->iterations);
     monitor->measure = "probe's residual";
-    if (!ar_refine(run, &r, solved) || !ar_extent_of(s, r.sum, &y)) return false;
-    end_stage(run, &r);
+    if (!ar_refine(&r, 1) || !ar_extent_of(s, r.sum, &y)) return false;
+    *solved = r.met;
+    end_stage(&r);
     if (monitor->outcome.stop == ANYRANK_STOP_INTERRUPTED) return true;
     ar_monitor_stop(monitor, !*solved && monitor->outcome.iterations >= monitor->limit
                                  ? ANYRANK_STOP_MAX_ITERATIONS
@@ -189,9 +187,9 @@ static bool find_bound(ar_solve_run *run) {
 }
 
 /* Sets the run's error too. The defect stands for the residual of x before that was rounded. */
-static bool shortfall_of_x(ar_solve_run *run, const ar_refinement *r, ar_defect size,
-                           double *shortfall) {
+static bool shortfall_of_x(const ar_refinement *r, ar_defect size, double *shortfall) {
     enum { ROUNDINGS_OF_X = 4 };
+    ar_solve_run *run = r->run;
     const ar_system *s = run->system;
     const double epsilon = ar_epsilon(s->type), allowed = ar_allowed_error(s);
     *shortfall = size.plain / r->reference / fmin(s->options.tolerance, run->start_goal);
@@ -212,29 +210,39 @@ static bool shortfall_of_x(ar_solve_run *run, const ar_refinement *r, ar_defect 
     return true;
 }
 
-static bool correct(ar_solve_run *run) {
+static bool begin_correction(ar_solve_run *run, ar_refinement *r) {
     ar_system *s = run->system;
-    ar_monitor *monitor = run->monitor;
     double size; /* of x, but from b, which a resumed run finds unchanged */
     ar_combine(s, (ar_combination){run->work, {run->b}, {1}, s->row_weights}, (ar_dot_request){0});
     if (!ar_largest_of(s, run->work, &size)) return false;
-    const ar_refinement r = {run->x, ar_new_vector(s),
-                             size > 0 ? central_scale(s, size) : run->scale,
-                             run->reference / run->scale, shortfall_of_x};
-    bool resumed, met, at_floor = false;
-    if (!ar_agree(&s->ctx->comm) || !begin_stage(run, AR_CORRECTION, &r, &resumed)) return false;
-    if (!resumed) ar_find_defect(s, run->x, run->b, r.scale, r.defect);
-    if (!ar_refine(run, &r, &met)) return false;
-    end_stage(run, &r);
+    *r = (ar_refinement){run,
+                         run->x,
+                         ar_new_vector(s),
+                         size > 0 ? central_scale(s, size) : run->scale,
+                         run->reference / run->scale,
+                         .find_shortfall = shortfall_of_x};
+    bool resumed;
+    if (!ar_agree(&s->ctx->comm) || !begin_stage(r, AR_CORRECTION, &resumed)) return false;
+    if (!resumed) ar_find_defect(s, run->x, run->b, r->scale, r->defect);
+    return true;
+}
+
+static bool end_correction(const ar_refinement *r) {
+    ar_solve_run *run = r->run;
+    const ar_system *s = run->system;
+    ar_monitor *monitor = run->monitor;
+    bool at_floor = false;
+    end_stage(r);
+    run->progress->place.stage = AR_FIRST_SOLVE;
     if (monitor->outcome.stop == ANYRANK_STOP_INTERRUPTED) return ar_measure_iterate(run);
     const bool moved = monitor->outcome.iterations > run->progress->place.iterations;
     if ((moved || isnan(run->residual)) && !ar_measure_iterate(run)) return false;
     if (moved) ar_monitor_amend(monitor, run->residual);
     /* What is left of a singular system's defect may lie outside its range. */
     const bool only_residual = ar_any_solution_will_do(s) || run->error <= ar_allowed_error(s);
-    if (!met && only_residual && !ar_is_at_rounding_floor(run, &at_floor)) return false;
+    if (!r->met && only_residual && !ar_is_at_rounding_floor(run, &at_floor)) return false;
     ar_monitor_stop(monitor,
-                    met || at_floor                                 ? ANYRANK_STOP_CONVERGED
+                    r->met || at_floor                              ? ANYRANK_STOP_CONVERGED
                     : monitor->outcome.iterations >= monitor->limit ? ANYRANK_STOP_MAX_ITERATIONS
                     : only_residual || !ar_is_attainable(s)         ? ANYRANK_STOP_STAGNATED
                                                                     : ANYRANK_STOP_ILL_CONDITIONED);
@@ -242,10 +250,9 @@ static bool correct(ar_solve_run *run) {
 }
 
 /* Whether the first solve has left an x that is worth refining. */
-static bool solve_first(ar_solve_run *run, bool *promising) {
-    ar_system *s = run->system;
+static bool is_promising(ar_solve_run *run, bool *promising) {
+    const ar_system *s = run->system;
     *promising = false;
-    if (!ar_iterate(run, s->options.tolerance)) return false;
     const anyrank_stop stop = run->monitor->outcome.stop;
     if (run->monitor->fixed || stop == ANYRANK_STOP_INTERRUPTED) return true;
     if (stop == ANYRANK_STOP_CONVERGED) {
@@ -267,19 +274,42 @@ static bool is_exact(const ar_solve_run *run, bool *exact) {
     return true;
 }
 
-bool ar_iterate_to_bound(ar_solve_run *run) {
+/* After the first solve, or in place of it when a later stage resumes. */
+static bool find_what_correction_needs(ar_solve_run *run, bool *correctable) {
     const ar_system *s = run->system;
     ar_bound_place *place = &run->progress->place;
-    bool promising = true, exact = false;
-    run->error = NAN;
+    bool exact = false;
+    *correctable = true;
     if (place->stage != AR_FIRST_SOLVE)
         run->method = (anyrank_solve_method)place->method, run->started = true, run->residual = NAN;
-    else if (!solve_first(run, &promising) || (promising && !is_exact(run, &exact)))
+    else if (!is_promising(run, correctable) || (*correctable && !is_exact(run, &exact)))
         return false;
-    if (!promising) return true;
-    const bool needs_bound = !ar_any_solution_will_do(s) && !exact;
-    if (needs_bound && !find_bound(run)) return false;
-    const bool finished = needs_bound && !has_bound(s) ? ar_measure_iterate(run) : correct(run);
+    if (!*correctable || ar_any_solution_will_do(s) || exact) return true;
+    if (!find_bound(run)) return false;
+    if ((*correctable = has_bound(s))) return true;
     place->stage = AR_FIRST_SOLVE;
-    return finished;
+    return ar_measure_iterate(run);
+}
+
+bool ar_iterate_to_bound(ar_run_group *group) {
+    const bool from_start = group->begin->progress->place.stage == AR_FIRST_SOLVE;
+    for (ar_solve_run *run = group->begin; run < group->end; run++) {
+        run->error = NAN;
+        if (from_start) ar_set_target(run, run->system->options.tolerance);
+    }
+    if (from_start && !ar_iterate(group)) return false;
+
+    ar_refinement corrections[AR_GROUP_SIZE];
+    int count = 0;
+    for (ar_solve_run *run = group->begin; run < group->end; run++) {
+        bool correctable;
+        if (!find_what_correction_needs(run, &correctable) ||
+            (correctable && !begin_correction(run, &corrections[count++])))
+            return false;
+        if (!correctable && !ar_has_succeeded(run->monitor)) group->end = run + 1;
+    }
+    if (!ar_refine(corrections, count)) return false;
+    for (int i = 0; i < count; i++)
+        if (!end_correction(&corrections[i])) return false;
+    return true;
 }

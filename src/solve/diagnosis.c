@@ -28,6 +28,20 @@ bool ar_is_at_rounding_floor(ar_solve_run *run, bool *at_floor) {
     return true;
 }
 
+/* If the columns sum to 0, every residual has the mean of b. */
+bool ar_is_outside_range(const ar_solve_run *run, bool *outside) {
+    const ar_system *s = run->system;
+    double dots[AR_DOTS];
+    *outside = false;
+    if (!s->symmetric || !s->rows_sum_to_zero) return true;
+    ar_combine(s, (ar_combination){.factors = {run->scale}},
+               (ar_dot_request){s->dots, .product = true, .partner = run->b});
+    if (!ar_total_dots(s->ctx, s->dots, dots)) return false;
+    *outside =
+        fabs(dots[AR_PRODUCT]) / sqrt((double)s->order) > s->options.tolerance * run->reference;
+    return true;
+}
+
 static const char *advice_for(const ar_solve_run *run) {
     const ar_system *s = run->system;
     if (run->method == ANYRANK_SOLVE_JACOBI) return "try `method` auto, or cg or bicgstab";

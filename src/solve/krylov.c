@@ -41,10 +41,18 @@ static void cycle(void *run, const void *in, void *out) {
     ar_amg_cycle(system_of(run)->amg, in, out);
 }
 
+static void apply_to_group(void *run, const ar_vector_group *vectors) {
+    ar_multiply_group(system_of(run), vectors);
+}
+
+static void cycle_group(void *run, const ar_vector_group *vectors) {
+    ar_cycle_group(system_of(run), vectors);
+}
+
 static ar_preconditioner preconditioner_of(const ar_solve_run *run) {
     const ar_system *s = run->system;
     if (run->preconditioner == ANYRANK_PRECONDITIONER_AMG)
-        return (ar_preconditioner){.apply = cycle};
+        return (ar_preconditioner){.apply = cycle, .apply_to_group = cycle_group};
     if (run->preconditioner == ANYRANK_PRECONDITIONER_JACOBI)
         return (ar_preconditioner){.inverse_diagonal = s->inverse_diagonal};
     void *ones = ar_new_vector(s);
@@ -59,15 +67,17 @@ static ar_krylov_method successor_of_cg(const ar_solve_run *run) {
     return ar_may_take_minres(run->preconditioner) ? AR_MINRES : AR_BICGSTAB;
 }
 
-bool ar_solve_matrix_by_krylov(ar_solve_run *run) {
+static bool describe(ar_solve_run *run, ar_krylov_system *system) {
     ar_system *s = run->system;
     const anyrank_array x = ar_vector_array(s, run->x);
     run->started |= ar_will_resume(s->ctx);
     if (!ar_migrate_matrix_checkpoint(run->monitor, x, ar_checkpoint_mapping(s))) return false;
     ar_free(&s->ctx->device, run->work);
-    ar_krylov_system system = {
+    *system = (ar_krylov_system){
         .self = run,
-        .a = {new_vector, apply, residual, NULL, repeat_iteration},
+        .monitor = run->monitor,
+        .a = {new_vector, apply, residual, NULL, repeat_iteration,
+              ar_shares_products(s) ? apply_to_group : NULL},
         .m = preconditioner_of(run),
         .x = x,
         .count = x.rows,
@@ -85,14 +95,42 @@ bool ar_solve_matrix_by_krylov(ar_solve_run *run) {
         .most_idle_restarts = run->refining ? 1 : 4,
         .work = ar_product_work(s),
         .queued = s->options.check_every};
-    while (PUBLIC_NAMES[system.method] != run->method)
-        system.method++;
-    if (!ar_krylov_solve(&system, run->monitor)) return false;
-    run->started = true;
-    run->method = PUBLIC_NAMES[system.method];
-    run->residual = system.residual;
-    run->measure = system.measure;
-    run->inverse_trace = system.inverse_trace;
-    run->work = ar_new_vector(s);
+    while (PUBLIC_NAMES[system->method] != run->method)
+        system->method++;
+    return true;
+}
+
+static bool solve_together(ar_solve_run *runs, int count) {
+    ar_system *s = runs->system;
+    ar_krylov_system systems[AR_GROUP_SIZE];
+    for (int i = 0; i < count; i++)
+        if (!describe(&runs[i], &systems[i])) return false;
+    if (count > 1) ar_widen_operators(s, runs->preconditioner == ANYRANK_PRECONDITIONER_AMG);
+    const bool solved = ar_krylov_solve(systems, count);
+    if (count > 1) ar_free_wide_operators(s);
+    if (!solved) return false;
+    for (int i = 0; i < count; i++) {
+        runs[i].started = true;
+        runs[i].method = PUBLIC_NAMES[systems[i].method];
+        runs[i].residual = systems[i].residual;
+        runs[i].measure = systems[i].measure;
+        runs[i].inverse_trace = systems[i].inverse_trace;
+        runs[i].work = ar_new_vector(s);
+    }
     return ar_agree(&s->ctx->comm);
+}
+
+/* A CG that has broken down may have left its run with another method than its neighbours'. */
+bool ar_solve_matrix_by_krylov(const ar_run_group *group) {
+    for (ar_solve_run *run = group->begin; run < group->end;) {
+        const bool shares =
+            run->preconditioner == ANYRANK_PRECONDITIONER_AMG || ar_shares_products(run->system);
+        int count = 1;
+        while (shares && run + count < group->end && run[count].method == run->method)
+            count++;
+        if (count < AR_SMALLEST_GROUP) count = 1;
+        if (!solve_together(run, count)) return false;
+        run += count;
+    }
+    return true;
 }

@@ -11,7 +11,7 @@ static const double DIVERGED = 1e10;
 /* A round aims below what is missing, since it controls another norm than the goal's. */
 static const double OVERSHOOT = 0.25;
 
-bool ar_iterate(ar_solve_run *run, double target) {
+void ar_set_target(const ar_solve_run *run, double target) {
     ar_monitor *monitor = run->monitor;
     ar_monitor_reopen(monitor);
     monitor->rule = (ar_stop_rule){target,
@@ -20,8 +20,11 @@ bool ar_iterate(ar_solve_run *run, double target) {
                                    run->patience.iterations,
                                    INFINITY,
                                    monitor->outcome.iterations};
-    return run->method == ANYRANK_SOLVE_JACOBI ? ar_solve_matrix_by_jacobi(run)
-                                               : ar_solve_matrix_by_krylov(run);
+}
+
+bool ar_iterate(const ar_run_group *group) {
+    return group->begin->method == ANYRANK_SOLVE_JACOBI ? ar_solve_matrix_by_jacobi(group->begin)
+                                                        : ar_solve_matrix_by_krylov(group);
 }
 
 void ar_find_defect(ar_system *s, const void *x, const void *b, double scale, void *defect) {
@@ -30,7 +33,8 @@ void ar_find_defect(ar_system *s, const void *x, const void *b, double scale, vo
     AR_KERNELS_OF(solve, &s->a)->subtract_accurately(&s->ctx->device, &task, s->matrix.rows);
 }
 
-static bool measure_defect(const ar_solve_run *run, const ar_refinement *r, ar_defect *size) {
+static bool measure_defect(const ar_refinement *r, ar_defect *size) {
+    const ar_solve_run *run = r->run;
     const ar_system *s = run->system;
     ar_vector_size plain, weighted;
     ar_begin_phase(&s->ctx->device, AR_PHASE_TEST);
@@ -48,51 +52,83 @@ static bool measure_defect(const ar_solve_run *run, const ar_refinement *r, ar_d
     return true;
 }
 
-/* `relative` is the defect's size as the history should show it. A round that does not halve it
- * changes nothing. */
-static bool run_round(ar_solve_run *run, const ar_refinement *r, double relative,
-                      double reduction) {
-    ar_system *s = run->system;
-    ar_device *device = &s->ctx->device;
-    const ar_scope scope = ar_scope_begin(device);
-    ar_free(device, run->work);
-    ar_solve_run round = *run;
-    round.b = r->defect, round.x = ar_new_vector(s), round.work = ar_new_vector(s);
-    round.weights = NULL, round.started = round.refining = true;
-    if (!ar_agree(&s->ctx->comm) || !ar_find_reference(&round) || !ar_weigh_rows(&round))
+/* The solve for one refinement's defect. */
+typedef struct {
+    ar_refinement *refinement;
+    double relative; /* the defect's size, as the history should show it */
+    double reduction;
+} round_plan;
+
+static bool begin_round(round_plan plan, ar_solve_run *round) {
+    const ar_solve_run *run = plan.refinement->run;
+    ar_free(&run->ctx->device, run->work);
+    *round = *run;
+    round->b = plan.refinement->defect;
+    round->x = ar_new_vector(run->system), round->work = ar_new_vector(run->system);
+    round->weights = NULL, round->started = round->refining = true;
+    if (!ar_agree(&run->ctx->comm) || !ar_find_reference(round) || !ar_weigh_rows(round))
         return false;
-    round.reference /= relative, round.weighted_reference /= relative;
-    if (!ar_iterate(&round, relative * reduction)) return false;
-    if (round.measure <= relative / 2) {
-        ar_combine(s, (ar_combination){r->sum, {r->sum, round.x}, .factors = {1, 1 / r->scale}},
+    round->reference /= plan.relative, round->weighted_reference /= plan.relative;
+    ar_set_target(round, plan.relative * plan.reduction);
+    return true;
+}
+
+/* A round that does not halve the defect changes nothing. */
+static void end_round(round_plan plan, const ar_solve_run *round) {
+    ar_refinement *r = plan.refinement;
+    ar_solve_run *run = r->run;
+    ar_system *s = run->system;
+    if (round->measure <= plan.relative / 2) {
+        ar_combine(s, (ar_combination){r->sum, {r->sum, round->x}, .factors = {1, 1 / r->scale}},
                    (ar_dot_request){0});
-        ar_find_defect(s, round.x, r->defect, 1, r->defect);
+        ar_find_defect(s, round->x, r->defect, 1, r->defect);
     }
-    run->inverse_trace = fmax(run->inverse_trace, round.inverse_trace);
-    ar_keep(device, run->monitor->history.data, run->monitor);
-    ar_scope_end(device, scope);
-    run->work = ar_new_vector(s);
+    run->inverse_trace = fmax(run->inverse_trace, round->inverse_trace);
+    ar_keep(&s->ctx->device, run->monitor->history.data, run->monitor);
+    r->ended = run->monitor->outcome.stop == ANYRANK_STOP_INTERRUPTED;
+    if (!r->ended) run->progress->rounding += ar_epsilon(s->type) * r->before;
+}
+
+static bool run_rounds(const round_plan *plans, int count) {
+    ar_system *s = plans->refinement->run->system;
+    const ar_scope scope = ar_scope_begin(&s->ctx->device);
+    ar_solve_run rounds[AR_GROUP_SIZE];
+    for (int i = 0; i < count; i++)
+        if (!begin_round(plans[i], &rounds[i])) return false;
+    if (!ar_iterate(&(ar_run_group){rounds, rounds + count})) return false;
+    for (int i = 0; i < count; i++)
+        end_round(plans[i], &rounds[i]);
+    ar_scope_end(&s->ctx->device, scope);
+    for (int i = 0; i < count; i++)
+        plans[i].refinement->run->work = ar_new_vector(s);
     return ar_agree(&s->ctx->comm);
 }
 
-bool ar_refine(ar_solve_run *run, const ar_refinement *r, bool *met) {
-    const ar_system *s = run->system;
-    ar_monitor *monitor = run->monitor;
-    const double longest_fall = sqrt(ar_epsilon(s->type));
-    for (double before = INFINITY;;) {
-        ar_defect size;
-        double shortfall;
-        if (!measure_defect(run, r, &size) || !r->find_shortfall(run, r, size, &shortfall))
-            return false;
-        *met = shortfall <= 1;
-        const bool gains =
-            isfinite(shortfall) && size.weighted > 0 && size.weighted < 0.75 * before;
-        if (*met || !gains || monitor->outcome.iterations >= monitor->limit) return true;
-        before = size.weighted;
-        if (!run_round(run, r, size.plain / r->reference,
-                       fmax(OVERSHOOT / shortfall, longest_fall)))
-            return false;
-        if (monitor->outcome.stop == ANYRANK_STOP_INTERRUPTED) return true;
-        run->progress->rounding += ar_epsilon(s->type) * size.weighted;
+/* Or else ends the refinement. */
+static bool plan_round(ar_refinement *r, round_plan *plan) {
+    const ar_monitor *monitor = r->run->monitor;
+    const double longest_fall = sqrt(ar_epsilon(r->run->system->type));
+    ar_defect size;
+    double shortfall;
+    if (!measure_defect(r, &size) || !r->find_shortfall(r, size, &shortfall)) return false;
+    const bool gains = isfinite(shortfall) && size.weighted > 0 &&
+                       size.weighted < (r->before > 0 ? 0.75 * r->before : INFINITY);
+    r->met = shortfall <= 1;
+    r->ended = r->met || !gains || monitor->outcome.iterations >= monitor->limit;
+    r->before = size.weighted;
+    *plan = (round_plan){r, size.plain / r->reference, fmax(OVERSHOOT / shortfall, longest_fall)};
+    return true;
+}
+
+bool ar_refine(ar_refinement *list, int count) {
+    for (;;) {
+        round_plan plans[AR_GROUP_SIZE];
+        int planned = 0;
+        for (ar_refinement *r = list; r < list + count; r++) {
+            if (!r->ended && !plan_round(r, &plans[planned])) return false;
+            planned += !r->ended;
+        }
+        if (!planned) return true;
+        if (!run_rounds(plans, planned)) return false;
     }
 }

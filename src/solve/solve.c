@@ -1,5 +1,5 @@
-/* A linear solve from end to end, for each right side in turn. All share one count of iterations
- * and one history. */
+/* A linear solve from end to end, for each group of right sides in turn. All share one count of
+ * iterations and one history. */
 #include "solve/system.h"
 
 #include "mpi/collective.h"
@@ -10,12 +10,20 @@
 
 enum { USUAL_LIMIT = 100000 };
 
+/* The first right side of a group has the job's monitor and progress, and the others their own. */
+typedef struct {
+    ar_monitor monitor;
+    ar_bound_progress progress;
+    ar_part vectors[AR_BOUND_VECTORS];
+} follower;
+
 typedef struct {
     ar_system *system;
     anyrank_array rhs, solution, initial, x;
     int64_t column_count;
     bool is_complex, only_preconditioning;
     ar_monitor monitor;
+    follower followers[AR_GROUP_SIZE - 1];
 
     /* Checkpoints store these three. */
     ar_bound_progress progress;
@@ -100,8 +108,8 @@ static bool name_problem(const job *j) {
                                                          arrays, AR_COUNT(arrays), NULL});
 }
 
-static void *column_of(const job *j, const anyrank_array *array) {
-    return ar_offset(array->data, j->place.column * ar_type_bytes(array->type));
+static void *column_of(const anyrank_array *array, int64_t column) {
+    return ar_offset(array->data, column * ar_type_bytes(array->type));
 }
 
 static void copy(const job *j, ar_strided_copy task) {
@@ -109,17 +117,26 @@ static void copy(const job *j, ar_strided_copy task) {
     AR_KERNELS_OF(sparse, &s->a)->copy_strided(&s->ctx->device, &task, s->matrix.rows);
 }
 
-/* The present column of an array or, if that is absent, `otherwise` everywhere. */
-static bool fill(const job *j, void *out, const anyrank_array *given, double otherwise) {
+/* A column of an array or, if that is absent, `otherwise` everywhere. */
+static bool fill(const job *j, int64_t column, void *out, const anyrank_array *given,
+                 double otherwise) {
     if (!ar_present(given)) {
         ar_combine(j->system, (ar_combination){out, .factors = {otherwise}}, (ar_dot_request){0});
         return true;
     }
-    copy(j, (ar_strided_copy){column_of(j, given), out, j->column_count, 1});
+    copy(j, (ar_strided_copy){column_of(given, column), out, j->column_count, 1});
     return ar_to_own_order(j->system, out, out);
 }
 
-static bool begin_column(job *j, ar_solve_run *run) {
+static ar_monitor new_monitor(const ar_system *s) {
+    return ar_monitor_begin(s->ctx,
+                            (ar_monitor_settings){s->options.iterations, .measure = "residual",
+                                                  .target = s->options.tolerance});
+}
+
+/* Begins the right side that is so many behind the present one. */
+static bool begin_column(job *j, int behind, ar_solve_run *run) {
+    const int64_t column = j->place.column + behind, first = behind ? 0 : j->place.first_iteration;
     ar_system *s = j->system;
     const anyrank_solve_options *o = &s->options;
     const bool in_place = ar_present(&j->rhs) && j->column_count == 1 && !ar_is_renumbered(s);
@@ -134,19 +151,24 @@ static bool begin_column(job *j, ar_solve_run *run) {
                           .progress = &j->progress,
                           .start_goal = INFINITY,
                           .error = NAN};
+    if (behind) {
+        follower *f = &j->followers[behind - 1];
+        *f = (follower){new_monitor(s), .progress.vectors = f->vectors};
+        f->monitor.silent = true;
+        run->monitor = &f->monitor, run->progress = &f->progress;
+    }
     if (!ar_agree(&s->ctx->comm)) return false;
     if (!ar_present(&j->rhs)) {
-        if (!fill(j, run->x, &j->solution, 1)) return false;
+        if (!fill(j, column, run->x, &j->solution, 1)) return false;
         ar_multiply(&s->a, (ar_row_pass){.x = run->x, .out = b});
-    } else if (!in_place && !fill(j, b, &j->rhs, 0)) {
+    } else if (!in_place && !fill(j, column, b, &j->rhs, 0)) {
         return false;
     }
-    if (!fill(j, run->x, &j->initial, 0)) return false;
+    if (!fill(j, column, run->x, &j->initial, 0)) return false;
     run->allowed = o->iterations >= 0  ? o->iterations
                    : o->max_iterations ? o->max_iterations
                                        : USUAL_LIMIT;
-    j->monitor.limit =
-        j->place.first_iteration + ar_min(run->allowed, INT64_MAX - j->place.first_iteration);
+    run->monitor->limit = first + ar_min(run->allowed, INT64_MAX - first);
     return ar_find_reference(run) &&
            (!ar_present(&j->initial) || j->monitor.fixed || ar_aim_below_start(run));
 }
@@ -157,7 +179,7 @@ static bool knows_solution(const job *j) {
 
 static bool add_error(job *j, const ar_solve_run *run) {
     ar_vector_size size = {.scale = 1, .norm = INFINITY};
-    if (!fill(j, run->work, &j->solution, 1)) return false;
+    if (!fill(j, j->place.column, run->work, &j->solution, 1)) return false;
     ar_combine(j->system, (ar_combination){run->work, {run->work, run->x}, .factors = {1, -1}},
                (ar_dot_request){0});
     if (isfinite(run->residual) && !ar_measure_vector(j->system, run->work, "the error", &size))
@@ -168,10 +190,11 @@ static bool add_error(job *j, const ar_solve_run *run) {
 
 static bool end_column(job *j, ar_solve_run *run) {
     anyrank_stop *stop = &j->monitor.outcome.stop;
+    if (run->monitor != &j->monitor) ar_monitor_append(&j->monitor, run->monitor);
+    run->monitor = &j->monitor;
     if (!j->place.failure && !ar_explain_failure(run)) return false;
     if (!isfinite(run->residual)) *stop = ANYRANK_STOP_DIVERGED;
-    if (!j->place.failure && *stop != ANYRANK_STOP_CONVERGED && *stop != ANYRANK_STOP_ITERATIONS)
-        j->place.failure = *stop;
+    if (!j->place.failure && !ar_has_succeeded(&j->monitor)) j->place.failure = *stop;
     if (!(run->residual <= j->so_far.residual)) j->so_far.residual = run->residual;
     j->so_far.condition = fmax(j->so_far.condition, ar_estimate_condition(run));
     if (isnan(run->error) || run->error > j->so_far.error) j->so_far.error = run->error;
@@ -180,7 +203,10 @@ static bool end_column(job *j, ar_solve_run *run) {
     if ((knows_solution(j) && !add_error(j, run)) || !ar_to_callers_order(j->system, run->x))
         return false;
     if (j->column_count > 1)
-        copy(j, (ar_strided_copy){run->x, column_of(j, &j->x), 1, j->column_count});
+        copy(j, (ar_strided_copy){run->x, column_of(&j->x, j->place.column), 1, j->column_count});
+    j->place.column++;
+    j->place.first_iteration = j->monitor.outcome.iterations;
+    j->place.attempt = AR_CHEAP_FACTORS;
     return true;
 }
 
@@ -199,23 +225,38 @@ static bool resume_place(job *j) {
     return true;
 }
 
-/* Leaves the last column's run in `run`. The history must outlive each column's memory. */
-static bool solve_columns(job *j, ar_solve_run *run) {
+/* The group may come back shorter. */
+static bool solve_group(job *j, ar_run_group *group) {
+    bool solved = true;
+    for (int i = 0; solved && i < group->end - group->begin; i++)
+        solved = begin_column(j, i, &group->begin[i]);
+    solved = solved &&
+             (j->only_preconditioning ? ar_only_precondition(group) : ar_choose_and_solve(group));
+    for (ar_solve_run *run = group->begin; solved && run < group->end; run++)
+        solved = end_column(j, run);
+    for (int i = 0; i < AR_COUNT(j->followers); i++)
+        ar_disown(&j->system->ctx->device, &j->followers[i].monitor);
+    return solved;
+}
+
+/* The history must outlive each group's memory. Once a group has dropped runs, none is formed. */
+static bool solve_columns(job *j, ar_solve_run *last) {
     ar_device *device = &j->system->ctx->device;
-    for (bool last = false; !last; j->place.column++) {
+    for (bool grouping = true;;) {
         const ar_scope scope = ar_scope_begin(device);
-        if (!begin_column(j, run) ||
-            !(j->only_preconditioning ? ar_only_precondition(run) : ar_choose_and_solve(run)) ||
-            !end_column(j, run))
-            return false;
-        last = j->place.column + 1 == j->column_count ||
-               j->monitor.outcome.stop == ANYRANK_STOP_INTERRUPTED;
+        const int size =
+            grouping ? ar_choose_group_size(j->system, j->column_count - j->place.column) : 1;
+        ar_solve_run runs[AR_GROUP_SIZE];
+        ar_run_group group = {runs, runs + size};
+        if (!solve_group(j, &group)) return false;
+        grouping &= group.end == runs + size;
+        *last = group.end[-1];
         ar_keep(device, j->monitor.history.data, &j->monitor);
-        if (!last) ar_scope_end(device, scope);
-        j->place.first_iteration = j->monitor.outcome.iterations;
-        j->place.attempt = AR_CHEAP_FACTORS;
+        if (j->place.column == j->column_count ||
+            j->monitor.outcome.stop == ANYRANK_STOP_INTERRUPTED)
+            return true;
+        ar_scope_end(device, scope);
     }
-    return true;
 }
 
 static void report(const job *j, const ar_solve_run *run, anyrank_solve_result *result) {
@@ -264,9 +305,7 @@ void ar_solve_system(ar_system *s, const anyrank_solve_options *vectors,
         {"bound", ar_values(ANYRANK_F64, &s->bound, sizeof s->bound / sizeof(double))},
         ar_real_part("rounding", &j.progress.rounding)};
     j.progress.vectors = outer + LASTING_PARTS;
-    j.monitor =
-        ar_monitor_begin(ctx, (ar_monitor_settings){s->options.iterations, .measure = "residual",
-                                                    .target = s->options.tolerance});
+    j.monitor = new_monitor(s);
     j.monitor.outer_parts = outer, j.monitor.outer_count = AR_COUNT(outer);
     ar_solve_run run;
     const bool solved = ar_agree(&ctx->comm) && (s->prepared || ar_prepare_matrix(s)) &&

@@ -213,15 +213,17 @@ static bool use_factors(ar_solve_run *run, const char *reason) {
     return true;
 }
 
-static bool iterate(ar_solve_run *run, anyrank_preconditioner preconditioner, const char *reason,
+static bool iterate(ar_run_group *group, anyrank_preconditioner preconditioner, const char *reason,
                     const ar_patience *given) {
-    ar_system *s = run->system;
-    ar_free(&s->ctx->device, run->work);
+    ar_system *s = group->begin->system;
+    ar_free(&s->ctx->device, group->begin->work);
     if (preconditioner == ANYRANK_PRECONDITIONER_AMG && !build_multigrid(s)) return false;
-    run->work = ar_new_vector(s);
-    begin_method(run, method_under(s, preconditioner), preconditioner, reason);
-    run->patience = given ? *given : patience_of(run);
-    return ar_iterate_to_bound(run);
+    group->begin->work = ar_new_vector(s);
+    for (ar_solve_run *run = group->begin; run < group->end; run++) {
+        begin_method(run, method_under(s, preconditioner), preconditioner, reason);
+        run->patience = given ? *given : patience_of(run);
+    }
+    return ar_iterate_to_bound(group);
 }
 
 static const char *why_not_factors(const ar_system *s) {
@@ -231,22 +233,32 @@ static const char *why_not_factors(const ar_system *s) {
                                                   : "this build has no direct solver";
 }
 
-/* An iteration that has others to fall back on. */
-static bool try_iteration(ar_solve_run *run, anyrank_preconditioner preconditioner,
-                          const ar_patience *limits, bool *finished) {
+static bool judge_iteration(ar_solve_run *run, bool *finished) {
     const ar_system *s = run->system;
-    if (!iterate(run, preconditioner, why_not_factors(s), limits)) return false;
     const anyrank_stop stop = run->monitor->outcome.stop;
     *finished = run->monitor->outcome.iterations == run->monitor->limit ||
                 stop == ANYRANK_STOP_CONVERGED || stop == ANYRANK_STOP_INTERRUPTED;
     if (*finished) return true;
     const bool factors_are_no_better = ar_any_solution_will_do(s) || !ar_is_attainable(s);
     if (factors_are_no_better && !ar_is_at_rounding_floor(run, finished)) return false;
+    if (!*finished && !ar_is_outside_range(run, finished)) return false;
     if (!*finished && *run->attempt != AR_HOPEFUL_ITERATION)
         ar_notify(run->ctx, ANYRANK_NOTE, "iteration under %s %s, so another method takes over",
-                  preconditioner == ANYRANK_PRECONDITIONER_AMG ? "multigrid" : "the diagonal",
+                  run->preconditioner == ANYRANK_PRECONDITIONER_AMG ? "multigrid" : "the diagonal",
                   stop == ANYRANK_STOP_ILL_CONDITIONED ? "cannot bound the error"
                                                        : "gains too little");
+    return true;
+}
+
+/* An iteration that has others to fall back on. Runs leave the group's front as they finish. */
+static bool try_iteration(ar_run_group *group, anyrank_preconditioner preconditioner,
+                          const ar_patience *limits) {
+    if (!iterate(group, preconditioner, why_not_factors(group->begin->system), limits))
+        return false;
+    for (bool finished = true; finished && group->begin < group->end; group->begin += finished) {
+        if (!judge_iteration(group->begin, &finished)) return false;
+        if (!finished) group->end = group->begin + 1;
+    }
     return true;
 }
 
@@ -265,22 +277,23 @@ static bool try_factors(ar_solve_run *run, ar_attempt which, bool *finished) {
     return true;
 }
 
-static bool attempt(ar_solve_run *run, ar_attempt which, bool *finished) {
-    const ar_system *s = run->system;
+static bool attempt(ar_run_group *group, ar_attempt which) {
+    const ar_system *s = group->begin->system;
     if (which == AR_BRIEF_ITERATION)
         return !tries_diagonal_first(s) ||
-               try_iteration(run, ANYRANK_PRECONDITIONER_JACOBI, &BRIEF, finished);
+               try_iteration(group, ANYRANK_PRECONDITIONER_JACOBI, &BRIEF);
     if (which == AR_HOPEFUL_ITERATION)
         return !may_yet_factor(s) || !hopeful_iterations(s) ||
-               try_iteration(run, first_preconditioner(s),
-                             &(ar_patience){0.99, hopeful_iterations(s)}, finished);
+               try_iteration(group, first_preconditioner(s),
+                             &(ar_patience){0.99, hopeful_iterations(s)});
     if (which == AR_PATIENT_ITERATION)
-        return try_iteration(run, first_preconditioner(s), &WHILE_FACTORS_REMAIN, finished);
+        return try_iteration(group, first_preconditioner(s), &WHILE_FACTORS_REMAIN);
     if (which == AR_FAIR_FACTORS && !may_yet_factor(s)) return true;
-    if (which != AR_LAST_ITERATION) return try_factors(run, which, finished);
-    *finished = true;
-    return iterate(run, ANYRANK_PRECONDITIONER_JACOBI,
-                   "neither factors nor a quick iteration would serve", NULL);
+    for (bool finished = true; finished && group->begin < group->end; group->begin += finished) {
+        finished = false;
+        if (!try_factors(group->begin, which, &finished)) return false;
+    }
+    return true;
 }
 
 static bool solve_directly(ar_solve_run *run, const char *reason) {
@@ -291,37 +304,54 @@ static bool solve_directly(ar_solve_run *run, const char *reason) {
     return ar_measure_iterate(run);
 }
 
-bool ar_choose_and_solve(ar_solve_run *run) {
-    const ar_system *s = run->system;
+bool ar_choose_and_solve(ar_run_group *group) {
+    ar_solve_run *first = group->begin;
+    const ar_system *s = first->system;
     const anyrank_solve_options *o = &s->options;
-    const bool only_sweeps = o->method == ANYRANK_SOLVE_JACOBI && run->monitor->fixed;
-    if (!only_sweeps && !ar_weigh_rows(run)) return false;
+    int64_t *which = first->attempt;
+    const bool only_sweeps = o->method == ANYRANK_SOLVE_JACOBI && first->monitor->fixed;
+    for (ar_solve_run *run = first; !only_sweeps && run < group->end; run++)
+        if (!ar_weigh_rows(run)) return false;
     const char *asked = o->method           ? "it was asked for"
                         : o->preconditioner ? "a preconditioner was asked for"
                                             : "a number of iterations was asked for";
-    if (o->method == ANYRANK_SOLVE_DIRECT) return solve_directly(run, asked);
+    if (o->method == ANYRANK_SOLVE_DIRECT) return solve_directly(first, asked);
     if (!may_factor(s))
-        return iterate(run,
-                       *run->attempt == AR_LAST_ITERATION && !o->method
-                           ? ANYRANK_PRECONDITIONER_JACOBI
-                           : first_preconditioner(s),
+        return iterate(group,
+                       *which == AR_LAST_ITERATION && !o->method ? ANYRANK_PRECONDITIONER_JACOBI
+                                                                 : first_preconditioner(s),
                        asked, NULL);
-    for (bool finished = false;; *run->attempt = NEXT[*run->attempt]) {
-        if (!attempt(run, (ar_attempt)*run->attempt, &finished)) return false;
-        if (finished) return true;
-    }
+    ar_run_group left = *group;
+    for (; left.begin < left.end && *which != AR_LAST_ITERATION; *which = NEXT[*which])
+        if (!attempt(&left, (ar_attempt)*which)) return false;
+    const bool solved = left.begin == left.end ||
+                        iterate(&left, ANYRANK_PRECONDITIONER_JACOBI,
+                                "neither factors nor a quick iteration would serve", NULL);
+    group->end = left.end;
+    return solved;
 }
 
-bool ar_only_precondition(ar_solve_run *run) {
+static bool cycle_together(const ar_run_group *group) {
+    ar_system *s = group->begin->system;
+    ar_vector_group vectors = {0};
+    for (int i = 0; i < group->end - group->begin; i++)
+        vectors.in[i] = group->begin[i].b, vectors.out[i] = group->begin[i].x;
+    ar_widen_operators(s, true);
+    const bool ready = ar_agree(&s->ctx->comm);
+    if (ready) ar_cycle_group(s, &vectors);
+    ar_free_wide_operators(s);
+    return ready;
+}
+
+static bool precondition(ar_solve_run *run, bool cycled) {
     static const char reason[] = "only the preconditioner was asked for";
     ar_system *s = run->system;
-    if (!ar_set_up_ahead(s)) return false;
     if (s->direct.known.contracts) {
         begin_method(run, ANYRANK_SOLVE_DIRECT, ANYRANK_PRECONDITIONER_NONE, reason);
         if (!ar_solve_by_factors(&s->direct, &s->a, run->b, run->x)) return false;
     } else if (s->amg) {
         begin_method(run, ANYRANK_SOLVE_AUTO, ANYRANK_PRECONDITIONER_AMG, reason);
-        ar_amg_cycle(s->amg, run->b, run->x);
+        if (!cycled) ar_amg_cycle(s->amg, run->b, run->x);
     } else {
         const bool plain = s->options.preconditioner == ANYRANK_PRECONDITIONER_NONE;
         begin_method(run, ANYRANK_SOLVE_AUTO,
@@ -331,4 +361,14 @@ bool ar_only_precondition(ar_solve_run *run) {
     }
     ar_monitor_stop(run->monitor, ANYRANK_STOP_ITERATIONS);
     return ar_measure_iterate(run);
+}
+
+bool ar_only_precondition(const ar_run_group *group) {
+    ar_system *s = group->begin->system;
+    if (!ar_set_up_ahead(s)) return false;
+    const bool together = group->end - group->begin > 1 && s->amg && !s->direct.known.contracts;
+    if (together && !cycle_together(group)) return false;
+    for (ar_solve_run *run = group->begin; run < group->end; run++)
+        if (!precondition(run, together)) return false;
+    return true;
 }

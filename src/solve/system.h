@@ -19,6 +19,13 @@ typedef struct {
     double condition;
 } ar_error_bound;
 
+/* What takes a group's vectors through the matrix or multigrid in one pass. It owns its memory. */
+typedef struct {
+    ar_sparse a;
+    ar_amg *amg;
+    void *in, *out; /* multivectors */
+} ar_wide_operators;
+
 /* A matrix, and what is known of it. It owns the parts that are made when they are first needed. */
 typedef struct {
     anyrank_context *ctx;
@@ -46,6 +53,7 @@ typedef struct {
     ar_amg *amg;
     ar_direct direct;
     const char *reason_to_factor; /* NULL if that was done ahead */
+    ar_wide_operators wide;       /* while a group iterates */
 } ar_system;
 
 /* What `auto` tries. Checkpoints store these numbers, and strategy.c has their order. */
@@ -112,6 +120,13 @@ typedef struct {
     anyrank_preconditioner preconditioner;
     const char *reason;
 } ar_solve_run;
+
+/* Up to AR_GROUP_SIZE right sides that take each step together. Each has a monitor of its own.
+ * Those behind one that fails are dropped, since what is done about that may change their method.
+ */
+typedef struct {
+    ar_solve_run *begin, *end;
+} ar_run_group;
 
 /* matrix.c: check the options and take the matrix; check the rows and prepare products. */
 bool ar_take_matrix(ar_system *, const anyrank_array *, bool copying);
@@ -184,6 +199,11 @@ static inline bool ar_has_negative_diagonal(const ar_system *s) {
     return s->properties.negatives == s->order;
 }
 
+static inline bool ar_has_succeeded(const ar_monitor *monitor) {
+    return monitor->outcome.stop == ANYRANK_STOP_CONVERGED ||
+           monitor->outcome.stop == ANYRANK_STOP_ITERATIONS;
+}
+
 /* MINRES needs a definite preconditioner, which multigrid on an indefinite matrix is not. */
 static inline bool ar_may_take_minres(anyrank_preconditioner preconditioner) {
     return preconditioner != ANYRANK_PRECONDITIONER_AMG;
@@ -212,13 +232,24 @@ bool ar_may_take_multigrid(const ar_system *);
  * needs, ahead of any solve; solves. */
 bool ar_check_method(ar_system *);
 bool ar_set_up_ahead(ar_system *);
-bool ar_choose_and_solve(ar_solve_run *);
+bool ar_choose_and_solve(ar_run_group *);
 /* strategy.c: x = M^-1 b, for the set-up of the first attempt. */
-bool ar_only_precondition(ar_solve_run *);
+bool ar_only_precondition(const ar_run_group *);
 
 /* jacobi.c and krylov.c. Both leave `residual` and `measure` true for x. */
 bool ar_solve_matrix_by_jacobi(ar_solve_run *);
-bool ar_solve_matrix_by_krylov(ar_solve_run *);
+bool ar_solve_matrix_by_krylov(const ar_run_group *);
+
+/* groups.c: how many of so many right sides to solve together. It changes no result. */
+int ar_choose_group_size(const ar_system *, int64_t columns);
+/* groups.c. Local. Whether sharing the products with the matrix gains more than it costs. */
+bool ar_shares_products(const ar_system *);
+/* groups.c. Local. Makes `wide`, and frees it. */
+void ar_widen_operators(ar_system *, bool with_multigrid);
+void ar_free_wide_operators(ar_system *);
+/* groups.c. Collective. out = A in, and out = M^-1 in by multigrid. */
+void ar_multiply_group(ar_system *, const ar_vector_group *);
+void ar_cycle_group(ar_system *, const ar_vector_group *);
 
 /* The sizes of a defect: its length, and its length and largest entry with the rows' weights. */
 typedef struct {
@@ -227,30 +258,37 @@ typedef struct {
 
 /* The refinement of `sum`, whose residual times `scale` is `defect`. */
 typedef struct ar_refinement {
+    ar_solve_run *run;
     void *sum, *defect;
     double scale;
     double reference; /* the length of the right side */
     /* By what factor the defect must still fall; infinite if no fall would do. */
-    bool (*find_shortfall)(ar_solve_run *, const struct ar_refinement *, ar_defect, double *);
+    bool (*find_shortfall)(const struct ar_refinement *, ar_defect, double *);
+
+    bool met, ended;
+    double before; /* the weighted defect before the last round, or 0 */
 } ar_refinement;
 
-/* refinement.c: iterates by the run's method until the measure is at most `target`. */
-bool ar_iterate(ar_solve_run *, double target);
+/* refinement.c. Local. Makes the next iteration go on until the measure is at most `target`. */
+void ar_set_target(const ar_solve_run *, double target);
+/* refinement.c: by the runs' method. */
+bool ar_iterate(const ar_run_group *);
 /* refinement.c. Collective. defect = scale (b - A x), summed in twice the precision. */
 void ar_find_defect(ar_system *, const void *x, const void *b, double scale, void *defect);
 /* refinement.c: until there is no shortfall, or no gain. */
-bool ar_refine(ar_solve_run *, const ar_refinement *, bool *met);
+bool ar_refine(ar_refinement *, int count);
 
 /* bound.c: sets what the system knows of its rows' sums and signs. */
 bool ar_survey_rows(ar_system *);
 /* bound.c: sets `start_goal` and `least_size` from the x that the caller gave. */
 bool ar_aim_below_start(ar_solve_run *);
 /* bound.c: iterates until both the residual and the error are small, or it must give up. */
-bool ar_iterate_to_bound(ar_solve_run *);
+bool ar_iterate_to_bound(ar_run_group *);
 
 /* diagnosis.c. The backward error is the largest weighted residual over the largest entry of x. */
 bool ar_find_backward_error(ar_solve_run *, double *error);
 bool ar_is_at_rounding_floor(ar_solve_run *, bool *at_floor);
+bool ar_is_outside_range(const ar_solve_run *, bool *outside);
 bool ar_explain_failure(ar_solve_run *);
 /* Both are local. */
 double ar_estimate_condition(const ar_solve_run *);

@@ -101,13 +101,25 @@ static void slice(ar_sparse *m, int short_row) {
     if (s->segment_count) list_segments(m, s);
 }
 
+static ar_ghost_exchange exchange_for_products(const ar_sparse *m) {
+    return m->is_full ? ar_new_full_exchange(m->comm, m->column_partition, ar_item_bytes(m))
+                      : ar_new_ghost_exchange(m, ar_item_bytes(m));
+}
+
 void ar_prepare_products(ar_sparse *m, int short_row) {
-    const int item_bytes = (int)ar_type_bytes(m->type);
     if (m->column_partition[m->comm->ranks] <= short_row) ar_list_columns(m);
     if (!m->is_full) ar_ask_for_ghosts(m);
-    m->exchange = m->is_full ? ar_new_full_exchange(m->comm, m->column_partition, item_bytes)
-                             : ar_new_ghost_exchange(m, item_bytes);
+    m->exchange = exchange_for_products(m);
     slice(m, short_row);
+}
+
+ar_sparse ar_widen(const ar_sparse *m) {
+    ar_sparse wide = *m;
+    wide.is_wide = true;
+    wide.exchange = exchange_for_products(&wide);
+    wide.sliced.segment_sums =
+        ar_allocate(m->comm->device, AR_BACKEND, m->sliced.segment_count, ar_item_bytes(&wide));
+    return wide;
 }
 
 void ar_keep_for_products(ar_sparse *m) {
@@ -116,13 +128,14 @@ void ar_keep_for_products(ar_sparse *m) {
 
 /* Interior rows, which need no ghost, are done while the ghosts travel. */
 void ar_multiply(ar_sparse *m, ar_row_pass pass) {
-    const ar_matrix_kernels *kernels = AR_KERNELS_OF(matrix, m);
+    void (*const multiply)(ar_device *, const ar_matrix *, const ar_row_pass *) =
+        m->is_wide ? AR_KERNELS_OF(multivector, m)->multiply : AR_KERNELS_OF(matrix, m)->multiply;
     if (ar_may_communicate(m->comm) && m->exchange.exchange.count) {
         ar_begin_ghosts(m, &m->exchange, pass.x);
         pass.rows = AR_INTERIOR_ROWS;
-        kernels->multiply(m->comm->device, &m->sliced, &pass);
+        multiply(m->comm->device, &m->sliced, &pass);
         ar_exchange_end(m->comm, &m->exchange.exchange);
         pass.rows = AR_BOUNDARY_ROWS;
     }
-    kernels->multiply(m->comm->device, &m->sliced, &pass);
+    multiply(m->comm->device, &m->sliced, &pass);
 }

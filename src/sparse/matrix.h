@@ -6,6 +6,7 @@
 
 #include "mpi/exchange.h"
 #include "sparse/kernels.h"
+#include "sparse/multivector_kernels.h"
 
 /* What ranks send each other to fill a vector's ghosts, for items of one size. */
 typedef struct {
@@ -32,6 +33,7 @@ typedef struct {
     /* From ar_prepare_products. */
     ar_matrix sliced;
     ar_ghost_exchange exchange;
+    bool is_wide; /* its products are with multivectors */
 } ar_sparse;
 
 #define AR_KERNELS_OF(name, m) AR_KERNELS(name, (m)->comm->device, (m)->type)
@@ -42,6 +44,11 @@ static inline const ar_index_kernels *ar_index_kernels_of(const ar_sparse *m) {
 
 static inline int64_t ar_global_rows(const ar_sparse *m) {
     return m->row_partition[m->comm->ranks];
+}
+
+/* Of a row of the vectors that it multiplies. */
+static inline int ar_item_bytes(const ar_sparse *m) {
+    return (int)ar_type_bytes(m->type) * (m->is_wide ? AR_GROUP_SIZE : 1);
 }
 
 /* Local. The bits that a number below `end` may have. */
@@ -96,6 +103,8 @@ void ar_list_columns(ar_sparse *);
 void ar_prepare_products(ar_sparse *, int short_row);
 /* Local. Frees what products do not need. */
 void ar_keep_for_products(ar_sparse *);
+/* Local. A view of a matrix that is prepared for products, whose own are with multivectors. */
+ar_sparse ar_widen(const ar_sparse *);
 /* It fills the ghosts of pass.x. */
 void ar_multiply(ar_sparse *, ar_row_pass);
 

@@ -77,7 +77,7 @@ typedef struct {
 
 typedef struct {
     ar_inspection (*inspect)(ar_device *, const ar_given_rows *);
-    /* out[i] = x[indices[i]], for items of 4 or 8 bytes. */
+    /* out[i] = x[indices[i]], for items of 4 bytes or of whole words. */
     void (*pack)(ar_device *, const void *x, const int32_t *indices, int64_t count, int bytes,
                  void *out);
     /* Fills zeroed `weights` with 1 over each row's largest magnitude, or 1 for a row of zeros. */

@@ -49,7 +49,8 @@ AR_INLINE void ar_inspect_row(const ar_given_rows *g, int64_t row, ar_inspection
 AR_INLINE void ar_pack_item(const void *x, const int32_t *indices, int bytes, void *out,
                             int64_t i) {
     if (bytes == 4) ((uint32_t *)out)[i] = ((const uint32_t *)x)[indices[i]];
-    if (bytes == 8) ((uint64_t *)out)[i] = ((const uint64_t *)x)[indices[i]];
+    for (int64_t word = 0, words = bytes / 8; word < words; word++)
+        ((uint64_t *)out)[i * words + word] = ((const uint64_t *)x)[indices[i] * words + word];
 }
 
 AR_INLINE int64_t ar_segment_end(const ar_matrix *m, ar_row_segment segment) {

@@ -248,7 +248,7 @@ def test_a_singular_matrix_needs_b_in_its_range(anyrank, shape):
     assert_close(matrix @ out["x"], b, atol=1e-6)
     assert "one solution of many" in out.stderr or "few digits" in out.stderr
     out = anyrank.run("solve", path, "--rhs", b + 0.01, status=3)
-    assert "singular" in out.report["warnings"][-1] and out.report["iterations"] < 3000
+    assert "singular" in out.report["warnings"][-1] and out.report["iterations"] < 1000
 
 
 def test_cg_on_an_unsymmetric_matrix_ends_soon(anyrank):
