@@ -19,7 +19,7 @@ import statistics
 import subprocess
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -214,9 +214,15 @@ def main() -> None:
     )
     parser.add_argument("step", choices=steps)
     parser.add_argument("only", nargs="?", default="", help="the cases whose names hold this")
+    parser.add_argument("--ranks", type=int, choices=COUNTS, default=COUNTS[-1], help="the most")
     given = parser.parse_args()
     cases = WEAK if given.step == "check" else WEAK | STRONG
-    sys.exit(not steps[given.step]({n: case for n, case in cases.items() if given.only in n}))
+    chosen = {
+        name: replace(case, ranks=min(case.ranks, given.ranks))
+        for name, case in cases.items()
+        if given.only in name
+    }
+    sys.exit(not steps[given.step](chosen))
 
 
 if __name__ == "__main__":
