@@ -99,6 +99,40 @@ static void a_plan_takes_new_values_and_gives_derivatives(void **state) {
     anyrank_poisson_plan_destroy(plan);
 }
 
+static void assert_is_table_over(const anyrank_array *x, double divisor) {
+    double rows[ROWS][COLUMNS];
+    assert_int_equal(x->shape[1], COLUMNS);
+    assert_int_equal(anyrank_copy_rows(context, x, rows), ANYRANK_OK);
+    for (int64_t row = 0; row < x->rows; row++)
+        for (int column = 0; column < COLUMNS; column++)
+            assert_true(rows[row][column] == table[x->first_row + row][column] / divisor);
+}
+
+static void a_matrix_plan_takes_a_new_matrix_and_survives_a_bad_one(void **state) {
+    (void)state;
+    static double entries[ROWS][ROWS];
+    const anyrank_array columns = rows_of(SPLITS[0]);
+    anyrank_array matrix = rows_of(SPLITS[1]);
+    anyrank_solve_result result = ANYRANK_SOLVE_RESULT;
+    anyrank_solve_plan *plan;
+    matrix.shape[1] = ROWS, matrix.data = entries[matrix.first_row];
+    for (int i = 0; i < ROWS; i++)
+        entries[i][i] = 2;
+    assert_int_equal(anyrank_solve_plan_create(context, &matrix, NULL, &plan), ANYRANK_OK);
+    for (int i = 0; i < ROWS; i++)
+        entries[i][i] = 4;
+    assert_int_equal(anyrank_solve_plan_precondition(plan, &columns, &result), ANYRANK_OK);
+    assert_is_table_over(&result.x, 2);
+    anyrank_solve_free(context, &result);
+
+    assert_int_equal(anyrank_solve_plan_update(plan, &matrix), ANYRANK_OK);
+    entries[ROWS - 1][0] = NAN;
+    assert_int_equal(anyrank_solve_plan_update(plan, &matrix), ANYRANK_ERROR_INPUT);
+    assert_int_equal(anyrank_solve_plan_solve(plan, &columns, NULL, &result), ANYRANK_OK);
+    assert_is_table_over(&result.x, 4);
+    anyrank_solve_plan_destroy(plan);
+}
+
 /* Each rank makes the whole array alone, which on a GPU leaves it on the device, and brings a part.
  */
 static void rows_in_the_back_ends_memory_serve_in_any_split(void **state) {
@@ -147,6 +181,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(any_split_gives_the_same_clusters),
         cmocka_unit_test(a_plan_serves_arrays_in_other_splits),
         cmocka_unit_test(a_plan_takes_new_values_and_gives_derivatives),
+        cmocka_unit_test(a_matrix_plan_takes_a_new_matrix_and_survives_a_bad_one),
         cmocka_unit_test(rows_in_the_back_ends_memory_serve_in_any_split),
         cmocka_unit_test(one_ranks_mistake_reaches_all_and_spoils_nothing)};
     const int failures = anyrank_create(MPI_COMM_WORLD, NULL, &context)
