@@ -29,7 +29,8 @@ JOBS = [
 TONES = "sfft gen:tones,n=1e5,k=5 -k 5"
 # What manylinux lets a wheel take from the system.
 SYSTEM = r"ld-linux.*|lib(c|m|z|dl|rt|pthread|expat|gcc_s|stdc\+\+)\.so.*"
-FRESH = {"PYTHONPATH": "", "LD_LIBRARY_PATH": ""}
+# PyPI's Open MPI aborts where a site's settings ask it for CUDA.
+FRESH = {"PYTHONPATH": "", "LD_LIBRARY_PATH": "", "OMPI_MCA_opal_cuda_support": "0"}
 
 
 @pytest.fixture(scope="module")

@@ -123,14 +123,14 @@ def test_gpu_narrow_tensors_give_the_bits_of_their_wide_copy(gpu, device, name):
     assert ar.kmeans(points, 5).digest == ar.kmeans(wide, 5).digest
 
 
-@pytest.mark.parametrize("device", ["cpu", "cuda"])
-def test_a_tensor_that_requires_a_gradient_is_refused(gpu, device):
+def test_a_gradient_that_would_be_lost_is_refused(anyrank):
     torch = pytest.importorskip("torch")
+    device = "cuda" if anyrank.backend == "gpu" else "cpu"
     b = torch.ones((8, 8), dtype=torch.float64, device=device, requires_grad=True)
     plan = ar.SolvePlan(np.eye(8))
     calls = [
-        lambda: ar.solve(np.eye(8), b),
-        lambda: plan.solve(b),
+        lambda: ar.solve(np.eye(8), b.detach(), initial=b),
+        lambda: plan.solve(b.detach(), b),
         lambda: ar.poisson(grid=(8, 8), left=("flux", b[0])),
         lambda: ar.poisson(grid=(8, 8), shift=b[0, 0]),
         lambda: ar.norm(b),

@@ -82,6 +82,18 @@ def test_a_communicator_keeps_one_context_until_it_is_freed(anyrank):
     assert run(anyrank, code, ranks=2).count("freed") == 2
 
 
+def test_plans_in_a_cycle_are_collected(anyrank):
+    code = f"""
+        import anyrank as ar, gc
+        how = dict(backend={anyrank.backend!r})
+        cycle = [ar.SolvePlan("gen:laplace,grid=30x30", **how), ar.PoissonPlan(grid=(9, 9), **how)]
+        cycle.append(cycle)
+        del cycle
+        print(gc.collect() > 0)
+    """
+    assert run(anyrank, code, env={"MALLOC_PERTURB_": "165"}).strip() == "True"
+
+
 def test_an_uncaught_exception_ends_the_job(cpu):
     code = """
         import anyrank

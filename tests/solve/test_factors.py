@@ -131,6 +131,7 @@ def test_ctrl_c_ends_a_factoring(anyrank, ranks):
             try:
                 ar.solve(matrix, method="direct", **how)
             except KeyboardInterrupt:
-                print("stopped", len(open(f"/proc/self/task/{{os.getpid()}}/children").read()))
+                children = open(f"/proc/self/task/{{os.getpid()}}/children").read()
+                print(f"stopped {{len(children)}}")
     """
     assert run(anyrank, code, ranks).count("stopped 0") == 2 * ranks

@@ -43,6 +43,7 @@ def test_the_preconditioner_serves_scipy(anyrank):
     assert_close(scipy.sparse.linalg.eigsh(matrix, 3, sigma=0, OPinv=inverse)[0], least, rtol=1e-8)
     diagonal = ar.SolvePlan(matrix, precond="jacobi", backend=anyrank.backend).preconditioner
     assert_close(diagonal @ b, b / matrix.diagonal())
+    assert diagonal.matmat(b[:, None]).shape == (1600, 1)
 
 
 def test_the_preconditioner_of_a_file(anyrank):

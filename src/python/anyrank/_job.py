@@ -27,6 +27,8 @@ _NOT_SET = {*_OF_CONTEXT, "comm", "progress"}
 _MAIN_INPUTS = {"points", "matrix", "signal", "input"}
 _options_of = functools.cache(_native.options_of)
 _running: "list[tuple[Job[Any], dict[int, Any]]]" = []
+# By each plan's handle. The collector of cycles would otherwise destroy a context before its plan.
+_context_of_plan: dict[int, _contexts.Context] = {}
 
 
 def _allocate(_: None, dtype: int, count: int, data: Any) -> None:
@@ -48,6 +50,7 @@ class Job(Generic[R]):
     """With a communicator, every method is collective."""
 
     handle: Any = None
+    planned = False
     failure: BaseException | None = None
     library = NUMPY  # of the results
 
@@ -250,6 +253,7 @@ class Job(Generic[R]):
                     _cuda.restore_current(current)
 
     def plan(self) -> None:
+        _context_of_plan[self.handle] = self.context
         self._check(self._execute(None, {}))
         self.operator, self.arrays, self.operators_library = self.arrays, {}, self.library
 
@@ -266,20 +270,15 @@ class Job(Generic[R]):
                 warnings.warn(text, AnyrankWarning, stacklevel=_depth_in_package())
         return result
 
-    def close(self) -> None:
+    def __del__(self) -> None:
         """Only a plan has memory in its context."""
-        handle, self.handle = self.handle, None
-        if not self.planned:
-            _native.job_destroy(handle)
-        elif (
-            context := vars(self).pop("context", None)
-        ) is None or context.process == _contexts.process:
+        if not self.planned or not (context := _context_of_plan.pop(self.handle, None)):
+            _native.job_destroy(self.handle)
+        elif context.process == _contexts.process:
             with _contexts.lock:
-                current = _cuda.save_current() if context and context.gpu is not None else None
-                _native.job_destroy(handle)
+                current = None if context.gpu is None else _cuda.save_current()
+                _native.job_destroy(self.handle)
                 _cuda.restore_current(current)
-
-    __del__ = close
 
 
 def _depth_in_package() -> int:

@@ -326,7 +326,7 @@ class SolvePlan(_Plan[SolveResult]):
         from scipy.sparse.linalg import LinearOperator
 
         def apply(columns: Array) -> Array:
-            return self._open_job().run_plan({"precondition": columns}).x
+            return self._open_job().run_plan({"precondition": columns}).x.reshape(columns.shape)
 
         like = self._matrix if hasattr(self._matrix, "shape") else self.solve(None).x
         order = like.shape[0]
