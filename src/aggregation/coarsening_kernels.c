@@ -110,6 +110,13 @@ AR_INLINE real ar_largest_link(const ar_network *n, int64_t node, bool on_grid) 
     return largest;
 }
 
+/* The reaction term counts as a link to 0. */
+AR_INLINE real ar_least_strong_link(const ar_network *n, int64_t node, bool on_grid) {
+    const real link = ar_largest_link(n, node, on_grid),
+               reaction = ar_reaction_of(n, node, on_grid);
+    return STRONG * (link > reaction ? link : reaction);
+}
+
 AR_INLINE int64_t ar_first_of_group(const int64_t *parents, int64_t node) {
     while (parents[node] != node)
         node = parents[node];
@@ -128,7 +135,7 @@ AR_INLINE void ar_group_node(const ar_aggregating *t, ar_block_nodes b, int k, b
     const int64_t node = ar_block_node(n, b, k, on_grid);
     if (node < 0 || t->ids[node] < 0) return;
     const ar_node_links links = ar_links_of(n, node, on_grid);
-    const real least = STRONG * ar_largest_link(n, node, on_grid);
+    const real least = ar_least_strong_link(n, node, on_grid);
     int64_t leader = -1;
     real pull = 0;
     bool joined = false;
@@ -140,20 +147,23 @@ AR_INLINE void ar_group_node(const ar_aggregating *t, ar_block_nodes b, int k, b
                     : other >= b.first && other < b.first + b.count;
         if (!inside || !(conductance >= least && conductance > 0) || t->ids[other] < 0) continue;
         if (conductance > pull) pull = conductance, leader = other;
-        if (conductance < STRONG * ar_largest_link(n, other, on_grid)) continue;
+        if (conductance < ar_least_strong_link(n, other, on_grid)) continue;
         ar_join_groups(t->ids, node, other);
         joined = true;
     }
     if (!joined && leader >= 0) ar_join_groups(t->ids, node, leader);
 }
 
-/* The smoother alone solves a node that has no links, so it joins no aggregate. */
+/* The smoother alone solves a node that has no strong link. In an aggregate, its reaction term
+ * would tie the others down. */
 AR_INLINE void ar_group_nodes(const ar_aggregating *t, int64_t block, bool on_grid) {
     const ar_block_nodes b = ar_nodes_of_block(t, block, on_grid);
     int64_t groups = 0;
     for (int k = 0; k < b.count; k++) {
         const int64_t node = ar_block_node(&t->fine, b, k, on_grid);
-        if (node >= 0) t->ids[node] = ar_largest_link(&t->fine, node, on_grid) > 0 ? node : -1;
+        if (node < 0) continue;
+        const real least = STRONG * ar_reaction_of(&t->fine, node, on_grid);
+        t->ids[node] = ar_largest_link(&t->fine, node, on_grid) > least ? node : -1;
     }
     for (int k = 0; k < b.count; k++)
         ar_group_node(t, b, k, on_grid);
@@ -220,6 +230,7 @@ AR_INLINE void ar_gather_links(const ar_aggregating *t, int64_t aggregate, bool 
         reaction += ar_reaction_of(n, node, on_grid);
         for (int link = 0; link < links.count; link++) {
             const int64_t target = -2 - t->ids[ar_neighbour(n, links, node, link, on_grid)];
+            if (target < 0) reaction += fabs(links.conductances[link]);
             if (target == t->first + aggregate || target < 0) continue;
             int place = 0;
             while (place < count && open.targets[place] != target)

@@ -189,7 +189,7 @@ bool ar_solve_by_multigrid(ar_poisson_run *run) {
                                .x = ar_field_array(p, p->type, run->u),
                                .count = g.nodes,
                                .mapping = ar_mapping_of(p, &mapping),
-                               .narrow = g.type != p->type,
+                               .narrow = !geometric && g.type == ANYRANK_F32,
                                .scale = run->scale,
                                .reference = run->reference,
                                .method = AR_CG,
