@@ -226,7 +226,7 @@ static bool restart(ar_krylov_solver *k, bool broke_down) {
     return true;
 }
 
-/* A narrow recurrence has reached its target. The problem's conditions need z of the true residual,
+/* The recurrence has reached its target. The problem's conditions need z of the true residual,
  * so the restart comes before the test. */
 static bool refine(ar_krylov_solver *k) {
     const double before = k->starting_measure;
@@ -244,8 +244,8 @@ static bool review(ar_krylov_solver *k) {
     const anyrank_stop halt = (anyrank_stop)k->scalars.halted;
     take_deferred_steps(k);
     k->has_met_target = halt == ANYRANK_STOP_CONVERGED;
-    if (k->system->narrow && (!halt || halt == ANYRANK_STOP_CONVERGED)) return refine(k);
-    if (!measure_x(k, NULL) || (!k->system->narrow && !test_for_convergence(k))) return false;
+    if (k->system->refines && (!halt || halt == ANYRANK_STOP_CONVERGED)) return refine(k);
+    if (!measure_x(k, NULL) || (!k->system->refines && !test_for_convergence(k))) return false;
     if (!ar_monitor_continues(k->monitor)) return true;
     /* Rounding can hide a breakdown of BiCGSTAB, which another shadow residual would avoid. */
     if (halt == ANYRANK_STOP_STAGNATED && k->system->method == AR_BICGSTAB && !k->idle_restarts) {

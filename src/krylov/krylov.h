@@ -66,9 +66,10 @@ typedef struct {
      * may include ghosts, which must be 0 in a new vector and in what the operator makes. */
     int64_t count;
     const ar_row_mapping *mapping;
-    /* All vectors but x are in f32, and the operator need be no better. Only `residual` then knows
-     * the problem to x's precision, so the method restarts from that at every halt. */
-    bool narrow;
+    bool narrow; /* all vectors but x are in f32 */
+    /* Only `residual` knows the problem to x's precision, so the method restarts from that at every
+     * halt, before it tests for a stop. */
+    bool refines;
     double scale;     /* a power of two that keeps residuals within range */
     double reference; /* the scaled norm of a residual that counts as 1 */
     /* Optional. The tolerance must also hold with each row times its weight and `weight_scale`. */

@@ -4,9 +4,11 @@
  * fall short in two ways. Modes that it reduces slowly show in CG's coefficients. And it can miss
  * an island of high coefficient altogether, when no coarse node lies on it: the island then seems
  * stiffer than it is by at most the contrast. So the estimate is |z| times the larger factor.
- * Aggregation gives every island a coarse node. */
+ * Aggregation gives every island a coarse node, and loses one only if rounding makes its coarsest
+ * matrix singular. */
 #include "poisson/run.h"
 
+#include "aggregation/aggregation.h"
 #include "mpi/collective.h"
 #include "runtime/options.h"
 
@@ -17,7 +19,7 @@
 static const double LEAST_FACTOR = 4;
 /* A region behind a narrow neck is as easily overlooked as an island of this contrast. */
 static const double CONTRAST_OF_INSULATORS = 1e4;
-static const double LEAST_IMBALANCE_ALLOWED = 1e-3;
+static const double LEAST_IMBALANCE_ALLOWED = 1e-3, MILD_CONTRAST = 1e3;
 
 double ar_allowed_error_share(const ar_poisson *p) {
     return ar_error_allowed_by(p->options.tolerance, p->type);
@@ -40,17 +42,20 @@ static bool range_of_u(const ar_poisson_run *run, ar_extent *u) {
     return found;
 }
 
+static double overlooked_by_cycle(const ar_poisson_run *run) {
+    const ar_poisson *p = run->p;
+    if (run->method == ANYRANK_POISSON_AMG)
+        return p->methods.aggregation->last.amg.singular ? 1 / ar_epsilon(ANYRANK_F64) : 1;
+    return p->stretch *
+           fmax(p->materials.contrast, p->materials.has_zeros ? CONTRAST_OF_INSULATORS : 1);
+}
+
 static bool estimate_error(ar_poisson_run *run, const ar_error_evidence *evidence) {
     const ar_poisson *p = run->p;
     /* The extents ignore NaN, but a field with one has a NaN residual too. */
     ar_extent z, u;
     if (!ar_field_extent(p, evidence->z, &z) || !range_of_u(run, &u)) return false;
-    const double overlooked =
-        run->method == ANYRANK_POISSON_AMG
-            ? 1
-            : p->stretch *
-                  fmax(p->materials.contrast, p->materials.has_zeros ? CONTRAST_OF_INSULATORS : 1);
-    const double factor = fmax(LEAST_FACTOR * overlooked, evidence->inverse_trace);
+    const double factor = fmax(LEAST_FACTOR * overlooked_by_cycle(run), evidence->inverse_trace);
     /* Where nothing is fixed, a constant in z is no error, but its removal adds to the others. */
     const double size = p->connectivity.singular ? z.most - z.least : magnitude(z);
     const double rounding = run->accuracy.rounding =
@@ -69,6 +74,13 @@ static double flux_of_rounding(const ar_poisson_run *run) {
     for (int axis = 0; axis < p->axes && p->materials.has_zeros; axis++)
         surface += p->cells / (double)p->options.nodes[axis];
     return run->accuracy.rounding * surface / p->materials.contrast;
+}
+
+/* In a good conductor, the error's own flows can dwarf the true ones. They add up to no more than
+ * the residual's 1-norm. */
+static double flows_of_error(const ar_poisson_run *run) {
+    if (run->p->materials.contrast <= MILD_CONTRAST) return 0;
+    return sqrt(run->p->cells) * run->residual * run->reference / run->scale;
 }
 
 /* Where inflows and outflows cancel within each flux, the fluxes are no yardstick, and the
@@ -94,7 +106,8 @@ static bool check_balance(ar_poisson_run *run) {
     for (int i = 0; i < AR_COUNT(gross.flux); i++)
         gross.source += gross.flux[i];
     a->allowed_imbalance =
-        fmax(a->allowed_imbalance, sqrt(ar_epsilon(p->type)) * (gross.source + gross.absorbed));
+        fmax(a->allowed_imbalance,
+             sqrt(ar_epsilon(p->type)) * (gross.source + gross.absorbed - flows_of_error(run)));
     return true;
 }
 

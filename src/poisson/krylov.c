@@ -19,6 +19,7 @@ typedef struct {
     int64_t nodes;
     ar_aggregation *aggregation; /* NULL for geometric multigrid */
     anyrank_type type;           /* of the vectors */
+    const double *residual;      /* the latest true one */
 } grid;
 
 static void *new_vector(void *self) {
@@ -125,7 +126,9 @@ static void aggregation_cycle(void *self, const void *in, void *out) {
 }
 
 static bool assess(void *self, const ar_error_evidence *evidence, ar_shortfall *shortfall) {
-    ar_poisson_run *run = ((grid *)self)->run;
+    const grid *g = self;
+    ar_poisson_run *run = g->run;
+    run->residual = *g->residual;
     const bool assessed = ar_assess_accuracy(run, evidence);
     *shortfall = ar_accuracy_shortfall(run);
     return assessed;
@@ -189,7 +192,8 @@ bool ar_solve_by_multigrid(ar_poisson_run *run) {
                                .x = ar_field_array(p, p->type, run->u),
                                .count = g.nodes,
                                .mapping = ar_mapping_of(p, &mapping),
-                               .narrow = !geometric && g.type == ANYRANK_F32,
+                               .narrow = g.type != p->type,
+                               .refines = !geometric,
                                .scale = run->scale,
                                .reference = run->reference,
                                .method = AR_CG,
@@ -197,6 +201,7 @@ bool ar_solve_by_multigrid(ar_poisson_run *run) {
                                .definite = true,
                                .most_idle_restarts = 1};
     if (!ar_agree(&p->ctx->comm) || !resume_old_checkpoint(&g, system.mapping)) return false;
+    g.residual = &system.residual;
     system.continues = run->monitor.outcome.resumed_from > 0;
     if (!ar_krylov_solve(&system, 1)) return false;
     run->residual = system.residual;

@@ -8,8 +8,8 @@
 
 #include <math.h>
 
-/* Geometric multigrid copes with any contrast that comes gradually, but not with neighbours whose
- * coefficients differ by more than this. */
+/* Geometric multigrid copes with any gradual contrast that the precision resolves, but not with
+ * neighbours whose coefficients differ by more than this. */
 static const double STEEPEST_GEOMETRIC = 100;
 /* Nor with an anisotropy that changes by more than this, since it halves an axis everywhere or not
  * at all. */
@@ -77,7 +77,7 @@ static bool is_too_rough(ar_poisson *p, bool *rough) {
     if (p->materials.contrast > STEEPEST_GEOMETRIC &&
         !find_peak(p, AR_KERNELS(poisson, &p->ctx->device, p->type)->largest_jump, 0, false, &jump))
         return false;
-    *rough = jump > STEEPEST_GEOMETRIC;
+    *rough = jump > STEEPEST_GEOMETRIC || p->materials.contrast * ar_epsilon(p->type) > 1;
     return weigh_axes(p, rough);
 }
 

@@ -231,6 +231,8 @@ def test_a_long_phase_shows_progress(cpu):
     "seeds",
     [
         *(range(first, first + 10) for first in range(0, 60, 10)),
+        (285, 583, 1171, 2573, 3589, 4303, 4761, 4885, 4987),  # islands beside held nodes
+        (789, 971, 3809, 4625, 7717, 10183),  # contrasts beyond the precision
         pytest.param(range(60, 1000), marks=pytest.mark.large),
     ],
     ids=str,
