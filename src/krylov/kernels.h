@@ -56,7 +56,7 @@ typedef struct {
     double inverse_trace, direction_growth;
     ar_minres_scalars minres;
     double factors[AR_STEP_FACTORS]; /* for the next vector step of MINRES or GMRES */
-    bool stalled;                    /* GMRES's last step has hardly changed the residual */
+    int64_t stalled;                 /* GMRES's last step has hardly changed the residual */
 
     double residual; /* the recurrence's, relative */
     double measure;  /* the larger of that and the weighted one; the rule is applied to it */

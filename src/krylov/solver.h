@@ -17,7 +17,7 @@ typedef struct {
     const ar_krylov_kernels *kernels;
     ar_krylov_vectors vectors;
     const ar_reduction *sums; /* of all the systems that are solved together; */
-    int place;                /* this one's place in them, and in their scalars */
+    int64_t place;            /* this one's place in them, and in their scalars */
     ar_dots *dots;            /* this rank's part of its own */
     ar_replay iterations;
     ar_recorded_iteration *recording; /* if not NULL, steps go there instead of to the queue */

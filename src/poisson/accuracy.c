@@ -19,7 +19,8 @@
 static const double LEAST_FACTOR = 4;
 /* A region behind a narrow neck is as easily overlooked as an island of this contrast. */
 static const double CONTRAST_OF_INSULATORS = 1e4;
-static const double LEAST_IMBALANCE_ALLOWED = 1e-3, MILD_CONTRAST = 1e3;
+static const double LEAST_IMBALANCE_ALLOWED = 1e-3;
+static const double MILD_CONTRAST = 1e3, LARGEST_TRACE_AT_CONTRAST = 1e-6;
 
 double ar_allowed_error_share(const ar_poisson *p) {
     return ar_error_allowed_by(p->options.tolerance, p->type);
@@ -76,11 +77,14 @@ static double flux_of_rounding(const ar_poisson_run *run) {
     return run->accuracy.rounding * surface / p->materials.contrast;
 }
 
-/* In a good conductor, the error's own flows can dwarf the true ones. They add up to no more than
- * the residual's 1-norm. */
-static double flows_of_error(const ar_poisson_run *run) {
-    if (run->p->materials.contrast <= MILD_CONTRAST) return 0;
-    return sqrt(run->p->cells) * run->residual * run->reference / run->scale;
+/* Flows within a good conductor can dwarf the fluxes, so less of them counts as a trace. Those of
+ * the error, which add up to no more than the residual's 1-norm, do not count at all. */
+static double trace_of_flows(const ar_poisson_run *run, double flows) {
+    const ar_poisson *p = run->p;
+    const double share = sqrt(ar_epsilon(p->type));
+    if (p->materials.contrast <= MILD_CONTRAST) return share * flows;
+    return fmin(share, LARGEST_TRACE_AT_CONTRAST) *
+           (flows - sqrt(p->cells) * run->residual * run->reference / run->scale);
 }
 
 /* Where inflows and outflows cancel within each flux, the fluxes are no yardstick, and the
@@ -89,7 +93,7 @@ static bool check_balance(ar_poisson_run *run) {
     const ar_poisson *p = run->p;
     ar_accuracy *a = &run->accuracy;
     ar_flows net, gross;
-    a->imbalance = a->allowed_imbalance = 0;
+    a->imbalance = a->allowed_imbalance = a->tolerable_imbalance = 0;
     /* The source was made to balance the given inflows; or no path lets anything flow. */
     if (p->connectivity.singular ||
         (p->options.effective && p->materials.has_zeros && !p->connectivity.crossed))
@@ -105,9 +109,9 @@ static bool check_balance(ar_poisson_run *run) {
     if (!ar_measure_flows(run, true, &gross)) return false;
     for (int i = 0; i < AR_COUNT(gross.flux); i++)
         gross.source += gross.flux[i];
-    a->allowed_imbalance =
-        fmax(a->allowed_imbalance,
-             sqrt(ar_epsilon(p->type)) * (gross.source + gross.absorbed - flows_of_error(run)));
+    const double flows = gross.source + gross.absorbed;
+    a->tolerable_imbalance = sqrt(ar_epsilon(p->type)) * flows;
+    a->allowed_imbalance = fmax(a->allowed_imbalance, trace_of_flows(run, flows));
     return true;
 }
 
@@ -144,6 +148,18 @@ void ar_warn_of_inaccuracy(const ar_poisson_run *run, const char *preface, const
 bool ar_is_accurate(const ar_poisson_run *run) {
     const ar_shortfall shortfall = ar_accuracy_shortfall(run);
     return shortfall.of_recurrence <= 1 && shortfall.of_iterate <= 1;
+}
+
+bool ar_tolerate_imbalance(ar_poisson_run *run) {
+    ar_accuracy *a = &run->accuracy;
+    if (run->monitor.outcome.stop != ANYRANK_STOP_STAGNATED ||
+        a->tolerable_imbalance <= a->allowed_imbalance)
+        return true;
+    a->allowed_imbalance = a->tolerable_imbalance;
+    bool small = run->residual <= run->target;
+    if (!small && ar_is_above_rounding(run->p) && !ar_at_rounding_floor(run, &small)) return false;
+    if (small && ar_is_accurate(run)) ar_monitor_stop(&run->monitor, ANYRANK_STOP_CONVERGED);
+    return true;
 }
 
 bool ar_explain_inaccuracy(ar_poisson_run *run, const char *advice_at_limit) {

@@ -183,7 +183,7 @@ bool ar_solve_by_multigrid(ar_poisson_run *run) {
     ar_row_mapping mapping;
     ar_krylov_system system = {.self = &g,
                                .a = {new_vector, geometric ? apply : apply_network, residual,
-                                     geometric ? update_residual : update_by_network, NULL},
+                                     geometric ? update_residual : update_by_network, NULL, NULL},
                                .m = {.apply = geometric ? cycle : aggregation_cycle,
                                      .apply_and_dot = geometric ? cycle_and_dot : NULL},
                                .monitor = &run->monitor,
@@ -205,5 +205,5 @@ bool ar_solve_by_multigrid(ar_poisson_run *run) {
     system.continues = run->monitor.outcome.resumed_from > 0;
     if (!ar_krylov_solve(&system, 1)) return false;
     run->residual = system.residual;
-    return explain_failure(run);
+    return ar_tolerate_imbalance(run) && explain_failure(run);
 }

@@ -9,6 +9,7 @@
 typedef struct {
     double error, allowed_error, rounding;
     double imbalance, allowed_imbalance;
+    double tolerable_imbalance; /* once rounding has stopped the iteration */
 } ar_accuracy;
 
 typedef struct {
@@ -113,6 +114,8 @@ bool ar_assess_by_cycle(ar_poisson_run *, ar_multigrid *);
 ar_shortfall ar_accuracy_shortfall(const ar_poisson_run *);
 bool ar_is_accurate(const ar_poisson_run *);
 void ar_warn_of_inaccuracy(const ar_poisson_run *, const char *preface, const char *advice);
+/* accuracy.c: a run that has stagnated with a tolerable imbalance may have converged after all. */
+bool ar_tolerate_imbalance(ar_poisson_run *);
 /* accuracy.c: for a run that has ended short of its goal with a residual within the tolerance. If
  * only rounding has kept it from falling below its start's, it has converged after all. */
 bool ar_explain_inaccuracy(ar_poisson_run *, const char *advice_at_limit);

@@ -92,7 +92,7 @@ static void end_round(round_plan plan, const ar_solve_run *round) {
 static bool run_rounds(const round_plan *plans, int count) {
     ar_system *s = plans->refinement->run->system;
     const ar_scope scope = ar_scope_begin(&s->ctx->device);
-    ar_solve_run rounds[AR_GROUP_SIZE];
+    ar_solve_run rounds[AR_GROUP_SIZE] = {0};
     for (int i = 0; i < count; i++)
         if (!begin_round(plans[i], &rounds[i])) return false;
     if (!ar_iterate(&(ar_run_group){rounds, rounds + count})) return false;

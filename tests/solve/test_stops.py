@@ -55,6 +55,16 @@ def test_electrodes_whose_fluxes_cancel_converge(anyrank):
     assert anyrank.run("poisson --fixed", fixed, closed).report["iterations"] < 30
 
 
+def test_electrodes_beside_a_good_conductor_converge_in_f32(anyrank):
+    coefficient, fixed = np.ones((100, 100)), np.full((100, 100), np.nan)
+    coefficient[33:50, 33:66], fixed[16, 20:50], fixed[83, 25:50] = 1e6, 1, -1
+    closed = "--left neumann --right neumann --top neumann --bottom neumann"
+    problem = ["poisson --fixed", fixed, "--coefficient", coefficient, closed]
+    assert_close(
+        anyrank.run(*problem, "--precision f32")["u"], anyrank.run(*problem)["u"], atol=1e-3
+    )
+
+
 def test_a_run_that_cannot_get_there_says_why(anyrank):
     out = anyrank.run("poisson", CHANNEL, "--precision f32 --coefficient", layers(), status=3)
     assert "the residual is small enough, but" in out.report["warnings"][0]
@@ -232,7 +242,7 @@ def test_a_long_phase_shows_progress(cpu):
     [
         *(range(first, first + 10) for first in range(0, 60, 10)),
         (285, 583, 1171, 2573, 3589, 4303, 4761, 4885, 4987),  # islands beside held nodes
-        (789, 971, 3809, 4625, 7717, 10183),  # contrasts beyond the precision
+        (789, 825, 971, 3809, 4625, 7717, 10183),  # contrasts beyond the precision
         pytest.param(range(60, 1000), marks=pytest.mark.large),
     ],
     ids=str,
