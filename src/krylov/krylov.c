@@ -170,7 +170,7 @@ static bool confirm_best(ar_krylov_solver *k) {
 
 /* From the true residual, which it puts in r. */
 static bool begin(const ar_solver_group *group) {
-    if (!group->count) return true;
+    if (group->count < 1) return true;
     for (int i = 0; i < group->count; i++) {
         ar_krylov_solver *k = group->members[i];
         if (!measure_x(k, k->vectors.r)) return false;
