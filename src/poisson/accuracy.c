@@ -26,8 +26,10 @@ double ar_allowed_error_share(const ar_poisson *p) {
     return ar_error_allowed_by(p->options.tolerance, p->type);
 }
 
-bool ar_is_above_rounding(const ar_poisson *p) {
-    return ar_allowed_error_share(p) >= 1000 * ar_epsilon(p->type);
+bool ar_find_excused_residual(const ar_poisson_run *run, double *residual) {
+    *residual = 0;
+    if (ar_allowed_error_share(run->p) < 1000 * ar_epsilon(run->p->type)) return true;
+    return ar_find_stalling_residual(run, residual);
 }
 
 static double magnitude(ar_extent extent) {
@@ -156,9 +158,10 @@ bool ar_tolerate_imbalance(ar_poisson_run *run) {
         a->tolerable_imbalance <= a->allowed_imbalance)
         return true;
     a->allowed_imbalance = a->tolerable_imbalance;
-    bool small = run->residual <= run->target;
-    if (!small && ar_is_above_rounding(run->p) && !ar_at_rounding_floor(run, &small)) return false;
-    if (small && ar_is_accurate(run)) ar_monitor_stop(&run->monitor, ANYRANK_STOP_CONVERGED);
+    if (!ar_is_accurate(run)) return true;
+    double bound = run->target;
+    if (run->residual > bound && !ar_find_excused_residual(run, &bound)) return false;
+    if (run->residual <= bound) ar_monitor_stop(&run->monitor, ANYRANK_STOP_CONVERGED);
     return true;
 }
 

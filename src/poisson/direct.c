@@ -198,13 +198,12 @@ bool ar_solve_directly(ar_poisson_run *run) {
         ar_monitor_record(monitor, &run->residual);
         run->accuracy.error = pow(ar_direct_error_share(p), (double)monitor->outcome.iterations);
         if (run->accuracy.error > fmax(ar_allowed_error_share(p), ar_epsilon(p->type))) continue;
-        bool at_floor = false;
-        if (run->residual > o->tolerance && ar_is_above_rounding(p) &&
-            !ar_at_rounding_floor(run, &at_floor))
-            return false;
-        if (run->residual <= o->tolerance || (at_floor && !(run->residual < before / 2)))
+        double excused = 0;
+        if (run->residual > o->tolerance && !ar_find_excused_residual(run, &excused)) return false;
+        const bool stalled = !(run->residual < before / 2);
+        if (run->residual <= o->tolerance || (stalled && run->residual <= excused))
             ar_monitor_stop(monitor, ANYRANK_STOP_CONVERGED);
-        else if (!(run->residual < before / 2))
+        else if (stalled)
             ar_monitor_stop_at_floor(monitor, run->residual, p->type);
     }
     ar_free(&p->ctx->device, run->defects);

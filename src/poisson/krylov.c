@@ -135,8 +135,7 @@ static bool assess(void *self, const ar_error_evidence *evidence, ar_shortfall *
 }
 
 static bool find_floor(void *self, double *floor) {
-    const ar_poisson_run *run = ((grid *)self)->run;
-    return !ar_is_above_rounding(run->p) || ar_find_stalling_residual(run, floor);
+    return ar_find_excused_residual(((grid *)self)->run, floor);
 }
 
 /* Release 0.2.0 solved for u itself. */

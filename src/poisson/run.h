@@ -103,9 +103,9 @@ bool ar_measure_flows(const ar_poisson_run *, bool of_magnitudes, ar_flows *);
 
 /* accuracy.c. Local. The error allowed, as a share of u's range. */
 double ar_allowed_error_share(const ar_poisson *);
-/* accuracy.c. Local. Whether that is so far above rounding that a u which meets it has converged,
- * even if rounding holds its residual up. */
-bool ar_is_above_rounding(const ar_poisson *);
+/* accuracy.c: the residual up to which an accurate u has converged because rounding holds it there.
+ * It is 0 if the error allowed is itself close to rounding. */
+bool ar_find_excused_residual(const ar_poisson_run *, double *residual);
 /* accuracy.c: sets run->accuracy. */
 bool ar_assess_accuracy(ar_poisson_run *, const ar_error_evidence *);
 /* accuracy.c: the same for Jacobi, by one cycle of multigrid. */
