@@ -127,13 +127,13 @@ def refusal(easy, name, report):
     return Verdict(word, easy, f"{name}: {report['iterations']} iterations, {report['warnings']}")
 
 
-def judge_grid(command, seed, **how):
+def judge_grid(command, seed, method="auto", **how):
     name, easy, precision, problem = draw_grid(seed)
     more, problem = draw_extensions(seed, problem, DTYPE[precision])
     source, coefficient, fixed, faces, spacing, cells, shift = problem
     name += more
     arguments = [
-        "poisson --remove-mean --rhs",
+        f"poisson --method {method} --remove-mean --rhs",
         source,
         face_options(faces),
         "--precision",
@@ -156,11 +156,10 @@ def judge_grid(command, seed, **how):
         return Verdict("wrong", easy, f"{name}: NaN in other places")
     u, exact = u[~np.isnan(exact)], exact[~np.isnan(exact)]
     rounding = 8 * np.finfo(DTYPE[precision]).eps * np.abs(exact).max()
+    rounding += np.finfo(float).eps * np.abs(source).max()  # the reference's, in a region's mean
     error, allowed = np.abs(u - exact).max(), ALLOWED[precision] * np.ptp(exact)
     flows = np.array([*result["flux"].values(), result["source"], -result["absorbed"]])
-    # Two electrodes, or a face with inflow and outflow, can make every net flux 0.
     balanced = abs(flows.sum()) <= max(1e-3, 1000 * TOLERANCE[precision]) * np.abs(flows).max()
-    balanced |= np.count_nonzero(flows) == 1 and abs(flows.sum()) < 1e-3 * np.max(coefficient)
     balanced |= result["floating_regions"] > 0 and abs(flows.sum()) < 1e3 * TOLERANCE[precision]
     right = error <= min(allowed, result.get("error_estimate", allowed)) + rounding and balanced
     detail = f"{name}: off by {error:.2g} of {allowed:.2g} allowed, {result}"

@@ -44,6 +44,17 @@ AR_INLINE bool ar_is_tied(const ar_operator *a, const ar_site *site, int side) {
            ar_couplings_at(a, site, a->form, false).face_conductance[axis] > 0;
 }
 
+/* Of a side on which the node is tied. */
+AR_INLINE int ar_tie_on(const ar_operator *a, const ar_site *site, int side) {
+    const int64_t i = site->index[side / 2];
+    return (side % 2 ? a->subdomain.n[side / 2] - 1 - i : i) <= 1 ? side : (int)AR_BY_MASK;
+}
+
+AR_INLINE void ar_enter_tie(ar_region_facts *facts, int number) {
+    ar_lower_atomically(&facts->least_tie, number);
+    ar_lower_atomically(&facts->least_negated_tie, -number);
+}
+
 /* A node starts under one of its lower neighbours, which leaves few trees to be joined. */
 AR_INLINE double ar_seed_component(const ar_labelling *p, const ar_site *site) {
     int64_t parent = p->a.fixed[site->at] ? (int64_t)AR_NO_COMPONENT : site->at;
@@ -95,8 +106,9 @@ AR_INLINE double ar_enter_component(const ar_labelling *p, const ar_site *site) 
     if (is_root) facts->least_node = ar_node_number(&p->a.subdomain, site->index);
     AR_UNROLL
     for (int side = 0; side < AR_SIDES; side++)
-        if (ar_is_tied(&p->a, site, side)) ar_lower_atomically(facts->loose + side % 2, 0);
-    if (ar_shift_at(&p->a, site, AR_NODAL) > 0) ar_lower_atomically(facts->loose + 1, 0);
+        if (ar_is_tied(&p->a, site, side))
+            ar_enter_tie(facts, p->ties[ar_tie_on(&p->a, site, side)]);
+    if (ar_shift_at(&p->a, site, AR_NODAL) > 0) ar_enter_tie(facts, p->ties[AR_BY_SHIFT]);
     return 0;
 }
 
@@ -124,7 +136,7 @@ AR_INLINE double ar_pin_region(const ar_labelling *p, const ar_site *site) {
     const ar_components *c = &p->components;
     if (c->ids[site->at] == AR_NO_COMPONENT) return 0;
     const ar_region_facts facts = c->facts[c->ids[site->at] - c->first_id];
-    const bool floats = facts.loose[0] && facts.loose[1],
+    const bool floats = facts.least_tie >= AR_TIES,
                pins = floats && facts.least_node == ar_node_number(&p->a.subdomain, site->index);
     if (!floats) c->ids[site->at] = AR_NO_COMPONENT;
     if (pins) ((uint8_t *)p->a.fixed)[site->at] = AR_PINNED_NODE;

@@ -8,11 +8,13 @@
 #include "grid/node_kernels.h"
 
 enum { AR_NO_COMPONENT = -1 };
+/* A node may be tied to a known value on a face, in the mask, or through the shift. */
+enum { AR_BY_SHIFT = AR_BY_MASK + 1, AR_TIES };
 
 /* Of a component, and then of its region. Each word combines by minimum. */
 typedef struct {
     int64_t least_node;
-    int64_t loose[2]; /* 0 if a node is tied to a known value on a lower side; on an upper one */
+    int64_t least_tie, least_negated_tie; /* at least AR_TIES if it has none */
 } ar_region_facts;
 
 /* A floating region's totals: its volume, a quantity, and that quantity's magnitude. Each is two
@@ -31,8 +33,9 @@ typedef struct {
     AR_NODES;
     ar_components components;
     int64_t *counter;
-    int side;       /* of the rank's block, on which the box lies */
-    int64_t *links; /* NULL, or room for each one's own id and the ghost's */
+    int ties[AR_TIES]; /* each one's number; those to the same value share one */
+    int side;          /* of the rank's block, on which the box lies */
+    int64_t *links;    /* NULL, or room for each one's own id and the ghost's */
 } ar_labelling;
 
 /* The quantity is volume x `field` or, without that, b. `weight` brings it below 1. */

@@ -20,7 +20,6 @@ static const double LEAST_FACTOR = 4;
 /* A region behind a narrow neck is as easily overlooked as an island of this contrast. */
 static const double CONTRAST_OF_INSULATORS = 1e4;
 static const double LEAST_IMBALANCE_ALLOWED = 1e-3;
-static const double MILD_CONTRAST = 1e3, LARGEST_TRACE_AT_CONTRAST = 1e-6;
 
 double ar_allowed_error_share(const ar_poisson *p) {
     return ar_error_allowed_by(p->options.tolerance, p->type);
@@ -69,51 +68,93 @@ static bool estimate_error(ar_poisson_run *run, const ar_error_evidence *evidenc
     return true;
 }
 
+/* A sum of flows that cancel is known only to a trace of their sizes. */
+static double trace_of(const ar_poisson *p, double gross) {
+    return sqrt(ar_epsilon(p->type)) * gross;
+}
+
+static bool has_given_inflow(const ar_poisson *p, const ar_flows *net, const ar_flows *gross) {
+    bool given = fabs(net->source) > trace_of(p, gross->source);
+    for (int i = 0; i < 2 * p->axes; i++) {
+        const anyrank_face_kind kind = p->options.faces[i].kind;
+        given |= (kind == ANYRANK_FACE_NEUMANN || kind == ANYRANK_FACE_FLUX) && net->flux[i] != 0;
+    }
+    return given;
+}
+
 /* Insulators may leave no path, and then the fluxes are only u's rounding. This is as much of that
  * as the faces would carry if they were all of the weakest phase. */
 static double flux_of_rounding(const ar_poisson_run *run) {
     const ar_poisson *p = run->p;
     double surface = 0;
-    for (int axis = 0; axis < p->axes && p->materials.has_zeros; axis++)
+    for (int axis = 0; axis < p->axes; axis++)
         surface += p->cells / (double)p->options.nodes[axis];
     return run->accuracy.rounding * surface / p->materials.contrast;
 }
 
-/* Flows within a good conductor can dwarf the fluxes, so less of them counts as a trace. Those of
- * the error, which add up to no more than the residual's 1-norm, do not count at all. */
-static double trace_of_flows(const ar_poisson_run *run, double flows) {
-    const ar_poisson *p = run->p;
-    const double share = sqrt(ar_epsilon(p->type));
-    if (p->materials.contrast <= MILD_CONTRAST) return share * flows;
-    return fmin(share, LARGEST_TRACE_AT_CONTRAST) *
-           (flows - sqrt(p->cells) * run->residual * run->reference / run->scale);
+static double excess_of(const ar_flows *net) {
+    double total = net->source - net->absorbed;
+    for (int i = 0; i < AR_COUNT(net->flux); i++)
+        total += net->flux[i];
+    return total;
 }
 
-/* Where inflows and outflows cancel within each flux, the fluxes are no yardstick, and the
- * imbalance need only be a trace of the flows' sizes. */
+/* The imbalance that these net flows allow. */
+static double yardstick(const ar_poisson *p, const ar_flows *net) {
+    double largest = fmax(fabs(net->source), fabs(net->absorbed));
+    for (int i = 0; i < AR_COUNT(net->flux); i++)
+        largest = fmax(largest, fabs(net->flux[i]));
+    return fmax(LEAST_IMBALANCE_ALLOWED, 1000 * p->options.tolerance) * largest;
+}
+
+void ar_complete_balance(const ar_accuracy *a, ar_flows *net) {
+    if (!a->has_implied_flux) return;
+    net->flux[a->implied_flux] = 0;
+    net->flux[a->implied_flux] -= excess_of(net);
+}
+
+/* The flux with the largest flows is the least certain, so it is taken from the balance instead.
+ * That is sound if the other terms are known well enough, or if each of them cancels too. */
+static void allow_for_cancellation(ar_poisson_run *run, ar_flows net, const ar_flows *gross) {
+    const ar_poisson *p = run->p;
+    ar_accuracy *a = &run->accuracy;
+    a->implied_flux = 0;
+    for (int i = 1; i < AR_COUNT(net.flux); i++)
+        if (gross->flux[i] > gross->flux[a->implied_flux]) a->implied_flux = i;
+    double others = gross->source + gross->absorbed;
+    bool all_cancel = fabs(net.source) <= trace_of(p, gross->source) &&
+                      fabs(net.absorbed) <= trace_of(p, gross->absorbed);
+    for (int i = 0; i < AR_COUNT(net.flux); i++) {
+        if (i == a->implied_flux) continue;
+        others += gross->flux[i];
+        all_cancel &= fabs(net.flux[i]) <= trace_of(p, gross->flux[i]);
+    }
+    a->has_implied_flux = true;
+    ar_complete_balance(a, &net);
+    if (all_cancel || trace_of(p, others) <= yardstick(p, &net))
+        a->allowed_imbalance =
+            fmax(a->allowed_imbalance, trace_of(p, others + gross->flux[a->implied_flux]));
+    a->has_implied_flux = a->imbalance <= a->allowed_imbalance;
+}
+
 static bool check_balance(ar_poisson_run *run) {
     const ar_poisson *p = run->p;
     ar_accuracy *a = &run->accuracy;
     ar_flows net, gross;
-    a->imbalance = a->allowed_imbalance = a->tolerable_imbalance = 0;
+    a->imbalance = a->allowed_imbalance = 0;
+    a->has_implied_flux = false;
     /* The source was made to balance the given inflows; or no path lets anything flow. */
     if (p->connectivity.singular ||
         (p->options.effective && p->materials.has_zeros && !p->connectivity.crossed))
         return true;
     if (!ar_measure_flows(run, false, &net)) return false;
-    double total = net.source - net.absorbed, largest = fmax(fabs(net.source), fabs(net.absorbed));
-    for (int i = 0; i < AR_COUNT(net.flux); i++)
-        total += net.flux[i], largest = fmax(largest, fabs(net.flux[i]));
-    a->imbalance = fabs(total);
-    a->allowed_imbalance = fmax(LEAST_IMBALANCE_ALLOWED, 1000 * p->options.tolerance) * largest +
-                           flux_of_rounding(run);
+    a->imbalance = fabs(excess_of(&net));
+    a->allowed_imbalance = yardstick(p, &net) + run->source_rounding;
     if (a->imbalance <= a->allowed_imbalance) return true;
     if (!ar_measure_flows(run, true, &gross)) return false;
-    for (int i = 0; i < AR_COUNT(gross.flux); i++)
-        gross.source += gross.flux[i];
-    const double flows = gross.source + gross.absorbed;
-    a->tolerable_imbalance = sqrt(ar_epsilon(p->type)) * flows;
-    a->allowed_imbalance = fmax(a->allowed_imbalance, trace_of_flows(run, flows));
+    if (p->materials.has_zeros && !p->connectivity.crossed && !has_given_inflow(p, &net, &gross))
+        a->allowed_imbalance += flux_of_rounding(run);
+    allow_for_cancellation(run, net, &gross);
     return true;
 }
 
@@ -150,19 +191,6 @@ void ar_warn_of_inaccuracy(const ar_poisson_run *run, const char *preface, const
 bool ar_is_accurate(const ar_poisson_run *run) {
     const ar_shortfall shortfall = ar_accuracy_shortfall(run);
     return shortfall.of_recurrence <= 1 && shortfall.of_iterate <= 1;
-}
-
-bool ar_tolerate_imbalance(ar_poisson_run *run) {
-    ar_accuracy *a = &run->accuracy;
-    if (run->monitor.outcome.stop != ANYRANK_STOP_STAGNATED ||
-        a->tolerable_imbalance <= a->allowed_imbalance)
-        return true;
-    a->allowed_imbalance = a->tolerable_imbalance;
-    if (!ar_is_accurate(run)) return true;
-    double bound = run->target;
-    if (run->residual > bound && !ar_find_excused_residual(run, &bound)) return false;
-    if (run->residual <= bound) ar_monitor_stop(&run->monitor, ANYRANK_STOP_CONVERGED);
-    return true;
 }
 
 bool ar_explain_inaccuracy(ar_poisson_run *run, const char *advice_at_limit) {

@@ -192,7 +192,7 @@ bool ar_solve_by_multigrid(ar_poisson_run *run) {
                                .count = g.nodes,
                                .mapping = ar_mapping_of(p, &mapping),
                                .narrow = g.type != p->type,
-                               .refines = !geometric,
+                               .refines = !geometric || ar_is_beyond_precision(p),
                                .scale = run->scale,
                                .reference = run->reference,
                                .method = AR_CG,
@@ -204,5 +204,5 @@ bool ar_solve_by_multigrid(ar_poisson_run *run) {
     system.continues = run->monitor.outcome.resumed_from > 0;
     if (!ar_krylov_solve(&system, 1)) return false;
     run->residual = system.residual;
-    return ar_tolerate_imbalance(run) && explain_failure(run);
+    return explain_failure(run);
 }

@@ -77,7 +77,7 @@ static bool is_too_rough(ar_poisson *p, bool *rough) {
     if (p->materials.contrast > STEEPEST_GEOMETRIC &&
         !find_peak(p, AR_KERNELS(poisson, &p->ctx->device, p->type)->largest_jump, 0, false, &jump))
         return false;
-    *rough = jump > STEEPEST_GEOMETRIC || p->materials.contrast * ar_epsilon(p->type) > 1;
+    *rough = jump > STEEPEST_GEOMETRIC || ar_is_beyond_precision(p);
     return weigh_axes(p, rough);
 }
 

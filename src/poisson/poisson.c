@@ -156,7 +156,7 @@ bool ar_open_run(ar_poisson_run *run, const anyrank_array *sources) {
     const int64_t size = ar_type_bytes(p->type);
     const bool by_jacobi = run->method == ANYRANK_POISSON_JACOBI;
     run->source.factor = p->source_factor;
-    run->accuracy.error = NAN;
+    run->accuracy = (ar_accuracy){.error = NAN};
     run->sweeps = by_jacobi ? ar_jacobi_depth(p, ar_present(sources) || ar_has_face_arrays(p)) : 1;
     run->depth = (int)ar_max(run->sweeps, p->options.gradient ? 2 : 1);
     if (run->method == ANYRANK_POISSON_DIRECT && p->ctx->comm.ranks == 1) run->depth = 0;

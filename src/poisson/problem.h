@@ -53,7 +53,7 @@ typedef struct {
 typedef struct {
     bool singular;            /* the whole grid is one region, and nothing holds it */
     int64_t floating;         /* regions, where there are insulators */
-    bool crossed;             /* some region joins a lower face to an upper one */
+    bool crossed;             /* some region joins two known values */
     double live_cells;        /* `cells`, less the insulators */
     ar_components components; /* without `ids` unless floating regions have to be seen to */
     ar_link *links;
@@ -116,6 +116,11 @@ static inline bool ar_in_slabs(const ar_poisson *p) {
 
 static inline bool ar_is_stretched(const ar_poisson *p) {
     return p->widths[0] || p->widths[1] || p->widths[2];
+}
+
+/* Whether the weakest links are lost in the rounding of the strongest. */
+static inline bool ar_is_beyond_precision(const ar_poisson *p) {
+    return p->materials.contrast * ar_epsilon(p->type) > 1;
 }
 
 /* Whether the coefficient, the shift or the fixed nodes come as arrays. */

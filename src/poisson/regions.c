@@ -21,6 +21,22 @@ static int64_t take_count(ar_device *device, const ar_labelling *task) {
     return count;
 }
 
+/* A fixed node at a face counts as that face's. So beside a mask no two faces are alike, and one
+ * that holds no value stands for the mask. */
+static void number_ties(const ar_poisson *p, int ties[AR_TIES]) {
+    double values[AR_TIES] = {[AR_BY_MASK] = NAN, [AR_BY_SHIFT] = 0};
+    for (int face = 0; face < AR_SIDES; face++)
+        values[face] = ar_present(&p->face_arrays[face]) || p->materials.fixed_values
+                           ? NAN
+                           : p->faces[face].value;
+    for (int tie = 0; tie < AR_TIES; tie++)
+        for (ties[tie] = 0; ties[tie] < tie && values[ties[tie]] != values[tie];)
+            ties[tie]++;
+    for (int face = 0; face < AR_SIDES; face++)
+        if (p->faces[face].kind != ANYRANK_FACE_FIXED && p->faces[face].kind != ANYRANK_FACE_ROBIN)
+            ties[face] = AR_BY_MASK;
+}
+
 static void find_components(const ar_poisson *p, ar_labelling *task) {
     ar_device *device = &p->ctx->device;
     const ar_region_kernels *kernels = kernels_of(p);
@@ -87,6 +103,7 @@ bool ar_find_regions(ar_poisson *p, ar_exchange *mask_ghosts) {
     if (p->cells > (double)AR_UNCARRIED_TERMS)
         return ar_refuse(comm->device, "a grid with insulators may have 2^36 nodes at most");
     ar_labelling task = {AR_OVER(p), .counter = ar_zeroed(comm->device, AR_BACKEND, 1, 8)};
+    number_ties(p, task.ties);
     find_components(p, &task);
     c->components = task.components;
     if (comm->ranks > 1 && !find_links(p, task)) return false;
@@ -94,7 +111,7 @@ bool ar_find_regions(ar_poisson *p, ar_exchange *mask_ghosts) {
     if (!facts) return false;
     int64_t crossing = 0;
     for (int64_t i = 0; i < c->components.count; i++)
-        crossing += !facts[i].loose[0] && !facts[i].loose[1];
+        crossing += facts[i].least_tie < -facts[i].least_negated_tie;
     ar_copy(comm->device, c->components.facts, facts, c->components.count * (int64_t)sizeof *facts);
     ar_free(comm->device, facts);
     c->crossed = ar_count(comm, crossing) > 0;
@@ -117,8 +134,9 @@ typedef struct {
 } region_total;
 
 /* Gives the host, for each of the rank's components, its region's totals of volume x `field`, or
- * without one of b; NULL if all are 0. */
-static bool total_regions(const ar_poisson_run *run, const void *field, region_total **totals) {
+ * without one of b; NULL if all are 0. `peak` is the largest term. */
+static bool total_regions(const ar_poisson_run *run, const void *field, region_total **totals,
+                          double *peak) {
     const ar_poisson *p = run->p;
     ar_device *device = &p->ctx->device;
     const int64_t count = p->connectivity.components.count;
@@ -127,10 +145,9 @@ static bool total_regions(const ar_poisson_run *run, const void *field, region_t
     ar_region_step task = {AR_TALLIED(p), .components = p->connectivity.components,
                            .source = run->source, .field = (void *)field};
     kernels_of(p)->total_region(device, &task);
-    double peak;
-    if (!ar_read_tally(p, NULL, &peak)) return false;
-    if (!(peak >= DBL_MIN && isfinite(peak))) return true;
-    task.weight = ldexp(1, -ilogb(peak) - 1);
+    if (!ar_read_tally(p, NULL, peak)) return false;
+    if (!(*peak >= DBL_MIN && isfinite(*peak))) return true;
+    task.weight = ldexp(1, -ilogb(*peak) - 1);
     task.totals = ar_zeroed(device, AR_BACKEND, count * AR_REGION_WORDS, sizeof(int64_t));
     *totals = ar_allocate(device, AR_HOST, count, sizeof **totals);
     kernels_of(p)->total_region(device, &task);
@@ -143,7 +160,7 @@ static bool total_regions(const ar_poisson_run *run, const void *field, region_t
                                     ldexp((double)limbs[i][which][1], -AR_REGION_BITS),
                                 -AR_REGION_BITS);
         (*totals)[i] = (region_total){sums[0], sums[1] / task.weight, sums[2] / task.weight,
-                                      8 * DBL_EPSILON * peak * sums[0]};
+                                      8 * DBL_EPSILON * *peak * sums[0]};
     }
     return true;
 }
@@ -188,9 +205,11 @@ static bool require_balance(const ar_poisson *p, const region_total *totals) {
 bool ar_balance_regions(ar_poisson_run *run) {
     const ar_poisson *p = run->p;
     region_total *totals;
-    if (!total_regions(run, NULL, &totals)) return false;
+    double peak;
+    if (!total_regions(run, NULL, &totals, &peak)) return false;
     if (!totals) return true;
     if (!p->options.remove_mean) return require_balance(p, totals);
+    run->source_rounding = ar_epsilon(p->type) * peak * p->connectivity.live_cells;
     return ar_fold_source(run, &run->given_source, false) &&
            subtract_means(p, totals, p->source_factor, run->given_source.values.own) &&
            ar_fold_source(run, &run->source, true);
@@ -198,6 +217,7 @@ bool ar_balance_regions(ar_poisson_run *run) {
 
 bool ar_centre_regions(const ar_poisson_run *run) {
     region_total *totals;
-    return total_regions(run, run->u, &totals) &&
+    double peak;
+    return total_regions(run, run->u, &totals, &peak) &&
            (!totals || subtract_means(run->p, totals, 1, run->u));
 }

@@ -29,6 +29,7 @@ static bool report_flows(const ar_poisson_run *run, anyrank_poisson_result *resu
         flows = ar_found_flows(p);
     else if (!ar_measure_flows(run, false, &flows))
         return false;
+    ar_complete_balance(&run->accuracy, &flows);
     for (int i = 0; i < AR_COUNT(flows.flux); i++)
         result->flux[i] = ar_in_units(p->ctx, "a flux", flows.flux[i], p->conductance, ANYRANK_F64);
     result->source =
@@ -64,7 +65,7 @@ static bool finish_fields(ar_poisson_run *run, anyrank_poisson_result *result) {
     if (p->options.gradient) find_gradient(run, &result->gradient);
     if (p->offset != 0 && !restore_offset(run, result)) return false;
     if (p->materials.has_zeros) {
-        if (!report_flows(run, result)) return false;
+        if (p->offset == 0 && !report_flows(run, result)) return false;
         ar_blank_insulators(run);
     }
     result->u = ar_field_array(p, p->type, run->u);

@@ -9,7 +9,8 @@
 typedef struct {
     double error, allowed_error, rounding;
     double imbalance, allowed_imbalance;
-    double tolerable_imbalance; /* once rounding has stopped the iteration */
+    bool has_implied_flux; /* one that the other flows give more exactly than u does */
+    int implied_flux;
 } ar_accuracy;
 
 typedef struct {
@@ -17,6 +18,7 @@ typedef struct {
     /* The faces' arrays enter the equations as part of the first. The fluxes are measured with the
      * second, which lacks them. */
     ar_source_term source, given_source;
+    double source_rounding; /* what taking out the regions' means may have left of their total */
     anyrank_poisson_method method;
     ar_monitor monitor;
     int depth, sweeps; /* of u's ghosts; in one of Jacobi's blocks */
@@ -114,8 +116,8 @@ bool ar_assess_by_cycle(ar_poisson_run *, ar_multigrid *);
 ar_shortfall ar_accuracy_shortfall(const ar_poisson_run *);
 bool ar_is_accurate(const ar_poisson_run *);
 void ar_warn_of_inaccuracy(const ar_poisson_run *, const char *preface, const char *advice);
-/* accuracy.c: a run that has stagnated with a tolerable imbalance may have converged after all. */
-bool ar_tolerate_imbalance(ar_poisson_run *);
+/* accuracy.c. Local. Sets the implied flux, if there is one, so that the net flows balance. */
+void ar_complete_balance(const ar_accuracy *, ar_flows *net);
 /* accuracy.c: for a run that has ended short of its goal with a residual within the tolerance. If
  * only rounding has kept it from falling below its start's, it has converged after all. */
 bool ar_explain_inaccuracy(ar_poisson_run *, const char *advice_at_limit);

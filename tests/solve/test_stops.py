@@ -65,8 +65,15 @@ def test_electrodes_beside_a_good_conductor_converge_in_f32(anyrank):
     )
 
 
+def test_a_flux_that_rounding_swamps_is_taken_from_the_balance(anyrank):
+    problem = ["poisson", CHANNEL, "--coefficient", layers()]
+    narrow, wide = anyrank.run(*problem, "--precision f32"), anyrank.run(*problem)
+    assert_close(narrow.result["flux"]["left"], wide.result["flux"]["left"], atol=1e-3)
+
+
 def test_a_run_that_cannot_get_there_says_why(anyrank):
-    out = anyrank.run("poisson", CHANNEL, "--precision f32 --coefficient", layers(), status=3)
+    coefficient = np.minimum(layers() + layers()[:, ::-1], 1e10)
+    out = anyrank.run("poisson", CHANNEL, "--precision f32 --coefficient", coefficient, status=3)
     assert "the residual is small enough, but" in out.report["warnings"][0]
 
 
@@ -243,6 +250,18 @@ def test_a_long_phase_shows_progress(cpu):
         *(range(first, first + 10) for first in range(0, 60, 10)),
         (285, 583, 1171, 2573, 3589, 4303, 4761, 4885, 4987),  # islands beside held nodes
         (789, 825, 971, 3809, 4625, 7717, 10183),  # contrasts beyond the precision
+        (
+            12085,
+            12395,
+            13639,
+            13653,
+            13793,
+            15445,
+            16337,
+            23115,
+            31837,
+            44609,
+        ),  # fluxes that cancel
         pytest.param(range(60, 1000), marks=pytest.mark.large),
     ],
     ids=str,
@@ -252,3 +271,9 @@ def test_hard_problems_are_right_or_refused(anyrank, seeds):
         verdict = judge(anyrank, seed, ranks=3 if seed % 10 == 7 else 1)
         allowed = ["right"] if verdict.easy else ["right", "refused"]
         assert verdict.word in allowed, (seed, verdict.detail)
+
+
+@pytest.mark.parametrize("seed", [3085, 4625, 4699, 5443, 6891])
+def test_geometric_multigrid_passes_off_nothing_beyond_its_precision(anyrank, seed):
+    verdict = judge(anyrank, seed, method="multigrid")
+    assert verdict.word in ("right", "refused"), verdict.detail
