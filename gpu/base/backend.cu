@@ -73,6 +73,7 @@ void close_device(ar_device *device) {
     for (const ar_cached_plan &plan : gpu.plans)
         if (plan.key[0]) CUFFT(Destroy)(plan.handle);
     if (gpu.blas) CUBLAS(Destroy_v2)(gpu.blas);
+    if (gpu.solver) CUSOLVER(Destroy)(gpu.solver);
     for (const ar_timed_span &span : gpu.spans)
         if (span.start) cudaEventDestroy(span.start), cudaEventDestroy(span.stop);
     cudaFreeHost(gpu.host_results);

@@ -1,4 +1,4 @@
-/* cuFFT and cuBLAS are loaded on first use, since they are large, and only sfft needs them. Those
+/* cuFFT, cuBLAS and cuSOLVER are loaded on first use, since they are large and seldom needed. Those
  * of CUDA 12 and 13 both serve. */
 #pragma once
 
@@ -6,6 +6,7 @@
 
 #include <cublas_v2.h>
 #include <cufftXt.h>
+#include <cusolverDn.h>
 #include <dlfcn.h>
 
 extern "C" {
@@ -27,6 +28,16 @@ inline void *cublas() {
     return library;
 }
 
+inline void *cusolver() {
+    static void *const library = load_either("cusolver", 12);
+    return library;
+}
+
+inline bool is_loaded(const char *file) {
+    void *library = dlopen(file, RTLD_LAZY | RTLD_NOLOAD);
+    return library && !dlclose(library);
+}
+
 inline bool require(ar_device *device, void *library, const char *name) {
     return library ||
            ar_fail(device,
@@ -38,3 +49,19 @@ inline bool require(ar_device *device, void *library, const char *name) {
 /* A function of a library that has been required. */
 #define CUFFT(name) reinterpret_cast<decltype(&cufft##name)>(dlsym(cufft(), "cufft" #name))
 #define CUBLAS(name) reinterpret_cast<decltype(&cublas##name)>(dlsym(cublas(), "cublas" #name))
+#define CUSOLVER(name)                                                                             \
+    reinterpret_cast<decltype(&cusolverDn##name)>(dlsym(cusolver(), "cusolverDn" #name))
+
+inline bool check(ar_device *device, cublasStatus_t status) {
+    return status == CUBLAS_STATUS_SUCCESS ||
+           ar_fail(device, "the GPU failed: %s", CUBLAS(GetStatusString)(status));
+}
+
+/* It works in the queue in use. NULL after an error. */
+inline cublasHandle_t blas_of(ar_device *device) {
+    ar_gpu_state &gpu = gpu_of(device);
+    const bool ready = !ar_failed(device) && require(device, cublas(), "cuBLAS") &&
+                       (gpu.blas || check(device, CUBLAS(Create_v2)(&gpu.blas))) &&
+                       check(device, CUBLAS(SetStream_v2)(gpu.blas, gpu.stream));
+    return ready ? gpu.blas : nullptr;
+}

@@ -32,6 +32,8 @@ struct ar_gpu_state {
     cudaEvent_t followed;
     void *results, *host_results; /* where kernels leave their few words for the host */
     struct cublasContext *blas;
+    struct cusolverDnContext *solver;
+    double dense_flops; /* of all dense factors so far */
     ar_cached_plan plans[8];
     int plans_made;
     ar_timed_span spans[64]; /* a ring */

@@ -106,21 +106,16 @@ void probe(ar_device *device, const ar_segment *s, const ar_chirp *chirp, ar_pro
 /* Row-major products = samples x roots. */
 void multiply(ar_device *device, const real *samples, int rows, int width, int pitch,
               const real *roots, int columns, real *products) {
-    ar_gpu_state &gpu = gpu_of(device);
     const real one = 1, zero = 0;
-    if (!require(device, cublas(), "cuBLAS")) return;
-    cublasStatus_t status = gpu.blas ? CUBLAS_STATUS_SUCCESS : CUBLAS(Create_v2)(&gpu.blas);
-    if (status == CUBLAS_STATUS_SUCCESS) status = CUBLAS(SetStream_v2)(gpu.blas, gpu.stream);
+    const cublasHandle_t blas = blas_of(device);
+    if (!blas) return;
 #if AR_REAL_BITS == 32
     const auto gemm = CUBLAS(Sgemm_v2);
 #else
     const auto gemm = CUBLAS(Dgemm_v2);
 #endif
-    if (status == CUBLAS_STATUS_SUCCESS)
-        status = gemm(gpu.blas, CUBLAS_OP_N, CUBLAS_OP_N, columns, rows, width, &one, roots,
-                      columns, samples, pitch, &zero, products, columns);
-    if (status != CUBLAS_STATUS_SUCCESS)
-        ar_fail(device, "the GPU failed: %s", CUBLAS(GetStatusString)(status));
+    check(device, gemm(blas, CUBLAS_OP_N, CUBLAS_OP_N, columns, rows, width, &one, roots, columns,
+                       samples, pitch, &zero, products, columns));
 }
 
 void multiply_rows(ar_device *device, const ar_band_sums *b) {
@@ -130,9 +125,8 @@ void multiply_rows(ar_device *device, const ar_band_sums *b) {
     const int64_t rows = s.count / AR_ROW_SAMPLES, rest = s.count % AR_ROW_SAMPLES;
     const real *samples = static_cast<const real *>(s.data), *roots = static_cast<real *>(b->roots);
     real *moments = static_cast<real *>(b->moments);
-    if (rows && !ar_failed(device))
-        multiply(device, samples, int(rows), pitch, pitch, roots, columns, moments);
-    if (rest && !ar_failed(device))
+    if (rows) multiply(device, samples, int(rows), pitch, pitch, roots, columns, moments);
+    if (rest)
         multiply(device, samples + rows * pitch, 1, parts * int(rest), pitch, roots, columns,
                  moments + rows * columns);
 }

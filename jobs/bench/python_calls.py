@@ -20,6 +20,7 @@ FITS: list[dict[str, Any]] = [
     {"k": 1024},
 ]
 GRIDS = [(256, 256), (1024, 1024), (64, 64, 64), (128, 128, 128), (300, 300, 300), (16, 1024, 1024)]
+HEADING = "| work | ms | against, ms | ratio | check |\n|---|--:|--:|--:|---|"
 FACES = ["left", "right", "bottom", "top", "front", "back"]
 
 
@@ -77,7 +78,7 @@ def time_norm(size: int) -> None:
 
 
 def main() -> None:
-    print("| work | ms | against, ms | ratio | check |\n|---|--:|--:|--:|---|")
+    print(HEADING)
     for shape in GRIDS:
         time_plan(shape)
     for size in 1024, 16384:

@@ -3,8 +3,8 @@
 #include "direct/factors.h"
 
 #include "base/host_memory.h"
+#include "direct/kernels.h"
 
-#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -31,32 +31,18 @@ static void *on_host(ar_device *device, void *items, int64_t count, int64_t size
     return copy;
 }
 
-static double reciprocal_power(double size) {
-    return ldexp(1, -(int)fmin(logb(fmax(size, DBL_MIN)), DBL_MAX_EXP - 2));
-}
-
-static void find_scales(ar_factors *f) {
-    const ar_csr *m = &f->host;
-    double *largest = f->column_scales;
-    int64_t nonzeros = 0;
-#pragma omp parallel for reduction(+ : nonzeros) num_threads(m->entries > 1 << 18 ? f->device->threads : 1)
-    for (int64_t row = 0; row < f->order; row++) {
-        double norm = 0;
-        for (int64_t entry = m->starts[row]; entry < m->starts[row + 1]; entry++) {
-            const double size = fabs(ar_get(m->values, f->type, entry));
-            norm += size, nonzeros += size != 0;
-        }
-        f->weights[row] = reciprocal_power(norm);
-    }
-    f->nonzeros = nonzeros;
-    for (int64_t row = 0; row < f->order; row++)
-        for (int64_t entry = m->starts[row]; entry < m->starts[row + 1]; entry++) {
-            const double size = fabs(ar_get(m->values, f->type, entry)) * f->weights[row];
-            double *so_far = &largest[ar_host_column(f, row, entry)];
-            *so_far = size > *so_far ? size : *so_far;
-        }
-    for (int64_t i = 0; i < f->order; i++)
-        f->column_scales[i] = reciprocal_power(largest[i]);
+/* The copy outlives a failed attempt's memory. */
+bool ar_fetch_matrix(ar_factors *f) {
+    ar_device *device = f->device;
+    const ar_csr *a = &f->a;
+    if (f->host.starts) return true;
+    const ar_scope scope = ar_scope_begin(device);
+    f->host = *a;
+    f->host.starts = on_host(device, a->starts, a->rows + 1, sizeof *a->starts);
+    f->host.columns = on_host(device, a->columns, a->entries, sizeof *a->columns);
+    f->host.values = on_host(device, a->values, a->entries, ar_type_bytes(f->type));
+    ar_scope_keep(device, scope, &f->host);
+    return !ar_failed(device);
 }
 
 /* Leaves nothing behind unless refinement can use the factors, or this is the last try. */
@@ -83,6 +69,7 @@ static void choose_and_factor(ar_factors *f, double most_flops, ar_direct_facts 
         factor_by(f, ar_factor_densely, most_flops, known);
         return;
     }
+    if (!ar_fetch_matrix(f)) return;
 #ifdef AR_HAVE_MUMPS
     const bool small = f->nonzeros <= MOST_ENTRIES_FOR_KLU;
     if (small) factor_by(f, ar_factor_by_klu, fmin(most_flops, MOST_FLOPS_FOR_KLU), known);
@@ -99,17 +86,21 @@ ar_factors *ar_make_factors(ar_device *device, const ar_csr *a, anyrank_type typ
     const int64_t n = a->rows;
     ar_factors *f = ar_allocate(device, AR_HOST, 1, sizeof *f);
     double *scales = ar_zeroed(device, AR_HOST, 4 * n, sizeof *scales);
-    const ar_csr host = {.entries = a->entries,
-                         on_host(device, a->starts, n + 1, sizeof *a->starts),
-                         on_host(device, a->columns, a->entries, sizeof *a->columns),
-                         on_host(device, a->values, a->entries, ar_type_bytes(type))};
-    if (!f || !scales || !host.starts || !host.values || ar_failed(device)) return NULL;
-    *f = (ar_factors){device,         type,          is_complex, n,
-                      .a = *a,        host,          scales,     .column_scales = scales + n,
-                      scales + 2 * n, scales + 3 * n};
-    find_scales(f);
-    f->resident_weights = ar_upload(device, f->weights, n, sizeof *f->weights);
-    choose_and_factor(f, most_flops, known);
-    if (host.values != a->values) ar_free_csr(device, &f->host);
+    double *resident = ar_zeroed(device, AR_BACKEND, 2 * n, sizeof *scales);
+    if (!f || !scales || !resident) return NULL;
+    *f = (ar_factors){device,
+                      type,
+                      is_complex,
+                      n,
+                      AR_KERNELS(direct, device, type)->find_scales(device, a, resident),
+                      *a,
+                      .weights = scales,
+                      scales + n,
+                      resident,
+                      scales + 2 * n,
+                      scales + 3 * n};
+    ar_fetch(device, scales, resident, 2 * n * (int64_t)sizeof *scales);
+    if (!ar_failed(device)) choose_and_factor(f, most_flops, known);
+    ar_free_owned(device, &f->host);
     return f;
 }

@@ -10,11 +10,11 @@ typedef struct ar_factors {
     anyrank_type type;
     bool is_complex;
     int64_t order, nonzeros;
-    ar_csr a;        /* in the back end's memory */
-    ar_csr host;     /* the same, until it is factored */
-    double *weights; /* bring the rows' 1-norms near 1, */
-    double *resident_weights;
-    double *column_scales; /* and these then the columns' largest entries */
+    ar_csr a;                /* in the back end's memory */
+    ar_csr host;             /* the same, from ar_fetch_matrix until it is factored */
+    double *weights;         /* bring the rows' 1-norms near 1, */
+    double *column_scales;   /* and these, which follow them, the columns' largest entries */
+    double *resident_scales; /* both, in the back end's memory */
     double *left, *right;
 
     void *library; /* its own state */
@@ -37,6 +37,7 @@ void ar_factor_densely(ar_factors *, ar_factoring, ar_direct_facts *);
 /* factors.c */
 ar_factors *ar_make_factors(ar_device *, const ar_csr *whole, anyrank_type, bool is_complex,
                             double most_flops, ar_direct_facts *);
+bool ar_fetch_matrix(ar_factors *);
 bool ar_has_room_for(double bytes);
 /* Takes an analysis's predictions, and says whether to go on. */
 bool ar_can_afford(ar_factoring, double flops, double bytes, ar_direct_facts *);

@@ -1,4 +1,4 @@
-/* A sum is three doubles, which lose about 2^-155 of its terms' sizes. */
+/* A residual's sum is three doubles, which lose about 2^-155 of its terms' sizes. */
 #include "direct/kernels.h"
 #include "base/exact_sum.h"
 #include "base/loops.h"
@@ -51,4 +51,60 @@ static void update_residual(ar_device *device, const ar_residual_update *task) {
              ar_update_row(&t, row));
 }
 
-const ar_direct_kernels AR_VARIANT(ar_direct_kernels) = {update_residual};
+AR_INLINE double ar_reciprocal_power(double size) {
+    return ldexp(1.0, -(int)fmin(logb(fmax(size, DBL_MIN)), DBL_MAX_EXP - 2.0));
+}
+
+AR_INLINE int64_t ar_weigh_row(const ar_csr *a, int64_t row, double *weights) {
+    double norm = 0;
+    int64_t nonzeros = 0;
+    for (int64_t entry = a->starts[row]; entry < a->starts[row + 1]; entry++)
+        norm += fabs((double)ar_value_of(a, entry)), nonzeros += ar_value_of(a, entry) != 0;
+    weights[row] = ar_reciprocal_power(norm);
+    return nonzeros;
+}
+
+/* Until the last step, a column's word has the negated bits of its largest weighted entry. */
+static int64_t find_scales(ar_device *device, const ar_csr *given, double *scales) {
+    const ar_csr a = *given;
+    const int64_t work = 1 + a.entries / a.rows;
+    int64_t *words = (int64_t *)(scales + a.rows);
+    const uint64_t nonzeros = WORD_SUM(device, row, a.rows, work, ar_weigh_row(&a, row, scales));
+    FOR_EACH(
+        device, run, ar_ceil_div(a.entries, AR_ENTRY_RUN), 4L * AR_ENTRY_RUN,
+        for (ar_run at = ar_begin_run(&a, run); ar_in_run(&a, &at); at.entry++)
+            ar_lower_atomically(words + ar_column_of(&a, at.row, at.entry),
+                                -ar_magnitude_key(ar_value_of(&a, at.entry) * scales[at.row])));
+    FOR_EACH(device, i, a.rows, 8,
+             words[i] = ar_bits(ar_reciprocal_power(ar_from_bits(-words[i]))));
+    return (int64_t)nonzeros;
+}
+
+AR_INLINE void ar_scale_entry(const ar_csr *a, const double *scales, const ar_lu *m, int64_t row,
+                              int64_t entry) {
+    const int64_t column = ar_column_of(a, row, entry);
+    m->a[m->is_transposed ? row * m->n + column : column * m->n + row] =
+        ar_value_of(a, entry) * scales[row] * scales[m->n + column];
+}
+
+static void scale_into_lu(ar_device *device, const ar_csr *given, const double *scales,
+                          const ar_lu *lu) {
+    const ar_csr a = *given;
+    const ar_lu m = *lu;
+    if (a.entries < a.rows * a.rows) FOR_EACH(device, i, a.rows * a.rows, 1, m.a[i] = 0);
+    FOR_CELLS(device, row, a.rows, i, m.n,
+              if (i < ar_row_length(&a, row))
+                  ar_scale_entry(&a, scales, &m, row, a.starts[row] + i));
+}
+
+const ar_direct_kernels AR_VARIANT(ar_direct_kernels) = {update_residual,
+                                                         find_scales,
+                                                         scale_into_lu,
+#ifdef __CUDACC__
+                                                         AR_VARIANT(ar_offers_lu),
+#else
+                                                         NULL,
+#endif
+                                                         AR_VARIANT(ar_factor_panel),
+                                                         AR_VARIANT(ar_update_columns),
+                                                         AR_VARIANT(ar_solve_by_lu)};

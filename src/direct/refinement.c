@@ -51,7 +51,7 @@ static bool begin(const ar_factors *f, refinement *r) {
     ar_device *device = f->device;
     *r = (refinement){f, ar_zeroed(device, AR_HOST, f->order, sizeof *r->x),
                       ar_allocate(device, AR_HOST, f->order, sizeof(double)),
-                      .update = {f->a, f->resident_weights,
+                      .update = {f->a, f->resident_scales,
                                  ar_allocate(device, AR_BACKEND, f->order, sizeof(double)),
                                  ar_zeroed(device, AR_BACKEND, 3 * f->order, sizeof(double))}};
     return r->x && r->correction && !ar_failed(device);
