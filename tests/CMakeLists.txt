@@ -30,10 +30,11 @@ target_link_libraries(wrong_results PRIVATE MPI::MPI_C ${CMAKE_DL_LIBS})
 add_executable(failing_gpu failing_gpu.c)
 target_link_libraries(failing_gpu PRIVATE anyrank internals)
 
-set(placement_sources mpi/accounts.c mpi/binding/calls.c mpi/binding/linked.c mpi/agreement.c mpi/collective.c mpi/gpu_aware.c mpi/library.c mpi/placement.c src/base/array.c src/base/device.c
-                      src/base/pool.c src/base/profile.c src/base/texts.c)
+set(base_sources src/base/array.c src/base/device.c src/base/pool.c src/base/profile.c src/base/texts.c)
+set(placement_sources mpi/accounts.c mpi/binding/calls.c mpi/binding/linked.c mpi/agreement.c mpi/collective.c mpi/gpu_aware.c mpi/library.c mpi/placement.c)
+list(TRANSFORM base_sources PREPEND ${PROJECT_SOURCE_DIR}/)
 list(TRANSFORM placement_sources PREPEND ${PROJECT_SOURCE_DIR}/)
-add_executable(placement_probe placement_probe.c ${placement_sources})
+add_executable(placement_probe placement_probe.c ${placement_sources} ${base_sources})
 target_compile_definitions(placement_probe PRIVATE AR_HAVE_CUDA)
 target_link_libraries(placement_probe PRIVATE internals MPI::MPI_C OpenMP::OpenMP_C m)
 
@@ -46,6 +47,10 @@ endif()
 add_executable(test_sums test_sums.c)
 target_link_libraries(test_sums PRIVATE internals PkgConfig::CMOCKA m)
 add_test(NAME sums COMMAND test_sums)
+
+add_executable(test_pool test_pool.c ${base_sources})
+target_link_libraries(test_pool PRIVATE internals PkgConfig::CMOCKA OpenMP::OpenMP_C m)
+add_test(NAME pool COMMAND test_pool)
 
 function(anyrank_add_mpi_test name ranks)
   add_executable(test_${name} test_${name}.c)

@@ -74,8 +74,11 @@ void AR_VARIANT(ar_update_columns)(ar_device *device, const ar_lu *m, ar_range p
                                    &one, upper + width, n));
 }
 
-void AR_VARIANT(ar_solve_by_lu)(ar_device *device, const ar_lu *m, bool transposed) {
-    check(device, CUSOLVER(Dgetrs)(solver_of(device), transposed ? CUBLAS_OP_T : CUBLAS_OP_N, m->n,
-                                   1, m->a, m->n, m->pivots, m->vector, m->n,
-                                   static_cast<int *>(gpu_of(device).results)));
+void AR_VARIANT(ar_solve_triangle)(ar_device *device, const ar_lu *m, bool upper, bool transposed) {
+    if (const cublasHandle_t blas = blas_of(device))
+        check(device,
+              CUBLAS(Dtrsv_v2)(blas, upper ? CUBLAS_FILL_MODE_UPPER : CUBLAS_FILL_MODE_LOWER,
+                               transposed ? CUBLAS_OP_T : CUBLAS_OP_N,
+                               upper ? CUBLAS_DIAG_NON_UNIT : CUBLAS_DIAG_UNIT, m->n, m->a, m->n,
+                               m->vector, 1));
 }

@@ -27,7 +27,7 @@ ar_inspection inspect(ar_device *device, const ar_given_rows *given) {
     };
     const ar_inspection seen = inspect_each(inspect_kernel<false>, given->csr.rows);
     if (seen.longest_row <= AR_INSPECTED_WHOLE) return seen;
-    return inspect_each(inspect_kernel<true>, ar_ceil_div(given->csr.entries, AR_ENTRY_RUN));
+    return inspect_each(inspect_kernel<true>, ar_count_runs(given->csr.entries));
 }
 
 void pack(ar_device *device, const void *x, const int32_t *indices, int64_t count, int bytes,

@@ -46,6 +46,11 @@ typedef struct {
 /* hierarchy.c. The matrix is prepared for products, and has no 0 on its diagonal. Its list
  * of columns is freed, and set to NULL, unless products need it. */
 bool ar_build_amg(ar_amg *, ar_sparse *);
+/* hierarchy.c. Local. Whether the finest level stays with its ranks, however many they are. */
+bool ar_can_refresh_amg(const ar_amg *, int64_t entries);
+/* hierarchy.c. Local. Makes another matrix with the same partition the finest level. The coarse
+ * levels stay, and serve as well as the two matrices resemble each other. */
+void ar_refresh_amg(ar_amg *, ar_sparse *);
 /* hierarchy.c. Local. A view of the levels whose cycle takes multivectors; NULL after an error. */
 ar_amg *ar_widen_amg(const ar_amg *);
 /* cycle.c. x = M^-1 b, by one V-cycle. x has room for the matrix's ghosts. */

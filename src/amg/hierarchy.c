@@ -207,6 +207,22 @@ bool ar_build_amg(ar_amg *amg, ar_sparse *a) {
     return share_findings(comm, amg);
 }
 
+bool ar_can_refresh_amg(const ar_amg *amg, int64_t entries) {
+    return entries > LARGEST_MOVED_WHOLE && amg->levels->role == AR_SMOOTH_AND_DESCEND &&
+           !amg->singular;
+}
+
+void ar_refresh_amg(ar_amg *amg, ar_sparse *a) {
+    ar_device *device = a->comm->device;
+    ar_amg_level *level = amg->levels;
+    const ar_coarsening c = {a->csr, .smoother = level->smoother};
+    AR_KERNELS_OF(amg, a)->find_smoother(device, &c, a->csr.rows);
+    level->a = a;
+    level->p.row_partition = level->r.column_partition = a->row_partition;
+    ar_free(device, level->spare);
+    add_vectors(amg, level);
+}
+
 ar_amg *ar_widen_amg(const ar_amg *amg) {
     ar_amg *wide = ar_allocate(amg->alone.device, AR_HOST, 1, sizeof *wide);
     if (!wide) return NULL;

@@ -21,12 +21,16 @@ AR_INLINE bool ar_are_alike(const ar_coarsening *c, int64_t i, int64_t j) {
     return !c->kinds || c->kinds[i] == c->kinds[j];
 }
 
-/* Puts it in the smoother's place. The matrix may be dense. */
-AR_INLINE void ar_find_row_norm(const ar_coarsening *c, int64_t i) {
-    real norm = 0;
+AR_INLINE real ar_smoothing_weight(real diagonal, real norm) {
+    return norm >= AR_SMALLEST ? (real)(diagonal < 0 ? -1 : 1) / norm : 0;
+}
+
+/* For a matrix whose diagonal has kept its signs. */
+AR_INLINE void ar_find_smoother(const ar_coarsening *c, int64_t i) {
+    real *smoother = (real *)c->smoother + i, norm = 0;
     for (int64_t entry = c->a.starts[i]; entry < c->a.starts[i + 1]; entry++)
         norm += (real)fabs(ar_value_of(&c->a, entry));
-    ((real *)c->smoother)[i] = norm;
+    *smoother = ar_smoothing_weight(*smoother, norm);
 }
 
 /* Also makes the smoother, which needs the same pass. */
@@ -43,7 +47,7 @@ AR_INLINE void ar_find_threshold(const ar_coarsening *c, int64_t i) {
     }
     const real sign = diagonal < 0 ? -1 : 1, strongest = diagonal < 0 ? most : -least;
     const bool depends = strongest > 0 && sign * sum <= AR_DOMINANCE * sign * diagonal;
-    ((real *)c->smoother)[i] = norm >= AR_SMALLEST ? sign / norm : 0;
+    ((real *)c->smoother)[i] = ar_smoothing_weight(diagonal, norm);
     ((real *)c->thresholds)[i] = sign * (depends ? AR_STRENGTH * strongest : (real)INFINITY);
 }
 

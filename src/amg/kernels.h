@@ -30,7 +30,7 @@ typedef struct {
 
 #define AR_AMG_STEPS(STEP)                                                                         \
     STEP(find_kind, ar_coarsening)                                                                 \
-    STEP(find_row_norm, ar_coarsening)                                                             \
+    STEP(find_smoother, ar_coarsening)                                                             \
     STEP(find_threshold, ar_coarsening)                                                            \
     STEP(find_strong, ar_coarsening)                                                               \
     STEP(choose_coarse, ar_coarsening)                                                             \

@@ -10,12 +10,16 @@
 static const int64_t IDLE_BYTES = 128 << 20, IDLE_BLOCKS = 1024;
 /* Requests that add less than this share of it to the peak leave it for the next call. */
 static const int64_t NEGLIGIBLE = 16;
+/* On a GPU, a large request may take a part of a waiting block. A small part would keep too much of
+ * it from going back. */
+static const int64_t SMALLEST_PART = 1 << 20, MOST_PARTS = 4, GPU_ALIGNMENT = 512;
 
 typedef struct ar_block {
     struct ar_block *next;
     char *start;
     int64_t bytes;
     ar_space space;
+    bool is_tail;   /* it was cut from the block before it in the list */
     int64_t serial; /* 0 while the block waits */
     const void *owner;
     void (*on_release)(void *);
@@ -47,14 +51,50 @@ static block *reuse(ar_pool *pool, ar_space space, int64_t bytes) {
     return NULL;
 }
 
+static bool is_on_gpu(const ar_device *device, ar_space space) {
+    return space == AR_BACKEND && device->backend->memory == ANYRANK_DEVICE;
+}
+
+static void join_idle_parts(ar_pool *pool) {
+    for (block *b = pool->blocks; b; b = b->next)
+        for (block *tail; !b->serial && (tail = b->next) && tail->is_tail && !tail->serial;) {
+            b->bytes += tail->bytes, b->next = tail->next;
+            pool->idle_blocks--;
+            free(tail);
+        }
+}
+
+/* From the smallest waiting block that has the room. */
+static block *cut(ar_pool *pool, int64_t bytes) {
+    join_idle_parts(pool);
+    block *best = NULL;
+    for (block *b = pool->blocks; b; b = b->next)
+        if (!b->serial && b->space == AR_BACKEND && b->bytes >= bytes &&
+            b->bytes / MOST_PARTS <= bytes && (!best || b->bytes < best->bytes))
+            best = b;
+    block *tail = best && best->bytes > bytes ? malloc(sizeof *tail) : NULL;
+    if (tail) {
+        *tail = (block){best->next, best->start + bytes, best->bytes - bytes, AR_BACKEND,
+                        .is_tail = true};
+        best->next = tail, best->bytes = bytes;
+        pool->idle_blocks++;
+    }
+    return reuse(pool, AR_BACKEND, bytes);
+}
+
 static block *create(ar_device *device, ar_space space, int64_t bytes) {
     ar_pool *pool = &device->pool;
-    const bool much_waits = pool->idle_bytes > IDLE_BYTES / (1 + pool->other_sharers);
+    const bool on_gpu = is_on_gpu(device, space);
+    const int64_t allowed =
+        ar_max(IDLE_BYTES, is_on_gpu(device, AR_BACKEND) ? pool->kept_bytes : 0);
+    const bool much_waits = pool->idle_bytes > allowed / (1 + pool->other_sharers);
+    block *b = much_waits && on_gpu && bytes >= SMALLEST_PART ? cut(pool, bytes) : NULL;
+    if (b) return b;
     if (much_waits) pool->added_bytes += ar_min(bytes, pool->idle_bytes);
     if ((much_waits && pool->added_bytes > pool->idle_bytes / NEGLIGIBLE) ||
         pool->idle_blocks > IDLE_BLOCKS)
         ar_pool_trim(device);
-    block *b = malloc(sizeof *b);
+    b = malloc(sizeof *b);
     char *start = b ? device->backend->allocate(device, space, bytes) : NULL;
     if (b && !start && pool->idle_bytes > IDLE_BYTES / (1 + pool->other_sharers)) {
         ar_pool_trim(device);
@@ -62,8 +102,7 @@ static block *create(ar_device *device, ar_space space, int64_t bytes) {
     }
     if (!start) {
         free(b);
-        const bool on_device = space == AR_BACKEND && device->backend->memory == ANYRANK_DEVICE;
-        ar_fail(device, "out of %s memory: could not take another %s", on_device ? "GPU" : "host",
+        ar_fail(device, "out of %s memory: could not take another %s", on_gpu ? "GPU" : "host",
                 ar_bytes_text((double)bytes).text);
         return NULL;
     }
@@ -73,7 +112,8 @@ static block *create(ar_device *device, ar_space space, int64_t bytes) {
 
 void *ar_allocate(ar_device *device, ar_space space, int64_t count, int64_t size) {
     if (ar_failed(device)) return NULL;
-    const int64_t bytes = ar_max(ar_times(count, size), 1);
+    const int64_t unit = is_on_gpu(device, space) ? GPU_ALIGNMENT : 1;
+    const int64_t bytes = ar_times((ar_max(ar_times(count, size), 1) - 1) / unit + 1, unit);
     block *b = reuse(&device->pool, space, bytes);
     if (!b) b = create(device, space, bytes);
     if (!b) return NULL;
@@ -173,6 +213,11 @@ void ar_scope_keep(ar_device *device, ar_scope scope, const void *owner) {
         if (b->serial > scope && !b->owner) b->owner = owner;
 }
 
+void ar_hand_over(ar_device *device, ar_scope begin, ar_scope end, const void *owner) {
+    for (block *b = device->pool.blocks; b; b = b->next)
+        if (b->serial > begin && b->serial <= end) b->owner = owner;
+}
+
 void ar_free_owned(ar_device *device, const void *owner) {
     for (block *b = device->pool.blocks; b; b = b->next)
         if (b->owner == owner) retire(&device->pool, b);
@@ -184,18 +229,20 @@ void ar_disown(ar_device *device, const void *owner) {
 }
 
 void ar_pool_trim(ar_device *device) {
-    device->pool.added_bytes = 0;
-    for (block **link = &device->pool.blocks; *link;) {
+    ar_pool *pool = &device->pool;
+    pool->added_bytes = 0;
+    join_idle_parts(pool);
+    for (block **link = &pool->blocks; *link;) {
         block *b = *link;
-        if (b->serial) {
+        if (b->serial || b->is_tail || (b->next && b->next->is_tail)) {
             link = &b->next;
             continue;
         }
         *link = b->next;
+        pool->idle_bytes -= b->bytes, pool->idle_blocks--;
         device->backend->release(device, b->space, b->start);
         free(b);
     }
-    device->pool.idle_bytes = device->pool.idle_blocks = 0;
 }
 
 void ar_pool_close(ar_device *device) {

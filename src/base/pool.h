@@ -2,7 +2,7 @@
  *
  * A block lives until the scope in which it was made ends, unless it is given an owner. Freed
  * blocks wait for the next request of their size, because a GPU allocation costs more than many a
- * whole solve. */
+ * whole solve. Once much waits, a GPU's large blocks are also cut into parts. */
 #ifndef AR_BASE_POOL_H
 #define AR_BASE_POOL_H
 
@@ -14,6 +14,7 @@ typedef struct {
     int64_t idle_bytes, idle_blocks;
     int64_t used_bytes, peak_bytes; /* of the blocks that are not idle */
     int other_sharers;              /* ranks whose back ends have the same memory */
+    int64_t kept_bytes;             /* that the caller lets wait between calls */
     int64_t added_bytes;            /* while much was idle */
 
     /* While a job runs: the owner of what calls give out, and perhaps the caller's allocator. */
@@ -52,6 +53,8 @@ ar_scope ar_scope_begin(const ar_device *);
 void ar_scope_end(ar_device *, ar_scope);
 /* Gives `owner` every block of the scope that has none. */
 void ar_scope_keep(ar_device *, ar_scope, const void *owner);
+/* Gives `owner` every block that was made between these two beginnings of scopes. */
+void ar_hand_over(ar_device *, ar_scope begin, ar_scope end, const void *owner);
 void ar_free_owned(ar_device *, const void *owner);
 /* Leaves its blocks to their scopes again. */
 void ar_disown(ar_device *, const void *owner);

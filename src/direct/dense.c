@@ -12,16 +12,27 @@ typedef struct {
     ar_lu lu;
     const ar_direct_kernels *kernels;
     bool on_gpu;
+    int *pivots; /* on the host, which swaps a vector's entries far sooner */
 } dense_factors;
+
+static void swap_entries(const dense_factors *d, double *vector, bool backwards) {
+    for (int step = 0; step < d->lu.n; step++) {
+        const int i = backwards ? d->lu.n - 1 - step : step;
+        const double held = vector[i];
+        vector[i] = vector[d->pivots[i] - 1], vector[d->pivots[i] - 1] = held;
+    }
+}
 
 static void solve(const ar_factors *f, double *vector, bool transposed) {
     const dense_factors *d = f->library;
     const int64_t bytes = f->order * (int64_t)sizeof *vector;
-    ar_lu lu = d->lu;
-    if (!d->on_gpu) lu.vector = vector;
-    if (d->on_gpu) ar_copy(f->device, lu.vector, vector, bytes);
-    d->kernels->solve_by_lu(f->device, &lu, transposed != lu.is_transposed);
-    if (d->on_gpu) ar_fetch(f->device, vector, lu.vector, bytes);
+    const bool backwards = transposed != d->lu.is_transposed;
+    if (!backwards) swap_entries(d, vector, false);
+    ar_copy(f->device, d->lu.vector, vector, bytes);
+    d->kernels->solve_triangle(f->device, &d->lu, backwards, backwards);
+    d->kernels->solve_triangle(f->device, &d->lu, !backwards, backwards);
+    ar_fetch(f->device, vector, d->lu.vector, bytes);
+    if (backwards) swap_entries(d, vector, true);
 }
 
 static bool eliminate(ar_device *device, const dense_factors *d) {
@@ -56,9 +67,11 @@ void ar_factor_densely(ar_factors *f, ar_factoring how, ar_direct_facts *known) 
                           ar_allocate(device, space, n * n, sizeof(double)), !how.cautious,
                           ar_allocate(device, space, n, sizeof(double))},
                          on_gpu ? own : AR_KERNELS_ON(direct, ar_cpu_backend(), f->type),
-                         on_gpu};
+                         on_gpu,
+                         ar_allocate(device, AR_HOST, n, sizeof(int))};
     d->kernels->scale_into_lu(device, on_gpu ? &f->a : &f->host,
                               on_gpu ? f->resident_scales : f->weights, &d->lu);
     known->state = eliminate(device, d) ? AR_FACTORED : AR_ZERO_PIVOT;
+    if (!ar_failed(device)) ar_fetch(device, d->pivots, d->lu.pivots, n * (int64_t)sizeof(int));
     f->solve = solve;
 }

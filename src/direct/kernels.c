@@ -67,12 +67,12 @@ AR_INLINE int64_t ar_weigh_row(const ar_csr *a, int64_t row, double *weights) {
 /* Until the last step, a column's word has the negated bits of its largest weighted entry. */
 static int64_t find_scales(ar_device *device, const ar_csr *given, double *scales) {
     const ar_csr a = *given;
-    const int64_t work = 1 + a.entries / a.rows;
     int64_t *words = (int64_t *)(scales + a.rows);
-    const uint64_t nonzeros = WORD_SUM(device, row, a.rows, work, ar_weigh_row(&a, row, scales));
+    const uint64_t nonzeros =
+        WORD_SUM(device, row, a.rows, 1 + a.entries / a.rows, ar_weigh_row(&a, row, scales));
     FOR_EACH(
-        device, run, ar_ceil_div(a.entries, AR_ENTRY_RUN), 4L * AR_ENTRY_RUN,
-        for (ar_run at = ar_begin_run(&a, run); ar_in_run(&a, &at); at.entry++)
+        device, run, ar_count_runs(a.entries), 4L * AR_ENTRY_RUN,
+        for (ar_run at = ar_begin_run(&a, run); ar_in_run(&a, &at); ar_advance(&at))
             ar_lower_atomically(words + ar_column_of(&a, at.row, at.entry),
                                 -ar_magnitude_key(ar_value_of(&a, at.entry) * scales[at.row])));
     FOR_EACH(device, i, a.rows, 8,
@@ -107,4 +107,4 @@ const ar_direct_kernels AR_VARIANT(ar_direct_kernels) = {update_residual,
 #endif
                                                          AR_VARIANT(ar_factor_panel),
                                                          AR_VARIANT(ar_update_columns),
-                                                         AR_VARIANT(ar_solve_by_lu)};
+                                                         AR_VARIANT(ar_solve_triangle)};

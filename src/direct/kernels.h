@@ -35,8 +35,8 @@ typedef struct {
     bool (*factor_panel)(ar_device *, const ar_lu *, ar_range panel);
     /* Eliminates a factored panel from later columns. */
     void (*update_columns)(ar_device *, const ar_lu *, ar_range panel, ar_range columns);
-    /* Replaces the right side by its product with the factors' inverse, or that one's transpose. */
-    void (*solve_by_lu)(ar_device *, const ar_lu *, bool transposed);
+    /* Replaces the right side by its product with the inverse of L or U, or of its transpose. */
+    void (*solve_triangle)(ar_device *, const ar_lu *, bool upper, bool transposed);
 } ar_direct_kernels;
 
 AR_KERNEL_TABLE(ar_direct_kernels)
@@ -44,7 +44,7 @@ AR_KERNEL_TABLE(ar_direct_kernels)
 AR_TUNED(ar_direct_kernels, offers_lu);
 AR_TUNED(ar_direct_kernels, factor_panel);
 AR_TUNED(ar_direct_kernels, update_columns);
-AR_TUNED(ar_direct_kernels, solve_by_lu);
+AR_TUNED(ar_direct_kernels, solve_triangle);
 
 static inline double *ar_lu_entry(const ar_lu *m, int64_t row, int64_t column) {
     return m->a + column * m->n + row;

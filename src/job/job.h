@@ -61,9 +61,9 @@ struct anyrank_job {
     int input_count;
     struct ar_setting *texts;
 
-    anyrank_context *ctx;    /* during a run, and while the job has memory there */
-    anyrank_options callers; /* the context's own, which the job's replace during a run */
-    void *plan;
+    anyrank_context *ctx;      /* during a run, and while the job has memory there */
+    anyrank_options callers;   /* the context's own, which the job's replace during a run */
+    void *plan, *earlier_plan; /* the second only while the first is made */
     bool has_run;
     int solves; /* so far in this run; the later ones say nothing */
     double started;

@@ -60,7 +60,7 @@ static ar_scope begin(anyrank_job *job, anyrank_context *ctx, const void *recipi
     if (m->profile) ar_restart_profile(&ctx->device);
     ar_use_options(ctx, &options);
     ctx->layout.io = "none";
-    ctx->device.pool.recipient = recipient;
+    ctx->device.pool.recipient = recipient, ctx->device.pool.kept_bytes = job->client.kept_bytes;
     prepare_report(job);
 
     const ar_scope scope = ar_enter(ctx, AR_NO_PHASE);
@@ -247,8 +247,16 @@ anyrank_status anyrank_job_run(anyrank_job *job, anyrank_context *ctx, anyrank_r
 }
 
 anyrank_status anyrank_job_plan(anyrank_job *job, anyrank_context *ctx) {
+    return anyrank_job_plan_after(job, ctx, NULL);
+}
+
+anyrank_status anyrank_job_plan_after(anyrank_job *job, anyrank_context *ctx,
+                                      anyrank_job *earlier) {
     if (!job || !ctx) return ANYRANK_ERROR_INPUT;
     const ar_scope scope = begin(job, ctx, &job->plan);
+    if (earlier && (!earlier->plan || earlier->verb != job->verb || earlier->ctx != ctx))
+        ar_refuse(&ctx->device, "a plan can follow only one of its own verb and context");
+    job->earlier_plan = earlier ? earlier->plan : NULL;
     if (job->plan || (job->verb && !job->verb->plan))
         ar_refuse(&ctx->device, "only poisson and solve make a plan, and only once");
     if (check_settings(job, ctx) && job->verb->read(job)) job->verb->plan(job);

@@ -22,7 +22,7 @@ AR_INLINE void ar_measure_selected_row(const ar_row_selection *t, int64_t row) {
 }
 
 AR_INLINE void ar_copy_selected_run(const ar_row_selection *t, int64_t run) {
-    for (ar_run at = ar_begin_run(&t->to, run); ar_in_run(&t->to, &at); at.entry++) {
+    for (ar_run at = ar_begin_run(&t->to, run); ar_in_run(&t->to, &at); ar_advance(&at)) {
         const ar_row row = ar_ghosted_row(&t->from, t->origins[at.row]);
         const int64_t start = t->to.starts[at.row];
         const int32_t column = row.columns[at.entry - start];

@@ -59,7 +59,7 @@ static void select_rows(ar_sparse *m, ar_sparse *selection, anyrank_array *selec
     t.to.entries = ar_index_kernels_of(m)->scan(device, t.to.starts, t.to.rows);
     t.to.values = ar_allocate(device, AR_BACKEND, t.to.entries, ar_type_bytes(m->type));
     t.columns = ar_allocate(device, AR_BACKEND, t.to.entries, sizeof *t.columns);
-    kernels->copy_selected_run(device, &t, ar_ceil_div(t.to.entries, AR_ENTRY_RUN));
+    kernels->copy_selected_run(device, &t, ar_count_runs(t.to.entries));
     ar_free_csr(device, &t.from.ghosts);
     selected->row_starts = t.to.starts, selected->data = t.to.values, selected->columns = t.columns;
 }

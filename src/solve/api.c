@@ -36,27 +36,27 @@ void anyrank_solve_free(anyrank_context *ctx, anyrank_solve_result *result) {
 
 /* NULL after an error. */
 static ar_system *set_up(anyrank_context *ctx, const anyrank_array *matrix,
-                         const anyrank_solve_options *options) {
+                         const anyrank_solve_options *options, ar_system *earlier) {
     ar_system *s = ar_zeroed(&ctx->device, AR_HOST, 1, sizeof *s);
     if (s) s->ctx = ctx;
     if (!ar_agree(&ctx->comm) || !s) return NULL;
     s->prepared = ar_take_options(ctx, &AR_SOLVE_OPTIONS, options, &s->options) &&
-                  ar_take_matrix(s, matrix, true) && ar_prepare_matrix(s) && ar_set_up_ahead(s) &&
-                  ar_agree_now(&ctx->comm);
+                  ar_take_matrix(s, matrix, true) && ar_prepare_matrix(s) &&
+                  ar_set_up_ahead(s, earlier) && ar_agree_now(&ctx->comm);
     s->options.rhs = s->options.solution = s->options.initial = s->options.precondition = NULL;
-    ar_disown(&ctx->device, s);
+    if (!s->prepared) ar_free_owned(&ctx->device, s);
     return s->prepared ? s : NULL;
 }
 
-anyrank_status anyrank_solve_plan_create(anyrank_context *ctx, const anyrank_array *matrix,
-                                         const anyrank_solve_options *options,
-                                         anyrank_solve_plan **plan) {
+anyrank_status ar_create_solve_plan(anyrank_context *ctx, const anyrank_array *matrix,
+                                    const anyrank_solve_options *options,
+                                    anyrank_solve_plan *earlier, anyrank_solve_plan **plan) {
     if (plan) *plan = NULL;
     if (!ctx) return ANYRANK_ERROR_INPUT;
     const ar_scope scope = ar_enter(ctx, AR_PHASE_CHECK);
     ar_require_pointer(ctx, plan, "plan");
     ar_plan *handle = ar_reserve_plan(ctx);
-    ar_system *s = set_up(ctx, matrix, options);
+    ar_system *s = set_up(ctx, matrix, options, earlier ? ((ar_plan *)earlier)->problem : NULL);
     if (s && plan && handle) {
         ar_commit_plan(ctx, handle, s, scope);
         *plan = (anyrank_solve_plan *)handle;
@@ -64,17 +64,23 @@ anyrank_status anyrank_solve_plan_create(anyrank_context *ctx, const anyrank_arr
     return ar_leave(ctx, scope);
 }
 
+anyrank_status anyrank_solve_plan_create(anyrank_context *ctx, const anyrank_array *matrix,
+                                         const anyrank_solve_options *options,
+                                         anyrank_solve_plan **plan) {
+    return ar_create_solve_plan(ctx, matrix, options, NULL, plan);
+}
+
 anyrank_status anyrank_solve_plan_update(anyrank_solve_plan *handle, const anyrank_array *matrix) {
     ar_plan *plan = (ar_plan *)handle;
     if (!plan) return ANYRANK_ERROR_INPUT;
     const ar_scope scope = ar_enter(plan->ctx, AR_PHASE_CHECK);
     ar_require_live(plan);
-    const ar_system *before = plan->problem;
+    ar_system *before = plan->problem;
     if (before && ar_present(matrix) && matrix->shape[0] != ar_callers_order(before))
         ar_refuse(&plan->ctx->device,
                   "a plan keeps its order of %" PRId64 ", but the new matrix is %s",
                   ar_callers_order(before), ar_shape_text(matrix).text);
-    ar_system *s = set_up(plan->ctx, matrix, before ? &before->options : NULL);
+    ar_system *s = set_up(plan->ctx, matrix, before ? &before->options : NULL, before);
     if (s) ar_replace_problem(plan, s, scope);
     return ar_leave(plan->ctx, scope);
 }

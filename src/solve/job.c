@@ -1,6 +1,7 @@
 /* solve as a job. */
 #include "job/job.h"
 #include "solve/options.h"
+#include "solve/system.h"
 
 #include <math.h>
 
@@ -23,7 +24,7 @@ static bool plan(anyrank_job *job) {
     const ar_solve_request *r = job->request;
     anyrank_solve_plan *made;
     const anyrank_status status =
-        anyrank_solve_plan_create(job->ctx, r->matrix, &r->options, &made);
+        ar_create_solve_plan(job->ctx, r->matrix, &r->options, job->earlier_plan, &made);
     job->plan = made;
     return !status;
 }

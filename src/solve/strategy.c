@@ -25,6 +25,8 @@ enum { LARGEST_CHEAP_DENSE = 3072, FEWEST_ENTRIES_TO_ITERATE = 1 << 15 };
 
 static const ar_patience BRIEF = {0.9, 40}, WHILE_FACTORS_REMAIN = {0.5, 100},
                          WHILE_IN_DOUBT = {0.01, 1000};
+/* At half the usual rate, the further iterations cost as much as new levels do. */
+static const ar_patience WITH_INHERITED_LEVELS = {0.99, 6};
 /* Factors get no faster on GPUs or many ranks, where a larger matrix than this is likely to be. */
 enum { LARGEST_ON_ONE_CPU = 1 << 23 };
 
@@ -100,30 +102,6 @@ bool ar_check_method(ar_system *s) {
     return ar_agree(&s->ctx->comm);
 }
 
-static bool build_multigrid(ar_system *s) {
-    ar_device *device = &s->ctx->device;
-    if (s->amg) return true;
-    const ar_scope scope = ar_scope_begin(device);
-    ar_restore_columns(s);
-    ar_amg *amg = ar_zeroed(device, AR_HOST, 1, sizeof *amg);
-    if (!ar_agree(&s->ctx->comm) || !ar_find_block_size(s, &amg->block_size)) return false;
-    amg->symmetric = s->symmetric;
-    amg->origins = s->permutation.origins;
-    if (!ar_build_amg(amg, &s->a)) return false;
-    ar_scope_keep(device, scope, s);
-    s->amg = amg;
-    const int64_t stalled = amg->stalled                           ? amg->stalled
-                            : amg->grids == 1 && amg->smooths_last ? s->order
-                                                                   : 0;
-    if (stalled && s->options.preconditioner)
-        ar_notify(s->ctx, ANYRANK_WARNING,
-                  "the matrix does not coarsen below %" PRId64
-                  " rows, so multigrid will gain little; "
-                  "try `preconditioner` jacobi, or `method` direct",
-                  stalled);
-    return true;
-}
-
 static bool factor(ar_system *s, double most_flops) {
     const ar_direct before = s->direct;
     if (before.known.state <= AR_ANALYSED) ar_restore_columns(s);
@@ -140,6 +118,9 @@ static bool factor_within_budget(ar_system *s, ar_attempt attempt) {
         (attempt == AR_CHEAP_FACTORS && s->is_dominant && entries >= FEWEST_ENTRIES_TO_ITERATE))
         return true;
     if (attempt == AR_CHEAP_FACTORS && s->order <= LARGEST_CHEAP_DENSE) return factor(s, INFINITY);
+    /* Diffusion is multigrid's own ground. */
+    if (attempt == AR_CHEAP_FACTORS && s->is_z_matrix && s->symmetric && suits_multigrid(s))
+        return true;
     return entries > BUDGETS[attempt].entries ||
            factor(s, fmax(BUDGETS[attempt].flops, BUDGETS[attempt].flops_an_entry * entries));
 }
@@ -166,14 +147,19 @@ static bool may_yet_factor(const ar_system *s) {
            (double)s->entries <= BUDGETS[AR_FAIR_FACTORS].entries && !ar_any_solution_will_do(s);
 }
 
-bool ar_set_up_ahead(ar_system *s) {
+bool ar_set_up_ahead(ar_system *s, ar_system *earlier) {
+    if (may_factor(s) && ar_may_take_multigrid(s) && !tries_diagonal_first(s) &&
+        !ar_any_solution_will_do(s) && ar_can_inherit_multigrid(s, earlier)) {
+        ar_inherit_multigrid(s, earlier);
+        return true;
+    }
     if (s->options.method == ANYRANK_SOLVE_DIRECT) return factor_or_refuse(s);
     if (may_factor(s) && !factor_within_budget(s, AR_CHEAP_FACTORS)) return false;
     if (may_factor(s) && !tries_diagonal_first(s) && may_yet_factor(s) && !hopeful_iterations(s) &&
         !factor_within_budget(s, AR_FAIR_FACTORS))
         return false;
     return s->direct.known.contracts || (may_factor(s) && tries_diagonal_first(s)) ||
-           !ar_may_take_multigrid(s) || build_multigrid(s);
+           !ar_may_take_multigrid(s) || ar_build_multigrid_for(s);
 }
 
 static void begin_method(ar_solve_run *run, anyrank_solve_method method,
@@ -217,7 +203,7 @@ static bool iterate(ar_run_group *group, anyrank_preconditioner preconditioner, 
                     const ar_patience *given) {
     ar_system *s = group->begin->system;
     ar_free(&s->ctx->device, group->begin->work);
-    if (preconditioner == ANYRANK_PRECONDITIONER_AMG && !build_multigrid(s)) return false;
+    if (preconditioner == ANYRANK_PRECONDITIONER_AMG && !ar_build_multigrid_for(s)) return false;
     group->begin->work = ar_new_vector(s);
     for (ar_solve_run *run = group->begin; run < group->end; run++) {
         begin_method(run, method_under(s, preconditioner), preconditioner, reason);
@@ -242,7 +228,7 @@ static bool judge_iteration(ar_solve_run *run, bool *finished) {
     const bool factors_are_no_better = ar_any_solution_will_do(s) || !ar_is_attainable(s);
     if (factors_are_no_better && !ar_is_at_rounding_floor(run, finished)) return false;
     if (!*finished && !ar_is_outside_range(run, finished)) return false;
-    if (!*finished && *run->attempt != AR_HOPEFUL_ITERATION)
+    if (!*finished && *run->attempt != AR_HOPEFUL_ITERATION && !s->amg_is_inherited)
         ar_notify(run->ctx, ANYRANK_NOTE, "iteration under %s %s, so another method takes over",
                   run->preconditioner == ANYRANK_PRECONDITIONER_AMG ? "multigrid" : "the diagonal",
                   stop == ANYRANK_STOP_ILL_CONDITIONED ? "cannot bound the error"
@@ -274,6 +260,15 @@ static bool try_factors(ar_solve_run *run, ar_attempt which, bool *finished) {
     *finished = which == AR_ANY_FACTORS && s->direct.known.state == AR_FACTORED &&
                 !ar_any_solution_will_do(s);
     if (*finished) ar_monitor_stop(run->monitor, ANYRANK_STOP_ILL_CONDITIONED);
+    return true;
+}
+
+static bool try_inherited_levels(ar_run_group *group) {
+    ar_system *s = group->begin->system;
+    if (!ar_will_resume(s->ctx) &&
+        !try_iteration(group, ANYRANK_PRECONDITIONER_AMG, &WITH_INHERITED_LEVELS))
+        return false;
+    if (group->begin < group->end) ar_drop_inherited_multigrid(s);
     return true;
 }
 
@@ -322,6 +317,7 @@ bool ar_choose_and_solve(ar_run_group *group) {
                                                                  : first_preconditioner(s),
                        asked, NULL);
     ar_run_group left = *group;
+    if (s->amg_is_inherited && !try_inherited_levels(&left)) return false;
     for (; left.begin < left.end && *which != AR_LAST_ITERATION; *which = NEXT[*which])
         if (!attempt(&left, (ar_attempt)*which)) return false;
     const bool solved = left.begin == left.end ||
@@ -365,7 +361,8 @@ static bool precondition(ar_solve_run *run, bool cycled) {
 
 bool ar_only_precondition(const ar_run_group *group) {
     ar_system *s = group->begin->system;
-    if (!ar_set_up_ahead(s)) return false;
+    ar_drop_inherited_multigrid(s);
+    if (!ar_set_up_ahead(s, NULL)) return false;
     const bool together = group->end - group->begin > 1 && s->amg && !s->direct.known.contracts;
     if (together && !cycle_together(group)) return false;
     for (ar_solve_run *run = group->begin; run < group->end; run++)

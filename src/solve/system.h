@@ -51,6 +51,8 @@ typedef struct {
     bool is_dominant; /* so strongly that the diagonal is the best preconditioner */
     ar_error_bound bound;
     ar_amg *amg;
+    ar_scope amg_scopes[2]; /* between which its memory was taken */
+    bool amg_is_inherited;  /* its coarse levels are an earlier matrix's */
     ar_direct direct;
     const char *reason_to_factor; /* NULL if that was done ahead */
     ar_wide_operators wide;       /* while a group iterates */
@@ -226,12 +228,18 @@ void ar_find_residual(const ar_solve_run *, const void *x, void *r, ar_dot_reque
 /* scaling.c: sets `residual` and `measure`, and leaves the scaled residual in `work`. */
 bool ar_measure_iterate(ar_solve_run *);
 
+/* multigrid.c. The first does nothing if the system has levels. The others are local. */
+bool ar_build_multigrid_for(ar_system *);
+bool ar_can_inherit_multigrid(const ar_system *, const ar_system *earlier);
+void ar_inherit_multigrid(ar_system *, ar_system *earlier);
+void ar_drop_inherited_multigrid(ar_system *);
+
 /* strategy.c. Local, once the matrix is inspected. */
 bool ar_may_take_multigrid(const ar_system *);
 /* strategy.c: refuses a method that the matrix rules out; makes the set-up that the first attempt
- * needs, ahead of any solve; solves. */
+ * needs, ahead of any solve, perhaps from that of an earlier system; solves. */
 bool ar_check_method(ar_system *);
-bool ar_set_up_ahead(ar_system *);
+bool ar_set_up_ahead(ar_system *, ar_system *earlier);
 bool ar_choose_and_solve(ar_run_group *);
 /* strategy.c: x = M^-1 b, for the set-up of the first attempt. */
 bool ar_only_precondition(const ar_run_group *);
@@ -293,6 +301,11 @@ bool ar_explain_failure(ar_solve_run *);
 /* Both are local. */
 double ar_estimate_condition(const ar_solve_run *);
 void ar_warn_of_condition(const ar_system *, double condition);
+
+/* api.c. As anyrank_solve_plan_create, with a plan whose set-up it may take over, or NULL. */
+anyrank_status ar_create_solve_plan(anyrank_context *, const anyrank_array *matrix,
+                                    const anyrank_solve_options *, anyrank_solve_plan *earlier,
+                                    anyrank_solve_plan **);
 
 /* solve.c: solves for each right side that the options' arrays give. The set-up is timed too. */
 void ar_solve_system(ar_system *, const anyrank_solve_options *, anyrank_solve_result *);

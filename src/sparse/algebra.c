@@ -13,7 +13,7 @@ static void reorder(const ar_sparse *m, ar_reordering *t, int64_t arrivals, bool
     t->count = t->from.entries + arrivals;
     t->keys = ar_allocate(device, AR_BACKEND, t->count, sizeof *t->keys);
     t->values = ar_allocate(device, AR_BACKEND, t->count, sizeof *t->values);
-    kernels->key_run(device, t, ar_ceil_div(t->from.entries, AR_ENTRY_RUN));
+    kernels->key_run(device, t, ar_count_runs(t->from.entries));
     kernels->key_arrival(device, t, arrivals);
     if (by_column_too)
         index->sort(device, t->keys, t->values, t->count, 0,
@@ -35,8 +35,7 @@ static ar_entry *trade_foreign_entries(const ar_sparse *m, int64_t *sent, int64_
     const ar_listing t = {*csr,
                           .entries = ar_allocate(device, AR_BACKEND, *sent, sizeof *t.entries),
                           .listed = ar_zeroed(device, AR_BACKEND, 1, sizeof *t.listed)};
-    AR_KERNELS_OF(sparse, m)->export_foreign_run(device, &t,
-                                                 ar_ceil_div(csr->entries, AR_ENTRY_RUN));
+    AR_KERNELS_OF(sparse, m)->export_foreign_run(device, &t, ar_count_runs(csr->entries));
     ar_entry *list = ar_allocate(device, AR_HOST, *sent, sizeof *list);
     if (list) ar_fetch(device, list, t.entries, *sent * (int64_t)sizeof *list);
     *arrived = *sent;

@@ -50,16 +50,26 @@ AR_INLINE real ar_value_of(const ar_csr *m, int64_t entry) {
     return ((const real *)m->values)[entry];
 }
 
-/* Visits the entries of a run: for (at = ar_begin_run(...); ar_in_run(m, &at); at.entry++) */
+/* Visits the entries of a run: for (at = ar_begin_run(...); ar_in_run(m, &at); ar_advance(&at)) */
 typedef struct {
     int64_t row, entry, end;
 } ar_run;
 
+#ifdef __CUDACC__
+enum { AR_RUN_STRIDE = AR_ROW_LANES };
+#else
+enum { AR_RUN_STRIDE = 1 };
+#endif
+
 AR_INLINE ar_run ar_begin_run(const ar_csr *m, int64_t run) {
-    const int64_t entry = run * AR_ENTRY_RUN;
-    const ar_run at = {ar_row_of(m->starts, m->rows, entry), entry,
-                       ar_smaller(entry + AR_ENTRY_RUN, m->entries)};
+    const int64_t lane = run % AR_RUN_STRIDE, first = (run - lane) * AR_ENTRY_RUN;
+    const ar_run at = {ar_row_of(m->starts, m->rows, first), first + lane,
+                       ar_smaller(first + (int64_t)AR_ENTRY_RUN * AR_RUN_STRIDE, m->entries)};
     return at;
+}
+
+AR_INLINE void ar_advance(ar_run *at) {
+    at->entry += AR_RUN_STRIDE;
 }
 
 AR_INLINE bool ar_in_run(const ar_csr *m, ar_run *at) {

@@ -9,8 +9,14 @@
 #include "base/steps.h"
 #include "sparse/matrix_kernels.h"
 
-/* Steps over all entries take them in runs, so that a long row holds nothing up. */
+/* Steps over all entries take them in runs, so that a long row holds nothing up. A GPU's warp
+ * interleaves its runs. */
 enum { AR_ENTRY_RUN = 16 };
+
+static inline int64_t ar_count_runs(int64_t entries) {
+    const int64_t of_warp = (int64_t)AR_ENTRY_RUN * AR_ROW_LANES;
+    return (entries + of_warp - 1) / of_warp * AR_ROW_LANES;
+}
 
 /* A list of indices that gets a new numbering. */
 typedef struct {

@@ -27,7 +27,7 @@ AR_INLINE void ar_inspect_entry(const ar_given_rows *g, int64_t row, int64_t ent
 }
 
 AR_INLINE void ar_inspect_run(const ar_given_rows *g, int64_t run, ar_inspection *seen) {
-    for (ar_run at = ar_begin_run(&g->csr, run); ar_in_run(&g->csr, &at); at.entry++)
+    for (ar_run at = ar_begin_run(&g->csr, run); ar_in_run(&g->csr, &at); ar_advance(&at))
         if (ar_row_length(&g->csr, at.row) > AR_INSPECTED_WHOLE)
             ar_inspect_entry(g, at.row, at.entry, seen);
 }

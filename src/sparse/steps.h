@@ -48,7 +48,7 @@ AR_INLINE void ar_export_entry(const ar_listing *t, int64_t place) {
 
 /* The entries whose column is another rank's, in any order. */
 AR_INLINE void ar_export_foreign_run(const ar_listing *t, int64_t run) {
-    for (ar_run at = ar_begin_run(&t->m, run); ar_in_run(&t->m, &at); at.entry++)
+    for (ar_run at = ar_begin_run(&t->m, run); ar_in_run(&t->m, &at); ar_advance(&at))
         if (ar_is_ghost(&t->m.numbering, t->m.columns[at.entry]))
             t->entries[ar_add_atomically(t->listed, 1)] = ar_global_entry(&t->m, at.row, at.entry);
 }
@@ -71,7 +71,7 @@ AR_INLINE int64_t ar_entry_key(const ar_csr *to, int64_t row, int64_t column) {
 
 /* An entry that belongs to another rank's part of the transpose goes behind the last row. */
 AR_INLINE void ar_key_run(const ar_reordering *t, int64_t run) {
-    for (ar_run at = ar_begin_run(&t->from, run); ar_in_run(&t->from, &at); at.entry++) {
+    for (ar_run at = ar_begin_run(&t->from, run); ar_in_run(&t->from, &at); ar_advance(&at)) {
         const int64_t column = t->from.columns[at.entry];
         const int64_t new_row = ar_is_ghost(&t->from.numbering, column) ? t->to.rows : column;
         t->keys[at.entry] = t->transposing ? ar_entry_key(&t->to, new_row, at.row)

@@ -29,6 +29,14 @@ def test_uneven_and_empty_shares(anyrank):
         assert ar.norm(X[own].astype("f4").tolist(), **shared).digest == ar.norm(X.astype("f4").tolist(), **alone).digest
         with ar.PoissonPlan(coefficient=X[own], **shared) as plan:
             assert np.array_equal(plan.solve(X[own]).u, ar.poisson(X, coefficient=X, **alone).u[own])
+        line = scipy.sparse.diags_array([-1.0, 2, -1], offsets=[-1, 0, 1], shape=(100, 100))
+        L, rows = scipy.sparse.kronsum(line, line, "csr"), [slice(0, 9000), slice(0, 0), slice(9000, None)][comm.rank]
+        changed, digests = L + 1e-3 * scipy.sparse.eye_array(10000), []
+        for options, part in (alone, slice(None)), (shared, rows):
+            plan = ar.SolvePlan(L[part], **options)
+            plan.update(changed[part])
+            digests.append(plan.solve(np.ones(10000)[part]).digest)
+        assert digests[0] == digests[1]
         model = ar.KMeans(3, **shared).fit(X[own])
         assert len(set(comm.allgather(model.digest_))) == 1 and np.array_equal(model.predict(X[own]), model.labels_)
         pair = comm.Split(comm.rank == 0)

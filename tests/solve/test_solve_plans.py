@@ -28,6 +28,23 @@ def test_a_plan_takes_new_values(anyrank, precond):
         assert plan.solve(b).digest == ar.solve(laplacian(30, 1), b, **options).digest
 
 
+@pytest.mark.parametrize("columns", [1, 4])
+def test_a_plan_keeps_its_levels_until_they_serve_badly(anyrank, columns):
+    rng, options = np.random.default_rng(0), {"backend": anyrank.backend, "profile": True}
+    b = rng.normal(size=(120**2, columns))
+    rough = grid_laplacian(10 ** rng.uniform(-2, 2, (120, 120))) + 1e-3 * sp.eye_array(120**2)
+    plan = ar.SolvePlan(laplacian(120), **options)
+    for matrix, rebuilt in (laplacian(120, 1), 0), (laplacian(120, 2), 0), (rough, 1), (rough, 0):
+        plan.update(matrix)
+        found, exact = plan.solve(b), scipy.sparse.linalg.spsolve(sp.csc_array(matrix), b)
+        assert_close(found.x.reshape(exact.shape), exact, atol=1e-5 * abs(exact).max())
+        assert ("coarsen" in [phase["phase"] for phase in found.report["profile"]]) == rebuilt
+    plan.update(laplacian(120))
+    assert_close(
+        plan.preconditioner @ b, ar.SolvePlan(laplacian(120), **options).preconditioner @ b
+    )
+
+
 def test_the_preconditioner_serves_scipy(anyrank):
     matrix, steps = laplacian(40), []
     b, start = np.ones(1600), np.random.default_rng(0).normal(size=(1600, 3))

@@ -4,9 +4,6 @@
 #include "base/cpu/blas.h"
 
 void dgetrf_(const int *m, const int *n, double *a, const int *lda, int *pivots, int *info);
-void dgetrs_(const char *transposed, const int *n, const int *count, const double *a,
-             const int *lda, const int *pivots, double *b, const int *ldb, int *info,
-             size_t letters);
 void dlaswp_(const int *n, double *a, const int *lda, const int *first, const int *last,
              const int *pivots, const int *step);
 
@@ -48,11 +45,11 @@ void AR_VARIANT(ar_update_columns)(ar_device *device, const ar_lu *m, ar_range p
     limit_blas_threads(before);
 }
 
-void AR_VARIANT(ar_solve_by_lu)(ar_device *device, const ar_lu *m, bool transposed) {
+void AR_VARIANT(ar_solve_triangle)(ar_device *device, const ar_lu *m, bool upper, bool transposed) {
     (void)device;
     const int before = limit_blas_threads(1);
-    int info;
-    dgetrs_(transposed ? "T" : "N", &m->n, &ONE, m->a, &m->n, m->pivots, m->vector, &m->n, &info,
-            1);
+    cblas_dtrsv(CblasColMajor, upper ? CblasUpper : CblasLower,
+                transposed ? CblasTrans : CblasNoTrans, upper ? CblasNonUnit : CblasUnit, m->n,
+                m->a, m->n, m->vector, 1);
     limit_blas_threads(before);
 }

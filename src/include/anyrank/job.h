@@ -100,6 +100,10 @@ anyrank_status anyrank_job_run(anyrank_job *job, anyrank_context *context, anyra
 /* Collective. For poisson and solve: does the set-up now. Each run then only solves, and only `rhs`
  * and `initial` may be set between the runs, to arrays or files. */
 anyrank_status anyrank_job_plan(anyrank_job *job, anyrank_context *context);
+/* Collective. The same, but it may take over set-up from an earlier job's plan, as a plan's update
+ * does. That job stays usable. */
+anyrank_status anyrank_job_plan_after(anyrank_job *job, anyrank_context *context,
+                                      anyrank_job *earlier);
 /* Local. The verb's own options as the job has filled them, such as an anyrank_kmeans_options. */
 const void *anyrank_job_get_options(const anyrank_job *job);
 

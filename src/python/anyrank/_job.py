@@ -230,7 +230,9 @@ class Job(Generic[R]):
         if self.progress:
             self.bar = _progress.new_bar(self.result._verb, self.comm is None or not self.comm.rank)
 
-    def _execute(self, report: ctypes.c_void_p | None, blocks: dict[int, Any]) -> int:
+    def _execute(
+        self, report: ctypes.c_void_p | None, blocks: dict[int, Any], earlier: Any = None
+    ) -> int:
         """Without a report, it only plans."""
         context = self.context
         self._give_arrays() if self.comm is None else together(self.comm, self._give_arrays)
@@ -238,7 +240,7 @@ class Job(Generic[R]):
             threading.get_ident() == _contexts.main_thread
             and _signal.getsignal(_signal.SIGINT) is _signal.default_int_handler
         )
-        call = self.handle, context.handle, report, interruptible
+        call = self.handle, context.handle, report, earlier, interruptible
         with _contexts.lock:
             current = None if context.gpu is None else _cuda.save_current()
             _running.append((self, blocks))
@@ -252,9 +254,9 @@ class Job(Generic[R]):
                 if current is not None:
                     _cuda.restore_current(current)
 
-    def plan(self) -> None:
+    def plan(self, earlier: "Job[R] | None") -> None:
         _context_of_plan[self.handle] = self.context
-        self._check(self._execute(None, {}))
+        self._check(self._execute(None, {}, earlier and earlier.handle))
         self.operator, self.arrays, self.operators_library = self.arrays, {}, self.library
 
     def run(self) -> R:

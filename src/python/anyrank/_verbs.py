@@ -231,7 +231,7 @@ class _Plan(Generic[R]):
     def _plan(self, arguments: dict[str, Any]) -> None:
         """The earlier job lasts as long as a gradient needs it."""
         job = Job(self._result, arguments, True, self._job and self._open_job().context)
-        job.plan()
+        job.plan(self._job)
         self._job = job
         copies = {name: array.values for name, array in job.operator.items()}
         self._arguments = arguments | {
@@ -308,7 +308,7 @@ class SolvePlan(_Plan[SolveResult]):
         self._adjoint: _AdjointSolver | None = None
 
     def update(self, matrix: Source) -> None:
-        """Gives the plan another matrix of the same shape."""
+        """Gives the plan another matrix of the same shape. It keeps coarse levels that still serve."""
         before, after = (tuple(getattr(m, "shape", ())) for m in (self._matrix, matrix))
         if before and after and before != after:
             raise ValueError(f"matrix must keep its shape {before}, not {after}")

@@ -5,7 +5,7 @@
 static void inspect_into(ar_device *device, const ar_given_rows *given, bool runs,
                          ar_inspection *all) {
     const ar_csr *m = &given->csr;
-    const int64_t count = runs ? ar_ceil_div(m->entries, AR_ENTRY_RUN) : m->rows;
+    const int64_t count = runs ? ar_count_runs(m->entries) : m->rows;
 #pragma omp parallel num_threads(threads_for(device, 4 * m->entries))
     {
         ar_inspection mine = {0};
