@@ -46,7 +46,7 @@ static bool read_stored(ar_reading *r, ar_source *source) {
         ar_pick_rows(source, part.view.array.shape[0], &rows);
     anyrank_array shape = part.view.array;
     shape.shape[0] = rows.count;
-    if (r->options.keep_narrow && ar_narrow_type(&source->stored))
+    if (source->options.keep_narrow && ar_narrow_type(&source->stored))
         shape.type = ar_narrow_type(&source->stored);
     const bool against_stream =
         source->stored.sequential && (part.view.row_axis != 0 || rows.step < 0);
@@ -143,6 +143,11 @@ bool ar_read_names(ar_reading *r) {
     return ar_check_narrowing(ctx, r->whole.path, r->losses.magnitudes);
 }
 
+/* Of arrays with three axes only a quantiser's model has names, and its first axis counts runs. */
+static int64_t count_names(const anyrank_array *a) {
+    return a->axes == 3 ? a->shape[0] * a->shape[2] : ar_row_items(a);
+}
+
 static void give_info(const ar_reading *r, ar_scope scope, anyrank_source_info *out) {
     ar_device *device = &r->ctx->device;
     const int64_t step = r->rows.step ? r->rows.step : 1;
@@ -163,7 +168,7 @@ static void give_info(const ar_reading *r, ar_scope scope, anyrank_source_info *
             device, r->names.many ? r->names.paths : NULL, info.file_count);
         info.file_rows = r->file_rows;
         info.column_names = (const char *const *)ar_copy_texts(
-            device, (const char *const *)r->column_names, ar_row_items(r->array));
+            device, (const char *const *)r->column_names, count_names(r->array));
         ar_keep(device, info.files, owner), ar_keep(device, info.file_rows, owner),
             ar_keep(device, info.column_names, owner);
     }

@@ -79,6 +79,8 @@ void close_device(ar_device *device) {
     cudaFreeHost(gpu.host_results);
     cudaFree(gpu.results);
     if (gpu.followed) cudaEventDestroy(gpu.followed);
+    for (const cudaStream_t branch : gpu.branches)
+        if (branch) cudaStreamDestroy(branch);
     if (gpu.other) cudaStreamDestroy(gpu.other);
     if (gpu.stream) cudaStreamDestroy(gpu.stream);
     free(device->state);
@@ -216,6 +218,25 @@ void follow(ar_device *device) {
     check(device, cudaStreamWaitEvent(gpu.stream, gpu.followed));
 }
 
+void fork_queue(ar_device *device, int branch) {
+    ar_gpu_state &gpu = gpu_of(device);
+    const int place = branch % int(std::size(gpu.branches));
+    if (!gpu.forked) check(device, cudaEventRecord(gpu.followed, gpu.trunk = gpu.stream));
+    if (!gpu.branches[place])
+        check(device, cudaStreamCreateWithFlags(&gpu.branches[place], cudaStreamNonBlocking));
+    gpu.stream = gpu.branches[place];
+    if (!(gpu.forked >> place & 1)) check(device, cudaStreamWaitEvent(gpu.stream, gpu.followed));
+    gpu.forked |= 1u << place;
+}
+
+void join_queues(ar_device *device) {
+    ar_gpu_state &gpu = gpu_of(device);
+    for (; gpu.forked; gpu.forked &= gpu.forked - 1) {
+        check(device, cudaEventRecord(gpu.followed, gpu.branches[__builtin_ctz(gpu.forked)]));
+        check(device, cudaStreamWaitEvent(gpu.stream = gpu.trunk, gpu.followed));
+    }
+}
+
 void *stream(ar_device *device) {
     return gpu_of(device).stream;
 }
@@ -273,6 +294,8 @@ const ar_backend gpu = {
     .use_queue = use_queue,
     .follow = follow,
     .stream = stream,
+    .fork = fork_queue,
+    .join = join_queues,
     .start_clock = start_clock,
     .stop_clock = stop_clock,
     .begin_recording = begin_recording,

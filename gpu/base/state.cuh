@@ -30,7 +30,9 @@ struct ar_gpu_state {
     cudaStream_t stream, other; /* the queue in use, and the one that is not */
     ar_queue queue;
     cudaEvent_t followed;
-    void *results, *host_results; /* where kernels leave their few words for the host */
+    cudaStream_t trunk, branches[8]; /* the first while `stream` is one of the others */
+    unsigned forked;                 /* a bit for each branch */
+    void *results, *host_results;    /* where kernels leave their few words for the host */
     struct cublasContext *blas;
     struct cusolverDnContext *solver;
     double dense_flops; /* of all dense factors so far */

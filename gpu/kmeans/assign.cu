@@ -280,6 +280,13 @@ void assign_with(ar_device *device, Labeller label, const ar_points &points, ar_
                    threads / WARP * QUEUE_BYTES + table_bytes, label, points, rows, labels, table);
 }
 
+void move_batch(ar_device *device, const ar_points &points, ar_range rows, ar_labelled_batch batch,
+                int32_t *labels, const ar_cluster_sums *sums) {
+    if (fits_shared_memory(device, *sums) && !AR_IS_ENCODED(points.encoding))
+        return assign_with(device, Listed{batch.fresh, rows.begin}, points, rows, labels, sums);
+    AR_VARIANT(ar_move_sorted)(device, &points, rows, batch.fresh, labels, sums, batch.room);
+}
+
 void assign_filtered(ar_device *device, const ar_search *search, const real *centroids, int count,
                      int32_t *labels, const ar_cluster_sums *sums) {
     const ar_points &points = search->points;
@@ -287,11 +294,7 @@ void assign_filtered(ar_device *device, const ar_search *search, const real *cen
     for (int64_t first = 0; first < points.rows; first += ar_filter_batch(search)) {
         const ar_range rows = {first, std::min(first + ar_filter_batch(search), points.rows)};
         const ar_labelled_batch batch = AR_VARIANT(ar_label_batch)(device, search, rows, labels);
-        if (sums && fits_shared_memory(device, *sums) && !AR_IS_ENCODED(points.encoding))
-            assign_with(device, Listed{batch.fresh, rows.begin}, points, rows, labels, sums);
-        else if (sums)
-            AR_VARIANT(ar_move_sorted)
-        (device, &points, rows, batch.fresh, labels, sums, batch.room);
+        if (sums) move_batch(device, points, rows, batch, labels, sums);
     }
 }
 
@@ -316,6 +319,16 @@ void AR_VARIANT(ar_assign)(ar_device *device, const ar_search *search, const voi
     } else {
         run(Wide<1>{centroids, count});
     }
+}
+
+void AR_VARIANT(ar_relabel)(ar_device *device, const ar_points *points, const int32_t *fresh,
+                            int32_t *labels, const ar_cluster_sums *sums) {
+    const int64_t most = std::min<int64_t>(points->rows, 1 << 23);
+    void *room = ar_allocate(device, AR_BACKEND, 4 * most + sums->clusters + 1, sizeof(int));
+    for (int64_t first = 0; room && first < points->rows; first += most)
+        move_batch(device, *points, {first, std::min(first + most, points->rows)},
+                   {fresh + first, room}, labels, sums);
+    ar_free(device, room);
 }
 
 void AR_VARIANT(ar_reassign)(ar_device *device, const ar_search *search, int64_t row, int cluster,

@@ -247,6 +247,24 @@ ar_labelled_batch AR_VARIANT(ar_label_batch)(ar_device *device, const ar_search 
     return {f.fresh, f.candidates};
 }
 
+void AR_VARIANT(ar_filter_neighbours)(ar_device *device, const ar_search *search,
+                                      const void *centroids, int count, const ar_neighbours *out) {
+    constexpr int64_t BATCH = AR_PADDED_POINTS << 10, LISTED = 4 * AR_LISTED_A_QUARTER;
+    const int64_t rows = search->points.rows;
+    AR_VARIANT(ar_begin_filtering)
+    (device, search, static_cast<const real *>(centroids), count, nullptr, nullptr);
+    ar_filter f = filter_of(search);
+    f.wanted = out->width, f.listed = allocate<int32_t>(device, std::min(rows, BATCH) * LISTED);
+    for (int64_t first = 0; first < rows && f.listed; first += BATCH) {
+        f.rows = int(std::min(rows - first, BATCH));
+        ar_fill(device, f.listed, 0xff, f.rows * LISTED * int64_t(sizeof *f.listed));
+        ar_list_candidates(device, f);
+        AR_VARIANT(ar_pick_listed)(device, f, search->points, first, *out);
+        f.points.tiles += BATCH * f.steps * 32, f.points.lengths += BATCH;
+    }
+    ar_free(device, f.listed);
+}
+
 void AR_VARIANT(ar_forget_bounds)(ar_device *device, const ar_search *search, int64_t row) {
     const ar_bounds none = {INFINITY, 0};
     ar_copy(device, filter_of(search).bounds + row, &none, sizeof none);

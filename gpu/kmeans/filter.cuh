@@ -21,6 +21,10 @@ constexpr int AR_CENTROID_TILE = 128, AR_SHORT_STEPS = 8;
  * band within the limit. A band's number rides in at most 12 low bits of its score. */
 constexpr int AR_SLOTS = 16, AR_BAND = 64, AR_MOST_BAND_BITS = 12;
 
+/* For several neighbours, each of a point's four threads lists up to this many candidates. A full
+ * list may have overflowed. */
+constexpr int AR_LISTED_A_QUARTER = 16;
+
 /* Equal bands stand for one band; falling ones, for all. */
 struct alignas(8) ar_candidates {
     uint32_t slots;
@@ -78,6 +82,8 @@ struct ar_filter {
 
     /* Of the batch under way, to which `points`, `bounds`, `labels` and `fresh` have been moved. */
     int rows, most_stale;
+    int wanted; /* neighbours, if it lists their candidates */
+    int32_t *listed;
 
     __device__ bool gathers() const {
         return labels && counts->stale <= most_stale;
@@ -94,6 +100,13 @@ bool ar_scores_use_hopper(ar_device *);
 void ar_score_batch(ar_device *, const ar_filter &);
 /* Fills `against_movers`. */
 void ar_score_movers(ar_device *, const ar_filter &);
+
+/* Fills `listed`, which starts as -1. */
+void ar_list_candidates(ar_device *, const ar_filter &);
+
+/* neighbours.cu */
+void AR_VARIANT(ar_pick_listed)(ar_device *, const ar_filter &, const ar_points &, int64_t first,
+                                const ar_neighbours &);
 
 /* settle.cu */
 void AR_VARIANT(ar_settle)(ar_device *, const ar_filter &, const ar_points &, int64_t first);

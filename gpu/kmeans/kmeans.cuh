@@ -54,6 +54,28 @@ template <int N> __device__ void fetch(const ar_points &p, const int64_t (&item)
     return ar_mapped(&e, row, column, x);
 }
 
+/* A warp writes a row's neighbours, each as the least that follows the one before. Every lane has
+ * `count` entrants. */
+template <typename Entrant>
+__device__ void write_least(const ar_neighbours &out, int64_t row, int count, Entrant entrant) {
+    ar_entrant last = {-1, 0};
+    for (int64_t place = row * out.width; place < (row + 1) * out.width; place++) {
+        ar_entrant next = {INFINITY, INT32_MAX};
+        for (int i = 0; i < count; i++)
+            if (const ar_entrant e = entrant(i);
+                ar_comes_before(last, e) && ar_comes_before(e, next))
+                next = e;
+        for (int apart = WARP / 2; apart; apart /= 2) {
+            const ar_entrant e = {__shfl_xor_sync(ALL_LANES, next.square, apart),
+                                  __shfl_xor_sync(ALL_LANES, next.column, apart)};
+            if (ar_comes_before(e, next)) next = e;
+        }
+        last = next;
+        if (threadIdx.x % WARP == 0)
+            static_cast<real *>(out.squares)[place] = last.square, out.labels[place] = last.column;
+    }
+}
+
 /* The threads in a block that walks rows, and its shared memory. */
 constexpr int WALKERS = 128;
 

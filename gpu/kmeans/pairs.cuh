@@ -61,8 +61,15 @@ __global__ __launch_bounds__(BLOCK) void pairs_kernel(ar_points points, const re
 template <typename Take>
 void for_all_pairs(ar_device *device, const ar_points &points, const void *centroids, int count,
                    Take take) {
-    const int side = count > 32 && points.rows * count >= 1 << 19 ? 64 : 16;
-    launch(device, side == 64 ? pairs_kernel<4, Take> : pairs_kernel<1, Take>,
+    constexpr int MOST = 32 / sizeof(real); /* that the registers allow */
+    const int64_t pairs = points.rows * count;
+    const int side = count >= 256 && pairs >= 1 << 22 ? 16 * MOST
+                     : count > 32 && pairs >= 1 << 19 ? 64
+                                                      : 16;
+    launch(device,
+           side == 16   ? pairs_kernel<1, Take>
+           : side == 64 ? pairs_kernel<4, Take>
+                        : pairs_kernel<MOST, Take>,
            {unsigned(ar_ceil_div(points.rows, side) * ar_ceil_div(count, side)), BLOCK}, points,
            static_cast<const real *>(centroids), count, take);
 }

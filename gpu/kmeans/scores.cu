@@ -81,7 +81,7 @@ template <typename Join> __device__ int across_quad(const int (&values)[2], Join
     return join(pair, __shfl_xor_sync(ALL_LANES, pair, 2));
 }
 
-enum Mode { LABELS, BOUNDS, MOVERS };
+enum Mode { LABELS, BOUNDS, MOVERS, NEIGHBOURS };
 
 /* What a lane knows of the point that it looks after. */
 struct Point {
@@ -141,6 +141,49 @@ __device__ void conclude(const ar_filter &f, const Standings (&standings)[2], Po
     }
 }
 
+/* A thread's candidates for the neighbours of its two points, from a second pass over the scores.
+ */
+struct Listing {
+    float limits[2];
+    int counts[2] = {0, 0};
+
+    /* Each slot's least score is another centroid's, so enough of them bound the last neighbour's.
+     */
+    __device__ void set_limits(const ar_filter &f, const Standings (&standings)[2], Point point,
+                               float centroid_error) {
+        int last[2] = {-1, -1};
+#pragma unroll 1
+        for (int round = 0; round < f.wanted; round++)
+#pragma unroll
+            for (int half = 0; half < 2; half++) {
+                int next = __float_as_int(INFINITY);
+#pragma unroll
+                for (const int slot : standings[half].slots)
+                    next = slot > last[half] ? min(next, slot) : next;
+                next = min(next, __shfl_xor_sync(ALL_LANES, next, 1));
+                last[half] = min(next, __shfl_xor_sync(ALL_LANES, next, 2));
+            }
+        const float own =
+            ar_score_limit(&f.errors, __int_as_float(threadIdx.x % 2 ? last[1] : last[0]),
+                           point.length.squared, point.length.error, centroid_error);
+#pragma unroll
+        for (int half = 0; half < 2; half++)
+            limits[half] = __shfl_sync(ALL_LANES, own, half, 4);
+    }
+
+    /* Two bands, from centroid `first` on. */
+    __device__ void see(const ar_filter &f, const float *scores, int half, int first, int place) {
+        unsigned within = 0;
+#pragma unroll
+        for (int i = 0; i < 2 * AR_SLOTS; i++)
+            if (scores[4 * (i / 2) + 2 * half + i % 2] <= limits[half]) within |= 1u << i;
+        const int quarter = threadIdx.x % 4, row = place + 8 * half;
+        for (; within && row < f.rows && counts[half] < AR_LISTED_A_QUARTER; within &= within - 1)
+            if (const int j = first + ar_place_in_band(__ffs(within) - 1, quarter); j < f.count)
+                f.listed[(4L * row + quarter) * AR_LISTED_A_QUARTER + counts[half]++] = j;
+    }
+};
+
 template <bool WIDE, int LEAD, Mode MODE>
 __global__ __launch_bounds__(Tiles<WIDE>::WORKERS + FEEDING_THREADS,
                              1) void score_kernel(const __grid_constant__ ar_filter f) {
@@ -153,9 +196,13 @@ __global__ __launch_bounds__(Tiles<WIDE>::WORKERS + FEEDING_THREADS,
         const int rows = gathered ? uniform(f.counts->stale) : f.rows;
         const int count = MODE == MOVERS ? uniform(f.counts->movers) : f.count;
         const ar_point_copies copies = gathered ? f.gathered : f.points;
-        const Operands<T> in = {copies.tiles, MODE == MOVERS ? f.movers : f.all, f.steps,
-                                (count + T::CENTROIDS - 1) / T::CENTROIDS,
-                                (rows + T::BLOCK_POINTS - 1) / T::BLOCK_POINTS};
+        const int tiles = (count + T::CENTROIDS - 1) / T::CENTROIDS;
+        const Operands<T> in = {copies.tiles,
+                                MODE == MOVERS ? f.movers : f.all,
+                                f.steps,
+                                (MODE == NEIGHBOURS ? 2 : 1) * tiles,
+                                (rows + T::BLOCK_POINTS - 1) / T::BLOCK_POINTS,
+                                MODE == NEIGHBOURS ? tiles : INT_MAX};
         if (is_set(f.halted) || count <= 0 || int(blockIdx.x) >= in.point_blocks) return;
         const int group = uniform(threadIdx.x / GROUP_THREADS);
         Multiplier<WIDE, LEAD> multiplier(in, rings, group);
@@ -183,6 +230,7 @@ __global__ __launch_bounds__(Tiles<WIDE>::WORKERS + FEEDING_THREADS,
             for (int half = 0; half < 2; half++)
                 multiplier.set_term(half, __shfl_sync(ALL_LANES, term, half, 4));
             Standings standings[2];
+            const int first = block * T::BLOCK_POINTS + place;
             const auto see = [&](int tile) {
                 float scores[T::SCORES];
                 multiplier.multiply(scores, block, tile);
@@ -191,12 +239,27 @@ __global__ __launch_bounds__(Tiles<WIDE>::WORKERS + FEEDING_THREADS,
                     standings[i % 2].see(scores + i / 2 * 64, i % 2,
                                          tile * (T::CENTROIDS / AR_BAND) + i / 2 * 2, mask);
             };
-            if (!WIDE) see(0); /* apart, so that the empty standings fold away */
+            constexpr bool APART = !WIDE && MODE != NEIGHBOURS;
+            if (APART) see(0); /* so that the empty standings fold away */
 #pragma unroll 1
-            for (int tile = !WIDE; tile < in.centroid_tiles; tile++)
+            for (int tile = APART; tile < tiles; tile++)
                 see(tile);
-            conclude<MODE>(f, standings, point, block * T::BLOCK_POINTS + place, rows,
-                           centroid_error);
+            if constexpr (MODE == NEIGHBOURS) {
+                Listing listing;
+                listing.set_limits(f, standings, point, centroid_error);
+#pragma unroll 1
+                for (int tile = 0; tile < tiles; tile++) {
+                    float scores[T::SCORES];
+                    multiplier.multiply(scores, block, tiles + tile);
+#pragma unroll
+                    for (int i = 0; i < T::SCORES / 32; i++)
+                        listing.see(f, scores + i / 2 * 64, i % 2,
+                                    tile * T::CENTROIDS + i / 2 * 2 * AR_BAND, first);
+                    __syncwarp();
+                }
+            } else {
+                conclude<MODE>(f, standings, point, first, rows, centroid_error);
+            }
         }
     }
 }
@@ -227,4 +290,8 @@ void ar_score_batch(ar_device *device, const ar_filter &f) {
 
 void ar_score_movers(ar_device *device, const ar_filter &f) {
     score<MOVERS>(device, f);
+}
+
+void ar_list_candidates(ar_device *device, const ar_filter &f) {
+    score<NEIGHBOURS>(device, f);
 }

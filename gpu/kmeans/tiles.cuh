@@ -36,12 +36,16 @@ template <typename T> struct Operands {
     const char *points;
     ar_centroid_copies centroids;
     int steps, centroid_tiles, point_blocks;
+    int distinct_tiles; /* if the centroids pass twice; else INT_MAX */
 
+    __device__ int place_of(int tile) const {
+        return distinct_tiles == INT_MAX || tile < distinct_tiles ? tile : tile - distinct_tiles;
+    }
     __device__ const char *point_tile(int block, int group) const {
         return points + (int64_t(block) * T::GROUPS + group) * steps * POINT_STEP_BYTES;
     }
     __device__ const char *centroid_tile(int tile) const {
-        return centroids.tiles + int64_t(tile) * steps * T::CENTROID_STEP_BYTES;
+        return centroids.tiles + int64_t(place_of(tile)) * steps * T::CENTROID_STEP_BYTES;
     }
 };
 
@@ -210,7 +214,8 @@ template <bool WIDE, int LEAD> class Multiplier {
                             steps * POINT_STEP_BYTES);
         }
         centroids.claim(steps * T::CENTROID_STEP_BYTES + (step ? 0 : T::TERM_BYTES));
-        if (step == 0) centroids.copy(0, in.centroids.terms + tile * T::CENTROIDS, T::TERM_BYTES);
+        if (step == 0)
+            centroids.copy(0, in.centroids.terms + in.place_of(tile) * T::CENTROIDS, T::TERM_BYTES);
         centroids.copy(T::TERM_BYTES, in.centroid_tile(tile) + step * T::CENTROID_STEP_BYTES,
                        steps * T::CENTROID_STEP_BYTES);
     }
@@ -392,7 +397,7 @@ template <bool WIDE, int LEAD> class Multiplier {
 
     __device__ void multiply(float (&s)[T::SCORES], int block, int tile) {
         const float2 *pairs = reinterpret_cast<const float2 *>(in.centroids.terms) +
-                              tile * T::SCORES + threadIdx.x % 4;
+                              in.place_of(tile) * T::SCORES + threadIdx.x % 4;
 #pragma unroll
         for (int i = 0; i < T::SCORES; i += 2) {
             const float2 pair = __ldg(pairs + i / 4 * 4);

@@ -120,7 +120,11 @@ static bool pick_listed(const ar_source *source, int64_t columns, char *const *n
         for (const char *item = lists[including]; item;) {
             const int length = length_of_item(item, columns, names);
             ar_range found = {0, 0};
-            if (!find_columns(source, item, length, columns, names, &found)) return false;
+            const bool is_apart = !including && source->id_column &&
+                                  (int)strlen(source->id_column) == length &&
+                                  strncmp(item, source->id_column, length) == 0;
+            if (!is_apart && !find_columns(source, item, length, columns, names, &found))
+                return false;
             for (int64_t c = found.begin; c < found.end; left_out[c++] = true)
                 if (including && !left_out[c]) picks->columns[picks->count++] = c;
             item = item[length] ? item + length + 1 : NULL;

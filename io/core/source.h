@@ -22,7 +22,8 @@ struct ar_source {
     anyrank_context *ctx;
     anyrank_read_options options;
     char path[PATH_MAX];
-    const char *detail; /* what follows the path's colon, or NULL */
+    const char *detail;    /* what follows the path's colon, or NULL */
+    const char *id_column; /* one that the file keeps apart from its table, or NULL */
     bool one_of_many;
     bool stays_open;            /* later rows will be read from it too */
     struct ar_text_heap *texts; /* for a column that is kept as text */

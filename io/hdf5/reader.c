@@ -14,7 +14,7 @@
 typedef struct {
     ar_source *source;
     ar_hdf5 h;
-    char name[1024];
+    char name[1024], id_column[1024];
     ar_dataset datasets[3];
     ar_compressed matrix;
 
@@ -178,16 +178,19 @@ static bool describe(reader *r, int index, hid_t dataset, ar_stored *stored) {
 static bool read_column_names(reader *r, ar_stored *s) {
     ar_hdf5 *h = &r->h;
     const char *name = r->name + (*r->name == '/');
-    if (s->axes != 2 || s->names || H5Aexists(h->file, "format_version") <= 0 ||
+    /* A quantiser's model has the runs of columns along its first axis. */
+    const bool in_runs = s->axes == 3 && strcmp(name, "model") == 0;
+    if ((s->axes != 2 && !in_runs) || s->names || H5Aexists(h->file, "format_version") <= 0 ||
         H5Lexists(h->file, "columns", H5P_DEFAULT) <= 0 ||
         (strcmp(name, "data") != 0 && strcmp(name, "centroids") != 0 && strcmp(name, "model") != 0))
         return true;
     const hid_t list = ar_hdf5_hold(h, H5Dopen2(h->file, "columns", H5P_DEFAULT)),
                 type = ar_hdf5_hold(h, H5Dget_type(list));
     const int64_t count = H5Sget_simple_extent_npoints(ar_hdf5_hold(h, H5Dget_space(list)));
-    char **stored = count == s->shape[1] && H5Tis_variable_str(type) > 0
-                        ? ar_zeroed(h->device, AR_HOST, count, sizeof *stored)
-                        : NULL;
+    char **stored =
+        count == (in_runs ? s->shape[0] * s->shape[2] : s->shape[1]) && H5Tis_variable_str(type) > 0
+            ? ar_zeroed(h->device, AR_HOST, count, sizeof *stored)
+            : NULL;
     if (!stored || H5Dread(list, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, stored) < 0)
         return !ar_failed(h->device);
     s->names = ar_copy_texts(h->device, (const char *const *)stored, count);
@@ -221,6 +224,17 @@ static void close_source(ar_source *source) {
     ar_hdf5_close_input(&((reader *)source->state)->h);
 }
 
+/* anyrank-import keeps a column of ids apart from the table, as integers or as rows of text. */
+static void route_ids(reader *r) {
+    ar_source *source = r->source;
+    const char *columns = source->options.columns;
+    if (!ar_hdf5_text(&r->h, r->h.file, "id_column", r->id_column, sizeof r->id_column)) return;
+    source->id_column = r->id_column;
+    if (!source->options.usual_dataset) source->options.usual_dataset = "/data";
+    if (!source->options.keep_text || !columns || strcmp(columns, r->id_column) != 0) return;
+    source->detail = "/ids", source->options.columns = NULL, source->options.keep_narrow = true;
+}
+
 static bool open_source(ar_source *source) {
     reader *r = source->state = ar_zeroed(&source->ctx->device, AR_HOST, 1, sizeof *r);
     if (!r) return false;
@@ -229,6 +243,7 @@ static bool open_source(ar_source *source) {
     ar_hdf5_open(&r->h, source->path);
     source->close = close_source;
     if (r->h.file < 0) return refuse_unopened(r, "it as HDF5");
+    route_ids(r);
     const hid_t object = find_object(r);
     if (object < 0) return false;
     if (H5Aexists(r->h.file, "format_version") > 0)

@@ -84,6 +84,11 @@ typedef struct {
     void (*follow)(ar_device *);
     void *(*stream)(ar_device *);
 
+    /* Only a GPU has these. Work goes to a branch of the queue, which runs beside those of other
+     * numbers, until all are joined again. */
+    void (*fork)(ar_device *, int branch);
+    void (*join)(ar_device *);
+
     /* Only a GPU has these. The time that the queue in use takes for what it gets between them is
      * added to `seconds`, on the host, by the first wait after it has passed. */
     void (*start_clock)(ar_device *);

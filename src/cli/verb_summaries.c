@@ -15,10 +15,13 @@ void summarise_kmeans(const cli_run *run) {
          row && row < (const double *)r->sweep.data + 4 * r->sweep.rows && row[0] > 0; row += 4)
         printf("  %19.0f %14.6g %18.6g %15.4g%s\n", row[0], row[1], row[2], row[3],
                row[0] == (double)r->counts.rows ? "  best" : "");
-    printf("  %-11s%.12g\n  %-10s", "inertia", r->inertia, "counts");
-    for (int64_t i = 0; i < r->counts.rows && i < MOST_SHOWN; i++)
+    printf("  %-11s%.12g\n  %-10s", "inertia", r->inertia,
+           r->problems.rows ? "problems" : "counts");
+    if (r->problems.rows) printf(" %" PRId64, r->problems.rows);
+    for (int64_t i = 0; !r->problems.rows && i < r->counts.rows && i < MOST_SHOWN; i++)
         printf(" %" PRId64, ((const int64_t *)r->counts.data)[i]);
-    if (r->counts.rows > MOST_SHOWN) printf(" ... (%" PRId64 " clusters)", r->counts.rows);
+    if (!r->problems.rows && r->counts.rows > MOST_SHOWN)
+        printf(" ... (%" PRId64 " clusters)", r->counts.rows);
     putchar('\n');
     if (r->dropped) printf("  %-11s%" PRId64 " rows with missing values\n", "dropped", r->dropped);
     if (r->streamed) printf("  %-11s%s\n", "memory", "the points were streamed");

@@ -4,9 +4,6 @@
 #include "mpi/collective.h"
 #include "runtime/arrays.h"
 
-/* Distances to all centroids are taken for this many pairs at a time. */
-enum { PAIRS_AT_ONCE = 1 << 24 };
-
 /* `width` values for each point in use; with 0, one and no axis for it. */
 static anyrank_array new_output(const ar_kmeans *p, anyrank_type type, int64_t width) {
     anyrank_array array = p->like;
@@ -74,14 +71,10 @@ static void measure_pairs(const pairing *w, const void *centroids, ar_points poi
                           int64_t first) {
     const ar_kmeans *p = w->p;
     const anyrank_kmeans_result *r = w->result;
-    const int64_t size = ar_type_bytes(p->type), nearest = p->options->nearest;
+    const int64_t size = ar_type_bytes(p->type);
     void *squares =
         w->squares ? w->squares : ar_offset(r->all_distances.data, first * p->clusters * size);
     p->kernels->measure_all(&p->ctx->device, &points, centroids, p->clusters, squares);
-    if (nearest)
-        p->kernels->pick_nearest(&p->ctx->device, squares, points.rows, p->clusters, (int)nearest,
-                                 (int32_t *)r->nearest_labels.data + first * nearest,
-                                 ar_offset(r->nearest_distances.data, first * nearest * size));
     if (w->found) update_exemplars(w, squares, first, points.rows);
 }
 
@@ -90,16 +83,11 @@ static bool measure_all_pairs(const ar_kmeans *p, const void *centroids,
     const anyrank_kmeans_options *o = p->options;
     ar_device *device = &p->ctx->device;
     const int64_t size = ar_type_bytes(p->type), k = p->clusters;
-    const int64_t pairs =
-        o->memory_limit ? ar_min(o->memory_limit / 8 / size, PAIRS_AT_ONCE) : PAIRS_AT_ONCE;
-    const int64_t most = ar_max(ar_min(pairs / k, p->points.rows), 1);
+    const int64_t most = ar_rows_at_once(p);
     pairing w = {p, result,
                  .squares =
                      o->all_distances ? NULL : ar_allocate(device, AR_BACKEND, most * k, size)};
     if (o->all_distances) result->all_distances = new_output(p, p->type, k);
-    if (o->nearest)
-        result->nearest_labels = new_output(p, ANYRANK_I32, o->nearest),
-        result->nearest_distances = new_output(p, p->type, o->nearest);
     if (o->exemplars) {
         result->exemplars = ar_host_array(device, ANYRANK_I64, k, 0);
         w.found = ar_allocate(device, AR_BACKEND, k, sizeof *w.found);
@@ -111,12 +99,8 @@ static bool measure_all_pairs(const ar_kmeans *p, const void *centroids,
         w.closest[j] = (ar_closest){INT64_MAX, 0};
     for (ar_chunk chunk = ar_chunks(p, AR_PLAIN); ar_next_chunk(&chunk);)
         for (int64_t done = 0; done < chunk.points.rows && !ar_failed(device); done += most)
-            measure_pairs(
-                &w, centroids,
-                (ar_points){.data = ar_offset(chunk.points.data, ar_centroid_bytes(p, done)),
-                            .rows = ar_min(most, chunk.points.rows - done),
-                            .columns = p->columns},
-                chunk.offset + done);
+            measure_pairs(&w, centroids, ar_some_points(p, chunk.points, done, most),
+                          chunk.offset + done);
     if (w.closest) agree_on_exemplars(&w);
     return true;
 }
@@ -144,8 +128,14 @@ bool ar_measure_outputs(const ar_kmeans *p, const ar_kmeans_run *run,
                                &(double){0}))
             return false;
     }
-    if ((o->all_distances || o->nearest || o->exemplars) &&
-        !measure_all_pairs(p, run->centroids, result))
+    if (o->nearest) {
+        result->nearest_labels = new_output(p, ANYRANK_I32, o->nearest);
+        result->nearest_distances = new_output(p, p->type, o->nearest);
+        ar_find_neighbours(p, run->centroids,
+                           (ar_neighbours){result->nearest_labels.data,
+                                           result->nearest_distances.data, (int)o->nearest});
+    }
+    if ((o->all_distances || o->exemplars) && !measure_all_pairs(p, run->centroids, result))
         return false;
     result->labels = p->like;
     result->labels.data = run->labels;

@@ -25,6 +25,8 @@ static bool check_options(ar_device *device, const anyrank_kmeans_options *o) {
         return ar_refuse(
             device, "the range for `clusters` is empty: it runs from %" PRId64 " up to %" PRId64,
             o->clusters, o->last_clusters);
+    if (o->max_size && o->sample)
+        return ar_refuse(device, "`max_size` does not go together with `sample`");
     if (o->precision && !ar_is_real(o->precision))
         return ar_refuse(device, "`precision` must be f32 or f64");
     return (o->inertia_tolerance >= 0 && o->memory_limit >= 0) ||
@@ -84,7 +86,13 @@ static bool check_points(ar_kmeans *p, const anyrank_array *points, int64_t **st
     ar_max_words(&ctx->comm, kinds, 2);
     if (ar_is_narrow(wide.type)) wide.type = o->precision ? o->precision : ar_precision(wide.type);
     if (o->row_source) wide.data = &wide;
-    if (ar_require_dense_real(ctx, &wide, "points") && o->precision && o->precision != wide.type)
+    anyrank_array dense = wide;
+    if (dense.row_starts) dense.data = &dense, dense.row_starts = dense.columns = NULL;
+    if (points && points->row_starts &&
+        (ar_is_narrow(points->type) || o->row_source || o->feature_axes))
+        ar_refuse(&ctx->device,
+                  "sparse points must be a table of f32 or f64, without `feature_axes`");
+    if (ar_require_dense_real(ctx, &dense, "points") && o->precision && o->precision != wide.type)
         ar_refuse(&ctx->device, "`precision` is for narrow points; others keep their own");
     if (!ar_agree(&ctx->comm) || !ar_partition_of(&ctx->comm, &wide, "points", starts))
         return false;
@@ -101,6 +109,7 @@ static void describe_points(ar_kmeans *p, const anyrank_array *points, const int
     if (points->replicated && own.data)
         own.data = ar_offset(own.data, own.first_row * ar_row_bytes(&own));
     p->like = own;
+    p->like.row_starts = p->like.columns = NULL;
     p->like.type = ANYRANK_I32, p->like.axes = axes,
     p->like.memory = p->ctx->device.backend->memory;
     for (int axis = axes; axis < ANYRANK_MAX_AXES; axis++)
@@ -204,6 +213,13 @@ static bool count_clusters(ar_kmeans *p) {
         return ar_refuse(device,
                          "`sample` has %" PRId64 " rows, fewer than the %" PRId64 " clusters",
                          o->sample, k);
+    if (o->max_size && ar_times(least, o->max_size) < p->rows)
+        return ar_refuse(device,
+                         "%" PRId64 " clusters of `max_size` %" PRId64 " cannot hold %" PRId64
+                         " points; it must be at least %" PRId64,
+                         least, o->max_size, p->rows, ar_ceil_div(p->rows, least));
+    if (o->max_size && p->ctx->checkpoints.store)
+        return ar_refuse(device, "`max_size` does not go together with `checkpoint`");
     if (o->nearest > least)
         return ar_refuse(device,
                          "`nearest` is %" PRId64 ", but there are only %" PRId64 " clusters",
@@ -236,5 +252,5 @@ bool ar_kmeans_take_inputs(ar_kmeans *p, const anyrank_array *points) {
                               options->cluster_list_length * (int64_t)sizeof(int64_t),
                               "cluster_list");
     count_clusters(p);
-    return ar_agree(&ctx->comm);
+    return ar_agree(&ctx->comm) && (!points->row_starts || ar_take_sparse_points(p));
 }

@@ -9,9 +9,9 @@ static bool solve(anyrank_job *job) {
     return !anyrank_kmeans(job->ctx, r->points, &r->options, job->report->answer);
 }
 
-/* From a point's number among those that were read to its number in the input. */
-static int64_t number_in_input(const anyrank_job *job, int64_t point) {
-    const int64_t each = ar_row_items(&((anyrank_kmeans_result *)job->report->answer)->labels);
+/* From a point's number among those that were read to its number in the input, whose rows
+ * hold `each`. */
+static int64_t number_in_input(const anyrank_job *job, int64_t point, int64_t each) {
     return (job->input.first_row + point / each * job->input.row_step) * each + point % each;
 }
 
@@ -19,16 +19,22 @@ static void describe(anyrank_job *job) {
     ar_kmeans_answer *a = job->report->answer;
     const anyrank_kmeans_result *r = &a->result;
     int64_t *exemplars = r->exemplars.data;
-    for (int64_t i = 0; i < r->exemplars.rows; i++)
-        if (exemplars[i] >= 0) exemplars[i] = number_in_input(job, exemplars[i]);
+    const bool several = ar_present(&r->problems),
+               by_columns = several && ((const ar_kmeans_request *)job->request)->points->axes == 2;
+    for (int64_t i = 0; i < r->exemplars.rows * ar_row_items(&r->exemplars); i++)
+        if (exemplars[i] >= 0 && (by_columns || !several))
+            exemplars[i] =
+                number_in_input(job, exemplars[i], several ? 1 : ar_row_items(&r->labels));
+    a->k = r->counts.shape[several];
     a->metric = ((const anyrank_kmeans_options *)job->request)->metric;
     a->inertia = ar_values(ANYRANK_F64, &r->inertia, 1);
-    ar_set_columns(job->report, &job->ctx->device, job->input.column_names, r->centroids.shape[1]);
-    const int64_t points = r->labels.shape[0] * ar_row_items(&r->labels);
-    ar_set_work(
-        job->report,
-        &(anyrank_array){r->centroids.type, .axes = 2, .shape = {points, r->centroids.shape[1]}},
-        (double)points * (double)ar_max(r->outcome.iterations, 1), "points");
+    const int64_t parts = by_columns ? r->problems.rows : 1,
+                  columns = r->centroids.shape[1 + several] * parts,
+                  points = r->labels.shape[0] * ar_row_items(&r->labels) / parts;
+    ar_set_columns(job->report, &job->ctx->device, job->input.column_names, columns);
+    ar_set_work(job->report,
+                &(anyrank_array){r->centroids.type, .axes = 2, .shape = {points, columns}},
+                (double)points * (double)ar_max(r->outcome.iterations, 1), "points");
 }
 
 typedef struct {
@@ -54,7 +60,7 @@ static anyrank_contents describe_labels(const anyrank_job *job, tables *t) {
         r->id_column ? NULL
                      : ar_allocate(&job->ctx->device, AR_HOST, t->rows.rows, sizeof *numbers);
     for (int64_t i = 0; numbers && i < t->rows.rows; i++)
-        numbers[i] = number_in_input(job, t->rows.first_row + i);
+        numbers[i] = number_in_input(job, t->rows.first_row + i, each);
     return (anyrank_contents){sizeof(anyrank_contents), t->label_columns, 2,
                               .header = t->label_header};
 }

@@ -1,8 +1,14 @@
 /* What a k-means job reads: the points, and what must match their columns. */
 #include "kmeans/job.h"
 
+#include "kmeans/problem.h"
+
 #include <jansson.h>
 #include <string.h>
+
+static bool is_csv(const char *path) {
+    return path && ar_has_suffix(path, ".csv");
+}
 
 static bool check_options(ar_device *device, const ar_kmeans_request *r) {
     const anyrank_kmeans_options *o = &r->options;
@@ -61,10 +67,16 @@ static bool read_points(anyrank_job *job) {
     anyrank_read_options *read = &job->read;
     read->exclude =
         ar_join_lists(job, ar_join_lists(job, read->exclude, r->id_column), r->weight_column);
-    read->names = model.column_names;
+    read->names = o->batch ? NULL : model.column_names;
     read->keep_narrow = read->skip_ids = true;
     read->keep_missing = o->missing != ANYRANK_MISSING_REFUSE;
-    read->memory_limit = o->memory_limit ? o->memory_limit : INT64_MAX;
+    const bool several = ar_is_batch(o);
+    if (several && (is_csv(r->labels_out) || is_csv(r->centroids_out)))
+        return ar_refuse(
+            &job->ctx->device,
+            "the labels and centroids of several problems fit no CSV file; name a .npy file");
+    read->keep_sparse = !several && !o->feature_axes;
+    read->memory_limit = several ? 0 : o->memory_limit ? o->memory_limit : INT64_MAX;
     if (!ar_read_main(job, r->points)) return false;
     /* Then the features are not the columns. */
     if (o->feature_axes && ar_max(o->feature_axes, 0) != r->points->axes - 1)
@@ -77,7 +89,7 @@ static bool count_columns_with_counts(anyrank_job *job, int64_t *columns) {
     const anyrank_array *start = ((const anyrank_kmeans_options *)job->request)->centroids;
     anyrank_source_info info;
     *columns = 0;
-    if (!ar_source_of(start) || !ar_has_suffix(ar_source_of(start), ".csv")) return true;
+    if (!is_csv(ar_source_of(start))) return true;
     if (!ar_read_extra(job, start, (anyrank_read_options){.rows = ":1", .header_if_in_doubt = true},
                        &info))
         return false;
@@ -99,7 +111,7 @@ static bool read_start(anyrank_job *job) {
                          (anyrank_read_options){
                              .precision = o->precision,
                              .usual_dataset = "/centroids",
-                             .names = names,
+                             .names = ar_is_batch(o) ? NULL : names,
                              .exclude = !names && with_counts == features + 1 ? "count" : NULL,
                              .header_if_in_doubt = with_counts > 0},
                          NULL);
@@ -129,7 +141,8 @@ bool ar_read_kmeans_inputs(anyrank_job *job) {
     o->precision = job->read.precision ? job->read.precision : ar_precision(r->points->type);
     o->row_source = job->input.row_source;
     o->overwrite_points = !job->settings.repeat && ar_source_of(r->points);
-    const anyrank_read_options weights = {.precision = o->precision, .vector = !o->feature_axes},
+    const anyrank_read_options weights = {.precision = o->precision,
+                                          .vector = !o->feature_axes && !o->batch},
                                ids = {.keep_text = true, .ragged = true, .keep_integers = true};
     if (!read_start(job) || !ar_read_extra(job, o->weights, weights, NULL)) return false;
     if (r->weight_column) o->weights = &r->weights;

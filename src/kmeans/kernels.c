@@ -35,6 +35,22 @@ static ar_farthest farthest(ar_device *device, const ar_points *points, const vo
     return found;
 }
 
+static int64_t list_unlabelled(ar_device *device, const ar_neighbours *neighbours, int64_t rows,
+                               int64_t *list) {
+    const ar_neighbours n = *neighbours;
+    int64_t *counter = (int64_t *)ar_zeroed(device, AR_BACKEND, 1, sizeof *counter), count = 0;
+    FOR_EACH(device, row, rows, 1,
+             if (n.labels[row * n.width] < 0) list[ar_add_atomically(counter, 1)] = row);
+    if (counter) ar_fetch(device, &count, counter, sizeof count);
+    ar_free(device, counter);
+    return count;
+}
+
+static void add_prices(ar_device *device, void *squares, int64_t rows, int count,
+                       const double *prices) {
+    FOR_CELLS(device, row, rows, j, count, ((real *)squares)[row * count + j] += (real)prices[j]);
+}
+
 static void take_roots(ar_device *device, void *squares, int64_t count, double factor) {
     real *values = (real *)squares;
     FOR_EACH(device, i, count, 1, values[i] = ar_scaled_root(values[i], factor));
@@ -84,6 +100,9 @@ const ar_kmeans_kernels AR_VARIANT(ar_kmeans_kernels) = {
     .open_search = AR_VARIANT(ar_open_search),
     .load_search = AR_VARIANT(ar_load_search),
     .assign = AR_VARIANT(ar_assign),
+    .relabel = AR_VARIANT(ar_relabel),
+    .filter_neighbours = AR_VARIANT(ar_filter_neighbours),
+    .list_unlabelled = list_unlabelled,
     .reassign = AR_VARIANT(ar_reassign),
     .mark_changes = mark_changes,
     .pack_changes = pack_changes,
@@ -91,6 +110,7 @@ const ar_kmeans_kernels AR_VARIANT(ar_kmeans_kernels) = {
     .update = AR_VARIANT(ar_update),
     .measure = AR_VARIANT(ar_measure),
     .measure_all = AR_VARIANT(ar_measure_all),
+    .add_prices = add_prices,
     .pick_nearest = AR_VARIANT(ar_pick_nearest),
     .pick_rows = pick_rows,
     .farthest = farthest,

@@ -25,6 +25,8 @@ typedef struct {
     int64_t rows, first_row;
     int columns;
     ar_encoding encoding;
+    /* Sparse points have these, as CSR does, and `data` has their entries. */
+    const int64_t *starts, *indices;
 } ar_points;
 
 #define AR_CHANGES_VALUES(e) ((e).fill || (e).shift || (e).norms || (e).unit != 0)
@@ -79,12 +81,21 @@ typedef struct {
     void *state;
 } ar_search;
 
+/* For each point, its nearest centroids in order, and the squared distances to them. */
+typedef struct {
+    int32_t *labels;
+    void *squares;
+    int width;
+} ar_neighbours;
+
+enum { AR_MOST_FILTERED = 16 };
+
 typedef struct {
     int64_t count;
     bool empty; /* has no weight */
 } ar_cluster_count;
 
-enum { AR_LLOYD_CONVERGED = 1, AR_LLOYD_FOUND_EMPTY };
+enum { AR_LLOYD_CONVERGED = 1, AR_LLOYD_FOUND_EMPTY, AR_LLOYD_STOPPED };
 
 /* The loop's scalars. Kernels keep them in the back end's memory and test for a stop, so that the
  * host need not wait for an iteration. Once the loop has halted, queued steps do nothing. */
@@ -159,6 +170,15 @@ typedef struct {
      * label changed; a label of -1 is in no cluster yet. */
     void (*assign)(ar_device *, const ar_search *, const void *centroids, int count,
                    int32_t *labels, const ar_cluster_sums *sums);
+    /* The same with labels that are known. The points may be encoded. */
+    void (*relabel)(ar_device *, const ar_points *, const int32_t *fresh, int32_t *labels,
+                    const ar_cluster_sums *);
+    /* For a filtered search, and a width of up to AR_MOST_FILTERED. It may leave a point with a
+     * first label of -1. */
+    void (*filter_neighbours)(ar_device *, const ar_search *, const void *centroids, int count,
+                              const ar_neighbours *);
+    /* Lists such points, in any order, and returns how many. */
+    int64_t (*list_unlabelled)(ar_device *, const ar_neighbours *, int64_t rows, int64_t *list);
     /* Moves one point of the search's, which need not be loaded. */
     void (*reassign)(ar_device *, const ar_search *, int64_t row, int cluster, int32_t *labels,
                      const ar_cluster_sums *);
@@ -177,6 +197,7 @@ typedef struct {
     /* Stores the squared distance from each point to each of `count` centroids. */
     void (*measure_all)(ar_device *, const ar_points *, const void *centroids, int count,
                         void *squares);
+    void (*add_prices)(ar_device *, void *squares, int64_t rows, int count, const double *prices);
     /* Of such squares: the `wanted` least in each row, and their columns. Ties go to the lowest. */
     void (*pick_nearest)(ar_device *, const void *squares, int64_t rows, int count, int wanted,
                          int32_t *columns, void *least);
@@ -201,6 +222,8 @@ AR_TUNED(ar_kmeans_kernels, add_moments);
 AR_TUNED(ar_kmeans_kernels, open_search);
 AR_TUNED(ar_kmeans_kernels, load_search);
 AR_TUNED(ar_kmeans_kernels, assign);
+AR_TUNED(ar_kmeans_kernels, relabel);
+AR_TUNED(ar_kmeans_kernels, filter_neighbours);
 AR_TUNED(ar_kmeans_kernels, reassign);
 AR_TUNED(ar_kmeans_kernels, update);
 AR_TUNED(ar_kmeans_kernels, measure);

@@ -9,10 +9,19 @@
 static uint64_t hash_points(const ar_kmeans *p) {
     ar_device *device = &p->ctx->device;
     uint64_t sum = 0;
+    const ar_array_kernels *kernels = AR_KERNELS(array, device, p->type);
+    const int64_t most = ar_dense_rows_at_once(p);
+    void *dense =
+        p->points.starts ? ar_allocate(device, AR_BACKEND, ar_centroid_bytes(p, most), 1) : NULL;
     for (ar_chunk chunk = ar_chunks(p, AR_PLAIN); ar_next_chunk(&chunk);)
-        sum += AR_KERNELS(array, device, p->type)
-                   ->digest(device, chunk.points.data, chunk.points.first_row * p->columns,
-                            chunk.points.rows * p->columns, false);
+        for (int64_t done = 0; done < chunk.points.rows; done += most) {
+            const ar_points some = ar_some_points(p, chunk.points, done, most);
+            if (dense) p->kernels->decode(device, &some, NULL, NULL, some.rows, dense);
+            sum += kernels->digest(device, dense ? dense : some.data,
+                                   (chunk.points.first_row + done) * p->columns,
+                                   some.rows * p->columns, false);
+        }
+    ar_free(device, dense);
     return sum;
 }
 
@@ -40,7 +49,7 @@ static bool name_problem(const ar_kmeans *p) {
         {"missing", o->missing}};
     const uint64_t hashes = p->ctx->checkpoints.store ? hash_points(p) : 0;
     anyrank_array points = p->store->stored;
-    points.type = p->type;
+    points.type = p->type, points.row_starts = points.columns = NULL;
     const ar_part arrays[] = {
         {"points", points},
         {"weights", p->weights},
@@ -68,10 +77,9 @@ static void solve(ar_kmeans *p, anyrank_kmeans_result *result) {
     const double start = ar_clock_start(p->ctx);
     ar_kmeans_run best;
     if (!ar_kmeans_scale(p) || !fit(p, &best) || !ar_measure_outputs(p, &best, result)) return;
-    result->outcome = best.monitor.outcome;
-    result->outcome.seconds = ar_clock_stop(p->ctx, start);
-    if (ar_present(p->options->model)) result->outcome.stop = ANYRANK_STOP_DONE;
+    const double seconds = ar_clock_stop(p->ctx, start);
     ar_kmeans_report(p, &best, result);
+    result->outcome.seconds = seconds;
 }
 
 static void run(ar_kmeans *p, const anyrank_array *points, anyrank_kmeans_result *result) {
@@ -96,7 +104,10 @@ anyrank_status anyrank_kmeans(anyrank_context *ctx, const anyrank_array *points,
     anyrank_kmeans_options options;
     anyrank_kmeans_result result = ANYRANK_KMEANS_RESULT;
     ar_require_result(ctx, out, sizeof *out);
-    if (ar_take_options(ctx, &AR_KMEANS_OPTIONS, given, &options))
+    const bool taken = ar_take_options(ctx, &AR_KMEANS_OPTIONS, given, &options);
+    if (taken && ar_is_batch(&options))
+        ar_kmeans_batch(ctx, &options, points, &result);
+    else if (taken)
         run(&(ar_kmeans){.ctx = ctx, .options = &options, .store = &(ar_store){.granule = 1}},
             points, &result);
     return ar_leave_with_result(ctx, scope, &AR_KMEANS_RESULTS, &result, out);

@@ -2,10 +2,13 @@
 #include "kmeans/problem.h"
 
 #include "base/portable.h"
+#include "kmeans/size_limit.h"
 #include "mpi/collective.h"
 #include "runtime/arrays.h"
 
-enum { CENTRE_SAMPLE = 64, LEAST_PIECE = 16 };
+#include <stdlib.h>
+
+enum { CENTRE_SAMPLE = 32, LEAST_PIECE = 16 };
 /* Larger chunks gain nothing, and the first one's transfer is not hidden. */
 static const double PIECE_BYTES[] = {[ANYRANK_HOST] = 0x1p26, [ANYRANK_DEVICE] = 0x1p28};
 
@@ -13,21 +16,24 @@ static void choose_search(ar_kmeans *p) {
     const anyrank_kmeans_options *o = p->options;
     ar_kmeans first = *p;
     if (o->last_clusters) first.clusters = (int)o->clusters;
+    p->by_tree =
+        !o->filter && !o->bounds && !p->points.starts && ar_tree_pays(p->columns, p->clusters);
     /* Beyond this many columns the filter's error bound excludes nothing. */
-    const bool filtered = p->columns <= 1 << 17 && o->filter != ANYRANK_OFF &&
+    const bool filtered = p->columns <= 1 << 17 && o->filter != ANYRANK_OFF && !p->by_tree &&
+                          !p->points.starts &&
                           (o->filter == ANYRANK_ON || o->bounds == ANYRANK_ON ||
                            p->kernels->filter_pays(p->columns, p->clusters));
     const bool bounds_pay =
         (o->iterations < 0 || o->iterations > 4) &&
         p->kernels->bounds_pay(p->rows / p->ctx->comm.ranks, p->columns, p->clusters);
     const int64_t width = ar_seeding_width(&first);
-    p->search = (ar_search){
-        .points = p->points,
-        .most_rows = p->store->stored.rows,
-        .most_centroids =
-            (int)ar_max(width && o->last_clusters ? 2L * p->clusters : p->clusters, width),
-        .filtered = filtered,
-        .bounded = filtered && p->fitting && (o->bounds ? o->bounds == ANYRANK_ON : bounds_pay)};
+    p->search = (ar_search){.points = p->points,
+                            .most_rows = p->store->stored.rows,
+                            .most_centroids = (int)ar_max(
+                                width && o->last_clusters ? 2L * p->clusters : p->clusters, width),
+                            .filtered = filtered,
+                            .bounded = filtered && p->fitting && !o->max_size &&
+                                       (o->bounds ? o->bounds == ANYRANK_ON : bounds_pay)};
 }
 
 /* What is kept for each point however they are stored, and the tables of centroids. */
@@ -38,7 +44,8 @@ static double other_bytes(const ar_kmeans *p) {
                         (o->metric == ANYRANK_COSINE ? 2 * size : 0) +
                         (o->missing == ANYRANK_MISSING_DROP ? 12 : 0) +
                         (o->all_distances ? size * p->clusters : 0) +
-                        (double)o->nearest * (4 + size);
+                        (double)(o->nearest + (o->max_size ? AR_CHOICES + 3 : 0)) * (4 + size) +
+                        4 * p->by_tree;
     return each * (double)p->store->stored.rows +
            size * p->columns * (16.0 * p->clusters + 4 * width);
 }
@@ -73,9 +80,9 @@ static bool fits_whole(const ar_kmeans *p, double limit) {
 
 static void fetch_all(const ar_kmeans *p, ar_space space) {
     ar_store *s = p->store;
-    void *data = ar_allocate(&p->ctx->device, space, s->stored.rows, ar_row_bytes(&s->stored));
-    if (data && s->stored.data)
-        ar_fetch(&p->ctx->device, data, s->stored.data, s->stored.rows * ar_row_bytes(&s->stored));
+    void *data = s->stored.data ? ar_resident_copy(&p->ctx->device, &s->stored)
+                                : ar_allocate(&p->ctx->device, space, s->stored.rows,
+                                              ar_row_bytes(&s->stored));
     if (data && !s->stored.data && s->stored.rows)
         s->source->fetch(s->source, (ar_range){0, s->stored.rows / s->granule}, data,
                          space == AR_BACKEND ? space : AR_HOST);
@@ -153,6 +160,7 @@ bool ar_open_store(ar_kmeans *p, bool sharing) {
     const double limit =
         p->options->memory_limit ? share * (double)p->options->memory_limit : INFINITY;
     choose_search(p);
+    if (p->points.starts) return ar_reserve(p->ctx, AR_BACKEND, other_bytes(p), "k-means");
     if (p->search.bounded && fits_whole(p, limit)) return keep_whole(p);
     p->search.bounded = false;
     return fits_whole(p, limit) ? keep_whole(p) : stream(p, limit, share);
@@ -170,6 +178,7 @@ bool ar_decode_for_good(ar_kmeans *p) {
     ar_store *s = p->store;
     if (s->streamed || ar_is_narrow(s->stored.type) || !AR_IS_ENCODED(p->points.encoding))
         return true;
+    if (p->points.starts) return ar_decode_sparse_points(p), ar_agree(&p->ctx->comm);
     void *out =
         s->may_overwrite && !s->picks
             ? s->stored.data
@@ -182,8 +191,18 @@ bool ar_decode_for_good(ar_kmeans *p) {
     return ar_agree(&p->ctx->comm);
 }
 
-/* The filter rounds points relative to a centre. No label depends on which, so each rank takes the
- * mean of its own first rows. */
+/* The mean of the middle half, which outliers do not move. */
+static double interquartile_mean(int64_t *keys, int64_t count) {
+    double mean = 0;
+    const int64_t left_out = count / 4;
+    qsort(keys, count, sizeof *keys, ar_compare_integers);
+    for (int64_t i = left_out; i < count - left_out; i++)
+        mean += ar_from_order_key(keys[i]) / (double)(count - 2 * left_out);
+    return mean;
+}
+
+/* The filter rounds points relative to a centre. No label depends on which, so each rank takes it
+ * from its own first rows. */
 static void centre_search(ar_kmeans *p) {
     ar_device *device = &p->ctx->device;
     int64_t firsts[CENTRE_SAMPLE];
@@ -197,8 +216,10 @@ static void centre_search(ar_kmeans *p) {
     if (ar_failed(device)) return;
     ar_fetch(device, sample, decoded, bytes);
     for (int c = 0; c < p->columns; c++) {
+        int64_t keys[CENTRE_SAMPLE];
         for (int64_t row = 0; row < rows; row++)
-            centre[c] += ar_get(sample, p->type, row * p->columns + c) / (double)rows;
+            keys[row] = ar_order_key(ar_get(sample, p->type, row * p->columns + c));
+        centre[c] = interquartile_mean(keys, rows);
         if (p->type == ANYRANK_F32) centre[c] = (float)centre[c];
         const double above = ar_from_order_key(p->ranges[c].most) - centre[c];
         const double below = ar_from_order_key(p->ranges[c].negated_least) + centre[c];

@@ -18,6 +18,7 @@ typedef struct {
 
 typedef struct {
     anyrank_kmeans_result result;
+    int64_t k;
     anyrank_metric metric;
     anyrank_array inertia;
 } ar_kmeans_answer;

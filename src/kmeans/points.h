@@ -119,35 +119,45 @@ AR_INLINE ar_wide ar_cluster_sum(const ar_cluster_sums *sums, int64_t cluster, i
 
 /* One coordinate of a cluster's mean. An empty cluster has weight 0, and no mean. */
 typedef struct {
+    int64_t cluster, column;
     double weight, mean;
 } ar_cluster_mean;
+
+/* Most sums of sparse points are 0, and need no division. */
+AR_INLINE ar_cluster_mean ar_mean_in(const ar_update *u, int64_t cluster, int column,
+                                     ar_wide weight, double rounded_weight) {
+    const ar_limb_span span = u->sums.spans[column];
+    int64_t any = 0;
+    for (int i = 0; i < span.count; i++)
+        any |= u->sums.words[cluster * u->sums.stride + span.offset + i];
+    ar_cluster_mean m = {cluster, column, rounded_weight, 0};
+    if (any && m.weight != 0)
+        m.mean = ar_wide_quotient(ar_cluster_sum(&u->sums, cluster, column), weight);
+    return m;
+}
 
 AR_INLINE ar_cluster_mean ar_mean_at(const ar_update *u, int64_t index) {
     const int64_t cluster = index / u->columns;
     const ar_wide weight = ar_cluster_sum(&u->sums, cluster, u->columns);
-    ar_cluster_mean m = {ldexp(weight.digits.high, weight.exponent), 0};
-    if (m.weight != 0)
-        m.mean = ar_wide_quotient(
-            ar_cluster_sum(&u->sums, cluster, (int)(index - cluster * u->columns)), weight);
-    return m;
+    return ar_mean_in(u, cluster, (int)(index - cluster * u->columns), weight,
+                      ldexp(weight.digits.high, weight.exponent));
 }
 
 /* Updates one coordinate of the centroids. The first of a cluster also takes its counts. */
 AR_INLINE void ar_update_coordinate(const ar_update *u, int64_t index, ar_cluster_mean m) {
-    const int64_t cluster = index / u->columns;
     real *coordinate = (real *)u->centroids + index;
     ((real *)u->earlier)[index] = *coordinate;
     if (m.weight != 0) *coordinate = (real)m.mean;
-    if (index > cluster * u->columns) return;
-    u->counts[cluster].count = u->sums.words[cluster * u->sums.stride];
-    u->counts[cluster].empty = m.weight == 0;
+    if (m.column > 0) return;
+    u->counts[m.cluster].count = u->sums.words[m.cluster * u->sums.stride];
+    u->counts[m.cluster].empty = m.weight == 0;
     if (m.weight == 0) ar_add_atomically(&u->scalars->empty_clusters, 1);
 }
 
 /* How much nearer, in weighted squares, a cluster's points are to its centroid than to the
  * reference. */
 AR_INLINE double ar_explained(const ar_update *u, int64_t index, ar_cluster_mean m) {
-    const double far = m.mean - ((const real *)u->reference)[index % u->columns],
+    const double far = m.mean - ((const real *)u->reference)[m.column],
                  near = m.mean - ((const real *)u->centroids)[index];
     return m.weight * (far * far - near * near);
 }

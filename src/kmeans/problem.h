@@ -27,6 +27,7 @@ typedef struct ar_kmeans {
     double *column_means;    /* in the input's units; NULL while they are unknown */
     ar_column_range *ranges; /* host: of the working points' columns, then of the weights */
     ar_search search;
+    bool by_tree; /* in place of that search */
 
     /* Where rows were dropped: each point's place among the rank's input; also on the host. */
     const int64_t *places, *host_places;
@@ -35,6 +36,10 @@ typedef struct ar_kmeans {
 
 static inline int64_t ar_centroid_bytes(const ar_kmeans *p, int64_t count) {
     return count * p->columns * ar_type_bytes(p->type);
+}
+
+static inline int64_t ar_dense_rows_at_once(const ar_kmeans *p) {
+    return ar_max((1 << 26) / ar_centroid_bytes(p, 1), 1);
 }
 
 static inline bool ar_is_sweep(const anyrank_kmeans_options *o) {
@@ -65,6 +70,33 @@ void ar_close_store(const ar_kmeans *);
 bool ar_decode_for_good(ar_kmeans *);
 /* memory.c: readies the search, once the points have their working values. */
 bool ar_open_search(ar_kmeans *);
+
+/* sparse.c: checks them, and makes them resident or else dense. */
+bool ar_take_sparse_points(ar_kmeans *);
+/* sparse.c. Local. Applies their encoding. */
+void ar_decode_sparse_points(ar_kmeans *);
+
+/* batch.c: whether the options ask for several problems; and solves those. */
+bool ar_is_batch(const anyrank_kmeans_options *);
+void ar_kmeans_batch(anyrank_context *, const anyrank_kmeans_options *, const anyrank_array *points,
+                     anyrank_kmeans_result *);
+
+/* tree.c. Both are local. */
+bool ar_tree_pays(int columns, int clusters);
+void ar_label_by_tree(const ar_kmeans *, const void *centroids, int count, int32_t *labels);
+
+/* search.c. All are local. The first two are the kernels `assign` and `relabel`, for all chunks. */
+void ar_label_points(const ar_kmeans *, const void *centroids, int count, int32_t *labels,
+                     const ar_cluster_sums *);
+void ar_relabel(const ar_kmeans *, const int32_t *fresh, int32_t *labels, const ar_cluster_sums *);
+ar_neighbours ar_new_neighbours(const ar_kmeans *, int64_t rows, int width);
+void ar_find_neighbours(const ar_kmeans *, const void *centroids, ar_neighbours);
+/* Replaces each label of -1 by that of the least squared distance plus price. */
+void ar_complete_labels(const ar_kmeans *, const void *centroids, const double *prices,
+                        int32_t *labels);
+/* How many points to measure against all centroids at a time, and such a run of plain ones. */
+int64_t ar_rows_at_once(const ar_kmeans *);
+ar_points ar_some_points(const ar_kmeans *, ar_points plain, int64_t first, int64_t most);
 
 /* columns.c: of the working points and the weights. The second widens them by the start's. */
 bool ar_find_ranges(ar_kmeans *);
@@ -115,15 +147,22 @@ typedef struct {
     int64_t best_stop; /* why the best run ended */
 } ar_kmeans_starts;
 
-/* lloyd.c: iterates from the run's centroids to the end of its loop, and labels the points. */
-bool ar_lloyd(const ar_kmeans *, ar_kmeans_starts *, ar_kmeans_run *);
+enum { AR_MOST_TOGETHER = 32 };
+
+/* lloyd.c: for each of `count` problems of one shape, iterates from the centroids of its starts'
+ * `run` to the end of its loop, and labels the points. */
+bool ar_lloyd(const ar_kmeans *, ar_kmeans_starts *, int count);
 /* lloyd.c: the weighted sum of the squared distances to the labels' centroids. `squares` may be
  * NULL. */
 bool ar_measure_points(const ar_kmeans *, const void *centroids, const int32_t *labels,
                        void *squares, double *total);
 
-/* starts.c: gives the run with the least inertia, or the one that was interrupted. */
-bool ar_best_of_starts(const ar_kmeans *, ar_kmeans_run *best);
+/* empty_clusters.c: moves a point into each cluster that the run's counts show as empty. */
+bool ar_refill_empty_clusters(const ar_kmeans *, const ar_kmeans_run *, const ar_cluster_sums *);
+
+/* starts.c: gives each such problem the run with the least inertia, or the one that was
+ * interrupted. */
+bool ar_best_of_starts(const ar_kmeans *, int count, ar_kmeans_run *best);
 /* starts.c: gives a run that was made on other points the labels, counts and inertia of these. */
 bool ar_label_by(const ar_kmeans *, ar_kmeans_run *);
 /* starts.c: a checkpoint within a run, which needs only the centroids before its last iteration. */

@@ -50,6 +50,8 @@ void ar_kmeans_report(const ar_kmeans *p, const ar_kmeans_run *run, anyrank_kmea
     ar_device *device = &p->ctx->device;
     const int64_t d = p->columns;
     const long double unit = (long double)p->weight_unit * p->unit * p->unit;
+    result->outcome = run->monitor.outcome;
+    if (ar_present(p->options->model)) result->outcome.stop = ANYRANK_STOP_DONE;
     result->inertia = ar_in_units(p->ctx, "the inertia", run->inertia, unit, ANYRANK_F64);
     result->history = run->monitor.history;
     result->sweep = p->sweep;

@@ -34,7 +34,7 @@ static int64_t *draw_rows(const ar_kmeans *p, int64_t *count) {
 /* A sample that a GPU cannot hold goes to the host, a chunk's worth at a time. */
 static void copy_to_host(const ar_kmeans *p, const int64_t *rows, int64_t count, char *out) {
     ar_device *device = &p->ctx->device;
-    const int64_t most = p->store->chunk_rows;
+    const int64_t most = p->points.starts ? ar_dense_rows_at_once(p) : p->store->chunk_rows;
     void *decoded = ar_allocate(device, AR_BACKEND, most, ar_centroid_bytes(p, 1));
     for (int64_t done = 0; done < count && !ar_failed(device); done += most) {
         const int64_t now = ar_min(most, count - done);
@@ -57,6 +57,7 @@ bool ar_draw_sample(const ar_kmeans *p, ar_store *store, ar_kmeans *sample) {
             ctx, ANYRANK_WARNING,
             "the sample stays in memory, though it takes more than its half of `memory_limit`");
     *sample = *p;
+    sample->kernels = AR_KERNELS(kmeans, &ctx->device, p->type);
     sample->store = store, sample->rows = p->options->sample;
     sample->points = (ar_points){.weights = ar_weights_of(p, rows, count),
                                  .rows = count,

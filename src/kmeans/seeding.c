@@ -2,19 +2,22 @@
  *
  * Greedy k-means++ (greedy.c) takes dependent steps, so it runs on a sample that all ranks hold.
  * Small inputs are their own sample. Large ones are sampled by k-means|| (Bahmani and others), and
- * each candidate is weighted by the points nearest to it. */
+ * each candidate is weighted by the points nearest to it. A sample of sparse points would be
+ * dense, so there each step tries its candidates against all points. */
 #include "kmeans/problem.h"
 
 #include "base/random.h"
 #include "kmeans/seeding_kernels.h"
 #include "mpi/reduction.h"
 
+#include <float.h>
 #include <stdlib.h>
 
 enum {
     ROUNDS = 5,
     MOST_ROUNDS = 40,
     LEAST_DRAWS = 64,
+    MOST_TRIALS = 32,
     MANY_CLUSTERS = 1024,
     WHOLE_ROWS = 1 << 16,
     WHOLE_ITEMS = 1 << 22
@@ -45,7 +48,7 @@ static bool is_own_sample(const ar_kmeans *p) {
 int ar_seeding_width(const ar_kmeans *p) {
     const bool samples =
         !ar_present(&p->start) && p->options->init == ANYRANK_INIT_PLUS_PLUS && !is_own_sample(p);
-    return samples ? (int)(2 * draws_a_round(p)) : 0;
+    return p->points.starts ? MOST_TRIALS : samples ? (int)(2 * draws_a_round(p)) : 0;
 }
 
 /* Each rank has filled its own rows of a table that is 0 elsewhere. */
@@ -112,13 +115,16 @@ typedef struct {
 /* Adds sampler->rows to the sample, and measures every point against them. */
 static bool add_candidates(const ar_kmeans *p, sampler *w, int64_t count, sample *s) {
     ar_device *device = &p->ctx->device;
-    void *candidates = ar_allocate(device, AR_BACKEND, ar_centroid_bytes(p, w->width), 1);
+    void *candidates = ar_allocate(device, AR_BACKEND,
+                                   ar_centroid_bytes(p, p->points.starts ? count : w->width), 1);
     if (!gather(p, w->rows, count, candidates)) return false;
     ar_copy(device, ar_offset(s->points, ar_centroid_bytes(p, s->count)), candidates,
             ar_centroid_bytes(p, count));
+    if (p->by_tree) ar_label_by_tree(p, candidates, (int)count, w->fresh.labels);
     for (ar_chunk chunk = ar_chunks(p, AR_TO_SEARCH); ar_next_chunk(&chunk);) {
         int32_t *labels = ar_part_for(&chunk, w->fresh.labels, sizeof *labels);
-        p->kernels->assign(device, &chunk.search, candidates, (int)count, labels, NULL);
+        if (!p->by_tree)
+            p->kernels->assign(device, &chunk.search, candidates, (int)count, labels, NULL);
         p->kernels->measure(device, &chunk.points, candidates, labels,
                             ar_part_for(&chunk, w->fresh.squares, ar_type_bytes(p->type)));
     }
@@ -165,23 +171,71 @@ static bool weigh_candidates(const ar_kmeans *p, const sampler *w, sample *s) {
     return ar_agree(&p->ctx->comm);
 }
 
+/* Makes a random point the first candidate. */
+static bool begin_sampling(const ar_kmeans *p, uint64_t seed, sampler *w, sample *s) {
+    ar_device *device = &p->ctx->device;
+    const int64_t rows = p->points.rows, size = ar_type_bytes(p->type);
+    w->fresh = (ar_nearest){ar_allocate(device, AR_BACKEND, rows, sizeof(int32_t)),
+                            ar_allocate(device, AR_BACKEND, rows, size)};
+    w->nearest = (ar_nearest){ar_allocate(device, AR_BACKEND, rows, sizeof(int32_t)),
+                              ar_allocate(device, AR_BACKEND, rows, size)};
+    w->drawn = ar_allocate(device, AR_BACKEND, w->width, sizeof *w->drawn);
+    w->rows = ar_allocate(device, AR_HOST, w->width, sizeof *w->rows);
+    w->counts = ar_allocate(device, AR_HOST, p->ctx->comm.ranks, sizeof *w->counts);
+    if (!ar_agree(&p->ctx->comm)) return false;
+    w->rows[0] = ar_below(ar_draw(seed, AR_DRAW_ROW, 0, 0), p->rows);
+    return add_candidates(p, w, 1, s);
+}
+
+/* Moves the drawn row that would lower the potential most to the front. */
+static bool choose_best_trial(const ar_kmeans *p, const sampler *w, int count) {
+    ar_device *device = &p->ctx->device;
+    const ar_scope scope = ar_scope_begin(device);
+    void *trials = ar_allocate(device, AR_BACKEND, ar_centroid_bytes(p, count), 1),
+         *table = ar_allocate(device, AR_BACKEND, p->points.rows * count, ar_type_bytes(p->type));
+    if (!gather(p, w->rows, count, trials)) return false;
+    for (ar_chunk chunk = ar_chunks(p, AR_PLAIN); ar_next_chunk(&chunk);)
+        p->kernels->measure_all(device, &chunk.points, trials, count, table);
+    int64_t gains[MOST_TRIALS], best = 0;
+    for (int i = 0; i < count; i++)
+        gains[i] = kernels_of(p)->weigh_measured(
+            device, &(ar_trials){p->points, w->nearest.squares, trials, count}, table, i,
+            fmax(w->potential * 0x1p-60, DBL_MIN));
+    if (!ar_add_words(&p->ctx->comm, gains, count)) return false;
+    for (int i = 1; i < count; i++)
+        if (gains[i] > gains[best]) best = i;
+    w->rows[0] = w->rows[best];
+    ar_scope_end(device, scope);
+    return true;
+}
+
+/* Once every point is a centroid, the last row serves again. */
+static bool seed_among_all(const ar_kmeans *p, uint64_t seed, void *centroids) {
+    const double trials = 2 + 0.7 * ilogb(p->clusters);
+    sampler w = {.width = MOST_TRIALS};
+    sample s = {.points = centroids};
+    if (!begin_sampling(p, seed, &w, &s)) return false;
+    for (uint32_t round = 0; s.count < p->clusters; round++) {
+        ar_show_share(&p->ctx->device, (double)s.count, p->clusters);
+        ar_heed_cancel(&p->ctx->device);
+        const int64_t count =
+            w.potential > 0
+                ? draw_candidates(p, &w, (ar_sampling){seed, round, trials / w.potential})
+                : 1;
+        if (!ar_agree(&p->ctx->comm) || (count > 1 && !choose_best_trial(p, &w, (int)count)) ||
+            (count > 0 && !add_candidates(p, &w, 1, &s)))
+            return false;
+    }
+    return true;
+}
+
 static bool sample_in_rounds(const ar_kmeans *p, uint64_t seed, sample *s) {
     ar_device *device = &p->ctx->device;
-    const int64_t draws = draws_a_round(p), rows = p->points.rows, size = ar_type_bytes(p->type);
+    const int64_t draws = draws_a_round(p);
     sampler w = {.width = ar_seeding_width(p)};
     *s = (sample){.room = ROUNDS * draws + w.width};
     s->points = ar_allocate(device, AR_BACKEND, ar_centroid_bytes(p, s->room), 1);
-    w.fresh = (ar_nearest){ar_allocate(device, AR_BACKEND, rows, sizeof(int32_t)),
-                           ar_allocate(device, AR_BACKEND, rows, size)};
-    w.nearest = (ar_nearest){ar_allocate(device, AR_BACKEND, rows, sizeof(int32_t)),
-                             ar_allocate(device, AR_BACKEND, rows, size)};
-    w.drawn = ar_allocate(device, AR_BACKEND, w.width, sizeof *w.drawn);
-    w.rows = ar_allocate(device, AR_HOST, w.width, sizeof *w.rows);
-    w.counts = ar_allocate(device, AR_HOST, p->ctx->comm.ranks, sizeof *w.counts);
-    if (!ar_agree(&p->ctx->comm)) return false;
-
-    w.rows[0] = ar_below(ar_draw(seed, AR_DRAW_ROW, 0, 0), p->rows);
-    if (!add_candidates(p, &w, 1, s)) return false;
+    if (!begin_sampling(p, seed, &w, s)) return false;
     /* Rounds that a few outliers absorb draw little, so they go on until the sample is large. */
     for (uint32_t round = 0;
          round < MOST_ROUNDS && w.potential > 0 && 2 * s->count < (2 * ROUNDS - 1) * draws;
@@ -196,6 +250,7 @@ static bool sample_in_rounds(const ar_kmeans *p, uint64_t seed, sample *s) {
 
 static bool seed_greedily(const ar_kmeans *p, uint64_t seed, void *centroids) {
     sample s;
+    if (p->points.starts) return seed_among_all(p, seed, centroids);
     if (!(is_own_sample(p) ? take_all_points(p, &s) : sample_in_rounds(p, seed, &s))) return false;
     return ar_seed_greedily(p, &(ar_points){s.points, s.weights, s.count, .columns = p->columns},
                             seed, centroids);

@@ -50,10 +50,19 @@ static void tally(ar_device *device, const ar_points *points, const int32_t *lab
     });
 }
 
+static int64_t weigh_measured(ar_device *device, const ar_trials *trials, const void *table,
+                              int trial, double unit) {
+    const ar_trials t = *trials;
+    return (int64_t)WORD_SUM(
+        device, row, t.sample.rows, 4,
+        ar_trial_gain(&t, row, ((const real *)table)[row * t.count + trial], unit));
+}
+
 const ar_seeding_kernels AR_VARIANT(ar_seeding_kernels) = {
     .keep_nearer = keep_nearer,
     .draw = draw,
     .tally = tally,
     .weigh_trials = AR_VARIANT(ar_weigh_trials),
+    .weigh_measured = weigh_measured,
     .take_trials = AR_VARIANT(ar_take_trials),
 };

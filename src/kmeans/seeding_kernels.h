@@ -39,6 +39,9 @@ typedef struct {
                   double unit, int64_t *tallies);
     /* Adds to each trial's gain how far it would lower the weighted squares, in whole `unit`s. */
     void (*weigh_trials)(ar_device *, const ar_trials *, double unit, int64_t *gains);
+    /* The same for one trial, from a table of the squares from each row to each trial. */
+    int64_t (*weigh_measured)(ar_device *, const ar_trials *, const void *table, int trial,
+                              double unit);
     /* Lowers the squares to those from the trials. */
     void (*take_trials)(ar_device *, const ar_trials *);
 } ar_seeding_kernels;

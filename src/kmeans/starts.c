@@ -1,6 +1,7 @@
 /* Runs each start, and keeps the best. */
 #include "kmeans/problem.h"
 
+#include "kmeans/seeding_kernels.h"
 #include "mpi/collective.h"
 
 #include "base/portable.h"
@@ -89,7 +90,11 @@ static bool resume(const ar_kmeans *p, ar_kmeans_starts *s) {
     s->best.monitor.history = state.parts[BEST_HISTORY].array;
     s->best.monitor.outcome.iterations = s->best.monitor.limit = s->best.monitor.history.rows;
     s->best.monitor.outcome.stop = (anyrank_stop)s->best_stop;
-    return ar_lloyd(p, s, &s->best);
+    ar_kmeans_starts earlier = *s;
+    earlier.run = s->best;
+    const bool labelled = ar_lloyd(p, &earlier, 1);
+    s->best = earlier.run;
+    return labelled;
 }
 
 static bool seed(const ar_kmeans *p, ar_kmeans_starts *s) {
@@ -99,32 +104,69 @@ static bool seed(const ar_kmeans *p, ar_kmeans_starts *s) {
                           s->run.centroids);
 }
 
-bool ar_best_of_starts(const ar_kmeans *p, ar_kmeans_run *best) {
+/* Given centroids need no sums. */
+static bool only_label(const ar_kmeans *p, ar_kmeans_run *run) {
+    ar_device *device = &p->ctx->device;
+    *run = new_run(p);
+    int64_t *tallies = ar_zeroed(device, AR_BACKEND, p->clusters, sizeof *tallies),
+            *totals = ar_allocate(device, AR_HOST, p->clusters, sizeof *totals);
+    if (!ar_agree(&p->ctx->comm)) return false;
+    ar_begin_phase(device, AR_PHASE_ASSIGN);
+    ar_copy(device, run->centroids, p->start.data, ar_centroid_bytes(p, p->clusters));
+    ar_label_points(p, run->centroids, p->clusters, run->labels, NULL);
+    ar_begin_phase(device, AR_PHASE_FINISH);
+    AR_KERNELS(seeding, device, p->type)
+        ->tally(device, &(ar_points){.rows = p->points.rows}, run->labels, NULL, 1, tallies);
+    ar_fetch(device, totals, tallies, p->clusters * (int64_t)sizeof *totals);
+    ar_add_words(&p->ctx->comm, totals, p->clusters);
+    for (int j = 0; j < p->clusters; j++)
+        run->counts[j] = (ar_cluster_count){totals[j], !totals[j]};
+    return ar_measure_points(p, run->centroids, run->labels, NULL, &run->inertia);
+}
+
+static void keep_if_best(const ar_kmeans *p, ar_kmeans_starts *s) {
+    const anyrank_stop stop = s->run.monitor.outcome.stop;
+    if (s->start++ == 0 || s->run.inertia < s->best.inertia || stop == ANYRANK_STOP_INTERRUPTED) {
+        const ar_kmeans_run beaten = s->best;
+        s->best = s->run;
+        s->best_stop = stop;
+        s->run = beaten;
+    }
+    ar_free(&p->ctx->device, s->run.monitor.history.data);
+    s->run.monitor = new_monitor(p);
+}
+
+static bool run_starts(const ar_kmeans *p, int count, int64_t starts, ar_kmeans_run *best) {
+    ar_kmeans_starts s[AR_MOST_TOGETHER] = {0};
+    for (int i = 0; i < count; i++) {
+        s[i].run = new_run(&p[i]);
+        s[i].best = starts > 1 ? new_run(&p[i]) : s[i].run;
+        if (!prepare_stop_tests(&p[i], &s[i]) || !resume(&p[i], &s[i])) return false;
+    }
+    const int64_t resumed_from = s->run.monitor.outcome.resumed_from;
+    while (s->start < starts && s->best_stop != ANYRANK_STOP_INTERRUPTED) {
+        for (int i = 0; i < count; i++)
+            if (!s[i].run.monitor.outcome.resumed_from && !seed(&p[i], &s[i])) return false;
+        if (!ar_lloyd(p, s, count)) return false;
+        for (int i = 0; i < count; i++)
+            keep_if_best(&p[i], &s[i]);
+    }
+    for (int i = 0; i < count; i++) {
+        if (starts > 1) ar_free(&p->ctx->device, s[i].run.labels);
+        best[i] = s[i].best;
+        best[i].monitor.outcome.resumed_from = resumed_from;
+    }
+    return true;
+}
+
+bool ar_best_of_starts(const ar_kmeans *p, int count, ar_kmeans_run *best) {
     const bool drawn = !ar_present(&p->start) && p->options->init != ANYRANK_INIT_FIRST;
     const int64_t starts = drawn ? p->options->restarts : 1;
     if (starts < p->options->restarts)
         ar_warn_of_input(p->ctx, "the start is not random, so `restarts` makes one run only");
-    ar_kmeans_starts s = {.run = new_run(p)};
-    s.best = starts > 1 ? new_run(p) : s.run;
-    if (!prepare_stop_tests(p, &s) || !resume(p, &s)) return false;
-
-    const int64_t resumed_from = s.run.monitor.outcome.resumed_from;
-    for (; s.start < starts && s.best_stop != ANYRANK_STOP_INTERRUPTED; s.start++) {
-        if ((!s.run.monitor.outcome.resumed_from && !seed(p, &s)) || !ar_lloyd(p, &s, &s.run))
-            return false;
-        const anyrank_stop stop = s.run.monitor.outcome.stop;
-        if (s.start == 0 || s.run.inertia < s.best.inertia || stop == ANYRANK_STOP_INTERRUPTED) {
-            const ar_kmeans_run beaten = s.best;
-            s.best = s.run;
-            s.best_stop = stop;
-            s.run = beaten;
-        }
-        ar_free(&p->ctx->device, s.run.monitor.history.data);
-        s.run.monitor = new_monitor(p);
-    }
-    if (starts > 1) ar_free(&p->ctx->device, s.run.labels);
-    *best = s.best;
-    best->monitor.outcome.resumed_from = resumed_from;
+    if (p->fitting || p->options->max_size) return run_starts(p, count, starts, best);
+    for (int i = 0; i < count; i++)
+        if (!only_label(&p[i], &best[i])) return false;
     return true;
 }
 
@@ -135,7 +177,7 @@ bool ar_label_by(const ar_kmeans *p, ar_kmeans_run *run) {
     ar_kmeans_starts s = {.run = new_run(&labelling)};
     if (!prepare_stop_tests(&labelling, &s)) return false;
     ar_copy(&p->ctx->device, s.run.centroids, run->centroids, ar_centroid_bytes(p, p->clusters));
-    if (!ar_lloyd(&labelling, &s, &s.run)) return false;
+    if (!ar_lloyd(&labelling, &s, 1)) return false;
     s.run.monitor = run->monitor;
     s.run.last_gain = run->last_gain / run->inertia * s.run.inertia;
     *run = s.run;

@@ -9,7 +9,7 @@ enum { K, INERTIA, CALINSKI_HARABASZ, DAVIES_BOULDIN, SWEEP_COLUMNS };
 
 static bool fit_one(ar_kmeans *p, ar_kmeans *sample, int64_t clusters, ar_kmeans_run *run) {
     p->clusters = sample->clusters = (int)clusters;
-    return ar_best_of_starts(sample, run) && (sample == p || ar_label_by(p, run));
+    return ar_best_of_starts(sample, 1, run) && (sample == p || ar_label_by(p, run));
 }
 
 static double *row_of(const ar_kmeans *p, int64_t number) {

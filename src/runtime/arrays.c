@@ -21,6 +21,16 @@ anyrank_array ar_new_array(anyrank_context *ctx, const anyrank_array *like, anyr
     return array;
 }
 
+/* One thread cannot keep the bus busy. */
+static void *copy_on_threads(const ar_device *device, char *to, const char *from, int64_t bytes) {
+#pragma omp parallel for num_threads(device->threads)
+    for (int part = 0; part < device->threads; part++) {
+        const ar_range share = ar_share(bytes, part, device->threads);
+        memcpy(to + share.begin, from + share.begin, share.end - share.begin);
+    }
+    return to;
+}
+
 /* A copy of `count` items in the back end's memory, with reals of the other precision if
  * `converting`. From the host they go to a device in pieces, through two pinned buffers in turn. */
 static void *copy_to_device(ar_device *device, const anyrank_array *array, const void *items,
@@ -37,7 +47,9 @@ static void *copy_to_device(ar_device *device, const anyrank_array *array, const
     for (int64_t done = 0; done < count && !ar_failed(device); done += piece) {
         const int64_t now = ar_min(piece, count - done);
         const void *from = ar_offset(items, done * size);
-        if (pinned) from = memcpy(pinned + done / piece % 2 * piece * size, from, now * size);
+        if (pinned)
+            from =
+                copy_on_threads(device, pinned + done / piece % 2 * piece * size, from, now * size);
         ar_wait(device);
         if (landing || !converting)
             ar_copy(device, landing ? landing : copy + done * size, from, now * size);
@@ -53,6 +65,11 @@ static void *copy_to_device(ar_device *device, const anyrank_array *array, const
     ar_free(device, pinned);
     ar_free(device, landing);
     return copy;
+}
+
+void *ar_resident_copy(ar_device *device, const anyrank_array *array) {
+    return copy_to_device(device, array, array->data, array->rows * ar_row_bytes(array), 1, false,
+                          NULL);
 }
 
 /* Kernels read 16 bytes at a time, so a misaligned array is copied too. An empty one gets an

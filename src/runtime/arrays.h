@@ -13,6 +13,9 @@
 anyrank_array ar_new_array(anyrank_context *, const anyrank_array *like, anyrank_type,
                            const int64_t *starts);
 
+/* Local. A copy of a dense array's own rows in the back end's memory. */
+void *ar_resident_copy(ar_device *, const anyrank_array *);
+
 /* Gives `array` in the back end's memory, in `precision` (ANYRANK_NO_TYPE for its own), and split
  * as `starts` says (NULL for as it is). It copies only if one of these differs. A sparse matrix
  * keeps its split. */

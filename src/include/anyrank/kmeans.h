@@ -67,6 +67,12 @@ typedef struct {
     anyrank_switch
         bounds;     /* skip the pairs that cannot matter; needs the filter, and changes no bit */
     bool exemplars; /* also return the row nearest each centroid */
+
+    int64_t max_size; /* if not 0, no cluster takes more points */
+    /* With either of these, several problems are solved, each to the bits of its lone run. The
+     * result's tables, `centroids` and `model` gain a first axis for them. */
+    bool batch; /* the first axis of the points, and of all that is split like them, counts them */
+    int64_t subspaces; /* so many equal runs of the columns. Labels gain a second axis */
 } anyrank_kmeans_options;
 
 #define ANYRANK_KMEANS_OPTIONS                                                                     \
@@ -100,6 +106,7 @@ typedef struct {
     anyrank_array sweep; /* for each k: k, inertia, Calinski-Harabasz and Davies-Bouldin scores */
     int64_t dropped;     /* rows */
     bool streamed;
+    anyrank_array problems; /* of several: each one's iterations and inertia; replicated */
 } anyrank_kmeans_result;
 
 #define ANYRANK_KMEANS_RESULT                                                                      \
@@ -107,7 +114,7 @@ typedef struct {
 /* Local. Does what the macro does; `size` is that of your struct. */
 void anyrank_kmeans_result_init(anyrank_kmeans_result *result, size_t size);
 
-/* Collective. Clusters the rows of `points`, in their precision. */
+/* Collective. Clusters the rows of `points`, dense or sparse, in their precision. */
 anyrank_status anyrank_kmeans(anyrank_context *context, const anyrank_array *points,
                               const anyrank_kmeans_options *options, anyrank_kmeans_result *result);
 /* Local. Frees and clears the result's arrays. */

@@ -62,18 +62,8 @@ void AR_VARIANT(ar_measure_all)(ar_device *device, const ar_points *points, cons
 void AR_VARIANT(ar_pick_nearest)(ar_device *device, const void *squares, int64_t rows, int count,
                                  int wanted, int32_t *columns, void *least) {
 #pragma omp parallel for num_threads(threads_for(device, rows *count))
-    for (int64_t row = 0; row < rows; row++) {
-        real *kept = (real *)least + row * wanted;
-        int32_t *labels = columns + row * wanted;
-        for (int j = 0; j < count; j++) {
-            const ar_entrant e = {((const real *)squares)[row * count + j], j};
-            int place = (int)ar_min(j, wanted);
-            for (;
-                 place > 0 && ar_comes_before(e, (ar_entrant){kept[place - 1], labels[place - 1]});
-                 place--)
-                if (place < wanted)
-                    kept[place] = kept[place - 1], labels[place] = labels[place - 1];
-            if (place < wanted) kept[place] = e.square, labels[place] = j;
-        }
-    }
+    for (int64_t row = 0; row < rows; row++)
+        for (int j = 0; j < count; j++)
+            keep_if_near((ar_entrant){((const real *)squares)[row * count + j], j},
+                         columns + row * wanted, (real *)least + row * wanted, j, wanted);
 }

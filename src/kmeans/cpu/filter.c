@@ -230,16 +230,29 @@ static void add_point(chunk *c, int64_t row) {
                    0};
 }
 
+/* Gives the panel's width. */
+static int multiply_panel(const chunk *c, const centroid_set *set, int first) {
+    const int d = c->f->columns, width = (int)ar_min(PANEL, set->count - first);
+    gemm(CblasRowMajor, CblasNoTrans, CblasTrans, c->count, width, d, 1, c->centred, d,
+         set->centred + (int64_t)first * d, d, 0, c->scores, width);
+    return width;
+}
+
 static void score_chunk(chunk *c, const centroid_set *set) {
-    const int d = c->f->columns;
     for (int first = 0; c->count && first < set->count; first += PANEL) {
-        const int width = (int)ar_min(PANEL, set->count - first);
-        gemm(CblasRowMajor, CblasNoTrans, CblasTrans, c->count, width, d, 1, c->centred, d,
-             set->centred + (int64_t)first * d, d, 0, c->scores, width);
+        const int width = multiply_panel(c, set, first);
         for (int i = 0; i < c->count; i++)
             scan_panel(c, &c->standings[i], set->half_squares + first, first, width,
                        c->scores + (int64_t)i * width);
     }
+}
+
+static void begin_chunk(chunk *c, const ar_search *search) {
+    const filter *f = c->f = search->state;
+    c->points = &search->points, c->settling = false, c->count = 0;
+    c->centred = f->scratch + omp_get_thread_num() * scratch_items(f);
+    c->scores = c->centred + (int64_t)CHUNK * f->columns;
+    c->decoded = c->scores + (int64_t)CHUNK * PANEL;
 }
 
 /* The best score is the label's only if no other came near it. */
@@ -274,10 +287,7 @@ void AR_VARIANT(ar_label_filtered)(const ar_search *search, int64_t first, int c
                                    const int32_t *labels, int32_t *fresh) {
     const filter *f = search->state;
     chunk c;
-    c.f = f, c.points = &search->points, c.settling = false;
-    c.centred = f->scratch + omp_get_thread_num() * scratch_items(f);
-    c.scores = c.centred + (int64_t)CHUNK * f->columns;
-    c.decoded = c.scores + (int64_t)CHUNK * PANEL;
+    begin_chunk(&c, search);
     const bool carrying = labels && f->carrying;
     if (carrying) carry_bounds(&c, (ar_range){first, first + count}, labels);
     c.settling = true;
@@ -293,4 +303,66 @@ void AR_VARIANT(ar_label_filtered)(const ar_search *search, int64_t first, int c
             if (labels) f->bounds[s->row] = bounds_of(f, s, true);
         }
     }
+}
+
+/* A point's least scores so far, and as many more as may be within the limit of the last. */
+enum { SHORTLIST = 2 * AR_MOST_FILTERED };
+typedef struct {
+    real scores[SHORTLIST];
+    int32_t labels[SHORTLIST];
+    int count;
+} shortlist;
+
+static void extend_shortlist(const filter *f, standing *s, shortlist *list, int wanted, int first,
+                             int width, const real *products) {
+    const real own =
+        s->point.squared_length / 2 + ar_score_bias(&f->errors, s->point.squared_length);
+    real limit = limit_of(f, s);
+    for (int j = 0; j < width; j++) {
+        const real score = (f->all.half_squares[first + j] + own) - products[j];
+        if (score > limit) continue;
+        keep_if_near((ar_entrant){score, first + j}, list->labels, list->scores, list->count++,
+                     SHORTLIST);
+        if (list->count >= wanted) s->best_score = list->scores[wanted - 1], limit = limit_of(f, s);
+    }
+}
+
+static void measure_shortlist(const chunk *c, const standing *s, const shortlist *list,
+                              const ar_neighbours *out) {
+    const int d = c->f->columns;
+    int32_t *labels = out->labels + s->row * out->width;
+    const real *point = AR_VARIANT(ar_decode_row)(c->points, s->row, c->decoded),
+               limit = limit_of(c->f, s);
+    const bool overflows = list->count >= SHORTLIST && list->scores[SHORTLIST - 1] <= limit;
+    *labels = -1;
+    for (int i = 0; !overflows && i < list->count && list->scores[i] <= limit; i++) {
+        const real square = ar_distance(point, c->f->centroids + (int64_t)list->labels[i] * d, d);
+        keep_if_near((ar_entrant){square, list->labels[i]}, labels,
+                     (real *)out->squares + s->row * out->width, i, out->width);
+    }
+}
+
+void AR_VARIANT(ar_filter_neighbours)(ar_device *device, const ar_search *search,
+                                      const void *centroids, int count, const ar_neighbours *out) {
+    const int64_t rows = search->points.rows;
+    const int threads = threads_for(device, ar_times(rows * search->points.columns, count));
+    AR_VARIANT(ar_load_filter)(device, search, centroids, count, NULL);
+    const int blas_threads = limit_blas_threads(1);
+#pragma omp parallel for schedule(guided) num_threads(blas_callers(threads))
+    for (int64_t begin = 0; begin < rows; begin += CHUNK) {
+        chunk c;
+        shortlist lists[CHUNK];
+        begin_chunk(&c, search);
+        for (int64_t row = begin; row < ar_min(begin + CHUNK, rows); row++)
+            lists[c.count].count = 0, add_point(&c, row);
+        for (int first = 0; first < count; first += PANEL) {
+            const int width = multiply_panel(&c, &c.f->all, first);
+            for (int i = 0; i < c.count; i++)
+                extend_shortlist(c.f, &c.standings[i], &lists[i], out->width, first, width,
+                                 c.scores + (int64_t)i * width);
+        }
+        for (int i = 0; i < c.count; i++)
+            measure_shortlist(&c, &c.standings[i], &lists[i], out);
+    }
+    limit_blas_threads(blas_threads);
 }

@@ -128,7 +128,7 @@ void AR_VARIANT(ar_assign)(ar_device *device, const ar_search *search, const voi
         if (copies) merge_words(sums->words, mine.words, words);
     }
     limit_blas_threads(blas_threads);
-    if (by_cluster) AR_VARIANT(ar_move_all)(device, points, all_fresh, labels, sums);
+    if (by_cluster) AR_VARIANT(ar_relabel)(device, points, all_fresh, labels, sums);
     ar_free(device, by_cluster ? (void *)all_fresh : copies);
 }
 
@@ -139,29 +139,36 @@ void AR_VARIANT(ar_reassign)(ar_device *device, const ar_search *search, int64_t
     if (search->bounded) AR_VARIANT(ar_forget_bounds)(search, row);
 }
 
+static void update_cluster(const ar_update *u, int64_t cluster, lane_sum sums[2]) {
+    const ar_wide weight = ar_cluster_sum(&u->sums, cluster, u->columns);
+    const double rounded = ldexp(weight.digits.high, weight.exponent);
+    const int64_t first = cluster * u->columns;
+    for (int c = 0; u->spherical && c < u->columns; c++)
+        ar_update_coordinate(u, first + c, ar_mean_in(u, cluster, c, weight, rounded));
+    if (u->spherical) ar_project_centroid(u, cluster);
+    for (int done = 0; done < u->columns; done += CHUNK) {
+        const int count = (int)ar_min(CHUNK, u->columns - done);
+        double shifts[CHUNK], explained[CHUNK];
+        for (int i = 0; i < count; i++) {
+            const ar_cluster_mean mean = ar_mean_in(u, cluster, done + i, weight, rounded);
+            if (!u->spherical) ar_update_coordinate(u, first + done + i, mean);
+            shifts[i] = ar_squared_shift(u, first + done + i);
+            explained[i] = ar_explained(u, first + done + i, mean);
+        }
+        lane_sum_add(&sums[0], shifts, count), lane_sum_add(&sums[1], explained, count);
+    }
+}
+
 void AR_VARIANT(ar_update)(ar_device *device, const ar_update *u) {
     if (u->scalars->halted) return;
     ar_sum totals[2] = {0};
 #pragma omp parallel num_threads(threads_for(device, 32L * u->sums.clusters * u->columns))
     {
-        ar_sum sums[2] = {0};
-        ar_pair shift = {0, 0}, explained = {0, 0};
+        lane_sum sums[2] = {0};
 #pragma omp for nowait
-        for (int64_t cluster = 0; cluster < u->sums.clusters; cluster++) {
-            const ar_range row = {cluster * u->columns, (cluster + 1) * u->columns};
-            for (int64_t i = row.begin; u->spherical && i < row.end; i++)
-                ar_update_coordinate(u, i, ar_mean_at(u, i));
-            if (u->spherical) ar_project_centroid(u, cluster);
-            for (int64_t i = row.begin; i < row.end; i++) {
-                const ar_cluster_mean mean = ar_mean_at(u, i);
-                if (!u->spherical) ar_update_coordinate(u, i, mean);
-                ar_pair_add(&shift, ar_squared_shift(u, i), &sums[0]);
-                ar_pair_add(&explained, ar_explained(u, i, mean), &sums[1]);
-            }
-        }
-        ar_pair_flush(shift, &sums[0]);
-        ar_pair_flush(explained, &sums[1]);
-        merge_words((int64_t *)totals, (const int64_t *)sums, 2L * AR_SUM_WORDS);
+        for (int64_t cluster = 0; cluster < u->sums.clusters; cluster++)
+            update_cluster(u, cluster, sums);
+        lane_sum_merge(&totals[0], &sums[0]), lane_sum_merge(&totals[1], &sums[1]);
     }
     ar_end_lloyd_iteration(u, ar_sum_value(&totals[0]), ar_sum_value(&totals[1]),
                            u->scalars->empty_clusters);

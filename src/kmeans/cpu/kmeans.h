@@ -38,6 +38,15 @@ static inline void paired_distances(const real *rows, int count, int columns, co
                                    others + (picks ? (int64_t)picks[row] * columns : 0), columns);
 }
 
+/* Puts an entrant into its place among the `held` best so far, of which `width` are kept. */
+static inline void keep_if_near(ar_entrant e, int32_t *labels, real *squares, int held, int width) {
+    int place = held < width ? held : width;
+    for (; place > 0 && ar_comes_before(e, (ar_entrant){squares[place - 1], labels[place - 1]});
+         place--)
+        if (place < width) squares[place] = squares[place - 1], labels[place] = labels[place - 1];
+    if (place < width) squares[place] = e.square, labels[place] = e.column;
+}
+
 /* encoding.c */
 /* The point's own row if it is plain, or else `buffer`, filled. */
 const real *AR_VARIANT(ar_decode_row)(const ar_points *, int64_t row, real *buffer);
@@ -49,12 +58,9 @@ typedef void ar_square_taker(const void *self, ar_range rows, int centroid, cons
 void AR_VARIANT(ar_for_all_pairs)(ar_device *, const ar_points *, const real *centroids, int count,
                                   ar_square_taker *take, const void *self);
 
-/* moves.c. Both make `labels` equal `fresh`, and move the points between the sums. */
-/* For a run of points, and sums that the calling thread has to itself. */
+/* moves.c. As `relabel`, for a run of points and sums that the calling thread has to itself. */
 void AR_VARIANT(ar_move_run)(const ar_points *, int64_t first, int64_t count, const int32_t *fresh,
                              int32_t *labels, const ar_cluster_sums *);
-void AR_VARIANT(ar_move_all)(ar_device *, const ar_points *, const int32_t *fresh, int32_t *labels,
-                             const ar_cluster_sums *);
 
 /* filter.c: open once, load each set of centroids, then label runs from any thread. With
  * `labels`, which are the points' own, it uses and keeps bounds. */

@@ -50,8 +50,8 @@ void AR_VARIANT(ar_move_run)(const ar_points *points, int64_t first, int64_t cou
 }
 
 /* Each thread looks after some of the clusters, so that no word needs an atomic addition. */
-void AR_VARIANT(ar_move_all)(ar_device *device, const ar_points *points, const int32_t *fresh,
-                             int32_t *labels, const ar_cluster_sums *sums) {
+void AR_VARIANT(ar_relabel)(ar_device *device, const ar_points *points, const int32_t *fresh,
+                            int32_t *labels, const ar_cluster_sums *sums) {
     int64_t moves = 0;
 #pragma omp parallel reduction(+ : moves) num_threads(threads_for(device, points->rows * points->columns))
     {

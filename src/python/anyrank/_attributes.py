@@ -15,6 +15,7 @@ class KMeans:
     nearest_distances: Array | None
     exemplars: Array | None
     sweep: Array | None
+    problems: Array | None
     model: Array
     column_means: Array | None
     k: int

@@ -35,7 +35,7 @@ try:
 except ImportError:
     ConvergenceWarning, NotFittedError, validate_data, _bases = AnyrankWarning, ValueError, None, ()
 
-_PASSED_ON = "tol tol_labels tol_inertia sample standardize metric iterations checkpoint checkpoint_every progress"
+_PASSED_ON = "tol tol_labels tol_inertia sample max_size standardize metric iterations checkpoint checkpoint_every progress"
 _OF_MACHINE = "filter memory_limit precision backend threads comm"
 
 
@@ -51,7 +51,7 @@ class KMeans(*_bases):  # type: ignore[misc]
     changed, and Elkan's algorithm has Lloyd's result. After `fit`, `digest_` is the command's digest.
     """
 
-    progress = False  # for pickles that lack it
+    progress, max_size = False, None  # for pickles that lack them
 
     def __init__(
         self,
@@ -68,6 +68,7 @@ class KMeans(*_bases):  # type: ignore[misc]
         tol_labels: float | None = None,
         tol_inertia: float | None = None,
         sample: int | None = None,
+        max_size: int | None = None,
         memory_limit: int | str | None = None,
         iterations: int | None = None,
         standardize: bool = False,
@@ -136,7 +137,7 @@ class KMeans(*_bases):  # type: ignore[misc]
                 raise ValueError(
                     f"X must be an array with two axes, not of the shape {tuple(shape)}"
                 )
-        return points.toarray() if hasattr(points, "toarray") else points
+        return points
 
     def _check_names(self, columns: list[str] | None, reset: bool) -> None:
         names = None if columns is None else np.array(columns, object)
@@ -183,7 +184,7 @@ class KMeans(*_bases):  # type: ignore[misc]
 
     def _weights(self, points: Array, sample_weight: Any) -> Array:
         return (
-            np.full(len(points), sample_weight)
+            np.full(np.shape(points)[0], sample_weight)
             if isinstance(sample_weight, numbers.Real)
             else sample_weight
         )

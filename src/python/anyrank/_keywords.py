@@ -86,6 +86,12 @@ class KMeans(Iterations, total=False):
     """also stop when the inertia falls by less than this share"""
     sample: int
     """fit on N random rows, then label all"""
+    max_size: int
+    """no cluster takes more than N points"""
+    batch: bool
+    """the first axis counts separate problems"""
+    subspaces: int
+    """cluster M equal runs of the columns apart: a product quantiser"""
     memory_limit: str | int
     """a rank's budget for points, as in 8G; the rest streams"""
     missing: Literal["refuse", "drop", "mean"]

@@ -11,6 +11,7 @@ import numpy as np
 
 from . import _gradients, _keywords, _native
 from ._arrays import on_host
+from ._arrow import is_arrow, read_arrow
 from ._job import Job, R
 from ._keywords import Array, Path, Source
 from ._libraries import working_type
@@ -97,11 +98,14 @@ def _take_model(arguments: dict[str, Any]) -> None:
         model = Model(table, model.metric, getattr(model, "column_means", None))
     elif not (model is None or is_path(model) or isinstance(model, Model)):
         given = as_table(model, "model") if labels_of(model) else Table(on_host(model), None)
-        centroids = np.asarray(given.values, float).reshape(len(given.values), -1)
+        centroids = np.asarray(given.values, float)
+        if not (arguments.get("batch") or arguments.get("subspaces")):
+            centroids = centroids.reshape(len(centroids), -1)
         if metric == "cosine":
-            centroids = centroids / np.linalg.norm(centroids, axis=1, keepdims=True)
-        units = np.repeat([[0.0], [1.0]], centroids.shape[1], axis=1)
-        model = Model(Table(np.vstack([units, centroids]), given.names), metric, None)
+            centroids = centroids / np.linalg.norm(centroids, axis=-1, keepdims=True)
+        means = np.zeros_like(centroids[..., :1, :])
+        table = Table(np.concatenate([means, means + 1, centroids], axis=-2), given.names)
+        model = Model(table, metric, None)
     if isinstance(model, Model):
         arguments |= {
             "model": model.table,
@@ -213,8 +217,12 @@ def sfft(signal: Source, k: int | None = None, **options: Unpack[_keywords.Sfft]
 def read(
     source: Path | Sequence[Path], *, dense: bool = False, **options: Unpack[_keywords.Read]
 ) -> Array:
-    """Reads any of the command's inputs into a numpy array, or a sparse one into scipy's CSR."""
+    """Reads any of the command's inputs, Parquet or Arrow into a numpy array, or a sparse one into
+    scipy's CSR."""
     _check_keywords("read", options, _keywords.Read)
+    paths = source if isinstance(source, list | tuple) else [source]
+    if paths and is_arrow(paths):
+        return together(options.get("comm"), lambda: read_arrow(paths, dict(options)))
     keep_sparse = not dense and options.get("output") is None
     arguments = {"input": source, "backend": "cpu", "keep_sparse": keep_sparse, **options}
     return Job(Result, arguments).run()._dataset("data")

@@ -2,7 +2,7 @@
 VTK files to HDF5 for anyrank.
 
 The inputs' rows are joined in /data, and several images become a stack. A table's column names go
-to /columns. Missing values become NaN. A volume keeps its voxels' size.
+to /columns, and a column of ids to /ids. Missing values become NaN. A volume keeps its voxels' size.
 """
 
 import argparse
@@ -77,10 +77,29 @@ def widened(file: Any, data: Any, dtype: Any) -> Any:
     return wider
 
 
+def append_ids(file: Any, source: Source) -> None:
+    """Rows of text grow as wide as the longest."""
+    if (ids := source.ids) is None:
+        raise ValueError(f"{source.path}: --id takes a column of Parquet or Arrow")
+    if "ids" not in file:
+        file.attrs["id_column"] = source.id_column
+        chunks = (1 << 14, 16)[: ids.ndim]
+        file.create_dataset(
+            "ids", (0,) * ids.ndim, ids.dtype, maxshape=(None,) * ids.ndim, chunks=chunks
+        )
+    if (stored := file["ids"]).dtype != ids.dtype:
+        raise ValueError(f"{source.path}: its ids are not of the type of those before it")
+    first = len(stored)
+    stored.resize((first + len(ids), *map(max, stored.shape[1:], ids.shape[1:])))
+    stored[(slice(first, None), *map(slice, ids.shape[1:]))] = ids
+
+
 def write(file: Any, sources: list[Source]) -> tuple[int, ...]:
     data, names, gaps = None, None, 0
     for source in sources:
         for batch in batches_of(source):
+            if source.id_column:
+                append_ids(file, source)
             if hasattr(batch, "tocsr"):
                 if len(sources) > 1:
                     raise ValueError(
@@ -118,7 +137,9 @@ def write(file: Any, sources: list[Source]) -> tuple[int, ...]:
     return tuple(data.shape)
 
 
-def convert(inputs: list[str], output: Path, columns: str | None) -> tuple[int, ...]:
+def convert(
+    inputs: list[str], output: Path, columns: str | None, id_column: str | None
+) -> tuple[int, ...]:
     check_order(inputs)
     if output.suffix.lower() not in ("", ".h5", ".hdf5", ".hdf", ".he5"):
         raise ValueError(f"{output}: the output is HDF5, so name it .h5")
@@ -132,7 +153,11 @@ def convert(inputs: list[str], output: Path, columns: str | None) -> tuple[int, 
         with h5py.File(f"{folder}/part", "w") as file:
             file.attrs["format_version"] = 1
             shape = write(
-                file, [Source(path, name, columns, len(files) > 1) for path, name in files]
+                file,
+                [
+                    Source(path, name, columns, len(files) > 1, id_column=id_column)
+                    for path, name in files
+                ],
             )
         os.replace(f"{folder}/part", target)
     return shape
@@ -150,9 +175,12 @@ def main() -> None:
     parser.add_argument(
         "--columns", metavar="LIST", help="use these columns: 1-4,7 (from 1) or names"
     )
+    parser.add_argument(
+        "--id", metavar="COLUMN", help="keep this column of Parquet or Arrow for kmeans --id"
+    )
     arguments = parser.parse_args()
     try:
-        shape = convert(arguments.inputs, arguments.output, arguments.columns)
+        shape = convert(arguments.inputs, arguments.output, arguments.columns, arguments.id)
     except ValueError as error:
         parser.exit(2, f"anyrank-import: error: {error}\n")
     except OSError as error:

@@ -3,7 +3,7 @@
 import importlib
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,10 @@ def need(module: str, package: str, extra: str) -> Any:
 np, h5py = need("numpy", "numpy", "import"), need("h5py", "h5py", "import")
 
 
+def print_notice(level: str, text: str) -> None:
+    print(f"anyrank-import: {level}: {text}", file=sys.stderr)
+
+
 @dataclass
 class Source:
     path: Path
@@ -31,9 +35,12 @@ class Source:
     stacked: bool
     names: list[str] | None = None  # of the columns, once the first batch has been read
     voxel_size: Sequence[float] | None = None  # from x on
+    id_column: str | None = None
+    ids: Any = None  # of the last batch
+    listener: Callable[[str, str], None] = print_notice
 
     def tell(self, level: str, text: str) -> None:
-        print(f"anyrank-import: {level}: {self.path}: {text}", file=sys.stderr)
+        self.listener(level, f"{self.path}: {text}")
 
     def choose(self, choices: Sequence[str], noun: str) -> str:
         if self.name in choices or (self.name is None and len(choices) == 1):

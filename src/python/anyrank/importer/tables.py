@@ -44,13 +44,36 @@ def arrow_values(source: Source, name: str, column: Any, dtype: str) -> Any:
     return values
 
 
+def holds_ids(kind: Any) -> bool:
+    types = need("pyarrow", "pyarrow", "parquet").types
+    kind = kind.value_type if types.is_dictionary(kind) else kind
+    return bool(types.is_integer(kind) or "string" in str(kind).partition("<")[0])
+
+
+def id_values(name: str, column: Any) -> Any:
+    """Integers, or rows of UTF-8 that are padded with zeros."""
+    if column.null_count:
+        raise ValueError(f"column {name!r} has gaps, so it cannot name the rows")
+    values = column.to_numpy(zero_copy_only=False)
+    if np.can_cast(values.dtype, "int64"):
+        return values.astype("int64")
+    texts = np.array([str(value).encode() for value in values], "S")
+    return texts.view("uint8").reshape(len(texts), -1)
+
+
 def arrow_batches(
     source: Source, schema: Any, batches: Callable[[list[str]], Iterator[Any]]
 ) -> Iterator[Any]:
     types = need("pyarrow", "pyarrow", "parquet").types
     index = (schema.pandas_metadata or {}).get("index_columns", [])
-    elements = {}
+    elements, ids = {}, [source.id_column] if source.id_column else []
+    if ids and not (ids[0] in schema.names and holds_ids(schema.field(ids[0]).type)):
+        raise ValueError(
+            f"it has no column {ids[0]!r} of texts or integers; it has {', '.join(schema.names[:50])}"
+        )
     for field in (schema.field(number) for number in source.pick(schema.names)):
+        if field.name in ids:
+            continue
         element = field.type.value_type if hasattr(field.type, "value_field") else field.type
         numeric = any(
             test(element)
@@ -72,7 +95,8 @@ def arrow_batches(
         if all(types.is_floating(t) and t.bit_width <= 32 for t in elements.values())
         else "float64"
     )
-    for batch in filter(len, batches(list(elements))):
+    for batch in filter(len, batches([*elements, *ids])):
+        source.ids = id_values(ids[0], batch.column(ids[0])) if ids else None
         parts = {name: arrow_values(source, name, batch.column(name), dtype) for name in elements}
         source.names = [
             name if part.shape[1] == 1 else f"{name}[{i}]"
