@@ -54,6 +54,21 @@ template <int N> __device__ void fetch(const ar_points &p, const int64_t (&item)
     return ar_mapped(&e, row, column, x);
 }
 
+/* Squares are not negative, so a float's bits order as an integer. */
+__device__ inline ar_entrant least_in_warp(ar_entrant own) {
+#if __CUDA_ARCH__ >= 800 && AR_REAL_BITS == 32
+    const real least = __int_as_float(__reduce_min_sync(ALL_LANES, __float_as_int(own.square)));
+    return {least, __reduce_min_sync(ALL_LANES, own.square == least ? own.column : INT32_MAX)};
+#else
+    for (int apart = WARP / 2; apart; apart /= 2) {
+        const ar_entrant e = {__shfl_xor_sync(ALL_LANES, own.square, apart),
+                              __shfl_xor_sync(ALL_LANES, own.column, apart)};
+        if (ar_comes_before(e, own)) own = e;
+    }
+    return own;
+#endif
+}
+
 /* A warp writes a row's neighbours, each as the least that follows the one before. Every lane has
  * `count` entrants. */
 template <typename Entrant>
@@ -65,11 +80,7 @@ __device__ void write_least(const ar_neighbours &out, int64_t row, int count, En
             if (const ar_entrant e = entrant(i);
                 ar_comes_before(last, e) && ar_comes_before(e, next))
                 next = e;
-        for (int apart = WARP / 2; apart; apart /= 2) {
-            const ar_entrant e = {__shfl_xor_sync(ALL_LANES, next.square, apart),
-                                  __shfl_xor_sync(ALL_LANES, next.column, apart)};
-            if (ar_comes_before(e, next)) next = e;
-        }
+        next = least_in_warp(next);
         last = next;
         if (threadIdx.x % WARP == 0)
             static_cast<real *>(out.squares)[place] = last.square, out.labels[place] = last.column;
@@ -79,8 +90,16 @@ __device__ void write_least(const ar_neighbours &out, int64_t row, int count, En
 /* The threads in a block that walks rows, and its shared memory. */
 constexpr int WALKERS = 128;
 
-__device__ inline auto &own_tile() {
-    __shared__ real tiles[WALKERS / WARP][WARP][WARP + 1];
+/* A warp's rows pass through one of these, which are padded against bank conflicts. */
+constexpr int WIDE_LANES = 8;
+using Wide = Pack<real, 16 / sizeof(real)>;
+union Tile {
+    real items[WARP][WARP + 1];
+    Wide wides[WARP][WIDE_LANES + 1];
+};
+
+__device__ inline Tile &own_tile() {
+    __shared__ Tile tiles[WALKERS / WARP];
     return tiles[threadIdx.x / WARP];
 }
 
@@ -90,7 +109,7 @@ __device__ inline auto &own_tile() {
 template <typename Term, typename Step>
 __device__ void walk_rows(const ar_points &p, int64_t own_row, Term term, Step step) {
     constexpr int TOGETHER = 8;
-    auto &tile = own_tile();
+    auto &tile = own_tile().items;
     const int lane = threadIdx.x % WARP;
     const int64_t own = ar_first_item(&p, own_row);
     for (int start = 0; start < p.columns; start += WARP) {
@@ -122,9 +141,49 @@ __device__ void walk_rows(const ar_points &p, int64_t own_row, Term term, Step s
     }
 }
 
+/* For plain rows of whole wide loads, four of which a warp then reads at once. */
+__device__ inline real walk_wide(const real *point, const real *centroid, int wides) {
+    constexpr int ROWS = WARP / WIDE_LANES, ITEMS = sizeof(Wide) / sizeof(real);
+    auto &tile = own_tile().wides;
+    const int lane = threadIdx.x % WARP;
+    const auto wide_of = [](const real *own, int holder, int place) {
+        return reinterpret_cast<const Wide *>(__shfl_sync(ALL_LANES, uintptr_t(own), holder))[place];
+    };
+    real square = 0;
+    for (int start = 0; start < wides; start += WIDE_LANES) {
+        const int place = min(start + lane % WIDE_LANES, wides - 1);
+#pragma unroll 1
+        for (int first = lane / WIDE_LANES; first < WARP; first += 4 * ROWS) {
+            Wide x[4], c[4];
+#pragma unroll
+            for (int i = 0; i < 4; i++)
+                x[i] = wide_of(point, first + i * ROWS, place),
+                c[i] = wide_of(centroid, first + i * ROWS, place);
+#pragma unroll
+            for (int i = 0; i < 4 * ITEMS; i++)
+                x[i / ITEMS].item[i % ITEMS] -= c[i / ITEMS].item[i % ITEMS];
+#pragma unroll
+            for (int i = 0; i < 4; i++)
+                tile[first + i * ROWS][lane % WIDE_LANES] = x[i];
+        }
+        __syncwarp();
+#pragma unroll
+        for (int i = 0; i < WIDE_LANES; i++)
+            if (start + i < wides)
+                for (const real difference : Wide(tile[lane][i]).item)
+                    square = ar_distance_step(square, difference, 0);
+        __syncwarp();
+    }
+    return square;
+}
+
 /* The squared distance from each lane's row to its centroid. */
 __device__ inline real walk_square(const ar_points &p, int64_t row, const real *centroids,
                                    int label) {
+    if (const size_t bytes = p.columns * sizeof(real);
+        !AR_IS_ENCODED(p.encoding) && bytes % sizeof(Wide) == 0)
+        return walk_wide(ar_point(&p, row), centroids + int64_t(label) * p.columns,
+                         int(bytes / sizeof(Wide)));
     real square = 0;
     walk_rows(
         p, row,

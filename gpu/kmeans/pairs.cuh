@@ -1,6 +1,6 @@
 /* Direct distances between all points and all centroids.
  *
- * A block takes 16 R points by 16 R centroids, and each thread R x R pairs. Their columns pass
+ * A block takes 16 R points by 16 R centroids, and each thread R x R pairs that lie 16 apart. Their columns pass
  * through shared memory in order, padded with zeros, which change no sum. */
 #pragma once
 
@@ -10,51 +10,53 @@ namespace {
 
 /* Calls take(point, centroid, square) for every pair. */
 template <int R, typename Take>
-__global__ __launch_bounds__(BLOCK) void pairs_kernel(ar_points points, const real *centroids,
-                                                      int count, Take take) {
-    constexpr int SIDE = 16 * R, DEPTH = R == 1 ? 64 : 16, EACH = SIDE * DEPTH / BLOCK;
-    __shared__ Pack<real, R> tiles[2][DEPTH][16 + 1];
+__global__ __launch_bounds__(BLOCK, 2) void pairs_kernel(ar_points points, const real *centroids,
+                                                         int count, Take take) {
+    constexpr int SIDE = 16 * R, DEPTH = R == 1 ? 64 : 16;
+    constexpr int PACKED = std::min<int>(R, sizeof(Wide) / sizeof(real)), PACKS = R / PACKED;
+    using Rows = Pack<real, PACKED>;
+    __shared__ Rows tiles[2][PACKS][DEPTH][16 + 1];
     const int across = (count + SIDE - 1) / SIDE, x = threadIdx.x % 16, y = threadIdx.x / 16;
-    const int64_t firsts[2] = {int64_t(blockIdx.x / across) * SIDE,
-                               int64_t(blockIdx.x % across) * SIDE},
-                  ends[2] = {points.rows, count};
-    const real *const sources[2] = {static_cast<const real *>(points.data), centroids};
-    real squares[R][R] = {}, coming[2][EACH];
-    const auto load = [&](int start) {
-#pragma unroll
-        for (int i = 0; i < 2 * EACH; i++) {
-            const int side = i / EACH, at = i % EACH * BLOCK + threadIdx.x,
-                      column = start + at % DEPTH;
-            const int64_t row = min(firsts[side] + at / DEPTH, ends[side] - 1);
-            coming[side][i % EACH] =
-                column < points.columns ? sources[side][row * points.columns + column] : 0;
-        }
-    };
-    load(0);
+    const int64_t first_row = int64_t(blockIdx.x / across) * SIDE;
+    const int first_centroid = int(blockIdx.x % across) * SIDE;
+    const real *const sources[2] = {ar_point(&points, first_row),
+                                    centroids + int64_t(first_centroid) * points.columns};
+    const int lasts[2] = {int(min(points.rows - first_row, int64_t(SIDE))) - 1,
+                          count - first_centroid - 1};
+    real squares[R][R] = {};
     for (int start = 0; start < points.columns; start += DEPTH) {
-        __syncthreads();
+        Rows coming[DEPTH / 16][2][PACKS];
 #pragma unroll
-        for (int i = 0; i < 2 * EACH; i++) {
-            const int at = i % EACH * BLOCK + threadIdx.x;
-            tiles[i / EACH][at % DEPTH][at / DEPTH / R].item[at / DEPTH % R] =
-                coming[i / EACH][i % EACH];
+        for (int i = 0; i < DEPTH / 16 * 2 * R; i++) {
+            const int side = i / R % 2, column = start + i / (2 * R) * 16 + x;
+            coming[i / (2 * R)][side][i % R / PACKED].item[i % PACKED] =
+                column < points.columns
+                    ? sources[side][min(i % R * 16 + y, lasts[side]) * points.columns + column]
+                    : 0;
         }
         __syncthreads();
-        load(start + DEPTH);
 #pragma unroll
+        for (int i = 0; i < DEPTH / 16 * 2 * PACKS; i++)
+            tiles[i / PACKS % 2][i % PACKS][i / (2 * PACKS) * 16 + x][y] =
+                coming[i / (2 * PACKS)][i / PACKS % 2][i % PACKS];
+        __syncthreads();
+#pragma unroll 8
         for (int c = 0; c < DEPTH; c++) {
-            const Pack<real, R> point = tiles[0][c][y], centroid = tiles[1][c][x];
+            Rows point[PACKS], centroid[PACKS];
+#pragma unroll
+            for (int i = 0; i < PACKS; i++)
+                point[i] = tiles[0][i][c][y], centroid[i] = tiles[1][i][c][x];
 #pragma unroll
             for (int i = 0; i < R * R; i++)
-                squares[i / R][i % R] = ar_distance_step(squares[i / R][i % R], point.item[i / R],
-                                                         centroid.item[i % R]);
+                squares[i / R][i % R] =
+                    ar_distance_step(squares[i / R][i % R], point[i / R / PACKED].item[i / R % PACKED],
+                                     centroid[i % R / PACKED].item[i % PACKED]);
         }
     }
 #pragma unroll
-    for (int i = 0; i < R * R; i++) {
-        const int64_t row = firsts[0] + y * R + i / R, j = firsts[1] + x * R + i % R;
-        if (row < points.rows && j < count) take(row, int(j), squares[i / R][i % R]);
-    }
+    for (int i = 0; i < R * R; i++)
+        if (const int row = i / R * 16 + y, j = i % R * 16 + x; row <= lasts[0] && j <= lasts[1])
+            take(first_row + row, first_centroid + j, squares[i / R][i % R]);
 }
 
 /* Small tiles waste less on few centroids, and fill the device with few points. */

@@ -93,11 +93,11 @@ static block *create(ar_device *device, ar_space space, int64_t bytes) {
     if (much_waits) pool->added_bytes += ar_min(bytes, pool->idle_bytes);
     if ((much_waits && pool->added_bytes > pool->idle_bytes / NEGLIGIBLE) ||
         pool->idle_blocks > IDLE_BLOCKS)
-        ar_pool_trim(device);
+        ar_pool_trim(device, 0);
     b = malloc(sizeof *b);
     char *start = b ? device->backend->allocate(device, space, bytes) : NULL;
     if (b && !start && pool->idle_bytes > IDLE_BYTES / (1 + pool->other_sharers)) {
-        ar_pool_trim(device);
+        ar_pool_trim(device, 0);
         start = device->backend->allocate(device, space, bytes);
     }
     if (!start) {
@@ -228,16 +228,23 @@ void ar_disown(ar_device *device, const void *owner) {
         if (b->owner == owner) b->owner = NULL;
 }
 
-void ar_pool_trim(ar_device *device) {
+/* The link to the largest block that waits whole. */
+static block **largest_idle(ar_pool *pool) {
+    block **largest = NULL;
+    for (block **link = &pool->blocks, *b; (b = *link); link = &b->next)
+        if (!b->serial && !b->is_tail && !(b->next && b->next->is_tail) &&
+            (!largest || b->bytes > (*largest)->bytes))
+            largest = link;
+    return largest;
+}
+
+/* A small block costs as much to get again as a large one. */
+void ar_pool_trim(ar_device *device, int64_t keep_bytes) {
     ar_pool *pool = &device->pool;
     pool->added_bytes = 0;
     join_idle_parts(pool);
-    for (block **link = &pool->blocks; *link;) {
+    for (block **link; pool->idle_bytes > keep_bytes && (link = largest_idle(pool));) {
         block *b = *link;
-        if (b->serial || b->is_tail || (b->next && b->next->is_tail)) {
-            link = &b->next;
-            continue;
-        }
         *link = b->next;
         pool->idle_bytes -= b->bytes, pool->idle_blocks--;
         device->backend->release(device, b->space, b->start);
@@ -248,5 +255,5 @@ void ar_pool_trim(ar_device *device) {
 void ar_pool_close(ar_device *device) {
     for (block *b = device->pool.blocks; b; b = b->next)
         if (b->serial) retire(&device->pool, b);
-    ar_pool_trim(device);
+    ar_pool_trim(device, 0);
 }

@@ -59,8 +59,8 @@ void ar_free_owned(ar_device *, const void *owner);
 /* Leaves its blocks to their scopes again. */
 void ar_disown(ar_device *, const void *owner);
 
-/* Returns the waiting blocks to the system. */
-void ar_pool_trim(ar_device *);
+/* Returns waiting blocks to the system, until at most these bytes wait. */
+void ar_pool_trim(ar_device *, int64_t keep_bytes);
 void ar_pool_close(ar_device *);
 
 #endif

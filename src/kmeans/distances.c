@@ -119,8 +119,16 @@ static bool finish_distances(const ar_kmeans *p, anyrank_array *squares) {
                                               "within the precision's range", NULL));
 }
 
-bool ar_measure_outputs(const ar_kmeans *p, const ar_kmeans_run *run,
-                        anyrank_kmeans_result *result) {
+ar_neighbours ar_measure_nearest(const ar_kmeans *p, ar_kmeans_run *run) {
+    const int64_t width = p->options->nearest;
+    run->nearest_labels = new_output(p, ANYRANK_I32, width);
+    run->nearest_squares = new_output(p, p->type, width);
+    const ar_neighbours found = {run->nearest_labels.data, run->nearest_squares.data, (int)width};
+    ar_find_neighbours(p, run->centroids, found);
+    return found;
+}
+
+bool ar_measure_outputs(const ar_kmeans *p, ar_kmeans_run *run, anyrank_kmeans_result *result) {
     const anyrank_kmeans_options *o = p->options;
     if (o->distances) {
         result->distances = new_output(p, p->type, 0);
@@ -128,13 +136,8 @@ bool ar_measure_outputs(const ar_kmeans *p, const ar_kmeans_run *run,
                                &(double){0}))
             return false;
     }
-    if (o->nearest) {
-        result->nearest_labels = new_output(p, ANYRANK_I32, o->nearest);
-        result->nearest_distances = new_output(p, p->type, o->nearest);
-        ar_find_neighbours(p, run->centroids,
-                           (ar_neighbours){result->nearest_labels.data,
-                                           result->nearest_distances.data, (int)o->nearest});
-    }
+    if (o->nearest && !ar_present(&run->nearest_labels)) ar_measure_nearest(p, run);
+    result->nearest_labels = run->nearest_labels, result->nearest_distances = run->nearest_squares;
     if ((o->all_distances || o->exemplars) && !measure_all_pairs(p, run->centroids, result))
         return false;
     result->labels = p->like;

@@ -46,6 +46,12 @@ static int64_t list_unlabelled(ar_device *device, const ar_neighbours *neighbour
     return count;
 }
 
+static void take_nearest(ar_device *device, const ar_neighbours *neighbours, int64_t rows,
+                         int32_t *labels) {
+    const ar_neighbours n = *neighbours;
+    FOR_EACH(device, row, rows, 1, labels[row] = n.labels[row * n.width]);
+}
+
 static void add_prices(ar_device *device, void *squares, int64_t rows, int count,
                        const double *prices) {
     FOR_CELLS(device, row, rows, j, count, ((real *)squares)[row * count + j] += (real)prices[j]);
@@ -103,6 +109,7 @@ const ar_kmeans_kernels AR_VARIANT(ar_kmeans_kernels) = {
     .relabel = AR_VARIANT(ar_relabel),
     .filter_neighbours = AR_VARIANT(ar_filter_neighbours),
     .list_unlabelled = list_unlabelled,
+    .take_nearest = take_nearest,
     .reassign = AR_VARIANT(ar_reassign),
     .mark_changes = mark_changes,
     .pack_changes = pack_changes,

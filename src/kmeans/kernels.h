@@ -179,6 +179,7 @@ typedef struct {
                               const ar_neighbours *);
     /* Lists such points, in any order, and returns how many. */
     int64_t (*list_unlabelled)(ar_device *, const ar_neighbours *, int64_t rows, int64_t *list);
+    void (*take_nearest)(ar_device *, const ar_neighbours *, int64_t rows, int32_t *labels);
     /* Moves one point of the search's, which need not be loaded. */
     void (*reassign)(ar_device *, const ar_search *, int64_t row, int cluster, int32_t *labels,
                      const ar_cluster_sums *);

@@ -44,7 +44,7 @@ static double other_bytes(const ar_kmeans *p) {
                         (o->metric == ANYRANK_COSINE ? 2 * size : 0) +
                         (o->missing == ANYRANK_MISSING_DROP ? 12 : 0) +
                         (o->all_distances ? size * p->clusters : 0) +
-                        (double)(o->nearest + (o->max_size ? AR_CHOICES + 3 : 0)) * (4 + size) +
+                        (double)(o->nearest + (o->max_size ? ar_choices_of(p) + 3 : 0)) * (4 + size) +
                         4 * p->by_tree;
     return each * (double)p->store->stored.rows +
            size * p->columns * (16.0 * p->clusters + 4 * width);

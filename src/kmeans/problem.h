@@ -135,6 +135,7 @@ typedef struct {
     ar_cluster_count *counts; /* host */
     double inertia,
         last_gain; /* in working units; the second is what the last iteration took off */
+    anyrank_array nearest_labels, nearest_squares; /* once they are found */
 } ar_kmeans_run;
 
 /* Where the search over the starts stands. */
@@ -175,7 +176,9 @@ bool ar_kmeans_fit(ar_kmeans *, ar_kmeans *sample, ar_kmeans_run *);
 bool ar_score_clusters(const ar_kmeans *, const ar_kmeans_run *, double scores[2]);
 
 /* distances.c: fills the result's arrays that have a row for each point, and the exemplars. */
-bool ar_measure_outputs(const ar_kmeans *, const ar_kmeans_run *, anyrank_kmeans_result *);
+bool ar_measure_outputs(const ar_kmeans *, ar_kmeans_run *, anyrank_kmeans_result *);
+/* distances.c. Local. The first step of that, for `nearest`. */
+ar_neighbours ar_measure_nearest(const ar_kmeans *, ar_kmeans_run *);
 /* report.c: the rest, in the input's units. */
 void ar_kmeans_report(const ar_kmeans *, const ar_kmeans_run *, anyrank_kmeans_result *);
 

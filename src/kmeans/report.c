@@ -39,10 +39,14 @@ static void report_column_means(const ar_kmeans *p, const ar_kmeans_run *run, an
         p->column_means ? NULL : ar_allocate(device, AR_HOST, ar_centroid_bytes(p, p->clusters), 1);
     if (!means || !of_clusters) return;
     ar_fetch(device, of_clusters, run->means, ar_centroid_bytes(p, p->clusters));
-    for (int64_t cluster = 0; cluster < p->clusters; cluster++) {
+    for (int64_t cluster = 0, d = p->columns; cluster < p->clusters; cluster++) {
         const double share = (double)run->counts[cluster].count / (double)p->rows * p->unit;
-        for (int c = 0; c < p->columns; c++)
-            means[c] += share * ar_get(of_clusters, p->type, cluster * p->columns + c);
+        if (p->type == ANYRANK_F32)
+            for (int c = 0; c < d; c++)
+                means[c] += share * ((const float *)of_clusters)[cluster * d + c];
+        else
+            for (int c = 0; c < d; c++)
+                means[c] += share * ((const double *)of_clusters)[cluster * d + c];
     }
 }
 
@@ -69,6 +73,7 @@ void ar_kmeans_report(const ar_kmeans *p, const ar_kmeans_run *run, anyrank_kmea
     memcpy(model, p->mean, d * sizeof *model);
     memcpy(model + d, p->scale, d * sizeof *model);
     ar_fetch(device, result->centroids.data, run->centroids, ar_centroid_bytes(p, p->clusters));
+#pragma omp parallel for num_threads(device->threads) if (p->clusters * d > 1 << 17)
     for (int64_t cluster = 0; cluster < p->clusters; cluster++)
         unscale(p, ar_offset(result->centroids.data, ar_centroid_bytes(p, cluster)),
                 model + (2 + cluster) * d);

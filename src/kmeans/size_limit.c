@@ -20,7 +20,7 @@ static const ar_size_limit_kernels *kernels_of(const ar_kmeans *p) {
 ar_size_limit ar_new_size_limit(const ar_kmeans *p) {
     ar_device *device = &p->ctx->device;
     const int64_t rows = p->points.rows, k = p->clusters;
-    return (ar_size_limit){p, .pricing = {ar_new_neighbours(p, rows, (int)ar_min(k, AR_CHOICES)),
+    return (ar_size_limit){p, .pricing = {ar_new_neighbours(p, rows, ar_choices_of(p)),
                                           ar_allocate(device, AR_BACKEND, rows, sizeof(int32_t)),
                                           p->points.first_row, p->options->max_size,
                                           ar_zeroed(device, AR_BACKEND, k, sizeof(double)),

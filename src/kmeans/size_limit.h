@@ -12,7 +12,11 @@ typedef struct {
     bool must_search; /* a centroid has jumped, so the points' choices are out of date */
 } ar_size_limit;
 
-enum { AR_CHOICES = 8 };
+/* The nearest centroids that a point chooses among. In few columns they cost little, and points
+ * must move past more of them to find room. */
+static inline int ar_choices_of(const ar_kmeans *p) {
+    return (int)ar_min(p->clusters, p->columns > 64 ? 4 : p->columns > 8 ? 8 : 16);
+}
 
 static inline bool ar_has_size_limit(const ar_kmeans *p) {
     return p->options->max_size && p->options->max_size < p->rows;

@@ -192,25 +192,57 @@ typedef struct {
     int32_t *lengths;  /* of those lists */
 } ar_scored_centroids;
 
-AR_INLINE void ar_survey_centroid(const ar_scored_centroids *t, int64_t j, int columns) {
-    const real *c = t->rows + j * columns;
-    int32_t *list = t->nonzeros + j * (columns + 1), length = 0;
-    for (int i = 0; i < columns; i++)
-        list[length] = i, length += c[i] != 0;
+/* Of a run of one centroid's columns. The count becomes the run's place in the list. */
+typedef struct {
+    ar_pair square;
+    int32_t nonzeros;
+} ar_column_run;
+enum { RUN_COLUMNS = 128 };
+
+/* Lists the columns too, if given room. */
+AR_INLINE ar_column_run ar_survey_run(const real *centroid, int64_t run, int columns,
+                                      int32_t *list) {
+    ar_column_run found = {{0, 0}, 0};
+    for (int64_t c = run * RUN_COLUMNS; c < ar_smaller((run + 1) * RUN_COLUMNS, columns); c++) {
+        if (centroid[c] == 0) continue;
+        if (list)
+            list[found.nonzeros] = (int32_t)c;
+        else
+            found.square = ar_pair_fma(found.square, centroid[c], centroid[c]);
+        found.nonzeros++;
+    }
+    return found;
+}
+
+AR_INLINE void ar_join_runs(const ar_scored_centroids *t, int64_t j, int columns,
+                            ar_column_run *runs, int64_t count) {
     ar_pair square = {0, 0};
-    for (int i = 0; i < length; i++)
-        square = ar_pair_fma(square, c[list[i]], c[list[i]]);
-    list[length] = columns, t->lengths[j] = length, t->squares[j] = square;
+    int32_t length = 0;
+    for (ar_column_run *run = runs; run < runs + count; run++) {
+        const int32_t start = length;
+        square = ar_pair_fma(square, run->square.high, 1), square.low += run->square.low;
+        length += run->nonzeros, run->nonzeros = start;
+    }
+    t->nonzeros[j * (columns + 1) + length] = columns;
+    t->lengths[j] = length, t->squares[j] = square;
 }
 
 static ar_scored_centroids survey(ar_device *device, const void *centroids, int count,
                                   int columns) {
+    const int64_t each = ar_ceil_div(columns, RUN_COLUMNS);
     ar_scored_centroids t = {.rows = (const real *)centroids, .count = count};
     t.squares = (ar_pair *)ar_allocate(device, AR_BACKEND, count, sizeof(ar_pair));
     t.nonzeros =
         (int32_t *)ar_allocate(device, AR_BACKEND, count * (columns + 1L), sizeof(int32_t));
     t.lengths = (int32_t *)ar_allocate(device, AR_BACKEND, count, sizeof(int32_t));
-    FOR_EACH(device, j, count, 2L * columns, ar_survey_centroid(&t, j, columns));
+    ar_column_run *runs =
+        (ar_column_run *)ar_allocate(device, AR_BACKEND, count * each, sizeof *runs);
+    FOR_EACH(device, i, count * each, RUN_COLUMNS,
+             runs[i] = ar_survey_run(t.rows + i / each * columns, i % each, columns, NULL));
+    FOR_EACH(device, j, count, 8 * each, ar_join_runs(&t, j, columns, runs + j * each, each));
+    FOR_EACH(device, i, count * each, RUN_COLUMNS,
+             ar_survey_run(t.rows + i / each * columns, i % each, columns,
+                           t.nonzeros + i / each * (columns + 1) + runs[i].nonzeros));
     return t;
 }
 

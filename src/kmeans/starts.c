@@ -113,7 +113,12 @@ static bool only_label(const ar_kmeans *p, ar_kmeans_run *run) {
     if (!ar_agree(&p->ctx->comm)) return false;
     ar_begin_phase(device, AR_PHASE_ASSIGN);
     ar_copy(device, run->centroids, p->start.data, ar_centroid_bytes(p, p->clusters));
-    ar_label_points(p, run->centroids, p->clusters, run->labels, NULL);
+    if (p->options->nearest && !p->points.starts) {
+        const ar_neighbours nearest = ar_measure_nearest(p, run);
+        p->kernels->take_nearest(device, &nearest, p->points.rows, run->labels);
+    } else {
+        ar_label_points(p, run->centroids, p->clusters, run->labels, NULL);
+    }
     ar_begin_phase(device, AR_PHASE_FINISH);
     AR_KERNELS(seeding, device, p->type)
         ->tally(device, &(ar_points){.rows = p->points.rows}, run->labels, NULL, 1, tallies);

@@ -212,7 +212,7 @@ static void solve(ar_poisson *p, const inputs *in, double start, anyrank_poisson
         return;
     /* The caller's rows of a thin grid are several times a rank's block, so they get its room. */
     if (p->methods.box_solver && !p->methods.owner && !ar_in_slabs(p))
-        ar_free_box_fields(p->methods.box_solver), ar_pool_trim(&p->ctx->device);
+        ar_free_box_fields(p->methods.box_solver), ar_pool_trim(&p->ctx->device, 0);
     ar_report_poisson(&run, start, result);
 }
 

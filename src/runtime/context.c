@@ -213,7 +213,7 @@ void anyrank_free(anyrank_context *ctx, anyrank_array *array) {
 void ar_trim_context(anyrank_context *ctx, int64_t keep_bytes) {
     if (ctx->device.pool.idle_bytes <= keep_bytes) return;
     ctx->device.backend->activate(&ctx->device);
-    ar_pool_trim(&ctx->device);
+    ar_pool_trim(&ctx->device, keep_bytes);
 }
 
 void anyrank_free_all(anyrank_context *ctx, int64_t keep_bytes) {

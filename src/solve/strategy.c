@@ -27,7 +27,7 @@ static const ar_patience BRIEF = {0.9, 40}, WHILE_FACTORS_REMAIN = {0.5, 100},
                          WHILE_IN_DOUBT = {0.01, 1000};
 /* At half the usual rate, the further iterations cost as much as new levels do. */
 static const ar_patience WITH_INHERITED_LEVELS = {0.99, 6};
-/* Factors get no faster on GPUs or many ranks, where a larger matrix than this is likely to be. */
+/* Sparse factors get no faster on GPUs or many ranks, where a larger matrix is likely to be. */
 enum { LARGEST_ON_ONE_CPU = 1 << 23 };
 
 static ar_patience patience_of(const ar_solve_run *run) {
@@ -138,7 +138,7 @@ static bool factor_or_refuse(ar_system *s) {
 /* The iterations in which the residual must fall a hundredfold, or else factors are weighed; 0 if
  * there is no hope. A complex matrix that is not Hermitian is mostly one of waves. */
 static int64_t hopeful_iterations(const ar_system *s) {
-    const int64_t size = s->entries / LARGEST_ON_ONE_CPU;
+    const int64_t size = s->matrix.row_starts ? s->entries / LARGEST_ON_ONE_CPU : 0;
     if (s->is_complex && !s->symmetric && !size) return 0;
     return (ar_may_take_multigrid(s) ? 14 : 40) * (1 + size);
 }

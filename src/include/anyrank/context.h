@@ -129,7 +129,7 @@ void anyrank_get_placement(const anyrank_context *context, anyrank_placement *pl
 /* Local. Frees and clears an array that the library made; a cleared one is fine. */
 void anyrank_free(anyrank_context *context, anyrank_array *array);
 /* Local. Frees every array that the context has given out, results included. Their memory waits for
- * the next call, unless it is more than `keep_bytes`. */
+ * the next call, up to `keep_bytes` of it. */
 void anyrank_free_all(anyrank_context *context, int64_t keep_bytes);
 /* Collective. Gives a copy of a real or complex array in the other precision, in the back end's
  * memory. Values that f32 cannot hold are refused. Release it with anyrank_free. */

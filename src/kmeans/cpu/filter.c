@@ -48,7 +48,7 @@ filter *AR_VARIANT(ar_open_filter)(ar_device *device, const ar_search *search) {
     if (!f) return NULL;
     const int d = search->points.columns, k = search->most_centroids;
     *f = (filter){.columns = d,
-                  .errors = ar_errors_of_filter(d, 1, AR_EPSILON, AR_SMALLEST, AR_EPSILON),
+                  .errors = ar_errors_of_filter(d, 1, AR_EPSILON, 2 * AR_SMALLEST, AR_EPSILON),
                   .centre = ar_allocate(device, AR_HOST, d, sizeof(real)),
                   .all = new_set(device, k, d),
                   .scale = ar_filter_scale(search->reach)};

@@ -98,7 +98,9 @@ def _take_model(arguments: dict[str, Any]) -> None:
         model = Model(table, model.metric, getattr(model, "column_means", None))
     elif not (model is None or is_path(model) or isinstance(model, Model)):
         given = as_table(model, "model") if labels_of(model) else Table(on_host(model), None)
-        centroids = np.asarray(given.values, float)
+        centroids = np.asarray(given.values)
+        if centroids.dtype != np.float32 or metric == "cosine":
+            centroids = centroids.astype(float)
         if not (arguments.get("batch") or arguments.get("subspaces")):
             centroids = centroids.reshape(len(centroids), -1)
         if metric == "cosine":
