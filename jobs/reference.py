@@ -82,7 +82,11 @@ KEYWORD_TYPES = {
     "TEXTS": "Sequence[int | str] | str",
     "MAPPING": "Mapping[Any, Any] | str",
 }
-OTHER_KEYWORD_TYPES = {"rows": "slice | str", "precision": "Any"}
+OTHER_KEYWORD_TYPES = {
+    "rows": "slice | str",
+    "precision": "Any",
+    "window": "str | tuple[str, float]",
+}
 ATTRIBUTE_TYPES = KEYWORD_TYPES | {
     "TEXT": "str",
     "CHOICE": "str",

@@ -42,3 +42,9 @@ def cpu(request):
 @pytest.fixture
 def gpu(request):
     return command_on("gpu", request)
+
+
+@pytest.fixture
+def backend(anyrank):
+    """For calls of the Python package."""
+    return anyrank.backend

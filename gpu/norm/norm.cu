@@ -3,6 +3,7 @@
  * A warp walks down a strip of up to 256 columns. `across` lanes share each row, with COLUMNS
  * columns a lane, so a narrow matrix puts several rows in one warp. Column sums stay in registers
  * until the end of the walk; row sums are joined by shuffles as they pass. */
+#include "base/unpack.h"
 #include "gpu/base/loops.cuh"
 #include "gpu/norm/short_terms.cuh"
 #include "norm/steps.h"
@@ -15,6 +16,7 @@ constexpr int PRIVATE_ROWS = 64;
 
 struct Walks {
     int across;
+    bool adjacent; /* a lane's columns, which it then reads in wide loads */
     int64_t strips, count, height;
 };
 
@@ -36,7 +38,25 @@ constexpr int resident(int columns, int numbers_an_entry) {
     return columns > 1 && numbers_an_entry == 1 ? 4 : 1;
 }
 
-template <int COLUMNS, int PARTS, bool SUBTRACTING>
+/* Calls `body` with an item of the type in which the numbers are stored, and what widens it. */
+template <bool CODED, typename Entry, typename Body>
+__device__ void with_storage(ar_code code, Body body) {
+    const auto convert = [](auto x) { return Entry{real(x)}; };
+    if constexpr (!CODED)
+        body(Entry(), [](Entry x) { return x; });
+    else if constexpr (sizeof(real) == 8)
+        code == AR_I32 ? body(int32_t(), convert) : body(int64_t(), convert);
+    else if (code == AR_F16)
+        body(uint16_t(), [](uint16_t x) { return Entry{ar_from_half(x)}; });
+    else if (code == AR_BF16)
+        body(uint16_t(), [](uint16_t x) { return Entry{__uint_as_float(uint32_t(x) << 16)}; });
+    else if (code == AR_U16 || code == AR_I16)
+        code == AR_U16 ? body(uint16_t(), convert) : body(int16_t(), convert);
+    else
+        code == AR_U8 ? body(uint8_t(), convert) : body(int8_t(), convert);
+}
+
+template <int COLUMNS, int PARTS, bool SUBTRACTING, bool CODED>
 __global__ __launch_bounds__(THREADS, resident(COLUMNS, PARTS << SUBTRACTING)) void dense_kernel(
     ar_norm_panel p, Walks walks) {
     using Entry = Pack<real, PARTS>;
@@ -54,7 +74,10 @@ __global__ __launch_bounds__(THREADS, resident(COLUMNS, PARTS << SUBTRACTING)) v
     ar_norm_tally tally = {};
     ar_fixed_maximum best_row = {}, best_column = {};
     for (int64_t walk = thread_index() / WARP; walk < walks.count; walk += thread_count() / WARP) {
-        const int64_t first = walk % walks.strips * (WARP * COLUMNS) + lane % across;
+        const bool adjacent = COLUMNS == 8 && PARTS == 1 && !SUBTRACTING && walks.adjacent;
+        const int apart_in_lane = adjacent ? 1 : across;
+        const int64_t first =
+            walk % walks.strips * (WARP * COLUMNS) + (adjacent ? lane * COLUMNS : lane % across);
         const int64_t top = walk / walks.strips * walks.height;
         const int height = int(min(walks.height, p.rows - top));
         const int width = int(min(p.width - first, int64_t(WARP * COLUMNS)));
@@ -67,18 +90,32 @@ __global__ __launch_bounds__(THREADS, resident(COLUMNS, PARTS << SUBTRACTING)) v
                 const double part = a[r][c].item[i % PARTS];
                 return SUBTRACTING ? part - b[r][c].item[i % PARTS] : part;
             };
+            with_storage<CODED, Entry>(p.code, [&](auto item, auto widened) {
+                using Run = Pack<decltype(item), COLUMNS>;
+                Run stored[ROWS] = {};
 #pragma unroll
-            for (int r = 0; r < ROWS; r++) {
-                const int row = step + r * down + lane / across;
-                const int64_t start = (top + row) * p.columns + p.first + first;
+                for (int r = 0; r < ROWS; r++) {
+                    const int row = step + r * down + lane / across;
+                    const int64_t start = (top + row) * p.pitch + p.first + first;
+                    const auto *own = static_cast<const decltype(item) *>(p.matrix.values) + start;
+                    if (adjacent) {
+                        if (row < height && width > 0)
+                            stored[r] = *reinterpret_cast<const Run *>(own);
+                        continue;
+                    }
 #pragma unroll
-                for (int c = 0; c < COLUMNS; c++) {
-                    if (row >= height || c * across >= width) continue;
-                    a[r][c] = (static_cast<const Entry *>(p.matrix.values) + start)[c * across];
-                    if (SUBTRACTING)
-                        b[r][c] = (static_cast<const Entry *>(p.minus.values) + start)[c * across];
+                    for (int c = 0; c < COLUMNS; c++) {
+                        if (row >= height || c * across >= width) continue;
+                        stored[r].item[c] = own[c * across];
+                        if (SUBTRACTING)
+                            b[r][c] =
+                                (static_cast<const Entry *>(p.minus.values) + start)[c * across];
+                    }
                 }
-            }
+#pragma unroll
+                for (int i = 0; i < ROWS * COLUMNS; i++)
+                    a[i / COLUMNS][i % COLUMNS] = widened(stored[i / COLUMNS].item[i % COLUMNS]);
+            });
             const auto end_row = [&](int r, ar_fixed sum) {
                 const int row = step + r * down + lane / across;
                 if (!p.row_totals) return ar_raise_maximum(&best_row, sum);
@@ -157,8 +194,8 @@ __global__ __launch_bounds__(THREADS, resident(COLUMNS, PARTS << SUBTRACTING)) v
 #pragma unroll
                 for (int64_t &word : total.words)
                     word += __shfl_xor_sync(ALL_LANES, word, apart);
-            if (lane < across && c * across < width)
-                ar_total_add_atomically(&p.column_totals[first + c * across], total);
+            if (lane < across && c * apart_in_lane < width)
+                ar_total_add_atomically(&p.column_totals[first + c * apart_in_lane], total);
         }
     }
 
@@ -170,10 +207,14 @@ __global__ __launch_bounds__(THREADS, resident(COLUMNS, PARTS << SUBTRACTING)) v
     merge_tally(p.tally, tally);
 }
 
-template <int COLUMNS, int PARTS, bool SUBTRACTING>
+template <int COLUMNS, int PARTS, bool SUBTRACTING, bool CODED = false>
 void launch_dense(ar_device *device, const ar_norm_panel &p) {
-    const auto kernel = dense_kernel<COLUMNS, PARTS, SUBTRACTING>;
-    Walks walks = {.across = 1, .strips = ar_ceil_div(p.width, WARP * COLUMNS)};
+    const auto kernel = dense_kernel<COLUMNS, PARTS, SUBTRACTING, CODED>;
+    const bool aligned =
+        (p.pitch | p.first | p.width) % COLUMNS == 0 && uintptr_t(p.matrix.values) % 16 == 0;
+    Walks walks = {.across = 1,
+                   .adjacent = aligned && sizeof(real) == 4,
+                   .strips = ar_ceil_div(p.width, WARP * COLUMNS)};
     while (walks.across < WARP && (COLUMNS == 8 || walks.across * COLUMNS < p.width))
         walks.across *= 2;
 
@@ -193,6 +234,8 @@ void dense_panel(ar_device *device, const ar_norm_panel *p) {
                            : p->width <= 128 ? 4
                                              : 8,
                            [&](auto columns) {
+                               if (p->code)
+                                   return launch_dense<columns, 1, false, true>(device, *p);
                                with_constant<1, 2>(1 + p->matrix.complex_values, [&](auto parts) {
                                    if (p->minus.values)
                                        launch_dense<columns, parts, true>(device, *p);

@@ -12,7 +12,8 @@ AR_INLINE int ar_samples_left(const ar_frames *f, int64_t first, int apart) {
  * that a GPU has them in flight together. */
 AR_INLINE void ar_load_samples(const ar_frames *f, int64_t frame, int64_t first, int apart,
                                bool is_complex, ar_real_pair *samples) {
-    const real *data = (const real *)f->data + (frame * f->hop + first) * (1 + is_complex);
+    const real *data =
+        (const real *)f->data + (ar_frame_start(f, frame) + first) * (1 + is_complex);
     const int left = ar_samples_left(f, first, apart);
     AR_UNROLL
     for (int i = 0, at = 0; i < AR_CONDITIONED; i++, at += apart) {
@@ -41,6 +42,7 @@ AR_INLINE void ar_add_samples(const ar_frames *f, int64_t frame, int64_t first, 
     }
 }
 
+template <bool WEIGHTED>
 AR_INLINE void ar_condition_samples(const ar_conditioning *c, int64_t item, bool is_complex) {
     const ar_frames *f = &c->frames;
     const int lanes = (int)c->lanes;
@@ -51,14 +53,20 @@ AR_INLINE void ar_condition_samples(const ar_conditioning *c, int64_t item, bool
     ar_load_samples(f, frame, first, lanes, is_complex, samples);
     const ar_trend trend = ar_trend_of(c, frame);
     ar_complex turn = {-1, 0}, advance = {1, 0};
-    if (c->hann) turn = ar_window_turn(f, f->phase + first), advance = ar_window_turn(f, c->lanes);
+    if (!WEIGHTED && c->hann)
+        turn = ar_window_turn(f, f->phase + first), advance = ar_window_turn(f, c->lanes);
     double time = ar_from_middle(f, first);
     real *out = (real *)c->out + (frame * f->length + first) * (1 + wide);
     const int left = ar_samples_left(f, first, lanes);
+    real weights[AR_CONDITIONED];
+    AR_UNROLL
+    for (int i = 0; WEIGHTED && i < AR_CONDITIONED; i++)
+        weights[i] = i * lanes < left ? ((const real *)c->weights)[first + i * lanes] : 0;
     AR_UNROLL
     for (int i = 0, at = 0; i < AR_CONDITIONED; i++, at += lanes) {
         if (at >= left) break;
-        const ar_complex x = ar_conditioned(f, samples[i], trend, time, turn.re, is_complex);
+        const double weight = WEIGHTED ? weights[i] : 0.5 - 0.5 * turn.re;
+        const ar_complex x = ar_conditioned(f, samples[i], trend, time, weight, is_complex);
         if (wide) ar_set_item(out, at, x);
         if (!wide) out[at] = (real)x.re;
         turn = ar_product(turn, advance), time += (double)c->lanes;

@@ -4,6 +4,7 @@
 #include "gpu/sfft/frames.cuh"
 #include "sfft/four_step.h"
 #include "sfft/picking.h"
+#include "sfft/top_lines.h"
 
 namespace {
 
@@ -85,22 +86,26 @@ void sum_frames(ar_device *device, const ar_frames *f, bool under_window, ar_fra
     });
 }
 
-template <bool COMPLEX>
+template <bool COMPLEX, bool WEIGHTED>
 __global__ __launch_bounds__(BLOCK,
                              3) void condition_kernel(const __grid_constant__ ar_conditioning c,
                                                       int64_t count) {
-    if (thread_index() < count) ar_condition_samples(&c, thread_index(), COMPLEX);
+    if (thread_index() < count) ar_condition_samples<WEIGHTED>(&c, thread_index(), COMPLEX);
 }
 
 void condition(ar_device *device, const ar_conditioning *c, int64_t count) {
-    launch(device, c->frames.is_complex ? condition_kernel<true> : condition_kernel<false>,
-           {unsigned(ar_ceil_div(count, BLOCK)), BLOCK}, *c, count);
+    with_constant<0, 1, 2, 3>(2 * c->frames.is_complex + !!c->weights, [&](auto kind) {
+        launch(device, condition_kernel<(kind() & 2) != 0, (kind() & 1) != 0>,
+               {unsigned(ar_ceil_div(count, BLOCK)), BLOCK}, *c, count);
+    });
 }
 
-void pick_lines(ar_device *device, const ar_spectra *s, int64_t count) {
-    const int64_t lanes = count * AR_PICKING_LANES;
-    launch(device, step_kernel<ar_spectra, ar_pick_lines>,
-           {unsigned(ar_ceil_div(lanes, BLOCK)), BLOCK}, *s, lanes);
+template <void (*STEP)(const ar_spectra *, int64_t)>
+void in_teams(ar_device *device, const ar_spectra *s, int64_t count) {
+    constexpr int THREADS = 4 * WARP;
+    launch(device, step_kernel<ar_spectra, STEP>,
+           {unsigned(std::min<int64_t>(ar_ceil_div(count * AR_TEAM, THREADS), INT_MAX)), THREADS},
+           *s, count * AR_TEAM);
 }
 
 AR_SPECTRUM_STEPS(DEFINE_STEP)
@@ -108,5 +113,10 @@ DEFINE_STEP(rank_group, ar_spectra)
 
 } // namespace
 
-const ar_spectrum_kernels AR_VARIANT(ar_spectrum_kernels) = {
-    AR_SPECTRUM_STEPS(AR_NAME_STEP) condition, rank_group, pick_lines, transform, sum_frames};
+const ar_spectrum_kernels AR_VARIANT(ar_spectrum_kernels) = {AR_SPECTRUM_STEPS(AR_NAME_STEP)
+                                                                 condition,
+                                                             rank_group,
+                                                             in_teams<ar_survey_group>,
+                                                             in_teams<ar_pick_lines>,
+                                                             transform,
+                                                             sum_frames};

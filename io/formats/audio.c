@@ -164,7 +164,8 @@ static bool open_sound(ar_source *source) {
         return ar_refuse_source(source, "there is no channel %" PRId64 "; it has %d",
                                 r->channel + 1, r->info.channels);
     const bool as_table =
-        (source->options.columns || !source->options.vector) && !source->options.channel;
+        (source->options.columns || source->options.all_channels || !source->options.vector) &&
+        !source->options.channel;
     if (r->info.channels > 1 && !as_table)
         ar_notify(source->ctx, ANYRANK_NOTE, "%s: using channel %" PRId64 " of %d", source->path,
                   r->channel + 1, r->info.channels);

@@ -42,7 +42,8 @@ static const type_traits TYPES[] = {
     [ANYRANK_C128] = {COMPLEX, 16, ANYRANK_F64},   [ANYRANK_I32] = {INTEGER, 4, ANYRANK_F64},
     [ANYRANK_I64] = {INTEGER, 8, ANYRANK_F64},     [ANYRANK_F16] = {NARROW, 2, ANYRANK_F32},
     [ANYRANK_BF16] = {NARROW, 2, ANYRANK_F32},     [ANYRANK_U8] = {NARROW, 1, ANYRANK_F64},
-    [ANYRANK_I8] = {NARROW, 1, ANYRANK_F64}};
+    [ANYRANK_I8] = {NARROW, 1, ANYRANK_F64},       [ANYRANK_I16] = {UNKNOWN, 2, ANYRANK_F64},
+    [ANYRANK_U16] = {UNKNOWN, 2, ANYRANK_F64}};
 
 static type_traits traits_of(anyrank_type type) {
     return TYPES[AR_HAS_ROW(TYPES, type) ? type : ANYRANK_NO_TYPE];

@@ -76,6 +76,7 @@ const ar_array_kernels AR_VARIANT(ar_array_kernels) = {
     .generate_laplacian = generate_laplacian,
     .convert = convert,
     .widen = widen,
+    .pack = AR_VARIANT(ar_pack),
     .find_magnitudes = AR_VARIANT(ar_find_magnitudes),
     .scale = scale,
     .add = add,

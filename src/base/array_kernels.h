@@ -2,6 +2,7 @@
 #ifndef AR_BASE_ARRAY_KERNELS_H
 #define AR_BASE_ARRAY_KERNELS_H
 
+#include "base/codes.h"
 #include "base/complex.h"
 #include "base/kernel_table.h"
 #include "base/steps.h"
@@ -86,6 +87,16 @@ typedef struct {
     int64_t least_from_top; /* INT64_MAX less that of the smallest */
 } ar_magnitudes;
 
+/* Item (row, column) of `in` lies at row strides[0] + column strides[1], and has `parts` numbers.
+ */
+typedef struct {
+    ar_code code;
+    int parts;
+    int64_t rows, columns, strides[2];
+    const void *in;
+    void *out;
+} ar_strided_table;
+
 /* Turns labels into values. */
 typedef struct {
     const void *labels;
@@ -116,6 +127,8 @@ typedef struct {
     void (*convert)(ar_device *, const void *in, int64_t count, void *out);
     /* From a narrow type. */
     void (*widen)(ar_device *, anyrank_type, const void *in, int64_t count, void *out);
+    /* Into row-major order and this precision. */
+    void (*pack)(ar_device *, const ar_strided_table *);
     /* Of values in this precision. */
     ar_magnitudes (*find_magnitudes)(ar_device *, const void *in, int64_t count);
     /* out = in * factor; they may be the same. */
@@ -138,6 +151,7 @@ typedef struct {
 
 AR_KERNEL_TABLE(ar_array_kernels)
 
+AR_TUNED(ar_array_kernels, pack);
 AR_TUNED(ar_array_kernels, find_magnitudes);
 AR_TUNED(ar_array_kernels, find_extremes);
 AR_TUNED(ar_array_kernels, stream);

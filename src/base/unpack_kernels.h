@@ -5,32 +5,6 @@
 #include "base/array_kernels.h"
 #include "base/kernel_table.h"
 
-/* In the machine's byte order. */
-typedef enum {
-    AR_NO_CODE,
-    AR_U8,
-    AR_I8,
-    AR_U16,
-    AR_I16,
-    AR_U32,
-    AR_I32,
-    AR_U64,
-    AR_I64,
-    AR_F16,
-    AR_BF16,
-    AR_F32,
-    AR_F64
-} ar_code;
-
-/* AR_NO_CODE unless the type is narrow. */
-static inline ar_code ar_narrow_code(anyrank_type type) {
-    return type == ANYRANK_F16    ? AR_F16
-           : type == ANYRANK_BF16 ? AR_BF16
-           : type == ANYRANK_U8   ? AR_U8
-           : type == ANYRANK_I8   ? AR_I8
-                                  : AR_NO_CODE;
-}
-
 /* A stored number x that is absent becomes NaN, and any other (x scale + offset) / divisor. */
 typedef struct {
     double scale, offset, divisor;

@@ -140,19 +140,26 @@ void summarise_norm(const cli_run *run) {
     }
 }
 
-/* With frames, the first rank shows the start of its own. */
-static void print_table(const anyrank_sfft_result *r) {
+/* With frames, the first rank shows the start of its own. The lines of one frame, or of one
+ * channel, are a row. */
+static void print_table(const anyrank_sfft_result *r, bool by_channels) {
     enum { MOST_SHOWN = 50 };
-    const int64_t width = r->times.type ? r->bins.shape[1] : 1;
+    const anyrank_array *bins = &r->bins;
+    const bool by_frames = bins->axes > 1 + by_channels;
+    const int64_t width = bins->axes > 1 ? bins->shape[bins->axes - 1] : 1,
+                  frames = by_channels && by_frames ? bins->shape[1] : 1;
     int64_t shown = 0;
-    if (r->times.type) printf("  %12s", "time");
+    if (by_channels) printf("  %7s", "channel");
+    if (by_frames) printf("  %12s", "time");
     printf("  %12s %16s %14s %9s %14s %14s\n", "bin", "frequency", "amplitude", "phase", "real",
            "imaginary");
-    for (int64_t i = 0; i < r->bins.rows * width && shown < MOST_SHOWN; i++) {
-        const int64_t bin = ((const int64_t *)r->bins.data)[i];
+    for (int64_t i = 0; i < bins->rows * frames * width && shown < MOST_SHOWN; i++) {
+        const int64_t bin = ((const int64_t *)bins->data)[i],
+                      frame = by_channels ? i / width % frames : i / width;
         const double *value = (const double *)r->values.data + 2 * i;
-        if (bin < 0) continue;
-        if (r->times.type) printf("  %12.6g", ((const double *)r->times.data)[i / width]);
+        if (bin < 0 || (by_frames && frame >= r->times.rows)) continue;
+        if (by_channels) printf("  %7" PRId64, i / width / frames + 1);
+        if (by_frames) printf("  %12.6g", ((const double *)r->times.data)[frame]);
         printf("  %12" PRId64 " %16.10g %14.7g %9.4f %14.7g %14.7g\n", bin,
                ((const double *)r->frequencies.data)[i], ((const double *)r->amplitudes.data)[i],
                ((const double *)r->phases.data)[i], value[0], value[1]);
@@ -164,9 +171,15 @@ static void print_table(const anyrank_sfft_result *r) {
 
 void summarise_sfft(const cli_run *run) {
     const anyrank_sfft_result *r = run->report->result;
-    print_table(r);
-    printf("  %-11s%" PRId64 ", with %.3g of the energy left over\n", "found", r->found,
-           r->unexplained);
+    const anyrank_array *image = &r->spectrogram;
+    if (r->bins.type) {
+        print_table(r, option_value(run, "channels"));
+        printf("  %-11s%" PRId64 ", with %.3g of the energy left over\n", "found", r->found,
+               r->unexplained);
+    }
+    if (image->type)
+        printf("  %-11s%" PRId64 " frames of %" PRId64 " frequencies, which -o FILE keeps\n",
+               "density", image->shape[image->axes - 2], image->shape[image->axes - 1]);
     if (r->method == ANYRANK_SFFT_DENSE)
         printf("  %-11sdense\n", "method");
     else if (r->verified)

@@ -130,6 +130,12 @@ bool ar_read_extra(anyrank_job *job, const anyrank_array *member, anyrank_read_o
     return !input || ar_read_input(job, input, &options, &input->array, info);
 }
 
+bool ar_check_strides(anyrank_job *job, const anyrank_array *member, const int64_t strides[2]) {
+    if (strides[0] && (ar_source_of(member) || job->read.precision))
+        ar_refuse(&job->ctx->device, "`strides` describe an array, and take no `precision`");
+    return ar_agree(&job->ctx->comm);
+}
+
 const char *ar_join_lists(anyrank_job *job, const char *first, const char *second) {
     if (!first || !second) return first ? first : second;
     const int64_t bytes = (int64_t)(strlen(first) + strlen(second) + 2);

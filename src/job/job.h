@@ -99,6 +99,8 @@ bool ar_read_input(anyrank_job *, const ar_input *, const anyrank_read_options *
 bool ar_read_main(anyrank_job *, const anyrank_array *member);
 bool ar_read_extra(anyrank_job *, const anyrank_array *member, anyrank_read_options,
                    anyrank_source_info *info);
+/* inputs.c. Refuses strides but for a caller's array that is used as it is. */
+bool ar_check_strides(anyrank_job *, const anyrank_array *member, const int64_t strides[2]);
 /* inputs.c. Local. Joins two lists of columns, of which either may be NULL. */
 const char *ar_join_lists(anyrank_job *, const char *first, const char *second);
 

@@ -148,7 +148,7 @@ bool anyrank_report_take(anyrank_report *report, const char *name, anyrank_array
     const ar_result_field *field = r && name && array ? find(r, name) : NULL;
     if (!field || field->kind != ANYRANK_ARRAY) return false;
     *array = *array_at(r, field);
-    if (!field->listed || array->axes > 1) {
+    if (!field->listed || (array->axes > 1 && !array->replicated)) {
         *array_at(r, field) = (anyrank_array){0};
         return true;
     }

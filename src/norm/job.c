@@ -9,7 +9,7 @@ static bool read_inputs(anyrank_job *job) {
     ar_input *minus = ar_input_of(r->options.minus);
     job->read.keep_sparse = true;
     job->read.usual_dataset = ANYRANK_MAIN_DATASET;
-    return ar_read_main(job, r->matrix) &&
+    return ar_check_strides(job, r->matrix, r->options.strides) && ar_read_main(job, r->matrix) &&
            (!minus || ar_read_input(job, minus, &job->read, &minus->array, NULL));
 }
 

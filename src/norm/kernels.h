@@ -2,6 +2,7 @@
 #ifndef AR_NORM_KERNELS_H
 #define AR_NORM_KERNELS_H
 
+#include "base/codes.h"
 #include "base/kernel_table.h"
 #include "base/steps.h"
 
@@ -38,6 +39,9 @@ typedef struct {
     ar_fixed_total *row_totals;    /* one for each row */
     ar_fixed_total *column_totals; /* one for each column of the panel */
     ar_norm_tally *tally;
+    /* Only a dense matrix without `minus` has a pitch beyond its columns, or a code. */
+    int64_t pitch;
+    ar_code code;
 } ar_norm_panel;
 
 /* dense_panel sums rows of up to AR_WHOLE_SUM columns whole. In wider panels it sums columns of up

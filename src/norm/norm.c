@@ -8,8 +8,8 @@
 #include "mpi/reduction.h"
 #include "norm/fixed_point.h"
 #include "norm/options.h"
-#include "runtime/arrays.h"
 #include "runtime/call.h"
+#include "runtime/strides.h"
 
 enum { SCALE_STEP = 6, SAMPLE_ENTRIES = 4096, PANEL_COLUMNS = 1 << 20 };
 /* A pass over so few entries costs about as much as a sample. */
@@ -44,16 +44,20 @@ static ar_norm_operand operand_of(const anyrank_array *array) {
 
 ar_norm_panel ar_whole_panel(const anyrank_array *matrix, const anyrank_array *minus) {
     return (ar_norm_panel){operand_of(matrix), operand_of(minus), matrix->rows,
-                           .columns = ar_row_items(matrix)};
+                           .columns = ar_row_items(matrix), .pitch = ar_row_items(matrix)};
 }
 
-static bool prepare(norm_pass *s, const anyrank_array *matrix, const anyrank_array *minus) {
+static bool prepare(norm_pass *s, const anyrank_array *matrix, int64_t pitch,
+                    const anyrank_array *minus) {
     ar_device *device = &s->ctx->device;
     ar_norm_panel *p = &s->panel;
     *p = ar_whole_panel(matrix, minus);
     const bool dense =
         !matrix->row_starts && (!minus || (!minus->row_starts && minus->type == matrix->type));
-    s->kernels = AR_KERNELS(norm, device, matrix->type);
+    p->pitch = pitch,
+    p->code = ar_is_floating(matrix->type) ? AR_NO_CODE : ar_code_of(matrix->type);
+    s->kernels =
+        AR_KERNELS(norm, device, ar_type_bytes(matrix->type) <= 2 ? ANYRANK_F32 : matrix->type);
     s->measure = dense ? s->kernels->dense_panel : s->kernels->general_panel;
 
     const bool wide = dense && p->columns > AR_WHOLE_SUM;
@@ -117,11 +121,11 @@ static double unscaled(anyrank_context *ctx, const char *name, double value, dou
     return ar_in_units(ctx, name, value, 1 / (long double)scale, ANYRANK_F64);
 }
 
-static bool measure(anyrank_context *ctx, const anyrank_array *matrix, const anyrank_array *minus,
-                    anyrank_norms *norms) {
+static bool measure(anyrank_context *ctx, const anyrank_array *matrix, int64_t pitch,
+                    const anyrank_array *minus, anyrank_norms *norms) {
     if (matrix->shape[0] == 0 || ar_row_items(matrix) == 0) return true;
     norm_pass s = {.ctx = ctx};
-    if (!prepare(&s, matrix, minus)) return false;
+    if (!prepare(&s, matrix, pitch, minus)) return false;
     const bool sampled = ar_times(matrix->shape[0], ar_row_items(matrix)) >
                          UNSAMPLED_ENTRIES[ctx->device.backend->memory];
     s.panel.scale = sampled ? guess_scale(&s) : scale_for(&s, ar_magnitude_key(1));
@@ -164,13 +168,9 @@ static bool redistribute_pair(anyrank_context *ctx, const anyrank_array *matrix,
     return ar_agree(&ctx->comm);
 }
 
-static void run(anyrank_context *ctx, const anyrank_array *matrix, const anyrank_norm_options *o,
-                anyrank_norm_result *result) {
+static void measure_operands(anyrank_context *ctx, const anyrank_array *matrix,
+                             const anyrank_norm_options *o, anyrank_norm_result *result) {
     const anyrank_array *minus = ar_present(o->minus) ? o->minus : NULL;
-    if (o->tolerance > 0 && !o->spectral) ar_refuse(&ctx->device, "`tolerance` is for `spectral`");
-    if (!ar_present(matrix) || !ar_is_floating(matrix->type) ||
-        (minus && !ar_is_floating(minus->type)))
-        ar_refuse(&ctx->device, "`matrix` and `minus` must be arrays of real or complex numbers");
     anyrank_array a, b;
     if (!(minus ? redistribute_pair(ctx, matrix, minus, &a, &b)
                 : ar_redistribute(ctx, matrix, "the matrix", ANYRANK_NO_TYPE, NULL, &a)))
@@ -181,8 +181,9 @@ static void run(anyrank_context *ctx, const anyrank_array *matrix, const anyrank
     anyrank_array *taken = minus ? &b : NULL;
     anyrank_norms of_b = {0};
     const anyrank_norms *n = &result->norms;
-    if (!ar_drop_empty_columns(ctx, &a, taken) || !measure(ctx, &a, taken, &result->norms) ||
-        (minus && !measure(ctx, &b, NULL, &of_b)))
+    if (!ar_drop_empty_columns(ctx, &a, taken) ||
+        !measure(ctx, &a, ar_row_items(&a), taken, &result->norms) ||
+        (minus && !measure(ctx, &b, ar_row_items(&b), NULL, &of_b)))
         return;
     if (minus)
         result->relative = (anyrank_norms){n->inf / of_b.inf, n->one / of_b.one, n->fro / of_b.fro,
@@ -197,6 +198,54 @@ static void run(anyrank_context *ctx, const anyrank_array *matrix, const anyrank
         return;
     result->relative_two = result->two / two_of_b;
     result->outcome.seconds = ar_clock_stop(ctx, start);
+}
+
+/* Short rows with gaps between them are quicker to copy first. */
+static bool suits_pass(const anyrank_context *ctx, const ar_strided_rows *v) {
+    enum { SHORTEST_ROW = 32 };
+    if ((uintptr_t)v->array.data % (uintptr_t)ar_type_bytes(v->array.type)) return false;
+    return ar_is_row_major(v) || (v->strides[1] == 1 && ar_row_items(&v->array) >= SHORTEST_ROW &&
+                                  v->array.memory == ctx->device.backend->memory);
+}
+
+/* A lone rank measures a transpose as it lies, and trades two of the norms. */
+static void measure_in_place(anyrank_context *ctx, ar_strided_rows v, anyrank_norm_result *result) {
+    const bool transposing = ctx->comm.ranks == 1 && !ar_is_row_major(&v) && v.strides[0] == 1;
+    if (transposing) v = ar_transposed(v);
+    const int64_t pitch =
+        v.array.rows > 1 && suits_pass(ctx, &v) ? v.strides[0] : ar_row_items(&v.array);
+    if (!suits_pass(ctx, &v))
+        v.array = ar_packed(&ctx->device, v);
+    else if (v.array.memory != ctx->device.backend->memory)
+        v.array.data = ar_resident_copy(&ctx->device, &v.array);
+    const double start = ar_clock_start(ctx);
+    ar_begin_phase(&ctx->device, AR_PHASE_SUM);
+    anyrank_norms n = {0};
+    if (!measure(ctx, &v.array, pitch, NULL, &n)) return;
+    result->norms = transposing ? (anyrank_norms){n.one, n.inf, n.fro, n.max} : n;
+    result->two = result->relative_two = NAN;
+    result->outcome.seconds = ar_clock_stop(ctx, start);
+}
+
+static void run(anyrank_context *ctx, const anyrank_array *matrix, const anyrank_norm_options *o,
+                anyrank_norm_result *result) {
+    if (o->tolerance > 0 && !o->spectral) ar_refuse(&ctx->device, "`tolerance` is for `spectral`");
+    if (!ar_present(matrix) || (ar_present(o->minus) && !ar_is_floating(o->minus->type)))
+        ar_refuse(&ctx->device,
+                  "`matrix` must be an array, and `minus` one of real or complex numbers");
+    if (!ar_agree(&ctx->comm)) return;
+    if (matrix->row_starts && ar_is_floating(matrix->type) && !o->strides[0]) {
+        measure_operands(ctx, matrix, o, result);
+        return;
+    }
+    ar_strided_rows view;
+    if (!ar_view_rows(ctx, matrix, "the matrix", o->strides, &view)) return;
+    if (!o->spectral && !ar_present(o->minus)) {
+        measure_in_place(ctx, view, result);
+        return;
+    }
+    const anyrank_array packed = ar_packed(&ctx->device, view);
+    if (ar_agree(&ctx->comm)) measure_operands(ctx, &packed, o, result);
 }
 
 void anyrank_norm_options_init(anyrank_norm_options *options, size_t size) {

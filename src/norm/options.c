@@ -1,5 +1,7 @@
 #include "norm/options.h"
 
+#include "runtime/strides.h"
+
 #define MEMBER(name) AR_MEMBER(anyrank_norm_options, name)
 
 const ar_options_type AR_NORM_OPTIONS = {
@@ -12,6 +14,7 @@ const ar_options_type AR_NORM_OPTIONS = {
                                      "also give the 2-norm, which is the largest singular value")},
         {MEMBER(tolerance),
          AR_OPTION("rtol", AR_POSITIVE, "T", "its relative error (default 1e-6)")},
+        {MEMBER(strides), AR_OPTION("strides", AR_STRIDES, NULL, NULL), .agreement = AR_MAY_DIFFER},
         {0}}};
 
 #define AT(member, sort) .offset = offsetof(ar_norm_answer, member), .kind = ANYRANK_##sort

@@ -69,7 +69,7 @@ static bool take_samples(bands *b, ar_sfft_solution *solution) {
         ar_allocate(&p->ctx->device, AR_BACKEND, samples.length, ar_type_bytes(p->signal.type));
     const ar_frame_sums *sums = ar_sum_signal(p, samples, false, &b->raw);
     if (!sums) return false;
-    ar_condition_frames(&unwindowed, samples, sums, false, copy);
+    ar_condition_frames(&unwindowed, samples, sums, NULL, false, copy);
     b->segment.data = samples.data = copy, samples.factor = 1;
     return measure(b, samples, &mean_square, &variance);
 }
@@ -90,7 +90,8 @@ static bool look_at_frames(const ar_sfft *p, sighting seen[FRAMES][MOST_BANDS], 
     framed.options.min_separation = 0;
     framed.wanted = MOST_BANDS, framed.lowest = -framed.length, framed.highest = framed.length;
     ar_sfft_solution found;
-    if (!ar_transform_frames(&framed, &found)) return false;
+    if (!ar_transform_frames(&framed, &found, NULL)) return false;
+    if (found.out_of_range) found.spectra = 0;
     const double ratio = (double)p->length / (double)framed.length;
     for (int64_t i = 0; i < found.spectra * MOST_BANDS; i++) {
         const ar_line *line = &found.lines[i];
@@ -99,8 +100,7 @@ static bool look_at_frames(const ar_sfft *p, sighting seen[FRAMES][MOST_BANDS], 
                        ratio * ratio * line->power, ratio * ratio * line->energy};
     }
     ar_add_doubles(&p->ctx->comm, (double *)seen, FRAMES * sizeof seen[0] / sizeof(double));
-    *energy = ratio * ratio * found.energy / (double)ar_frame_count(&framed);
-    ar_add_doubles(&p->ctx->comm, energy, 1);
+    *energy = ratio * ratio * found.tally.energy / (double)ar_frame_count(&framed);
     for (int64_t frame = ar_frame_count(&framed); frame < FRAMES; frame++)
         memcpy(seen[frame], seen[0], sizeof seen[0]);
     return true;
@@ -215,7 +215,7 @@ bool ar_transform_in_bands(const ar_sfft *p, bool may_give_up, ar_sfft_solution 
     const double rest = list_lines(&b, sums, lines, &count);
     ar_sort_lines(lines, count);
     ar_choose_lines(p, lines, count, solution->lines);
-    solution->energy = b.energy;
+    solution->tally.energy = b.energy;
     solution->certain = solution->verified =
         narrow || bound_from(&b, fmax(rest, 0)) < solution->lines[p->wanted - 1].power;
     if (b.segment.data != p->signal.data) ar_free(device, b.segment.data);

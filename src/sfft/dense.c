@@ -1,4 +1,4 @@
-/* The dense transform of the whole signal: by one library call on one rank, else spread over all.
+/* The dense transform of the whole signal: as one frame on one rank, else spread over all.
  */
 #include "sfft/problem.h"
 
@@ -6,18 +6,10 @@
 #include "mpi/exchange.h"
 #include "sfft/spread.h"
 
-static bool needs_copy(const ar_sfft *p) {
-    return p->options.remove_mean || p->options.window || p->factor != 1;
-}
-
 static double bytes_needed(const ar_sfft *p) {
-    const anyrank_type type = ar_complex_of(p->signal.type);
-    if (p->ctx->comm.ranks > 1) return ar_spread_bytes(type, p->length, p->ctx->comm.ranks);
-    const int64_t size = ar_type_bytes(p->signal.type),
-                  work = ar_has_large_factor(p->length)
-                             ? 10 * ar_type_bytes(type)
-                             : size * (!p->is_complex && p->length % 2 ? 3 : 1);
-    return (double)p->length * (double)((1 + needs_copy(p)) * size + work);
+    const int ranks = p->ctx->comm.ranks;
+    return ranks > 1 ? ar_spread_bytes(ar_complex_of(p->signal.type), p->length, ranks)
+                     : ar_one_frame_bytes(p);
 }
 
 bool ar_dense_fits(const ar_sfft *p) {
@@ -26,21 +18,6 @@ bool ar_dense_fits(const ar_sfft *p) {
 
 bool ar_reserve_dense(const ar_sfft *p) {
     return ar_reserve(p->ctx, AR_BACKEND, bytes_needed(p), "the dense transform");
-}
-
-static bool transform_alone(const ar_sfft *p, const ar_frame_sums *sums,
-                            ar_sfft_solution *solution) {
-    ar_device *device = &p->ctx->device;
-    void *copy = needs_copy(p)
-                     ? ar_allocate(device, AR_BACKEND, p->length, ar_type_bytes(p->signal.type))
-                     : NULL;
-    void *values = ar_allocate(device, AR_BACKEND, ar_bin_count(p),
-                               ar_type_bytes(ar_complex_of(p->signal.type)));
-    if (copy) ar_condition_frames(p, ar_own_samples(p), sums, false, copy);
-    p->dense->transform(device, &(ar_transforms){p->length, 1, 1, p->length, p->is_complex},
-                        copy ? copy : p->signal.data, values);
-    solution->energy = ar_select_lines(p, ar_describe_spectra(p, values, 1, sums), solution->lines);
-    return ar_agree(&p->ctx->comm);
 }
 
 static bool fill_transform(const ar_sfft *p, const ar_frame_sums *sums, ar_range *wanted,
@@ -52,7 +29,7 @@ static bool fill_transform(const ar_sfft *p, const ar_frame_sums *sums, ar_range
         wanted[r] = (ar_range){t->sample_starts[r], t->sample_starts[r + 1]};
     if (!ar_fetch_samples(p, wanted, &frames.data)) return false;
     frames.phase = wanted[comm->rank].begin, frames.length = ar_length(wanted[comm->rank]);
-    ar_condition_frames(p, frames, sums, true, t->data);
+    ar_condition_frames(p, frames, sums, NULL, true, t->data);
     ar_scope_end(comm->device, scope);
     return true;
 }
@@ -95,6 +72,7 @@ static bool transform_together(const ar_sfft *p, const ar_frame_sums *sums,
 
 bool ar_transform_densely(const ar_sfft *p, ar_sfft_solution *solution) {
     anyrank_context *ctx = p->ctx;
+    if (ctx->comm.ranks == 1) return ar_transform_frames(p, solution, NULL);
     *solution = (ar_sfft_solution){.spectra = 1,
                                    ar_allocate(&ctx->device, AR_HOST, p->wanted, sizeof(ar_line)),
                                    .certain = true,
@@ -104,6 +82,5 @@ bool ar_transform_densely(const ar_sfft *p, ar_sfft_solution *solution) {
     const ar_frame_sums *sums = ar_sum_signal(p, ar_own_samples(p), false, &total);
     if (!sums) return false;
     solution->out_of_range = !ar_in_range(p, total.energy / (double)p->length);
-    return solution->out_of_range ||
-           (ctx->comm.ranks > 1 ? transform_together : transform_alone)(p, sums, solution);
+    return solution->out_of_range || transform_together(p, sums, solution);
 }

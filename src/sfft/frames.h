@@ -25,6 +25,11 @@ AR_INLINE void ar_set_item(void *items, int64_t index, ar_complex value) {
     ((ar_real_pair *)items)[index] = ar_rounded(value);
 }
 
+AR_INLINE int64_t ar_frame_start(const ar_frames *f, int64_t frame) {
+    const int64_t channel = f->per_channel ? frame / f->per_channel : 0;
+    return channel * f->pitch + (frame - channel * f->per_channel) * f->hop;
+}
+
 AR_INLINE ar_complex ar_window_turn(const ar_frames *f, int64_t samples) {
     return ar_turn((double)samples / (double)f->period);
 }
@@ -58,21 +63,21 @@ AR_INLINE ar_trend ar_trend_of(const ar_conditioning *c, int64_t frame) {
     return trend;
 }
 
-/* A cosine of -1 stands for no window. */
 AR_INLINE ar_complex ar_conditioned(const ar_frames *f, ar_real_pair sample, ar_trend trend,
-                                    double time, double cosine, bool is_complex) {
+                                    double time, double weight, bool is_complex) {
     const ar_complex line = ar_add_scaled(trend.mean, time, trend.slope);
     return ar_scaled(ar_complex_from(fma(f->factor, sample.re, -line.re),
                                      is_complex ? fma(f->factor, sample.im, -line.im) : 0),
-                     0.5 - 0.5 * cosine);
+                     weight);
 }
 
 AR_INLINE void ar_add_powers(const ar_power_sums *s, int64_t item) {
     enum { TOGETHER = 8 };
-    const int64_t part = item / s->bins, bin = item - part * s->bins,
-                  end = (part + 1) * s->count / s->part_count;
+    const int64_t run = item / s->bins, bin = item - run * s->bins, part = run / s->channels,
+                  start = (run - part * s->channels) * s->count,
+                  end = start + (part + 1) * s->count / s->part_count;
     double sum = 0;
-    for (int64_t first = part * s->count / s->part_count; first < end; first += TOGETHER) {
+    for (int64_t first = start + part * s->count / s->part_count; first < end; first += TOGETHER) {
         AR_UNROLL
         for (int i = 0; i < TOGETHER; i++) {
             const double power =
@@ -80,7 +85,7 @@ AR_INLINE void ar_add_powers(const ar_power_sums *s, int64_t item) {
             sum += first + i < end ? power : 0;
         }
     }
-    s->parts[item] += sum;
+    s->parts[item] = sum;
 }
 
 AR_INLINE void ar_add_rows(const ar_row_sums *s, int64_t column) {

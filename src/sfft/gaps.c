@@ -23,13 +23,15 @@ typedef struct {
 typedef struct {
     anyrank_array signal; /* in host memory */
     const int64_t *places;
+    int64_t column; /* the one that is being filled */
 } rows;
 
 static sample sample_at(const rows *r, int64_t i) {
     const int parts = 1 + ar_is_complex(r->signal.type);
     const anyrank_type type = ar_precision(r->signal.type);
-    const double re = ar_get(r->signal.data, type, parts * i),
-                 im = parts > 1 ? ar_get(r->signal.data, type, 2 * i + 1) : 0;
+    const int64_t at = i * ar_row_items(&r->signal) + r->column;
+    const double re = ar_get(r->signal.data, type, parts * at),
+                 im = parts > 1 ? ar_get(r->signal.data, type, 2 * at + 1) : 0;
     return (sample){(double)(r->places ? r->places[i] : r->signal.first_row + i), re, im,
                     !isnan(re) && !isnan(im)};
 }
@@ -47,7 +49,7 @@ static summary summarise(ar_device *device, const rows *r) {
 }
 
 /* Writes this rank's part of the line from `a` up to, and with, `b`. */
-static void draw_line(sample a, sample b, const anyrank_array *out) {
+static void draw_line(sample a, sample b, const anyrank_array *out, int64_t column) {
     const int parts = 1 + ar_is_complex(out->type);
     const int64_t begin = ar_max(a.present ? (int64_t)a.place + 1 : 0, out->first_row),
                   end = ar_min((int64_t)b.place + 1, out->first_row + out->rows);
@@ -56,17 +58,19 @@ static void draw_line(sample a, sample b, const anyrank_array *out) {
         const double values[] = {back ? b.re + back * (a.re - b.re) : b.re,
                                  back ? b.im + back * (a.im - b.im) : b.im};
         for (int part = 0; part < parts; part++)
-            ar_set(out->data, ar_precision(out->type), parts * (at - out->first_row) + part,
+            ar_set(out->data, ar_precision(out->type),
+                   parts * ((at - out->first_row) * ar_row_items(out) + column) + part,
                    values[part]);
     }
 }
 
-/* A rank gives the places from the end of those of the ranks before it to the end of its own. */
-static void fill(anyrank_context *ctx, const rows *r, anyrank_array *filled) {
+/* A rank gives the places from the end of those of the ranks before it to the end of its own.
+ * Returns how many of its samples were present. */
+static int64_t fill_column(anyrank_context *ctx, const rows *r, anyrank_array *filled) {
     ar_comm *comm = &ctx->comm;
     summary *all = ar_zeroed(comm->device, AR_HOST, comm->ranks, sizeof *all), whole = {0};
     if (all) all[comm->rank] = summarise(comm->device, r);
-    if (!ar_agree(comm) || !all) return;
+    if (!ar_agree(comm) || !all) return 0;
     ar_add_doubles(comm, (double *)all, comm->ranks * (int)(sizeof *all / sizeof(double)));
     sample before = {0}, after = {0};
     double own_begin = 0;
@@ -87,35 +91,40 @@ static void fill(anyrank_context *ctx, const rows *r, anyrank_array *filled) {
                   "filling the gaps would make %.0f samples of %" PRId64
                   ", but the limit is %d times as many; is a time wrong?",
                   whole.end, r->signal.shape[0], MOST_GROWTH);
-    if (!ar_agree(comm)) return;
+    if (!ar_agree(comm)) return 0;
     const ar_range own = {(int64_t)own_begin, (int64_t)fmax(own_begin, all[comm->rank].end)};
-    *filled = (anyrank_array){
-        .type = r->signal.type,
-        .axes = 1,
-        .shape = {(int64_t)whole.end},
-        .first_row = own.begin,
-        .rows = ar_length(own),
-        .data = ar_allocate(comm->device, AR_HOST, ar_length(own), ar_type_bytes(r->signal.type))};
-    if (!ar_agree(comm)) return;
+    if (r->column == 0) {
+        *filled = ar_with_rows(&r->signal, own);
+        filled->memory = ANYRANK_HOST, filled->shape[0] = (int64_t)whole.end;
+        filled->data = ar_allocate(comm->device, AR_HOST, filled->rows, ar_row_bytes(filled));
+    }
+    if (!ar_agree(comm)) return 0;
     int64_t present = 0;
     for (int64_t i = 0; i <= r->signal.rows; i++) {
         const sample next = i < r->signal.rows ? sample_at(r, i) : after;
         if (next.present)
-            draw_line(before, next, filled), before = next, present += i < r->signal.rows;
+            draw_line(before, next, filled, r->column), before = next,
+                                                        present += i < r->signal.rows;
     }
-    const int64_t missing = filled->shape[0] - ar_count(comm, present);
-    if (missing)
+    ar_free(comm->device, all);
+    return present;
+}
+
+static void fill(anyrank_context *ctx, rows *r, anyrank_array *filled) {
+    int64_t present = 0;
+    for (; r->column < ar_row_items(&r->signal) && ar_agree(&ctx->comm); r->column++)
+        present += fill_column(ctx, r, filled);
+    const int64_t all = filled->shape[0] * r->column, missing = all - ar_count(&ctx->comm, present);
+    if (missing && !ar_failed(&ctx->device))
         ar_notify(ctx, ANYRANK_NOTE, "interpolated %" PRId64 " of %" PRId64 " samples", missing,
-                  filled->shape[0]);
+                  all);
 }
 
 static bool bring_to_host(anyrank_context *ctx, const anyrank_array *signal, rows *r) {
     int64_t *starts;
     if (!ar_present(signal) || !ar_is_floating(signal->type) || signal->row_starts ||
-        ar_row_items(signal) != 1)
-        ar_refuse(
-            &ctx->device,
-            "the signal must be one column of real or complex numbers; pick one with `columns`");
+        signal->axes > 2 || ar_row_items(signal) < 1)
+        ar_refuse(&ctx->device, "the signal must be columns of real or complex numbers");
     else if (r->places && signal->replicated)
         ar_refuse(&ctx->device, "with `places`, the signal must be split among the ranks");
     const int64_t placed = ar_count(&ctx->comm, r->places != NULL);
@@ -124,9 +133,8 @@ static bool bring_to_host(anyrank_context *ctx, const anyrank_array *signal, row
     if (!ar_agree(&ctx->comm) || !ar_partition_of(&ctx->comm, signal, "the signal", &starts) ||
         !ar_redistribute(ctx, signal, "the signal", ANYRANK_NO_TYPE, starts, &r->signal))
         return false;
-    void *copy = ar_allocate(&ctx->device, AR_HOST, r->signal.rows, ar_type_bytes(signal->type));
-    if (copy)
-        ar_fetch(&ctx->device, copy, r->signal.data, r->signal.rows * ar_type_bytes(signal->type));
+    void *copy = ar_allocate(&ctx->device, AR_HOST, r->signal.rows, ar_row_bytes(signal));
+    if (copy) ar_fetch(&ctx->device, copy, r->signal.data, r->signal.rows * ar_row_bytes(signal));
     r->signal.data = copy;
     return ar_agree(&ctx->comm);
 }

@@ -1,4 +1,4 @@
-/* sfft as a job: from a file as people have it to one column of evenly spaced samples. */
+/* sfft as a job: from a file as people have it to columns of evenly spaced samples. */
 #include "sfft/job.h"
 
 #include "mpi/collective.h"
@@ -22,13 +22,22 @@ static bool read_samples(anyrank_job *job) {
     if (r->iq && (read->columns || read->channel))
         return ar_refuse(
             device, "`iq` picks the columns or channels, so it takes no `columns` or `channel`");
+    if (r->options.channels && (r->iq || read->channel || (r->channels && read->columns)))
+        return ar_refuse(device, "`channels` picks the columns or channels, so it takes no `iq`, "
+                                 "`channel` or `columns`");
+    if (r->channels && !ar_source_of(r->signal))
+        return ar_refuse(device,
+                         "`channels` picks from files; index an array yourself, and ask for all");
+    if (r->interpolate && r->options.strides[0])
+        return ar_refuse(device, "`strides` take no `missing`");
     if ((r->iq || r->time_column) && !ar_source_of(r->signal))
         return ar_refuse(device, "`iq` and `time_column` pick from files; for an array, give "
                                  "complex samples and `rate`");
     read->exclude = ar_join_lists(job, r->time_column, read->exclude);
-    if (r->iq) read->columns = r->iq;
+    if (r->iq || r->channels) read->columns = r->iq ? r->iq : r->channels;
+    read->all_channels = r->options.channels;
     read->vector = true, read->complex_pairs = !r->iq, read->keep_missing = r->interpolate;
-    return ar_read_main(job, r->signal) &&
+    return ar_check_strides(job, r->signal, r->options.strides) && ar_read_main(job, r->signal) &&
            (!r->iq || join_columns(device, &ar_input_of(r->signal)->array));
 }
 
@@ -72,7 +81,7 @@ static bool fill_gaps(anyrank_job *job, const int64_t *places) {
 static bool read_inputs(anyrank_job *job) {
     ar_sfft_request *r = job->request;
     anyrank_sfft_options *o = &r->options;
-    if (!o->count) return ar_refuse(&job->ctx->device, "sfft needs `count`");
+    if (!o->count && !o->spectrogram) return ar_refuse(&job->ctx->device, "sfft needs `count`");
     if (r->time_column && r->has_rate)
         return ar_refuse(&job->ctx->device, "give `rate` or `time_column`, not both");
     if (!read_samples(job)) return false;
@@ -95,7 +104,11 @@ static void describe(anyrank_job *job) {
     const ar_sfft_request *r = job->request;
     ar_sfft_answer *a = job->report->answer;
     a->rate = r->options.rate, a->center = r->options.center;
-    ar_set_work(job->report, r->signal, (double)r->signal->shape[0], "samples");
+    if (r->options.channels)
+        ar_set_columns(job->report, &job->ctx->device, job->input.column_names,
+                       ar_row_items(r->signal));
+    ar_set_work(job->report, r->signal,
+                (double)r->signal->shape[0] * (double)ar_row_items(r->signal), "samples");
 }
 
 const ar_verb AR_SFFT_VERB = {

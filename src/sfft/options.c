@@ -1,5 +1,9 @@
 #include "sfft/options.h"
 
+#include "runtime/strides.h"
+
+#include <string.h>
+
 static const char *parse_band(const ar_field *field, const char *text, void *options) {
     return ar_read_numbers(text, ':', ar_member(field, options), 2) == 2
                ? NULL
@@ -17,7 +21,28 @@ static const char *parse_center(const ar_field *field, const char *text, void *o
     return AR_NUMBER.parse(field, text, options);
 }
 
-static const ar_syntax BAND = {ANYRANK_NUMBERS, .parse = parse_band, .separator = ':'},
+static const char *parse_window(const ar_field *field, const char *text, void *options) {
+    static const char kaiser[] = "kaiser:";
+    anyrank_sfft_options *o = options;
+    const int number = ar_find_choice("none|hann|hamming|blackmanharris|flattop", text);
+    o->window = number < 0 ? ANYRANK_WINDOW_KAISER : (anyrank_window)number;
+    return number >= 0 || (strncmp(text, kaiser, strlen(kaiser)) == 0 &&
+                           ar_read_numbers(text + strlen(kaiser), ',', &o->kaiser_beta, 1))
+               ? NULL
+               : field->form;
+}
+
+static const char *parse_channels(const ar_field *field, const char *text, void *options) {
+    ar_sfft_request *r = options;
+    r->options.channels = true;
+    const char *wanted = AR_TEXT_LIST.parse(field, text, options);
+    if (strcmp(text, "all") == 0) r->channels = NULL;
+    return wanted;
+}
+
+static const ar_syntax WINDOW = {ANYRANK_NUMBERS, .parse = parse_window, .separator = ':'},
+                       CHANNELS = {ANYRANK_TEXTS, .parse = parse_channels, .separator = ','},
+                       BAND = {ANYRANK_NUMBERS, .parse = parse_band, .separator = ':'},
                        RATE = {ANYRANK_NUMBER, .parse = parse_rate},
                        CENTER = {ANYRANK_NUMBER, .parse = parse_center};
 
@@ -41,7 +66,9 @@ const ar_options_type AR_SFFT_OPTIONS = {
                                    "add this to the frequencies (default: the file's, or 0)")},
         {MEMBER(remove_mean), AR_OPTION("remove_mean", AR_FLAG, NULL, "subtract the mean first")},
         {MEMBER(detrend), AR_OPTION("detrend", AR_FLAG, NULL, "subtract a straight line first")},
-        {MEMBER(window), AR_OPTION("window", AR_CHOICE, "none|hann", "multiply by a window first")},
+        {MEMBER(window),
+         AR_OPTION("window", WINDOW, "none|hann|hamming|blackmanharris|flattop|kaiser:BETA",
+                   "multiply by a window first")},
         {MEMBER(band), AR_OPTION("band", BAND, "LO:HI", "keep these frequencies only")},
         {MEMBER(peaks),
          AR_OPTION("peaks", AR_FLAG, NULL, "give tones: local maxima, interpolated between bins")},
@@ -53,6 +80,10 @@ const ar_options_type AR_SFFT_OPTIONS = {
                                 "samples from one frame to the next (default N)")},
         {MEMBER(average),
          AR_OPTION("average", AR_FLAG, NULL, "give Welch's spectrum: the frames' mean power")},
+        {MEMBER(spectrogram),
+         AR_OPTION("spectrogram", AR_FLAG, NULL, "also give each frame's power spectral density")},
+        {REQUEST(channels), AR_OPTION("channels", CHANNELS, "all|LIST",
+                                      "take each of these columns or channels as a signal")},
         {REQUEST(time_column), AR_OPTION("time_column", AR_TEXT, "C",
                                          "take the rate from these seconds or ISO 8601 times")},
         {REQUEST(interpolate), AR_OPTION("missing", AR_CHOICE, "refuse|interpolate",
@@ -60,6 +91,9 @@ const ar_options_type AR_SFFT_OPTIONS = {
         {REQUEST(iq),
          AR_OPTION("iq", AR_TEXT_LIST, "A,B", "join two columns or channels as a complex signal")},
         {MEMBER(seed)},
+        {MEMBER(kaiser_beta)},
+        {MEMBER(channels)},
+        {MEMBER(strides), AR_OPTION("strides", AR_STRIDES, NULL, NULL), .agreement = AR_MAY_DIFFER},
         {"keep_missing", .option = "--missing interpolate", .as_keyword = "missing interpolate"},
         {0}}};
 
@@ -84,5 +118,7 @@ const ar_result_type AR_SFFT_RESULTS = {
                               {RESULT(times, ARRAY), .optional = true},
                               {RESULT(psd, ARRAY), .optional = true},
                               {RESULT(psd_frequencies, ARRAY), .optional = true},
+                              {RESULT(spectrogram, ARRAY), .optional = true},
+                              {"columns", .kind = ANYRANK_TEXTS, .optional = true},
                               {RESULT(bin_set, ARRAY), .digested = true, .hidden = true},
                               {0}}};

@@ -8,8 +8,8 @@ typedef struct {
     anyrank_sfft_options options;
     const anyrank_array *signal;
     bool has_rate, has_center;
-    const char *time_column, *iq;
-    int interpolate; /* the choice of `missing` */
+    const char *time_column, *iq, *channels; /* the last is NULL for all */
+    int interpolate;                         /* the choice of `missing` */
 } ar_sfft_request;
 
 typedef struct {

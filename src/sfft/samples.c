@@ -5,20 +5,35 @@
 #include "mpi/exchange.h"
 
 ar_frames ar_own_samples(const ar_sfft *p) {
-    return (ar_frames){p->signal.data,      p->is_complex,      p->signal.rows, 0, 1,
-                       p->signal.first_row, p->signal.shape[0], p->factor};
+    return (ar_frames){p->signal.data,      p->is_complex,      p->signal.rows,     0, 1,
+                       p->signal.first_row, p->signal.shape[0], .factor = p->factor};
+}
+
+void *ar_weigh_samples(const ar_sfft *p, ar_frames frames) {
+    void *weights = ar_allocate(&p->ctx->device, AR_BACKEND, frames.length,
+                                ar_type_bytes(ar_precision(p->signal.type)));
+    p->tables->weigh(&p->ctx->device, &p->window, &frames, weights);
+    return weights;
 }
 
 void ar_condition_frames(const ar_sfft *p, ar_frames frames, const ar_frame_sums *sums,
-                         bool as_complex, void *out) {
+                         const void *weights, bool as_complex, void *out) {
     enum { MOST_LANES = 32 };
     const anyrank_sfft_options *o = &p->options;
     const int64_t lanes = ar_max(ar_min(frames.length / AR_CONDITIONED, MOST_LANES), 1);
-    const ar_conditioning task = {
-        frames,     sums,      o->remove_mean,
-        o->detrend, o->window, as_complex,
-        out,        lanes,     ar_ceil_div(frames.length, lanes * AR_CONDITIONED) * lanes};
+    void *own = !weights && o->window > ANYRANK_WINDOW_HANN ? ar_weigh_samples(p, frames) : NULL;
+    const ar_conditioning task = {frames,
+                                  sums,
+                                  o->remove_mean,
+                                  o->detrend,
+                                  !weights && o->window == ANYRANK_WINDOW_HANN,
+                                  as_complex,
+                                  own ? own : weights,
+                                  out,
+                                  lanes,
+                                  ar_ceil_div(frames.length, lanes * AR_CONDITIONED) * lanes};
     p->dense->condition(&p->ctx->device, &task, frames.count * task.items_a_frame);
+    ar_free(&p->ctx->device, own);
 }
 
 const ar_frame_sums *ar_sum_signal(const ar_sfft *p, ar_frames own, bool under_window,

@@ -1,5 +1,5 @@
-/* Picking the largest lines of spectra that lie in the back end's memory, as sfft/picking.h
- * describes. Many short spectra are picked there. Of long ones, the host sorts a short list. */
+/* Picking the largest lines of spectra that lie in the back end's memory. A few of each are picked
+ * there, as sfft/top_lines.h describes. For more, the host sorts the lists of sfft/picking.h. */
 #include "sfft/problem.h"
 
 #include "mpi/collective.h"
@@ -7,7 +7,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { BINS_A_GROUP = 256, LEAST_MERGED = 1024, FEWEST_PICKED_TOGETHER = 64, MOST_PICKED = 64 };
+enum { BINS_A_GROUP = 256, LEAST_MERGED = 1024, MANY_SPECTRA = 64, WARP_LANES = 32 };
 
 ar_spectra ar_describe_spectra(const ar_sfft *p, const void *values, int64_t count,
                                const ar_frame_sums *sums) {
@@ -49,23 +49,35 @@ static void fit_ends(const ar_sfft *p, ar_spectra *s) {
     p->dense->fit_end(&p->ctx->device, s, s->count * 2 * AR_END_BINS);
 }
 
-static double pick_in_place(const ar_sfft *p, ar_spectra s, ar_line *rows) {
+/* A team takes its lines one by one, and may have to pass over many peaks. So few spectra, or few
+ * threads, leave it only few lines. */
+bool ar_picks_in_teams(const ar_sfft *p) {
+    const bool many = ar_spectra_on_first_rank(p) >= MANY_SPECTRA,
+               on_gpu = p->signal.memory == ANYRANK_DEVICE;
+    if (ar_bin_count(p) > 1 << 30) return false;
+    return many ? p->wanted <= (on_gpu ? 2048 : 256)
+                : on_gpu && p->wanted <= 64 && p->options.min_separation == 0;
+}
+
+void ar_pick_in_teams(const ar_sfft *p, ar_spectra *s) {
     ar_device *device = &p->ctx->device;
-    form_groups(p, &s, (int64_t)sqrt((double)s.bins));
-    s.room = p->wanted, s.maxima = new_maxima(p, &s);
-    p->dense->survey_group(device, &s, s.count * s.groups);
-    fit_ends(p, &s);
-    s.lines = ar_allocate(device, AR_BACKEND, s.count * s.room, sizeof *s.lines);
-    s.energies = ar_allocate(device, AR_BACKEND, s.count, sizeof *s.energies);
-    double *energies = ar_allocate(device, AR_PINNED, s.count, sizeof *energies), total = 0;
-    if (!energies) return 0;
-    p->dense->pick_lines(device, &s, s.count);
-    p->dense->describe_line(device, &s, s.count * s.room);
-    ar_copy(device, rows, s.lines, s.count * s.room * (int64_t)sizeof *rows);
-    ar_fetch(device, energies, s.energies, s.count * (int64_t)sizeof *energies);
-    for (int64_t i = 0; i < s.count; i++)
-        total += energies[i];
-    return total;
+    const bool on_gpu = p->signal.memory == ANYRANK_DEVICE;
+    const int64_t root = (int64_t)sqrt((double)s->bins);
+    s->group_size =
+        on_gpu
+            ? WARP_LANES * ar_max(root / (4L * WARP_LANES),
+                                  ar_min(ar_ceil_div(s->bins, (int64_t)WARP_LANES * WARP_LANES), 8))
+            : root;
+    s->groups = ar_ceil_div(s->bins, s->group_size);
+    s->room = p->wanted, s->maxima = new_maxima(p, s);
+    s->surveyed = s->peaks || (on_gpu && (s->groups > WARP_LANES || s->count < 1024));
+    if (s->surveyed) p->dense->survey_group(device, s, s->count * s->groups);
+    fit_ends(p, s);
+    s->picks = ar_allocate(device, AR_BACKEND, s->count * s->room, sizeof *s->picks);
+    s->lines = ar_allocate(device, AR_BACKEND, s->count * s->room, sizeof *s->lines);
+    s->energies = ar_allocate(device, AR_BACKEND, s->count, sizeof *s->energies);
+    p->dense->pick_lines(device, s, s->count);
+    p->dense->describe_pick(device, s, s->count * s->room);
 }
 
 static bool below(ar_ranked_bin a, ar_ranked_bin b) {
@@ -172,7 +184,7 @@ static bool settles_tie(const ar_sfft *p, ar_spectra s, int64_t spectrum, const 
 }
 
 /* Peaks that are too close are passed over, so a spectrum may have to be searched deeper. */
-static double pick_from_lists(const ar_sfft *p, ar_spectra s, ar_line *rows) {
+double ar_pick_from_lists(const ar_sfft *p, ar_spectra s, ar_line *rows) {
     for (int64_t depth = first_depth(p);; depth *= 8) {
         const ar_scope scope = ar_scope_begin(&p->ctx->device);
         const short_list list = list_best(p, s, depth);
@@ -187,12 +199,6 @@ static double pick_from_lists(const ar_sfft *p, ar_spectra s, ar_line *rows) {
         ar_scope_end(&p->ctx->device, scope);
         if (enough) return list.energy;
     }
-}
-
-double ar_select_lines(const ar_sfft *p, ar_spectra s, ar_line *rows) {
-    return s.count >= FEWEST_PICKED_TOGETHER && p->wanted <= MOST_PICKED
-               ? pick_in_place(p, s, rows)
-               : pick_from_lists(p, s, rows);
 }
 
 /* Each rank's `depth` best hold the `depth` best of all. */
@@ -210,7 +216,7 @@ bool ar_select_from_all_ranks(const ar_sfft *p, ar_spectra s, ar_sfft_solution *
         for (int64_t i = 0; i < count; i++)
             all[i] = own.lines && i < listed ? own.lines[i] : (ar_line){.bin = -1};
         ar_merge_lists(comm, all, (int)count, sizeof *all, ar_compare_lines);
-        solution->energy = own.energy;
+        solution->tally.energy = own.energy;
         if (!meets_new_tie(p, &s, all, count))
             depth = ar_choose_lines(p, all, count, solution->lines) == p->wanted || count < depth
                         ? 0
@@ -218,6 +224,6 @@ bool ar_select_from_all_ranks(const ar_sfft *p, ar_spectra s, ar_sfft_solution *
         ar_scope_end(comm->device, scope);
     }
     if (!ar_agree(comm)) return false;
-    ar_add_doubles(comm, &solution->energy, 1);
+    ar_add_doubles(comm, &solution->tally.energy, 1);
     return true;
 }

@@ -2,8 +2,8 @@
 #include "sfft/problem.h"
 
 #include "mpi/collective.h"
-#include "runtime/arrays.h"
 #include "runtime/call.h"
+#include "runtime/strides.h"
 #include "sfft/options.h"
 
 #include <float.h>
@@ -12,9 +12,11 @@
 
 /* Below these lengths a dense transform is quicker than sums in bands. */
 enum { LEAST_FOR_CPU_BANDS = 1 << 19, LEAST_FOR_GPU_BANDS = 1 << 25 };
+/* Beyond it the Bessel function overflows. */
+enum { MOST_BETA = 700 };
 
 static bool check_options(ar_device *device, const anyrank_sfft_options *o) {
-    if (o->count < 1)
+    if (o->count < !o->spectrogram)
         return ar_refuse(device, "`count` must be at least 1, not %" PRId64, o->count);
     if (!isfinite(o->center)) return ar_refuse(device, "`center` must be finite");
     if (!(o->rate > 0 && isfinite(o->rate)))
@@ -25,19 +27,33 @@ static bool check_options(ar_device *device, const anyrank_sfft_options *o) {
         return ar_refuse(device, "`min_separation` applies to `peaks` only");
     if (o->hop && !o->frame) return ar_refuse(device, "`hop` needs `frame`");
     if (o->average && !o->frame) return ar_refuse(device, "`average` needs `frame`");
+    if (o->spectrogram && !o->frame) return ar_refuse(device, "`spectrogram` needs `frame`");
+    if ((unsigned)o->window > ANYRANK_WINDOW_KAISER)
+        return ar_refuse(device, "`window` is unknown");
+    if (!(o->kaiser_beta >= 0 && o->kaiser_beta <= MOST_BETA))
+        return ar_refuse(device, "the beta of Kaiser's `window` must be from 0 to %d", MOST_BETA);
+    if (o->peaks && o->window > ANYRANK_WINDOW_HANN && (o->average || o->spectrogram))
+        return ar_refuse(device, "`peaks` keeps the Hann window, so a density under another "
+                                 "`window` takes a run without it");
     if (o->method == ANYRANK_SFFT_SPARSE && o->frame)
         return ar_refuse(device, "`frame` needs the dense method; leave `method` at auto");
     return true;
 }
 
-static bool check_signal(ar_device *device, const anyrank_array *signal, int64_t frame) {
+static bool check_signal(ar_device *device, const anyrank_array *signal,
+                         const anyrank_sfft_options *o) {
+    const int64_t frame = o->frame;
     if (!ar_present(signal) || !ar_is_floating(signal->type) || signal->row_starts)
         return ar_refuse(device, "the signal must be a dense array of real or complex numbers");
     if (signal->shape[0] < 1 || ar_row_items(signal) < 1)
         return ar_refuse(device, "the signal is empty");
-    if (ar_row_items(signal) > 1)
+    if (o->channels && signal->axes > 2)
+        return ar_refuse(device, "`channels` takes a table with a column for each, not %s",
+                         ar_shape_text(signal).text);
+    if (ar_row_items(signal) > 1 && !o->channels)
         return ar_refuse(device,
-                         "the signal must be one column, but it is %s; pick one with `columns`",
+                         "the signal must be one column, but it is %s; pick one with `columns`, or "
+                         "several with `channels`",
                          ar_shape_text(signal).text);
     if (signal->shape[0] > AR_MOST_ITEMS)
         return ar_refuse(device, "the signal is beyond the limit of 2^44 samples");
@@ -60,32 +76,40 @@ static int64_t band_edge(const ar_sfft *p, double frequency, bool upper) {
 static bool take_inputs(ar_sfft *p, const anyrank_array *signal) {
     anyrank_context *ctx = p->ctx;
     anyrank_sfft_options *o = &p->options;
-    if (check_options(&ctx->device, o)) check_signal(&ctx->device, signal, o->frame);
-    if (!ar_agree(&ctx->comm) || !ar_partition_of(&ctx->comm, signal, "the signal", &p->starts) ||
-        !ar_redistribute(ctx, signal, "the signal", ANYRANK_NO_TYPE, p->starts, &p->signal))
+    if (check_options(&ctx->device, o)) check_signal(&ctx->device, signal, o);
+    ar_strided_rows view;
+    if (!ar_agree(&ctx->comm) || !ar_view_rows(ctx, signal, "the signal", o->strides, &view))
         return false;
-    if (o->peaks) o->window = ANYRANK_WINDOW_HANN;
+    p->signal = view.array, p->starts = view.starts, p->name = "samples";
+    p->signal.data = ar_packed(&ctx->device, ar_transposed(view)).data;
+    p->signal.memory = ctx->device.backend->memory;
+    p->channels = o->channels ? ar_row_items(signal) : 0;
+    p->length = o->frame ? o->frame : signal->shape[0];
+    if (o->peaks && o->window > ANYRANK_WINDOW_HANN)
+        ar_notify(ctx, ANYRANK_NOTE, "`peaks` keeps the Hann window");
+    if (o->peaks || p->length == 1)
+        o->window = o->peaks ? ANYRANK_WINDOW_HANN : ANYRANK_WINDOW_NONE;
+    ar_take_window(p);
     /* A complex signal's mean is a tone like any other, at the centre frequency. */
     o->remove_mean |= o->detrend || (o->peaks && !ar_is_complex(signal->type));
     p->signal.axes = 1;
     p->kernels = AR_KERNELS(sfft, &ctx->device, signal->type);
     p->dense = AR_KERNELS(spectrum, &ctx->device, signal->type);
+    p->tables = AR_KERNELS(table, &ctx->device, signal->type);
     p->is_complex = ar_is_complex(signal->type);
-    p->length = o->frame ? o->frame : signal->shape[0];
     if (!o->hop) o->hop = p->length;
     p->wanted = ar_min(o->count, ar_bin_count(p));
     p->lowest = band_edge(p, o->band[0], false);
     p->highest = band_edge(p, o->band[1], true);
     p->rounding = ar_precision(signal->type) == ANYRANK_F32 ? 1e-6 : 1e-12;
     p->factor = 1;
-    return true;
+    return ar_agree(&ctx->comm);
 }
 
 /* Names a sample that is not finite; otherwise finds the scale for huge or tiny ones. */
 static bool check_range(ar_sfft *p) {
     ar_extent extent;
-    if (!ar_require_values(p->ctx, &p->signal, "samples", AR_FINITE, "finite", &extent))
-        return false;
+    if (!ar_require_values(p->ctx, &p->signal, p->name, AR_FINITE, "finite", &extent)) return false;
     const double largest = fmax(extent.most, -extent.least);
     if (largest > 0x1p30 || (largest > 0 && largest < 0x1p-30))
         p->factor = ldexp(1, -ilogb(fmax(largest, DBL_MIN)));
@@ -97,15 +121,16 @@ static bool try_sparsely(const ar_sfft *p, bool may_give_up, ar_sfft_solution *s
     const bool long_enough =
         !may_give_up || p->length >= (p->signal.memory == ANYRANK_DEVICE ? LEAST_FOR_GPU_BANDS
                                                                          : LEAST_FOR_CPU_BANDS);
-    if (long_enough && (p->options.peaks || (ar_is_narrow_band(p) && !p->options.skip_verify)))
+    if (long_enough && p->options.window <= ANYRANK_WINDOW_HANN &&
+        (p->options.peaks || (ar_is_narrow_band(p) && !p->options.skip_verify)))
         return ar_transform_in_bands(p, may_give_up, solution);
     return p->options.peaks || ar_transform_sparsely(p, may_give_up, solution);
 }
 
-static bool find(const ar_sfft *p, ar_sfft_solution *solution, anyrank_sfft_method *method) {
+static bool find(const ar_sfft *p, ar_sfft_solution *solution, anyrank_sfft_result *result) {
     const anyrank_sfft_options *o = &p->options;
     *solution = (ar_sfft_solution){0};
-    *method = ANYRANK_SFFT_SPARSE;
+    result->method = ANYRANK_SFFT_SPARSE;
     if (o->method != ANYRANK_SFFT_DENSE && !o->frame) {
         const bool may_give_up = o->method == ANYRANK_SFFT_AUTO;
         if (!try_sparsely(p, may_give_up, solution)) return false;
@@ -115,37 +140,41 @@ static bool find(const ar_sfft *p, ar_sfft_solution *solution, anyrank_sfft_meth
     } else if (!o->frame && !ar_reserve_dense(p)) {
         return false;
     }
-    *method = ANYRANK_SFFT_DENSE;
+    result->method = ANYRANK_SFFT_DENSE;
     ar_begin_phase(&p->ctx->device, AR_PHASE_DENSE);
-    return (o->frame ? ar_transform_frames : ar_transform_densely)(p, solution);
+    return o->frame ? ar_transform_frames(p, solution, result) : ar_transform_densely(p, solution);
 }
 
 /* A frame's energy shows whether its samples are finite. The others must be so too. */
 static bool check_unframed(const ar_sfft *p) {
-    const int64_t hop = p->options.hop,
-                  first = hop > p->length ? 0 : (ar_frame_count(p) - 1) * hop + p->length;
+    const int64_t first = ar_first_unframed(p);
     anyrank_array rest = p->signal;
     const int64_t skipped = ar_min(ar_max(first - rest.first_row, 0), rest.rows);
     rest.data = ar_offset(rest.data, skipped * ar_type_bytes(rest.type));
     rest.first_row += skipped, rest.rows -= skipped;
     return first == rest.shape[0] ||
-           ar_require_values(p->ctx, &rest, "samples", AR_FINITE, "finite", NULL);
+           ar_require_values(p->ctx, &rest, p->name, AR_FINITE, "finite", NULL);
+}
+
+bool ar_transform_signal(ar_sfft *p, ar_sfft_solution *solution, anyrank_sfft_result *result) {
+    if (!ar_begin_results(p, false, result) || !find(p, solution, result)) return false;
+    if (solution->out_of_range && !(check_range(p) && find(p, solution, result))) return false;
+    if (p->options.frame && !p->range_checked && !check_unframed(p)) return false;
+    if (!solution->certain && !p->range_checked && !p->options.skip_verify &&
+        !ar_require_values(p->ctx, &p->signal, p->name, AR_FINITE, "finite", NULL))
+        return false;
+    if (!solution->certain) result->outcome.stop = ANYRANK_STOP_NOT_SPARSE;
+    return ar_report_solution(p, solution, result);
 }
 
 static void run(ar_sfft *p, const anyrank_array *signal, anyrank_sfft_result *result) {
     if (!take_inputs(p, signal)) return;
     const double start = ar_clock_start(p->ctx);
-    ar_sfft_solution solution;
-    if (!find(p, &solution, &result->method)) return;
-    if (solution.out_of_range && !(check_range(p) && find(p, &solution, &result->method))) return;
-    if (p->options.frame && !p->range_checked && !check_unframed(p)) return;
-    if (!solution.certain && !p->range_checked && !p->options.skip_verify &&
-        !ar_require_values(p->ctx, &p->signal, "samples", AR_FINITE, "finite", NULL))
+    if (!(p->channels ? ar_transform_channels(p, result)
+                      : ar_transform_signal(p, &(ar_sfft_solution){0}, result)))
         return;
     result->outcome.seconds = ar_clock_stop(p->ctx, start);
-    ar_report_lines(p, &solution, result);
-    if (solution.certain) return;
-    result->outcome.stop = ANYRANK_STOP_NOT_SPARSE;
+    if (!ar_end_results(p, result) || result->outcome.stop != ANYRANK_STOP_NOT_SPARSE) return;
     ar_notify(
         p->ctx, ANYRANK_WARNING,
         "the signal is not sparse enough, so the coefficients found may not be the largest; %s",

@@ -20,13 +20,13 @@ enum { SHARE_WORTH_READING = 28, ATTEMPT_SAMPLES = 1 << 14, LEAST_GPU_LENGTH = 1
 /* A copy with the mean removed, the window applied and the scale set, if any is asked for. */
 static bool condition(const ar_sfft *p, ar_segment *segment, double *removed) {
     ar_device *device = &p->ctx->device;
-    if (!p->options.remove_mean && !p->options.window && p->factor == 1) return true;
+    if (!ar_is_conditioned(p)) return true;
     void *copy = ar_allocate(device, AR_BACKEND, segment->count, ar_type_bytes(p->signal.type));
     ar_frame_sums total;
     const ar_frame_sums *sums = ar_sum_signal(p, ar_own_samples(p), false, &total);
     if (!sums) return false;
     if (p->options.remove_mean) *removed = ar_power(ar_scaled(total.sum, 1 / (double)p->length));
-    ar_condition_frames(p, ar_own_samples(p), sums, false, copy);
+    ar_condition_frames(p, ar_own_samples(p), sums, NULL, false, copy);
     segment->data = copy;
     return true;
 }
@@ -63,8 +63,9 @@ static void list_lines(const ar_sfft *p, const ar_model *model, double removed,
     ar_line *sorted = ar_allocate(&p->ctx->device, AR_HOST, model->count, sizeof *sorted);
     solution->lines = ar_allocate(&p->ctx->device, AR_HOST, p->wanted, sizeof *sorted);
     if (!solution->lines) return;
-    if (solution->energy == 0) solution->energy = (model->explained + model->unexplained) * n * n;
-    const double floor = p->rounding * p->rounding * (solution->energy + removed * n * n);
+    if (solution->tally.energy == 0)
+        solution->tally.energy = (model->explained + model->unexplained) * n * n;
+    const double floor = p->rounding * p->rounding * (solution->tally.energy + removed * n * n);
     int64_t count = 0;
     for (const ar_tone *tone = model->tones; tone < model->tones + model->count; tone++) {
         const ar_complex value = ar_scaled(tone->value, n);

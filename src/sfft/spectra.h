@@ -15,7 +15,8 @@ AR_INLINE real ar_unit_of(const ar_spectra *s, int64_t spectrum) {
 
 /* `bin` may lie a little beyond either end. */
 AR_INLINE ar_complex ar_bin_value(const ar_spectra *s, int64_t spectrum, int64_t bin) {
-    if (s->mirrored || !s->ghosted) bin = (bin + 2 * s->length) % s->length;
+    if ((s->mirrored || !s->ghosted) && (bin < 0 || bin >= s->length))
+        bin = (bin + 2 * s->length) % s->length;
     const bool reflected = s->mirrored && 2 * bin > s->length;
     int64_t at = (reflected ? s->length - bin : bin) - s->first;
     if (at < -AR_GHOST_BINS) at += s->length;
@@ -33,7 +34,7 @@ AR_INLINE int64_t ar_frequency_of(const ar_spectra *s, int64_t bin) {
 }
 
 AR_INLINE bool ar_is_in_band(const ar_spectra *s, int64_t bin) {
-    return ar_frequency_of(s, bin) >= s->lowest && ar_frequency_of(s, bin) <= s->highest;
+    return (ar_frequency_of(s, bin) >= s->lowest) & (ar_frequency_of(s, bin) <= s->highest);
 }
 
 AR_INLINE int ar_images_of(const ar_spectra *s, int64_t bin) {
@@ -42,6 +43,18 @@ AR_INLINE int ar_images_of(const ar_spectra *s, int64_t bin) {
 
 AR_INLINE int64_t ar_last_bin(const ar_spectra *s) {
     return s->mirrored ? s->length / 2 : s->length - 1;
+}
+
+/* All bins of a real signal but 0 and half the rate stand for two. The first group mends that. */
+AR_INLINE double ar_group_energy(const ar_spectra *s, int64_t spectrum, int64_t group, real unit,
+                                 double shares) {
+    double energy = shares * ((s->mirrored ? 2 : 1) / ((double)unit * unit));
+    if (s->mirrored && group == 0) {
+        if (s->first == 0) energy -= ar_power(ar_item(s->values, spectrum * s->bins, true));
+        if (2 * (s->first + s->bins - 1) == s->length)
+            energy -= ar_power(ar_item(s->values, (spectrum + 1) * s->bins - 1, true));
+    }
+    return energy;
 }
 
 /* Its place in `ends`, or -1. */
@@ -102,12 +115,11 @@ AR_INLINE ar_line ar_line_at(const ar_spectra *s, int64_t spectrum, int64_t bin)
                     0,
                     atan2(value.im, value.re),
                     ar_power(value) * images};
-    real shares[3];
-    AR_UNROLL
-    for (int i = 0; i < 3; i++)
-        shares[i] = ar_share_of(ar_rounded(ar_bin_value(s, spectrum, bin + i - 1)), unit);
-    if (!(shares[1] > s->floor)) return none;
+    const real own = ar_share_of(ar_rounded(value), unit);
+    if (!(own > (real)s->floor)) return none;
     if (!s->peaks) return line;
+    const real shares[] = {ar_share_of(ar_rounded(ar_bin_value(s, spectrum, bin - 1)), unit), own,
+                           ar_share_of(ar_rounded(ar_bin_value(s, spectrum, bin + 1)), unit)};
     const real before = s->mirrored && bin == 1 ? shares[0] / 2 : shares[0];
     if ((s->mirrored && bin == 0) || !(shares[1] > before && shares[1] >= shares[2])) return none;
     const ar_peak peak = ar_interpolate(shares[0], shares[1], shares[2]);
@@ -120,30 +132,33 @@ AR_INLINE ar_line ar_line_at(const ar_spectra *s, int64_t spectrum, int64_t bin)
     return line;
 }
 
-AR_INLINE void ar_describe_line(const ar_spectra *s, int64_t item) {
-    const int64_t spectrum = s->lines[item].spectrum, bin = s->lines[item].bin;
+AR_INLINE ar_line ar_fitted_line(const ar_spectra *s, int64_t spectrum, int64_t bin) {
     const bool fitted = s->ends && bin >= 0 && ar_end_slot(s, bin) >= 0;
-    ar_line line = fitted ? s->ends[spectrum * 2 * AR_END_BINS + ar_end_slot(s, bin)]
-                          : ar_line_at(s, spectrum, bin);
+    return fitted ? s->ends[spectrum * 2 * AR_END_BINS + ar_end_slot(s, bin)]
+                  : ar_line_at(s, spectrum, bin);
+}
+
+AR_INLINE void ar_describe_line(const ar_spectra *s, int64_t item) {
+    ar_line line = ar_fitted_line(s, s->lines[item].spectrum, s->lines[item].bin);
     if (line.power > s->tied[0] && line.power <= s->tied[1]) line.power = s->tied[0];
     s->lines[item] = line;
 }
 
-/* The quick way to what ar_line_at finds, from a bin's own share. What cannot reach `least` does
- * not compete. */
+/* The quick way to what ar_line_at finds, from a bin's own share. A peak that cannot reach `least`
+ * does not compete. */
 AR_INLINE ar_peak ar_rank_bin(const ar_spectra *s, int64_t spectrum, int64_t bin, real own,
                               real unit, real least) {
     ar_peak peak = {-1, 0};
     if (s->peaks && ar_end_slot(s, bin) >= 0) {
+        if (!s->ends) return peak;
         const ar_line *line = &s->ends[spectrum * 2 * AR_END_BINS + ar_end_slot(s, bin)];
         if (line->bin >= 0)
             peak.power = (real)(line->power * unit * unit), peak.offset = (real)line->offset;
         return peak;
     }
-    if ((s->peaks ? AR_HALF_BIN_GAIN * own : own) < least || !(own > s->floor) ||
-        !ar_is_in_band(s, bin))
-        return peak;
-    if (!s->peaks) return peak.power = own, peak;
+    const bool competes = (own > (real)s->floor) & ar_is_in_band(s, bin);
+    if (!s->peaks) return peak.power = competes ? own : -1, peak;
+    if (AR_HALF_BIN_GAIN * own < least || !competes) return peak;
     const ar_real_pair *value =
         (const ar_real_pair *)s->values + spectrum * s->bins + (bin - s->first);
     const real before = ar_share_of(value[-1], unit), after = ar_share_of(value[1], unit);

@@ -1,5 +1,5 @@
 /* Dense transforms: preparing samples, transforming them, and picking a spectrum's lines.
- * sfft/frames.h, four_step.h, spectra.h and picking.h have the formulas. */
+ * sfft/frames.h, four_step.h, spectra.h, picking.h and top_lines.h have the formulas. */
 #ifndef AR_SFFT_SPECTRUM_KERNELS_H
 #define AR_SFFT_SPECTRUM_KERNELS_H
 
@@ -21,6 +21,7 @@ typedef struct {
     bool is_complex;
     int64_t length, hop, count, phase, period;
     double factor;
+    int64_t per_channel, pitch; /* if not 0: the runs of each channel, and the channels' distance */
 } ar_frames;
 
 /* Of x, of x times the time from the frame's middle, and of |x|^2. Sums under the window have the
@@ -38,6 +39,7 @@ typedef struct {
     ar_frames frames;
     const ar_frame_sums *sums;
     bool remove_mean, detrend, hann, as_complex;
+    const void *weights; /* of a run's samples, in place of `hann`; or NULL */
     void *out;
     int64_t lanes, items_a_frame;
 } ar_conditioning;
@@ -67,8 +69,15 @@ typedef struct {
 typedef struct {
     ar_ranked_bin best;
     double energy;
-    double rest; /* bounds the power of its other bins; -1 after a search has found `best` */
+    double top; /* the power of its best, before any was taken */
 } ar_bin_group;
+
+/* A bin that a team has picked. */
+typedef struct {
+    int32_t bin;
+    float offset;
+    double tied_power; /* that it shares with others, or 0 */
+} ar_pick;
 
 /* A coefficient, or a peak and the tone that is fitted to it. */
 typedef struct {
@@ -109,14 +118,16 @@ typedef struct {
     const ar_ranked_bin *thresholds;
     int64_t *collected;
     ar_line *lines;
-    int64_t room; /* for all lines that are collected, or for those that one spectrum picks */
+    int64_t room;  /* for all lines that are collected, or for those that one spectrum picks */
+    bool surveyed; /* the groups' maxima are known */
+    ar_pick *picks;
     double *energies;
 } ar_spectra;
 
-/* Part p of the spectra's powers is added to row p of `parts`. */
+/* Row p of `parts` gets the sums of the powers of part p of each channel's frames. */
 typedef struct {
     const void *values;
-    int64_t count, bins, part_count;
+    int64_t channels, count, bins, part_count;
     double *parts;
 } ar_power_sums;
 
@@ -131,11 +142,11 @@ typedef struct {
     STEP(twiddle, ar_matrix_part)                                                                  \
     STEP(transpose, ar_matrix_part)                                                                \
     STEP(convolve, ar_convolution)                                                                 \
-    STEP(survey_group, ar_spectra)                                                                 \
     STEP(fit_end, ar_spectra)                                                                      \
     STEP(merge_groups, ar_spectra)                                                                 \
     STEP(collect_lines, ar_spectra)                                                                \
     STEP(describe_line, ar_spectra)                                                                \
+    STEP(describe_pick, ar_spectra)                                                                \
     STEP(add_powers, ar_power_sums)                                                                \
     STEP(add_rows, ar_row_sums)
 
@@ -144,6 +155,7 @@ typedef struct {
     /* Steps too, which the back ends share out differently. */
     AR_DECLARE_STEP(condition, ar_conditioning)
     AR_DECLARE_STEP(rank_group, ar_spectra)
+    AR_DECLARE_STEP(survey_group, ar_spectra)
     AR_DECLARE_STEP(pick_lines, ar_spectra)
     void (*transform)(ar_device *, const ar_transforms *, const void *in, void *out);
     /* Adds to one entry for each frame. */

@@ -149,7 +149,7 @@ bool ar_verify(const ar_sfft *p, const ar_segment *segment, bool may_give_up, ar
     double power, left_over;
     if (!probe(p, segment, model, &power, &left_over)) return false;
     solution->out_of_range = !ar_in_range(p, power);
-    solution->energy = power * (double)p->length * (double)p->length;
+    solution->tally.energy = power * (double)p->length * (double)p->length;
     if (solution->out_of_range) return true;
 
     bool as_sampled =

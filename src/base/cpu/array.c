@@ -1,6 +1,7 @@
 /* The ranges of arrays. */
 #include "base/array_steps.h"
 #include "base/cpu/kernels.h"
+#include "base/unpack.h"
 
 /* Order keys put NaN beyond the infinities, so a run's two extremes show whether it has any value
  * that needs a closer look. */
@@ -52,4 +53,29 @@ void AR_VARIANT(ar_stream)(ar_device *device, const void *in, int64_t bytes) {
     for (int64_t i = 0; i < bytes / 8; i++)
         folded ^= ((const uint64_t *)in)[i];
     __asm__ volatile("" : : "r"(folded));
+}
+
+/* Tiles keep both the lines that are read and those that are written in the cache. */
+void AR_VARIANT(ar_pack)(ar_device *device, const ar_strided_table *given) {
+    enum { HEIGHT = 16, WIDTH = 256 };
+    const ar_strided_table c = *given;
+    const int64_t across = ar_ceil_div(c.columns, WIDTH), down = ar_ceil_div(c.rows, HEIGHT),
+                  step = c.strides[1] * c.parts;
+    if (ar_failed(device)) return;
+#pragma omp parallel for num_threads(threads_for(device, c.rows *c.columns))
+    for (int64_t tile = 0; tile < across * down; tile++) {
+        const int64_t top = tile % down * HEIGHT, left = tile / down * WIDTH,
+                      width = ar_min(WIDTH, c.columns - left);
+        for (int64_t run = top * c.parts; run < ar_min(top + HEIGHT, c.rows) * c.parts; run++) {
+            const int64_t row = run >> (c.parts - 1), part = run & (c.parts - 1),
+                          from = row * c.strides[0] * c.parts + left * step + part;
+            real *out = (real *)c.out + (row * c.columns + left) * c.parts + part;
+            if (c.code == (AR_REAL_BITS == 32 ? AR_F32 : AR_F64))
+                for (int64_t i = 0; i < width; i++)
+                    out[i * c.parts] = ((const real *)c.in)[from + i * step];
+            else
+                for (int64_t i = 0; i < width; i++)
+                    out[i] = (real)ar_stored_number(c.code, c.in, from + i * step);
+        }
+    }
 }

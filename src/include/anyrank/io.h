@@ -44,6 +44,7 @@ typedef struct {
     bool ragged;
     bool skip_ids; /* leave out columns such as `id` that number the rows, unless they are picked */
     bool header_if_in_doubt; /* a first line that may be a header or data is a header */
+    bool all_channels;       /* of a sound, even for a `vector` */
 } anyrank_read_options;
 
 #define ANYRANK_READ_OPTIONS                                                                       \

@@ -17,6 +17,10 @@ typedef struct {
 
     bool spectral;    /* also find the largest singular value, by iteration */
     double tolerance; /* its relative error; 0: 1e-6 */
+
+    /* The items from row to row and from column to column of this rank's part of a dense matrix.
+     * Two zeros stand for row-major order. */
+    int64_t strides[2];
 } anyrank_norm_options;
 
 #define ANYRANK_NORM_OPTIONS                                                                       \
@@ -40,8 +44,8 @@ typedef struct {
 void anyrank_norm_result_init(anyrank_norm_result *result, size_t size);
 
 /* Collective. Four norms of a real or complex, dense or sparse matrix, each within 1e-15 of the
- * exact value. A vector is one column, and further axes are flattened into columns. Any NaN makes
- * all four NaN. `options` may be NULL. */
+ * exact value. A dense one may have any type, and is read in place. A vector is one column, and
+ * further axes are flattened into columns. Any NaN makes all four NaN. `options` may be NULL. */
 anyrank_status anyrank_norm(anyrank_context *context, const anyrank_array *matrix,
                             const anyrank_norm_options *options, anyrank_norm_result *result);
 

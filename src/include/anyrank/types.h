@@ -28,7 +28,9 @@ typedef enum {
     ANYRANK_F16,
     ANYRANK_BF16,
     ANYRANK_U8,
-    ANYRANK_I8
+    ANYRANK_I8,
+    ANYRANK_I16, /* these two serve only as the matrix of a norm, as all the others may */
+    ANYRANK_U16
 } anyrank_type;
 
 typedef enum { ANYRANK_HOST = 0, ANYRANK_DEVICE } anyrank_memory;

@@ -3,6 +3,7 @@
  * The vector loop runs over a span of contiguous entries: part of one wide row, or several narrow
  * rows. A task is a stack of spans whose column sums stay in cache until its end. */
 #include "base/cpu/loops.h"
+#include "base/unpack.h"
 #include "norm/steps.h"
 
 enum { SPAN = 512, SPANS_IN_A_TASK = 1024 };
@@ -28,10 +29,9 @@ static void merge_tally(ar_norm_tally *all, const ar_norm_tally *mine) {
     }
 }
 
-AR_INLINE void measure_span_of(const ar_norm_panel *p, int64_t start, int count, worker *restrict w,
-                               bool is_complex, bool subtracting) {
+AR_INLINE void measure_span_of(const ar_norm_panel *p, const real *a, int64_t start, int count,
+                               worker *restrict w, bool is_complex, bool subtracting) {
     const int64_t parts = is_complex ? 2 : 1;
-    const real *a = (const real *)p->matrix.values + parts * start;
     const real *b = subtracting ? (const real *)p->minus.values + parts * start : a;
     const double scale = p->scale;
     int64_t part = w->tally.part, modulus = w->tally.modulus;
@@ -52,15 +52,27 @@ AR_INLINE void measure_span_of(const ar_norm_panel *p, int64_t start, int count,
     ar_total_add(&w->tally.squares, squares);
 }
 
+/* Each code gets a loop of its own, which the compiler vectorises. */
+static const real *widen(const ar_norm_panel *p, int64_t start, int count, real *restrict out) {
+    AR_UNROLL
+    for (int code = AR_U8; code <= AR_BF16; code++)
+        for (int i = 0; code == (int)p->code && i < count; i++)
+            out[i] = (real)ar_stored_number(code, p->matrix.values, start + i);
+    return out;
+}
+
 static void measure_span(const ar_norm_panel *p, int64_t start, int count, worker *w) {
+    real widened[SPAN];
+    const real *a = p->code ? widen(p, start, count, widened)
+                            : (const real *)p->matrix.values + (start << p->matrix.complex_values);
     if (p->matrix.complex_values && p->minus.values)
-        measure_span_of(p, start, count, w, true, true);
+        measure_span_of(p, a, start, count, w, true, true);
     else if (p->matrix.complex_values)
-        measure_span_of(p, start, count, w, true, false);
+        measure_span_of(p, a, start, count, w, true, false);
     else if (p->minus.values)
-        measure_span_of(p, start, count, w, false, true);
+        measure_span_of(p, a, start, count, w, false, true);
     else
-        measure_span_of(p, start, count, w, false, false);
+        measure_span_of(p, a, start, count, w, false, false);
 }
 
 static void sum_rows(const ar_norm_panel *p, int64_t first_row, int rows, int width, worker *w) {
@@ -88,7 +100,7 @@ static void sum_columns(const ar_norm_panel *p, int64_t first, int stacked, int 
 }
 
 static void dense_panel(ar_device *device, const ar_norm_panel *p) {
-    const int stacked = p->width == p->columns ? (int)ar_max(1, SPAN / p->width) : 1;
+    const int stacked = p->width == p->pitch ? (int)ar_max(1, SPAN / p->width) : 1;
     const int64_t strips = ar_ceil_div(p->width, SPAN), height = (int64_t)stacked * SPANS_IN_A_TASK;
     const int64_t tasks = strips * ar_ceil_div(p->rows, height);
 #pragma omp parallel num_threads(threads_for(device, p->rows * p->width))
@@ -101,7 +113,7 @@ static void dense_panel(ar_device *device, const ar_norm_panel *p) {
             memset(&w.columns, 0, sizeof w.columns);
             for (int64_t row = top; row < ar_min(top + height, p->rows); row += stacked) {
                 const int rows = (int)ar_min(stacked, p->rows - row);
-                measure_span(p, row * p->columns + p->first + first, rows * width, &w);
+                measure_span(p, row * p->pitch + p->first + first, rows * width, &w);
                 sum_rows(p, row, rows, width, &w);
             }
             sum_columns(p, first, stacked, width, &w);

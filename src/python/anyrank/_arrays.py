@@ -39,14 +39,26 @@ class Input:
 
     names: Any = None
     indices: tuple[Any, ...] = ()
+    strides: tuple[int, ...] = ()
 
-    def __init__(self, name: str, value: Any, copy: bool = False) -> None:
+    def __init__(self, name: str, value: Any, copy: bool = False, strided: bool = False) -> None:
+        """With `strided`, the verb takes `strides`, and a matrix in any of the library's types."""
         library = self.library = library_of(value, name)
         self.type = library.type_in_place(value)
         if self.type in _FLOATING and not copy and 0 < value.ndim <= MAX_AXES:
             self.values, self.shape = value, value.shape
-        else:
+        elif not (strided and self._take_view(name, value)):
             self._convert(name, value, copy)
+
+    def _take_view(self, name: str, value: Any) -> bool:
+        strides = self.library.strides_of(value)
+        if not strides or len(strides) > 2 or min(strides) < 1 or 0 in value.shape:
+            return False
+        self.type = "uint8" if (stored := type_name(value.dtype)) == "bool" else stored
+        if self.type not in (TYPES if name == "matrix" else _FLOATING):
+            return False
+        self.values, self.shape, self.strides = value, value.shape, (*strides, 1)[:2]
+        return True
 
     def _convert(self, name: str, value: Any, copy: bool) -> None:
         if not hasattr(value, "dtype"):

@@ -98,3 +98,5 @@ class Sfft:
     times: Array | None
     psd: Array | None
     psd_frequencies: Array | None
+    spectrogram: Array | None
+    columns: list[str] | None

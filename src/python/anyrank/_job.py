@@ -25,6 +25,7 @@ _ARRAY = int(_native.Kind.ARRAY)
 _OF_CONTEXT = "backend", "gpu", "threads", "transport", "gpu_aware"
 _NOT_SET = {*_OF_CONTEXT, "comm", "progress"}
 _MAIN_INPUTS = {"points", "matrix", "signal", "input"}
+_NEED_ROW_MAJOR = "comm", "precision", "missing"
 _options_of = functools.cache(_native.options_of)
 _running: "list[tuple[Job[Any], dict[int, Any]]]" = []
 # By each plan's handle. The collector of cycles would otherwise destroy a context before its plan.
@@ -61,6 +62,9 @@ class Job(Generic[R]):
         self.result, self.planned, self.options = result, planned, _options_of(result._verb)
         self.comm, self.progress = arguments.get("comm"), arguments.get("progress")
         self.arrays: dict[str, Input] = {}
+        self.strided = "strides" in self.options and all(
+            arguments.get(name) is None for name in _NEED_ROW_MAJOR
+        )
         self.handle = _native.job_create(result._verb.encode(), _JOB_OPTIONS)
         if not self.handle:
             raise MemoryError
@@ -100,7 +104,12 @@ class Job(Generic[R]):
         if getattr(value, "requires_grad", False) and self.result._verb != "kmeans":
             refuse_gradient(name, value)
         if option.kind == _ARRAY and getattr(value, "ndim", 0):
-            self.arrays[name] = Input(name, value, self.planned and name not in _MAIN_INPUTS)
+            is_main = name in _MAIN_INPUTS
+            self.arrays[name] = array = Input(
+                name, value, self.planned and not is_main, is_main and self.strided
+            )
+            if array.strides:
+                self.set("strides", array.strides)
         elif option.kind != _ARRAY or not self._take_input(name, value, name in _MAIN_INPUTS):
             for text in _options.texts(option, value):
                 _native.job_set(self.handle, option.name, text)

@@ -258,7 +258,7 @@ class Sfft(Runs, total=False):
     """subtract the mean first"""
     detrend: bool
     """subtract a straight line first"""
-    window: Literal["none", "hann"]
+    window: str | tuple[str, float]
     """multiply by a window first"""
     band: float | Sequence[float] | str
     """keep these frequencies only"""
@@ -272,6 +272,10 @@ class Sfft(Runs, total=False):
     """samples from one frame to the next (default N)"""
     average: bool
     """give Welch's spectrum: the frames' mean power"""
+    spectrogram: bool
+    """also give each frame's power spectral density"""
+    channels: Sequence[int | str] | str
+    """take each of these columns or channels as a signal"""
     time_column: str | int
     """take the rate from these seconds or ISO 8601 times"""
     missing: Literal["refuse", "interpolate"]

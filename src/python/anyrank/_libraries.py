@@ -71,6 +71,12 @@ def _host_array(value: Any, name: str, dtype: str | None, copy: bool) -> Any:
         raise ValueError(f"{name} must be an array of numbers: {error}") from None
 
 
+def _item_strides(array: Any) -> tuple[int, ...] | None:
+    if not array.itemsize or any(stride % array.itemsize for stride in array.strides):
+        return None
+    return tuple(stride // array.itemsize for stride in array.strides)
+
+
 class Library:
     """numpy, or any library that has only DLPack."""
 
@@ -84,6 +90,14 @@ class Library:
         flags, dtype = array.flags, array.dtype
         return type_name(dtype) if flags.c_contiguous and flags.aligned and dtype.isnative else ""
 
+    def strides_of(self, array: Any) -> tuple[int, ...] | None:
+        """The items from one index to the next along each axis, if it can be read in place."""
+        if type(array) not in (np.ndarray, np.memmap) or not (
+            array.flags.aligned and array.dtype.isnative
+        ):
+            return None
+        return _item_strides(array)
+
     def contiguous(self, array: Any, name: str, dtype: str | None, copy: bool) -> Any:
         """The array itself where its type and layout allow. On the host it becomes numpy's."""
         return _host_array(array, name, dtype, copy) if self.gpu is None else array
@@ -91,7 +105,9 @@ class Library:
     def address(self, array: Any, stream: int | None, keep: list[Any]) -> int:
         """Also makes `stream` wait for the array. The memory lasts as the array and `keep` do."""
         if isinstance(array, np.ndarray):
-            if array.flags.writeable and array.size and array.dtype.kind != "V":  # the quicker way
+            flags = array.flags
+            if flags.writeable and flags.c_contiguous and array.size and array.dtype.kind != "V":
+                # the quicker way
                 return ctypes.addressof(ctypes.c_char.from_buffer(array.data))
             return int(array.ctypes.data)
         keep.append(array.__dlpack__(stream=stream))
@@ -126,6 +142,11 @@ class Torch(Library):
         lazy = array.is_conj() or array.is_neg()
         return type_name(array.dtype) if plain and not lazy and array.is_contiguous() else ""
 
+    def strides_of(self, array: Any) -> tuple[int, ...] | None:
+        if array.layout is not self.torch.strided or array.is_conj() or array.is_neg():
+            return None
+        return tuple(array.stride())
+
     def contiguous(self, array: Any, name: str, dtype: str | None, copy: bool) -> Any:
         wanted = getattr(self.torch, dtype or working_type(array.dtype))
         array = array.detach().resolve_conj().resolve_neg().to(wanted, copy=copy).contiguous()
@@ -134,7 +155,7 @@ class Torch(Library):
         return (array.view(self.torch.int16) if dtype == "bfloat16" else array).numpy()
 
     def address(self, array: Any, stream: int | None, keep: list[Any]) -> int:
-        return int(array.ctypes.data if self.gpu is None else array.data_ptr())
+        return int(array.ctypes.data if isinstance(array, np.ndarray) else array.data_ptr())
 
     def wait(self) -> None:
         self.torch.cuda.current_stream(self.gpu).synchronize()
@@ -153,6 +174,9 @@ class CuPy(Library):
 
     def type_in_place(self, array: Any) -> str:
         return type_name(array.dtype) if array.flags.c_contiguous else ""
+
+    def strides_of(self, array: Any) -> tuple[int, ...] | None:
+        return _item_strides(array)
 
     def contiguous(self, array: Any, name: str, dtype: str | None, copy: bool) -> Any:
         with self.device:

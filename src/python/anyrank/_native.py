@@ -11,8 +11,9 @@ from typing import Any
 MAX_AXES = 8
 ALONE = -(2**63)
 MACHINE_FAILED, BAD_INPUT, NOT_MET, CANCELLED = 1, 2, 3, 4
-NARROW_TYPES = ["float16", "bfloat16", "uint8", "int8"]  # only for k-means' points
+NARROW_TYPES = ["float16", "bfloat16", "uint8", "int8"]
 TYPES = ["", "float32", "float64", "complex64", "complex128", "int32", "int64", *NARROW_TYPES]
+TYPES += ["int16", "uint16"]
 
 Kind = enum.IntEnum(
     "Kind", "FLAG INTEGER NUMBER TEXT CHOICE PATH ARRAY NUMBERS TEXTS MAPPING RECORDS", start=0

@@ -27,12 +27,13 @@ static void find_turns(const ar_frames *f, bool hann, run_turns *turns) {
 }
 
 AR_INLINE sample_run run_number(const ar_frames *f, int64_t number, bool hann) {
-    const int64_t runs = ar_ceil_div(f->length, RUN), frame = number / runs,
-                  first = number % runs * RUN;
+    const int64_t runs = ar_ceil_div(f->length, RUN), frame = runs > 1 ? number / runs : number,
+                  first = (number - frame * runs) * RUN;
     return (sample_run){frame,
                         first,
                         ar_min(f->length - first, RUN),
-                        (const real *)f->data + (frame * f->hop + first) * (1 + f->is_complex),
+                        (const real *)f->data +
+                            (ar_frame_start(f, frame) + first) * (1 + f->is_complex),
                         ar_from_middle(f, first),
                         hann ? ar_window_turn(f, f->phase + first) : (ar_complex){-1, 0}};
 }
@@ -117,12 +118,18 @@ AR_INLINE void condition_run(const ar_conditioning *c, sample_run run, const run
     const ar_frames f = c->frames;
     const ar_trend trend = ar_trend_of(c, run.frame);
     real *out = (real *)c->out + (run.frame * f.length + run.first) * (1 + wide);
+    const real *weights = c->weights ? (const real *)c->weights + run.first : NULL;
+    AR_UNROLL
+    for (int weighted = 0; weighted < 2; weighted++) {
+        const int count = weighted == !!weights ? (int)run.count : 0;
 #pragma GCC ivdep
-    for (int i = 0; i < (int)run.count; i++) {
-        const ar_complex x = ar_conditioned(&f, sample_at(&run, i, is_complex), trend, run.time + i,
-                                            cosine_at(&run, turns, i), is_complex);
-        out[(1L + wide) * i] = (real)x.re;
-        if (wide) out[2L * i + 1] = (real)x.im;
+        for (int i = 0; i < count; i++) {
+            const ar_complex x = ar_conditioned(
+                &f, sample_at(&run, i, is_complex), trend, run.time + i,
+                weighted ? weights[i] : 0.5 - 0.5 * cosine_at(&run, turns, i), is_complex);
+            out[(1L + wide) * i] = (real)x.re;
+            if (wide) out[2L * i + 1] = (real)x.im;
+        }
     }
 }
 
