@@ -92,10 +92,10 @@ constexpr int WALKERS = 128;
 
 /* A warp's rows pass through one of these, which are padded against bank conflicts. */
 constexpr int WIDE_LANES = 8;
-using Wide = Pack<real, 16 / sizeof(real)>;
+using WideLoad = Pack<real, 16 / sizeof(real)>;
 union Tile {
     real items[WARP][WARP + 1];
-    Wide wides[WARP][WIDE_LANES + 1];
+    WideLoad wides[WARP][WIDE_LANES + 1];
 };
 
 __device__ inline Tile &own_tile() {
@@ -143,18 +143,19 @@ __device__ void walk_rows(const ar_points &p, int64_t own_row, Term term, Step s
 
 /* For plain rows of whole wide loads, four of which a warp then reads at once. */
 __device__ inline real walk_wide(const real *point, const real *centroid, int wides) {
-    constexpr int ROWS = WARP / WIDE_LANES, ITEMS = sizeof(Wide) / sizeof(real);
+    constexpr int ROWS = WARP / WIDE_LANES, ITEMS = sizeof(WideLoad) / sizeof(real);
     auto &tile = own_tile().wides;
     const int lane = threadIdx.x % WARP;
     const auto wide_of = [](const real *own, int holder, int place) {
-        return reinterpret_cast<const Wide *>(__shfl_sync(ALL_LANES, uintptr_t(own), holder))[place];
+        return reinterpret_cast<const WideLoad *>(
+            __shfl_sync(ALL_LANES, uintptr_t(own), holder))[place];
     };
     real square = 0;
     for (int start = 0; start < wides; start += WIDE_LANES) {
         const int place = min(start + lane % WIDE_LANES, wides - 1);
 #pragma unroll 1
         for (int first = lane / WIDE_LANES; first < WARP; first += 4 * ROWS) {
-            Wide x[4], c[4];
+            WideLoad x[4], c[4];
 #pragma unroll
             for (int i = 0; i < 4; i++)
                 x[i] = wide_of(point, first + i * ROWS, place),
@@ -170,7 +171,7 @@ __device__ inline real walk_wide(const real *point, const real *centroid, int wi
 #pragma unroll
         for (int i = 0; i < WIDE_LANES; i++)
             if (start + i < wides)
-                for (const real difference : Wide(tile[lane][i]).item)
+                for (const real difference : WideLoad(tile[lane][i]).item)
                     square = ar_distance_step(square, difference, 0);
         __syncwarp();
     }
@@ -181,9 +182,9 @@ __device__ inline real walk_wide(const real *point, const real *centroid, int wi
 __device__ inline real walk_square(const ar_points &p, int64_t row, const real *centroids,
                                    int label) {
     if (const size_t bytes = p.columns * sizeof(real);
-        !AR_IS_ENCODED(p.encoding) && bytes % sizeof(Wide) == 0)
+        !AR_IS_ENCODED(p.encoding) && bytes % sizeof(WideLoad) == 0)
         return walk_wide(ar_point(&p, row), centroids + int64_t(label) * p.columns,
-                         int(bytes / sizeof(Wide)));
+                         int(bytes / sizeof(WideLoad)));
     real square = 0;
     walk_rows(
         p, row,

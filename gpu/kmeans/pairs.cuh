@@ -1,7 +1,7 @@
 /* Direct distances between all points and all centroids.
  *
- * A block takes 16 R points by 16 R centroids, and each thread R x R pairs that lie 16 apart. Their columns pass
- * through shared memory in order, padded with zeros, which change no sum. */
+ * A block takes 16 R points by 16 R centroids, and each thread R x R pairs that lie 16 apart. Their
+ * columns pass through shared memory in order, padded with zeros, which change no sum. */
 #pragma once
 
 #include "gpu/kmeans/kmeans.cuh"
@@ -13,7 +13,7 @@ template <int R, typename Take>
 __global__ __launch_bounds__(BLOCK, 2) void pairs_kernel(ar_points points, const real *centroids,
                                                          int count, Take take) {
     constexpr int SIDE = 16 * R, DEPTH = R == 1 ? 64 : 16;
-    constexpr int PACKED = std::min<int>(R, sizeof(Wide) / sizeof(real)), PACKS = R / PACKED;
+    constexpr int PACKED = std::min<int>(R, sizeof(WideLoad) / sizeof(real)), PACKS = R / PACKED;
     using Rows = Pack<real, PACKED>;
     __shared__ Rows tiles[2][PACKS][DEPTH][16 + 1];
     const int across = (count + SIDE - 1) / SIDE, x = threadIdx.x % 16, y = threadIdx.x / 16;
@@ -48,9 +48,9 @@ __global__ __launch_bounds__(BLOCK, 2) void pairs_kernel(ar_points points, const
                 point[i] = tiles[0][i][c][y], centroid[i] = tiles[1][i][c][x];
 #pragma unroll
             for (int i = 0; i < R * R; i++)
-                squares[i / R][i % R] =
-                    ar_distance_step(squares[i / R][i % R], point[i / R / PACKED].item[i / R % PACKED],
-                                     centroid[i % R / PACKED].item[i % PACKED]);
+                squares[i / R][i % R] = ar_distance_step(squares[i / R][i % R],
+                                                         point[i / R / PACKED].item[i / R % PACKED],
+                                                         centroid[i % R / PACKED].item[i % PACKED]);
         }
     }
 #pragma unroll

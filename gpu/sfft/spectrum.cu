@@ -2,9 +2,9 @@
 #include "gpu/base/libraries.cuh"
 #include "gpu/base/loops.cuh"
 #include "gpu/sfft/frames.cuh"
+#include "gpu/sfft/top_lines.cuh"
 #include "sfft/four_step.h"
 #include "sfft/picking.h"
-#include "sfft/top_lines.h"
 
 namespace {
 
@@ -100,23 +100,10 @@ void condition(ar_device *device, const ar_conditioning *c, int64_t count) {
     });
 }
 
-template <void (*STEP)(const ar_spectra *, int64_t)>
-void in_teams(ar_device *device, const ar_spectra *s, int64_t count) {
-    constexpr int THREADS = 4 * WARP;
-    launch(device, step_kernel<ar_spectra, STEP>,
-           {unsigned(std::min<int64_t>(ar_ceil_div(count * AR_TEAM, THREADS), INT_MAX)), THREADS},
-           *s, count * AR_TEAM);
-}
-
 AR_SPECTRUM_STEPS(DEFINE_STEP)
 DEFINE_STEP(rank_group, ar_spectra)
 
 } // namespace
 
-const ar_spectrum_kernels AR_VARIANT(ar_spectrum_kernels) = {AR_SPECTRUM_STEPS(AR_NAME_STEP)
-                                                                 condition,
-                                                             rank_group,
-                                                             in_teams<ar_survey_group>,
-                                                             in_teams<ar_pick_lines>,
-                                                             transform,
-                                                             sum_frames};
+const ar_spectrum_kernels AR_VARIANT(ar_spectrum_kernels) = {
+    AR_SPECTRUM_STEPS(AR_NAME_STEP) condition, rank_group, pick_lines, transform, sum_frames};

@@ -15,10 +15,11 @@ static double half_turn_of(const ar_sfft *p, int bins_off) {
     return M_PI * bins_off * (double)ar_min(AR_ROW_SAMPLES, p->length) / (double)p->length;
 }
 
-static int count_terms(const ar_sfft *p, int width) {
+/* What the next term would add is about as large as rounding. */
+int ar_band_terms(const ar_sfft *p, int width) {
     const double z = half_turn_of(p, width / 2);
     int terms = 1;
-    while (terms <= z || 2 * fabs(jn(terms, z)) > p->rounding / 10)
+    while (terms <= z || 2 * fabs(jn(terms, z)) > 4 * p->rounding)
         terms++;
     return terms;
 }
@@ -39,7 +40,7 @@ bool ar_sum_bands(const ar_sfft *p, const ar_segment *segment, const int64_t *ce
                   int width, ar_complex *sums) {
     ar_device *device = &p->ctx->device;
     const ar_scope scope = ar_scope_begin(device);
-    const int terms = count_terms(p, width);
+    const int terms = ar_band_terms(p, width);
     const int64_t size = ar_type_bytes(ar_complex_of(p->signal.type)),
                   columns = (int64_t)bands * terms, count = (int64_t)bands * width;
     const int64_t rows =

@@ -93,8 +93,8 @@ static void take_lines(const batches *b, ar_spectra *s, int64_t row) {
     const ar_sfft *p = b->p;
     ar_device *device = &p->ctx->device;
     ar_line *lines = b->result ? NULL : b->solution->lines + row * p->wanted;
-    if (ar_picks_in_teams(p)) {
-        ar_pick_in_teams(p, s);
+    if (ar_picks_in_place(p)) {
+        ar_pick_in_place(p, s);
         if (lines) ar_copy(device, lines, s->lines, s->count * p->wanted * (int64_t)sizeof *lines);
         if (!lines) ar_tabulate(p, s->lines, row, s->count, false, b->result);
         return;

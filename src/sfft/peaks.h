@@ -36,7 +36,9 @@ typedef struct {
 
 typedef struct {
     double explained; /* of the bins' squares */
-    ar_complex value; /* that the tone would have on a bin, times exp(pi i offset) */
+    ar_complex
+        value; /* that the tone would have on a bin, times exp(pi i offset) sin(pi offset) / pi */
+    double offset; /* which is kept off whole numbers */
 } ar_tone_fit;
 
 /* Keeps only what no constant in the signal can reach. */
@@ -61,8 +63,9 @@ AR_OUTLINE ar_tone_fit ar_fit_at(const ar_end_peak *p, double offset) {
     for (int i = 0; i < AR_FITTED_BINS; i++) {
         const double d = offset - (i - AR_GHOST_BINS),
                      e = offset + (2 * p->bin - p->image + (i - AR_GHOST_BINS));
-        const double own = 1 / (d * (1 - d) * (1 + d)),
-                     image = p->mirrored ? 1 / (e * (1 - e) * (1 + e)) : 0;
+        const double near = d * (1 - d) * (1 + d), far = p->mirrored ? e * (1 - e) * (1 + e) : 1,
+                     both = 1 / (near * far), own = far * both,
+                     image = p->mirrored ? near * both : 0;
         even[i] = own + image, odd[i] = own - image;
     }
     ar_ignore_mean(p->bin, even), ar_ignore_mean(p->bin, odd);
@@ -72,8 +75,7 @@ AR_OUTLINE ar_tone_fit ar_fit_at(const ar_end_peak *p, double offset) {
         dots[1] += odd[i] * p->im[i], norms[1] += odd[i] * odd[i];
     }
     const ar_complex value = {dots[0] / norms[0], dots[1] / norms[1]};
-    const ar_tone_fit fit = {value.re * dots[0] + value.im * dots[1],
-                             ar_scaled(value, M_PI / ar_turn(offset / 2).im)};
+    const ar_tone_fit fit = {value.re * dots[0] + value.im * dots[1], value, offset};
     return fit;
 }
 

@@ -10,9 +10,7 @@
 /* A fit takes long, and is not needed where enough groups are known to do better. */
 AR_INLINE bool ar_may_be_picked(const ar_spectra *s, int64_t spectrum, int64_t bin) {
     if (!s->maxima || s->separation > 0) return true;
-    const real most =
-        (real)1.01 * AR_MOST_PEAK_GAIN *
-        ar_share_of(ar_rounded(ar_bin_value(s, spectrum, bin)), ar_unit_of(s, spectrum));
+    const real most = ar_most_peak_power(s, spectrum, bin, ar_unit_of(s, spectrum));
     int64_t better = 0;
     for (int64_t group = 0; group < ar_smaller(s->groups, 256) && better < s->room; group++)
         better += s->maxima[spectrum * s->groups + group].best.power > most;

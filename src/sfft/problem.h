@@ -145,9 +145,9 @@ bool ar_fetch_samples(const ar_sfft *, const ar_range *wanted, const void **samp
 /* selection.c. All but the last are local. */
 ar_spectra ar_describe_spectra(const ar_sfft *, const void *values, int64_t count,
                                const ar_frame_sums *);
-bool ar_picks_in_teams(const ar_sfft *);
+bool ar_picks_in_place(const ar_sfft *);
 /* Queues the work that fills the spectra's `lines` and `energies`. */
-void ar_pick_in_teams(const ar_sfft *, ar_spectra *);
+void ar_pick_in_place(const ar_sfft *, ar_spectra *);
 /* Fills each spectrum's row of lines on the host, and gives their total energy. */
 double ar_pick_from_lists(const ar_sfft *, ar_spectra, ar_line *rows);
 /* The same for one spectrum, of which each rank has some bins. */
@@ -167,6 +167,8 @@ double ar_one_frame_bytes(const ar_sfft *);
 void ar_add_to_average(const ar_sfft *, const ar_spectra *, int64_t channels, double *totals);
 bool ar_finish_average(const ar_sfft *, const double *totals, ar_sfft_solution *);
 
+/* direct_sums.c. Local. A band costs a complex product for each term and sample. */
+int ar_band_terms(const ar_sfft *, int width);
 /* direct_sums.c. The whole signal's coefficients at `width` bins about each centre, on the host. */
 bool ar_sum_bands(const ar_sfft *, const ar_segment *, const int64_t *centres, int bands, int width,
                   ar_complex *sums);

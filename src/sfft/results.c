@@ -73,7 +73,7 @@ bool ar_begin_results(ar_sfft *p, bool on_host, anyrank_sfft_result *r) {
         return false;
     if (o->spectrogram) p->spectrogram = (r->spectrogram = placed(p, spectrogram, space)).data;
     if (p->wanted && (ar_has_rows(p) || p->channels))
-        new_line_tables(p, p->wanted, ar_has_rows(p) && ar_picks_in_teams(p) ? space : AR_HOST, r);
+        new_line_tables(p, p->wanted, ar_has_rows(p) && ar_picks_in_place(p) ? space : AR_HOST, r);
     if (o->average) r->psd = placed(p, form_of(p, ANYRANK_F64, false, ar_bin_count(p)), AR_HOST);
     return ar_agree(&p->ctx->comm);
 }

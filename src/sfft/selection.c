@@ -1,5 +1,5 @@
 /* Picking the largest lines of spectra that lie in the back end's memory. A few of each are picked
- * there, as sfft/top_lines.h describes. For more, the host sorts the lists of sfft/picking.h. */
+ * there, by the back end's `pick_lines`. For more, the host sorts the lists of sfft/picking.h. */
 #include "sfft/problem.h"
 
 #include "mpi/collective.h"
@@ -7,7 +7,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { BINS_A_GROUP = 256, LEAST_MERGED = 1024, MANY_SPECTRA = 64, WARP_LANES = 32 };
+enum { BINS_A_GROUP = 256, LEAST_MERGED = 1024, MANY_SPECTRA = 64 };
 
 ar_spectra ar_describe_spectra(const ar_sfft *p, const void *values, int64_t count,
                                const ar_frame_sums *sums) {
@@ -43,15 +43,15 @@ static ar_bin_group *new_maxima(const ar_sfft *p, const ar_spectra *s) {
     return ar_allocate(&p->ctx->device, AR_BACKEND, s->count * s->groups, sizeof *s->maxima);
 }
 
-static void fit_ends(const ar_sfft *p, ar_spectra *s) {
-    if (!s->peaks) return;
-    s->ends = ar_allocate(&p->ctx->device, AR_BACKEND, s->count * 2 * AR_END_BINS, sizeof *s->ends);
-    p->dense->fit_end(&p->ctx->device, s, s->count * 2 * AR_END_BINS);
+static ar_line *new_ends(const ar_sfft *p, const ar_spectra *s) {
+    return s->peaks ? ar_allocate(&p->ctx->device, AR_BACKEND, s->count * 2 * AR_END_BINS,
+                                  sizeof *s->ends)
+                    : NULL;
 }
 
-/* A team takes its lines one by one, and may have to pass over many peaks. So few spectra, or few
- * threads, leave it only few lines. */
-bool ar_picks_in_teams(const ar_sfft *p) {
+/* A thread or a warp takes a whole spectrum, and may have to pass over many peaks. So the host's
+ * lists are quicker for many lines of few spectra. */
+bool ar_picks_in_place(const ar_sfft *p) {
     const bool many = ar_spectra_on_first_rank(p) >= MANY_SPECTRA,
                on_gpu = p->signal.memory == ANYRANK_DEVICE;
     if (ar_bin_count(p) > 1 << 30) return false;
@@ -59,24 +59,13 @@ bool ar_picks_in_teams(const ar_sfft *p) {
                 : on_gpu && p->wanted <= 64 && p->options.min_separation == 0;
 }
 
-void ar_pick_in_teams(const ar_sfft *p, ar_spectra *s) {
+void ar_pick_in_place(const ar_sfft *p, ar_spectra *s) {
     ar_device *device = &p->ctx->device;
-    const bool on_gpu = p->signal.memory == ANYRANK_DEVICE;
-    const int64_t root = (int64_t)sqrt((double)s->bins);
-    s->group_size =
-        on_gpu
-            ? WARP_LANES * ar_max(root / (4L * WARP_LANES),
-                                  ar_min(ar_ceil_div(s->bins, (int64_t)WARP_LANES * WARP_LANES), 8))
-            : root;
-    s->groups = ar_ceil_div(s->bins, s->group_size);
-    s->room = p->wanted, s->maxima = new_maxima(p, s);
-    s->surveyed = s->peaks || (on_gpu && (s->groups > WARP_LANES || s->count < 1024));
-    if (s->surveyed) p->dense->survey_group(device, s, s->count * s->groups);
-    fit_ends(p, s);
+    s->room = p->wanted, s->ends = new_ends(p, s);
     s->picks = ar_allocate(device, AR_BACKEND, s->count * s->room, sizeof *s->picks);
     s->lines = ar_allocate(device, AR_BACKEND, s->count * s->room, sizeof *s->lines);
     s->energies = ar_allocate(device, AR_BACKEND, s->count, sizeof *s->energies);
-    p->dense->pick_lines(device, s, s->count);
+    p->dense->pick_lines(device, s);
     p->dense->describe_pick(device, s, s->count * s->room);
 }
 
@@ -109,7 +98,7 @@ static ar_ranked_bin select_place(ar_ranked_bin *list, int64_t count, int64_t pl
  */
 static double set_thresholds(const ar_sfft *p, ar_spectra *s, int64_t depth) {
     ar_device *device = &p->ctx->device;
-    fit_ends(p, s);
+    if ((s->ends = new_ends(p, s))) p->dense->fit_end(device, s, s->count * 2 * AR_END_BINS);
     form_groups(p, s, ar_max(4 * depth, s->bins / BINS_A_GROUP));
     s->maxima = new_maxima(p, s);
     p->dense->rank_group(device, s, s->count * s->groups);

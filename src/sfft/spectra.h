@@ -93,7 +93,8 @@ AR_INLINE void ar_refine_end_peak(const ar_spectra *s, real unit, ar_line *line)
         squares += p.re[i] * p.re[i] + p.im[i] * p.im[i];
     const double offset = ar_fit_offset(&p), scale = (double)unit * unit;
     if (isnan(offset)) return;
-    const ar_tone_fit fit = ar_fit_at(&p, offset);
+    ar_tone_fit fit = ar_fit_at(&p, offset);
+    fit.value = ar_scaled(fit.value, M_PI / ar_turn(fit.offset / 2).im);
     if (!(ar_power(fit.value) / scale <= AR_MOST_PEAK_GAIN * ar_power(line->value))) return;
     line->power = ar_power(fit.value) / scale, line->offset = offset;
     line->phase = atan2(fit.value.im, fit.value.re) - M_PI * offset;
@@ -173,6 +174,31 @@ AR_INLINE ar_peak ar_rank_of(const ar_spectra *s, int64_t spectrum, int64_t bin,
     if (s->tied[1] > 0 && peak.power <= (real)(s->tied[1] * unit * unit))
         peak.power = (real)fmin(peak.power, (real)(s->tied[0] * unit * unit));
     return peak;
+}
+
+AR_INLINE real ar_most_peak_power(const ar_spectra *s, int64_t spectrum, int64_t bin, real unit) {
+    return (real)1.01 * AR_MOST_PEAK_GAIN *
+           ar_share_of(ar_rounded(ar_bin_value(s, spectrum, bin)), unit);
+}
+
+/* Adds a bin to a row of better ones, unless it lies too near one of them. */
+AR_INLINE bool ar_take_pick(const ar_spectra *s, int64_t spectrum, real unit, int32_t bin,
+                            ar_pick *row, int taken) {
+    ar_pick pick = {bin, 0, 0};
+    if (s->separation > 0) pick.offset = (float)ar_rank_of(s, spectrum, bin, unit, 0).offset;
+    for (int i = 0; s->separation > 0 && i < taken; i++)
+        if (fabs((double)(ar_frequency_of(s, bin) - ar_frequency_of(s, row[i].bin)) + pick.offset -
+                 row[i].offset) < s->separation)
+            return false;
+    row[taken] = pick;
+    return true;
+}
+
+AR_INLINE void ar_describe_pick(const ar_spectra *s, int64_t item) {
+    const ar_pick pick = s->picks[item];
+    ar_line line = ar_fitted_line(s, item / s->room, pick.bin);
+    if (pick.bin >= 0 && pick.tied_power > 0) line.power = pick.tied_power;
+    s->lines[item] = line;
 }
 
 #endif

@@ -1,5 +1,5 @@
 /* Dense transforms: preparing samples, transforming them, and picking a spectrum's lines.
- * sfft/frames.h, four_step.h, spectra.h, picking.h and top_lines.h have the formulas. */
+ * sfft/frames.h, four_step.h, spectra.h and picking.h have the formulas. */
 #ifndef AR_SFFT_SPECTRUM_KERNELS_H
 #define AR_SFFT_SPECTRUM_KERNELS_H
 
@@ -72,7 +72,7 @@ typedef struct {
     double top; /* the power of its best, before any was taken */
 } ar_bin_group;
 
-/* A bin that a team has picked. */
+/* A bin that has been picked. */
 typedef struct {
     int32_t bin;
     float offset;
@@ -155,8 +155,8 @@ typedef struct {
     /* Steps too, which the back ends share out differently. */
     AR_DECLARE_STEP(condition, ar_conditioning)
     AR_DECLARE_STEP(rank_group, ar_spectra)
-    AR_DECLARE_STEP(survey_group, ar_spectra)
-    AR_DECLARE_STEP(pick_lines, ar_spectra)
+    /* Fills each spectrum's `energies` and `picks`, and for peaks the `ends` that those need. */
+    void (*pick_lines)(ar_device *, const ar_spectra *);
     void (*transform)(ar_device *, const ar_transforms *, const void *in, void *out);
     /* Adds to one entry for each frame. */
     void (*sum_frames)(ar_device *, const ar_frames *, bool under_window, ar_frame_sums *);

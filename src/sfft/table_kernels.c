@@ -28,20 +28,27 @@ AR_INLINE void ar_write_line(const ar_line_table *t, const ar_line *line, int64_
                                                : line->phase;
 }
 
-/* Lines were picked in the working precision, which may have misordered near-ties. So each counts
- * those that come before it. Padding comes last, and has no power. */
+/* Lines were picked in the working precision, which may have misordered near-ties. */
+AR_INLINE int ar_place_in_row(const ar_line *row, int width, int own) {
+    const double power = row[own].power, slack = 1e-4 * power;
+    int place = own;
+    for (int i = own - 1; i >= 0 && row[i].power < power + slack; i--)
+        place -= row[i].power < power;
+    for (int i = own + 1; i < width && row[i].power > power - slack; i++)
+        place += row[i].power > power;
+    return place;
+}
+
+/* Padding comes last among the lines, and first in the set. */
 AR_INLINE void ar_place_line(const ar_line_table *t, int64_t item) {
-    const int width = (int)t->width, own = (int)(item % width);
+    const int width = (int)t->width, own = (int)((uint32_t)item % (uint32_t)width);
     const ar_line *row = t->lines + (item - own);
-    const double power = row[own].power;
     const int64_t bin = row[own].bin;
-    int place = 0, by_bin = 0;
-    for (int i = 0; i < width; i++) {
-        const bool lower = (row[i].bin < bin) | ((row[i].bin == bin) & (i < own));
-        place += (row[i].power > power) | ((row[i].power == power) & lower), by_bin += lower;
-    }
-    ar_write_line(t, row + own, item - own + place);
-    t->bin_set[item - own + by_bin] = bin;
+    int lower = 0;
+    for (const ar_line *other = row; other < row + width; other++)
+        lower += other->bin < bin;
+    ar_write_line(t, row + own, item - own + ar_place_in_row(row, width, own));
+    t->bin_set[item - own + (bin < 0 ? width - 1 - own : lower)] = bin;
 }
 
 static void tabulate(ar_device *device, const ar_line_table *table) {

@@ -1,13 +1,11 @@
 /* The steps about a dense transform. */
 #include "base/cpu/loops.h"
 #include "sfft/cpu/frames.h"
+#include "sfft/cpu/top_lines.h"
 #include "sfft/four_step.h"
 #include "sfft/picking.h"
-#include "sfft/top_lines.h"
 
 AR_SPECTRUM_STEPS(DEFINE_LONG_STEP)
-DEFINE_STEP_OF(task.group_size, survey_group, ar_spectra)
-DEFINE_STEP_OF(task.bins + LONG_STEP_WORK, pick_lines, ar_spectra)
 
 AR_TUNED(ar_spectrum_kernels, transform);
 
@@ -36,10 +34,6 @@ static void rank_group(ar_device *device, const ar_spectra *given, int64_t count
     }
 }
 
-const ar_spectrum_kernels AR_VARIANT(ar_spectrum_kernels) = {AR_SPECTRUM_STEPS(AR_NAME_STEP)
-                                                                 condition,
-                                                             rank_group,
-                                                             survey_group,
-                                                             pick_lines,
-                                                             AR_VARIANT(ar_transform),
-                                                             sum_frames};
+const ar_spectrum_kernels AR_VARIANT(ar_spectrum_kernels) = {
+    AR_SPECTRUM_STEPS(AR_NAME_STEP) condition, rank_group, pick_lines, AR_VARIANT(ar_transform),
+    sum_frames};
