@@ -101,9 +101,9 @@ AR_INLINE void ar_refine_end_peak(const ar_spectra *s, real unit, ar_line *line)
     line->energy = energy / scale * fit.explained / squares;
 }
 
-/* All about a bin. A tone near bin 1 may raise bin 0 a little higher than its own. */
-AR_INLINE ar_line ar_line_at(const ar_spectra *s, int64_t spectrum, int64_t bin) {
-    enum { SHORTEST_FITTED = 4 * AR_END_BINS };
+/* All about a bin, but for a fit. A tone near bin 1 may raise bin 0 a little higher than its own.
+ */
+AR_INLINE ar_line ar_plain_line(const ar_spectra *s, int64_t spectrum, int64_t bin) {
     const ar_line none = {{0, 0}, spectrum, -1, 0, 0, 0, 0};
     if (bin < 0 || !ar_is_in_band(s, bin)) return none;
     const real unit = ar_unit_of(s, spectrum);
@@ -127,20 +127,28 @@ AR_INLINE ar_line ar_line_at(const ar_spectra *s, int64_t spectrum, int64_t bin)
     const double power = peak.power / ((double)unit * unit);
     line.power = s->mirrored && images == 1 ? power / 4 : power;
     line.offset = peak.offset, line.phase -= M_PI * peak.offset, line.energy = 1.5 * power * images;
-    if (ar_end_slot(s, bin) >= 0 && bin != 0 && s->centred && !s->phaseless &&
-        s->length >= SHORTEST_FITTED)
-        ar_refine_end_peak(s, unit, &line);
     return line;
 }
 
+AR_INLINE ar_line ar_line_at(const ar_spectra *s, int64_t spectrum, int64_t bin) {
+    enum { SHORTEST_FITTED = 4 * AR_END_BINS };
+    ar_line line = ar_plain_line(s, spectrum, bin);
+    if (s->peaks && line.bin > 0 && ar_end_slot(s, bin) >= 0 && s->centred && !s->phaseless &&
+        s->length >= SHORTEST_FITTED)
+        ar_refine_end_peak(s, ar_unit_of(s, spectrum), &line);
+    return line;
+}
+
+/* For spectra whose `ends` have been fitted, if they need that. */
 AR_INLINE ar_line ar_fitted_line(const ar_spectra *s, int64_t spectrum, int64_t bin) {
     const bool fitted = s->ends && bin >= 0 && ar_end_slot(s, bin) >= 0;
     return fitted ? s->ends[spectrum * 2 * AR_END_BINS + ar_end_slot(s, bin)]
-                  : ar_line_at(s, spectrum, bin);
+                  : ar_plain_line(s, spectrum, bin);
 }
 
 AR_INLINE void ar_describe_line(const ar_spectra *s, int64_t item) {
-    ar_line line = ar_fitted_line(s, s->lines[item].spectrum, s->lines[item].bin);
+    const int64_t spectrum = s->lines[item].spectrum, bin = s->lines[item].bin;
+    ar_line line = s->ends ? ar_fitted_line(s, spectrum, bin) : ar_line_at(s, spectrum, bin);
     if (line.power > s->tied[0] && line.power <= s->tied[1]) line.power = s->tied[0];
     s->lines[item] = line;
 }
