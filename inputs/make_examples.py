@@ -84,15 +84,24 @@ def power_grid() -> None:
 
 
 def pump() -> None:
-    """Ten seconds of a pump's vibration: its shaft, its vanes, mains hum, and a late, rising whine."""
-    t = np.arange(20000) / 2000
-    tones = {24.63: 0.3, 49.26: 0.05, 100.0: 0.02, 172.41: 0.12, 344.82: 0.03}
-    signal = sum(size * np.cos(2 * np.pi * hertz * t + hertz) for hertz, size in tones.items())
-    signal += 0.04 * (t > 4) * np.cos(2 * np.pi * (450 * t + 15 * t**2))
-    signal += np.random.default_rng(0).normal(0, 0.02, len(t))
+    """Ten seconds of a pump's vibration at its bearing, its motor and its outlet: the shaft, the vanes,
+    mains hum, and a late, rising whine."""
+    t, rng = np.arange(20000) / 2000, np.random.default_rng(0)
+    sizes = {  # by frequency, and then by sensor
+        24.63: (0.3, 0.1, 0.04),
+        49.26: (0.05, 0.02, 0.01),
+        100.0: (0.02, 0.25, 0.005),
+        172.41: (0.12, 0.01, 0.3),
+        344.82: (0.03, 0.005, 0.1),
+    }
+    signal = sum(
+        np.outer(size, np.cos(2 * np.pi * hertz * t + hertz)) for hertz, size in sizes.items()
+    )
+    signal += np.outer((0.04, 0.004, 0), (t > 4) * np.cos(2 * np.pi * (450 * t + 15 * t**2)))
+    signal += rng.normal(0, 0.02, (3, len(t)))
     with wave.open(str(HERE / "pump.wav"), "wb") as file:
-        file.setparams((1, 2, 2000, len(t), "NONE", ""))
-        file.writeframes(np.round(signal * 32768).astype("<i2").tobytes())
+        file.setparams((3, 2, 2000, len(t), "NONE", ""))
+        file.writeframes(np.round(signal.T * 32768).astype("<i2").tobytes())
 
 
 if __name__ == "__main__":

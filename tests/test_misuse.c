@@ -243,7 +243,9 @@ static void gaps_are_filled_across_ranks_or_refused(void **state) {
 
     assert_refused(anyrank_fill_gaps(context, &signal, places, MAYBE(&filled)), "NULL");
     assert_refused(anyrank_fill_gaps(context, MAYBE(&signal), places, &filled), "signal");
-    assert_refused(anyrank_fill_gaps(context, &points, NULL, &filled), "one column");
+    anyrank_array integers = signal;
+    integers.type = ANYRANK_I64;
+    assert_refused(anyrank_fill_gaps(context, &integers, NULL, &filled), "real or complex");
     assert_refused(anyrank_fill_gaps(context, &signal, MAYBE(places), &filled), "places");
     if (rank == 2) places[1] = INT64_MAX;
     assert_refused(anyrank_fill_gaps(context, &signal, places, &filled), "is a time wrong?");

@@ -166,6 +166,13 @@ def test_welchs_spectrum_keeps_its_peaks(cpu, draw):
     assert_close([text.xy[1] for text in panel.texts], 10 * np.log10(out["psd"][[1234, 3217]]))
 
 
+def test_a_complex_spectrogram_has_its_negative_frequencies_below(cpu, draw):
+    cpu.run("sfft", np.exp(-2j * np.pi * np.arange(8000) / 4), "--frame 8 --spectrogram")
+    image = draw()["spectrogram"].images[0]
+    assert_close(image.get_extent()[2:], [-4.5 / 8, 3.5 / 8])
+    assert_close(image.get_array()[2], 10 * np.log10(8), 1e-12)
+
+
 def test_a_spectrogram_keeps_one_loud_frame(cpu, draw):
     signal = np.cos(2 * np.pi * np.arange(16 * 5000) / 8)
     signal[16 * 1235 : 16 * 1236] = 10 * np.cos(2 * np.pi * np.arange(16) * 5 / 16)
@@ -196,6 +203,10 @@ def test_a_spectrogram_keeps_one_loud_frame(cpu, draw):
         ("sfft gen:tones,n=999,k=3 -k 2 --frame 99 --average", 1),
         ("sfft gen:uniform,shape=9999 -k 2000", 1),
         ("sfft gen:tones,n=999,k=3 -k 3", 1),
+        ("sfft gen:uniform,shape=999x2 -k 3 --channels all", 2),
+        ("sfft gen:uniform,shape=999x30 -k 3 --channels all --frame 99 --average", 12),
+        ("sfft gen:uniform,shape=999x1 -k 60 --channels all --frame 99 --peaks", 1),
+        ("sfft gen:uniform,shape=999x3 --channels all --frame 99 --spectrogram", 3),
         ("sfft gen:tones,n=999,k=1 -k 3 --frame 99 --peaks", 1),
     ],
 )

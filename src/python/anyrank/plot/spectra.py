@@ -5,11 +5,25 @@ from typing import Any
 
 import numpy as np
 
-from .panels import Panel, trace
-from .reduction import PIXELS, envelope, limits, pieces, pixel_of
+from .panels import Panel, printable, trace
+from .reduction import PIXELS, envelope, limits, pieces, pixel_of, stride
 from .result import Result
 
-MOST_LABELS, CANDIDATES, RANGE_DB = 8, 1000, 100
+MOST_LABELS, CANDIDATES, RANGE_DB, MOST_CHANNELS = 8, 1000, 100, 12
+SHARED_BY_CHANNELS = "times", "psd_frequencies"
+
+
+class OneChannel:
+    """Of a dataset whose first axis counts them."""
+
+    def __init__(self, dataset: Any, channel: int) -> None:
+        self.dataset, self.channel, self.shape = dataset, channel, dataset.shape[1:]
+
+    def __len__(self) -> int:
+        return int(self.shape[0])
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.dataset[(self.channel, *np.index_exp[index])]
 
 
 def decibels(power: Any) -> Any:
@@ -44,11 +58,12 @@ def label_peaks(axes: Any, frequencies: Any, levels: Any) -> None:
             axes.annotate(text, (x, y), (0, 5), textcoords="offset points", ha="center", size=9)
 
 
-def largest_lines(result: Result) -> Panel:
-    frequencies, amplitudes = result.file["frequencies"], result.file["amplitudes"]
+def largest_lines(result: Result, file: Any) -> Panel:
+    frequencies, amplitudes = file["frequencies"], file["amplitudes"]
 
     def draw(axes: Any) -> None:
-        x, _, y = envelope(len(amplitudes), lambda rows: (frequencies[rows], amplitudes[rows]))
+        found = sum(np.count_nonzero(file["bins"][piece] >= 0) for piece in pieces(len(amplitudes)))
+        x, _, y = envelope(found, lambda rows: (frequencies[rows], amplitudes[rows]))
         y = level(y)
         floor = limits([y[np.isfinite(y)]])[0] - 20
         axes.vlines(x, floor, y, linewidth=1)
@@ -56,21 +71,21 @@ def largest_lines(result: Result) -> Panel:
         axes.set_ylim(bottom=floor)
         label_peaks(axes, frequencies[:CANDIDATES], level(amplitudes[:CANDIDATES]))
         kind = "peaks" if "--peaks" in result.words else "bins"
-        axes.set(ylabel="amplitude, dB", title=f"the {len(amplitudes):,} largest {kind}")
+        axes.set(ylabel="amplitude, dB", title=f"the {found:,} largest {kind}")
         axes.set_xlabel(frequency_label(result))
         axes.grid(alpha=0.3)
 
     return draw
 
 
-def welch(result: Result) -> Panel:
-    file = result.file
+def welch(result: Result, file: Any) -> Panel:
     density, frequencies = file["psd"], file["psd_frequencies"]
 
     def draw(axes: Any) -> None:
         trace(axes, len(density), lambda rows: (frequencies[rows], decibels(density[rows])))
-        found = file["frequencies"][:CANDIDATES]
-        levels = decibels(np.array([density[bin] for bin in file["bins"][:CANDIDATES]]))
+        bins = [bin for bin in file["bins"][:CANDIDATES] if bin >= 0]
+        found = file["frequencies"][: len(bins)]
+        levels = decibels(np.array([density[bin] for bin in bins]))
         axes.plot(found[:MOST_LABELS], levels[:MOST_LABELS], "C1.")
         label_peaks(axes, found, levels)
         axes.set(ylabel="power spectral density, dB", title="Welch's spectrum")
@@ -79,8 +94,30 @@ def welch(result: Result) -> Panel:
     return draw
 
 
-def spectrogram(result: Result) -> Panel:
-    file = result.file
+def show_levels(axes: Any, result: Result, levels: Any, low: float, high: float, name: str) -> None:
+    # A few deep troughs would otherwise take most of the colours.
+    known, times = levels[np.isfinite(levels)], result.file["times"]
+    least, most = np.percentile(known, [10, 100]) if known.size else (0, 0)
+    first, last = times[0], times[-1]
+    half = (last - first) / (len(times) - 1) / 2 if len(times) > 1 else first
+    image = axes.imshow(
+        levels,
+        origin="lower",
+        extent=(first - half, last + half, low, high),
+        aspect="auto",
+        interpolation="nearest",
+        vmin=np.clip(least, most - RANGE_DB, most - 10),
+    )
+    axes.figure.colorbar(image, ax=axes, label=f"{name}, dB")
+    axes.ticklabel_format(useOffset=False)
+    axes.set_ylim(low - (high - low) / 50, high + (high - low) / 50)
+    time = "time, " + ("samples" if result.figures["rate"] == 1 else "s")
+    axes.set(
+        xlabel="time" if result.option("--time-column") else time, ylabel=frequency_label(result)
+    )
+
+
+def lines_by_frame(result: Result, file: Any) -> Panel:
     frames, width = file["bins"].shape
 
     def lines() -> Iterator[tuple[Any, Any, Any]]:
@@ -101,31 +138,57 @@ def spectrogram(result: Result) -> Panel:
         for frame, frequencies, amplitudes in lines():
             pixel = pixel_of(frequencies, low, high, rows) * columns + frame * columns // frames
             np.fmax.at(strongest, pixel, amplitudes)
-        levels = level(strongest).reshape(rows, columns)
-        # A few deep troughs would otherwise take most of the colours.
-        known = levels[np.isfinite(levels)]
-        least, most = np.percentile(known, [10, 100]) if known.size else (0, 0)
-        first, last = file["times"][0], file["times"][-1]
-        half = (last - first) / (frames - 1) / 2 if frames > 1 else first
-        image = axes.imshow(
-            levels,
-            origin="lower",
-            extent=(first - half, last + half, low, high),
-            aspect="auto",
-            interpolation="nearest",
-            vmin=np.clip(least, most - RANGE_DB, most - 10),
-        )
-        axes.figure.colorbar(image, ax=axes, label="amplitude, dB")
-        axes.ticklabel_format(useOffset=False)
-        axes.set_ylim(low - (high - low) / 50, high + (high - low) / 50)
-        time = "time, " + ("samples" if result.figures["rate"] == 1 else "s")
-        time = "time" if result.option("--time-column") else time
-        axes.set(xlabel=time, ylabel=frequency_label(result), title="frame by frame")
+        show_levels(axes, result, level(strongest).reshape(rows, columns), low, high, "amplitude")
+        axes.set_title("frame by frame")
+
+    return draw
+
+
+def spectrogram(result: Result, file: Any) -> Panel:
+    density, frequencies = file["spectrogram"], file["psd_frequencies"]
+    frames, bins = density.shape
+
+    def draw(axes: Any) -> None:
+        # A complex signal's negative frequencies come last.
+        lowest = (bins + 1) // 2 % bins if frequencies[-1] < frequencies[0] else 0
+        low, high = frequencies[lowest], frequencies[lowest - 1]
+        columns, starts = min(frames, PIXELS), range(0, bins, stride(bins, PIXELS))
+        strongest = np.zeros((columns, len(starts)))
+        for piece in pieces(frames, bins):
+            rows = np.maximum.reduceat(np.roll(density[piece], -lowest, 1), starts, 1)
+            np.maximum.at(strongest, np.arange(piece.start, piece.stop) * columns // frames, rows)
+        half = (high - low) / (bins - 1) / 2 if bins > 1 else 0.5
+        show_levels(axes, result, decibels(strongest.T), low - half, high + half, "density")
+        axes.set_title("spectrogram")
+
+    return draw
+
+
+def panel_for(result: Result, file: Any) -> Panel:
+    if "spectrogram" in file:
+        return spectrogram(result, file)
+    kind = lines_by_frame if "times" in file else welch if "psd" in file else largest_lines
+    return kind(result, file)
+
+
+def channel_panel(result: Result, channel: int, count: int) -> Panel:
+    file = {
+        name: dataset if name in SHARED_BY_CHANNELS else OneChannel(dataset, channel)
+        for name, dataset in result.file.items()
+    }
+    names = result.figures.get("columns")
+    name = printable(names[channel]) if names else f"channel {channel + 1} of {count}"
+
+    def draw(axes: Any) -> None:
+        panel_for(result, file)(axes)
+        axes.set_title(f"{name}: {axes.get_title()}")
 
     return draw
 
 
 def sfft(result: Result) -> list[Panel]:
-    if "times" in result.file:
-        return [spectrogram(result)]
-    return [welch(result) if "psd" in result.file else largest_lines(result)]
+    file = result.file
+    main = file["spectrogram" if "spectrogram" in file else "bins"]
+    if main.ndim == 1 + ("times" in file):
+        return [panel_for(result, file)]
+    return [channel_panel(result, i, len(main)) for i in range(min(len(main), MOST_CHANNELS))]
