@@ -138,7 +138,7 @@ def write(file: Any, sources: list[Source]) -> tuple[int, ...]:
 
 
 def convert(
-    inputs: list[str], output: Path, columns: str | None, id_column: str | None
+    inputs: list[str], output: Path, columns: str | None, id_column: str | None = None
 ) -> tuple[int, ...]:
     check_order(inputs)
     if output.suffix.lower() not in ("", ".h5", ".hdf5", ".hdf", ".he5"):
