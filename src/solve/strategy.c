@@ -118,8 +118,8 @@ static bool factor_within_budget(ar_system *s, ar_attempt attempt) {
         (attempt == AR_CHEAP_FACTORS && s->is_dominant && entries >= FEWEST_ENTRIES_TO_ITERATE))
         return true;
     if (attempt == AR_CHEAP_FACTORS && s->order <= LARGEST_CHEAP_DENSE) return factor(s, INFINITY);
-    /* Diffusion is multigrid's own ground, but for a narrow band. */
-    if (attempt == AR_CHEAP_FACTORS && s->is_z_matrix && s->symmetric && suits_multigrid(s) &&
+    /* Diffusion, with a flow too, is multigrid's own ground, but for a narrow band. */
+    if (attempt == AR_CHEAP_FACTORS && s->is_z_matrix && suits_multigrid(s) &&
         s->properties.bandwidth > NARROW_BAND)
         return true;
     return entries > BUDGETS[attempt].entries ||

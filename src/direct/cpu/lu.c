@@ -7,7 +7,8 @@ void dgetrf_(const int *m, const int *n, double *a, const int *lda, int *pivots,
 void dlaswp_(const int *n, double *a, const int *lda, const int *first, const int *last,
              const int *pivots, const int *step);
 
-enum { LARGEST_ON_ONE_THREAD = 128 };
+/* The library's threads must first win the cores from ours, which spin for some milliseconds. */
+enum { LARGEST_ON_ONE_THREAD = 768 };
 static const int ONE = 1;
 
 /* Gives the limit to restore. */
