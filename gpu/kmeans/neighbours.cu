@@ -56,6 +56,6 @@ __global__ __launch_bounds__(WALKERS) void neighbours_kernel(const __grid_consta
 
 void AR_VARIANT(ar_pick_listed)(ar_device *device, const ar_filter &f, const ar_points &points,
                                 int64_t first, const ar_neighbours &out) {
-    launch_strided(device, neighbours_kernel, ar_ceil_div(f.rows, WALKERS / WARP * POINTS), WALKERS, 0, f,
-                   points, first, out);
+    launch_strided(device, neighbours_kernel, ar_ceil_div(f.rows, WALKERS / WARP * POINTS), WALKERS,
+                   0, f, points, first, out);
 }

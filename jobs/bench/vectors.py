@@ -27,7 +27,9 @@ def are_nearest(points: Any, centroids: Any, labels: Any) -> bool:
     """Tries the first rows, in doubles."""
     distances = torch.cdist(points[:2000].double(), centroids.double())
     chosen = distances.gather(1, labels[:2000].long().reshape(2000, -1))
-    return torch.allclose(chosen, distances.topk(chosen.shape[1], largest=False)[0], atol=1e-4)
+    return bool(
+        torch.allclose(chosen, distances.topk(chosen.shape[1], largest=False)[0], atol=1e-4)
+    )
 
 
 def report_fit(work: str, fit: Any, other: float) -> None:
@@ -57,7 +59,8 @@ def time_labelling(points: Any, k: int) -> None:
         scores = (torch.addmm(terms, part, scaled) for part in half.split(1 << 16))
         return [part.topk(count) if count > 1 else part.argmax(1) for part in scores]
 
-    for count, options in (1, {}), (8, {"nearest": 8}):
+    for count in 1, 8:
+        options: dict[str, Any] = {"nearest": count} if count > 1 else {}
         label = functools.partial(anyrank.kmeans, points, model=centroids, **options)
         right = are_nearest(
             points, centroids, label().nearest_labels if options else label().labels

@@ -48,6 +48,7 @@ double ar_largest_coordinate(const ar_kmeans *p) {
 
 /* Sums are taken in units of the column's largest value, so that they cannot overflow. */
 bool ar_column_moments(const ar_kmeans *p, const double *mean, double *out) {
+    if (p->points.starts) return ar_sparse_moments(p, mean, out);
     ar_device *device = &p->ctx->device;
     const ar_scope scope = ar_scope_begin(device);
     const int d = p->columns;

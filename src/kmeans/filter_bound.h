@@ -56,10 +56,10 @@ static inline double ar_filter_scale(double reach) {
 static inline ar_filter_errors ar_errors_of_filter(int columns, double scale, double copy_epsilon,
                                                    double copy_tiny, double column_loss) {
     const double root = sqrt((double)columns);
-    const ar_filter_errors errors = {(ar_score)(1.5 * (columns + 32) * column_loss),
-                                     (ar_score)(0.51 * copy_epsilon), (ar_score)(0.51 * root * copy_tiny),
-                                     (ar_score)((0.52 * columns + 4) * AR_EPSILON),
-                                     (ar_score)(2 * root * sqrt((double)AR_SMALLEST) * scale)};
+    const ar_filter_errors errors = {
+        (ar_score)(1.5 * (columns + 32) * column_loss), (ar_score)(0.51 * copy_epsilon),
+        (ar_score)(0.51 * root * copy_tiny), (ar_score)((0.52 * columns + 4) * AR_EPSILON),
+        (ar_score)(2 * root * sqrt((double)AR_SMALLEST) * scale)};
     return errors;
 }
 

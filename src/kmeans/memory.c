@@ -40,12 +40,13 @@ static void choose_search(ar_kmeans *p) {
 static double other_bytes(const ar_kmeans *p) {
     const anyrank_kmeans_options *o = p->options;
     const double size = (double)ar_type_bytes(p->type), width = ar_seeding_width(p);
-    const double each = (o->restarts > 1 ? 8 : 4) + (width > 0 ? 8 + 2 * size : size) +
-                        (o->metric == ANYRANK_COSINE ? 2 * size : 0) +
-                        (o->missing == ANYRANK_MISSING_DROP ? 12 : 0) +
-                        (o->all_distances ? size * p->clusters : 0) +
-                        (double)(o->nearest + (o->max_size ? ar_choices_of(p) + 3 : 0)) * (4 + size) +
-                        4 * p->by_tree;
+    const double each =
+        (o->restarts > 1 ? 8 : 4) + (width > 0 ? 8 + 2 * size : size) +
+        (o->metric == ANYRANK_COSINE ? 2 * size : 0) +
+        (o->missing == ANYRANK_MISSING_DROP ? 12 : 0) +
+        (o->all_distances ? size * p->clusters : 0) +
+        (double)(o->nearest + (o->max_size ? ar_choices_of(p) + 3 : 0)) * (4 + size) +
+        4 * p->by_tree;
     return each * (double)p->store->stored.rows +
            size * p->columns * (16.0 * p->clusters + 4 * width);
 }

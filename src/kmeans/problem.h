@@ -73,6 +73,8 @@ bool ar_open_search(ar_kmeans *);
 
 /* sparse.c: checks them, and makes them resident or else dense. */
 bool ar_take_sparse_points(ar_kmeans *);
+/* sparse.c: what ar_column_moments gives, roughly. */
+bool ar_sparse_moments(const ar_kmeans *, const double *mean, double *out);
 /* sparse.c. Local. Applies their encoding. */
 void ar_decode_sparse_points(ar_kmeans *);
 

@@ -1,6 +1,7 @@
 /* Sparse points stay so, unless they are too full for that to pay or an option needs them dense. */
 #include "kmeans/problem.h"
 
+#include "base/portable.h"
 #include "kmeans/sparse_kernels.h"
 #include "mpi/collective.h"
 #include "runtime/arrays.h"
@@ -94,4 +95,32 @@ void ar_decode_sparse_points(ar_kmeans *p) {
     AR_KERNELS(sparse_points, device, p->type)->map_entries(device, &points, entries);
     p->store->stored.data = entries, p->store->may_overwrite = true;
     p->points.encoding = (ar_encoding){0};
+}
+
+/* Only the stop tests use them, so one word for each column will do, where an exact sum has dozens.
+ */
+bool ar_sparse_moments(const ar_kmeans *p, const double *mean, double *out) {
+    ar_device *device = &p->ctx->device;
+    const ar_scope scope = ar_scope_begin(device);
+    const int64_t d = p->columns;
+    const double room = ldexp(1, (60 - ilogb((double)p->rows)) / (mean ? 2 : 1));
+    double *factors = ar_allocate(device, AR_HOST, d, sizeof *factors);
+    int64_t *sums = ar_zeroed(device, AR_BACKEND, d, sizeof *sums),
+            *totals = ar_allocate(device, AR_HOST, d, sizeof *totals);
+    if (!ar_agree(&p->ctx->comm) || !totals) return false;
+    for (int c = 0; c < d; c++)
+        factors[c] =
+            room / fmax(ar_from_order_key(ar_max(p->ranges[c].most, p->ranges[c].negated_least)),
+                        0x1p-900);
+    AR_KERNELS(sparse_points, device, p->type)
+        ->add_powers(device, &p->points, ar_upload(device, factors, d, sizeof *factors), mean,
+                     sums);
+    ar_fetch(device, totals, sums, d * (int64_t)sizeof *totals);
+    const bool added = ar_add_words(&p->ctx->comm, totals, d);
+    for (int c = 0; c < d; c++) {
+        const double average = (double)totals[c] / (double)p->rows / factors[c];
+        out[c] = mean ? sqrt(fmax(average / factors[c] - mean[c] * mean[c], 0)) : average;
+    }
+    ar_scope_end(device, scope);
+    return added;
 }

@@ -11,7 +11,7 @@
 #ifdef __CUDACC__
 enum { TILE = 1, MOST_SCORES = 1 << 25 };
 #else
-enum { TILE = 16, MOST_SCORES = 1 << 18 };
+enum { TILE = 16, AHEAD = 24, MOST_SCORES = 1 << 18 };
 #endif
 
 #define FOR_ENTRIES(p, row, entry)                                                                 \
@@ -117,25 +117,15 @@ AR_INLINE void ar_add_limbs(int64_t *limbs, ar_limb_split split, int sign) {
             ar_add_word(limbs + split.first + i, (int64_t)sign * split.amounts[i]);
 }
 
-AR_INLINE void ar_add_term(ar_sum *sum, double term) {
-    if (term != 0) ar_add_limbs(sum->limbs, ar_split_into_limbs(term, AR_LOWEST_BIT), 1);
-}
-
-/* All rows add the term of a 0, and each entry trades it for its own. As in `relabel`, no work is
- * declared, so that a CPU takes one thread and needs no atomic additions. */
-static void add_moments(ar_device *device, const ar_points *points, const double *shift,
-                        const double *factor, bool squared, ar_sum *sums) {
+/* As in `relabel`, no work is declared, so that a CPU takes one thread and needs no atomic
+ * additions. */
+static void add_powers(ar_device *device, const ar_points *points, const double *factors,
+                       bool squared, int64_t *sums) {
     const ar_points p = *points;
-    FOR_EACH(device, c, p.columns, 16, {
-        const double term = ar_moment(0, shift[c], factor[c], squared), all = term * (double)p.rows;
-        ar_add_term(sums + c, all), ar_add_term(sums + c, fma(term, (double)p.rows, -all));
-    });
     FOR_EACH(
         device, row, p.rows, 0, FOR_ENTRIES (&p, row, entry) {
-            const int64_t c = p.indices[entry];
-            ar_add_term(sums + c,
-                        ar_moment(ar_entry_value(&p, entry), shift[c], factor[c], squared));
-            ar_add_term(sums + c, -ar_moment(0, shift[c], factor[c], squared));
+            const double x = ar_entry_value(&p, entry) * factors[p.indices[entry]];
+            ar_add_word(sums + p.indices[entry], (int64_t)rint(squared ? x * x : x));
         });
 }
 
@@ -269,6 +259,9 @@ AR_INLINE void ar_multiply_tile(const ar_points *p, const ar_scored_centroids *t
         const double x = ar_entry_value(p, entry);
         const real *c = centroids + p->indices[entry] * t->stride;
 #ifndef __CUDACC__
+        const real *coming =
+            centroids + p->indices[ar_smaller(entry + AHEAD, p->starts[p->rows] - 1)] * t->stride;
+        __builtin_prefetch(coming), __builtin_prefetch(coming + TILE - 1);
 #pragma omp simd
 #endif
         for (int j = 0; j < TILE; j++)
@@ -413,9 +406,9 @@ static void measure_all(ar_device *device, const ar_points *points, const void *
 
 static void adapt(ar_kmeans_kernels *k) {
     k->decode = decode, k->find_norms = find_norms, k->find_ranges = find_ranges;
-    k->add_moments = add_moments, k->assign = assign, k->relabel = relabel, k->reassign = reassign;
+    k->assign = assign, k->relabel = relabel, k->reassign = reassign;
     k->measure = measure, k->measure_all = measure_all;
 }
 
 const ar_sparse_points_kernels AR_VARIANT(ar_sparse_points_kernels) = {
-    find_malformed, find_infinite, map_entries, adapt};
+    find_malformed, find_infinite, map_entries, add_powers, adapt};

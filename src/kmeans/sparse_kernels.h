@@ -11,6 +11,9 @@ typedef struct {
     int64_t (*find_infinite)(ar_device *, const ar_points *);
     /* Writes the entries with their encoding applied. */
     void (*map_entries)(ar_device *, const ar_points *, void *out);
+    /* Adds each entry times its column's factor, or the square of that, rounded to an integer. */
+    void (*add_powers)(ar_device *, const ar_points *, const double *factors, bool squared,
+                       int64_t *sums);
     /* Replaces the entries of a table that read points. Plain dense points still serve `decode`,
      * `find_norms` and `find_ranges`. */
     void (*adapt)(ar_kmeans_kernels *);

@@ -1,5 +1,6 @@
 """Parquet and Arrow files for `read`. Each rank decodes only the row groups that it keeps."""
 
+import functools
 import os
 import warnings
 from collections.abc import Callable, Sequence
@@ -35,8 +36,8 @@ def _pieces(source: Any) -> list[_Piece]:
                 source,
                 file.schema_arrow,
                 file.metadata.row_group(i).num_rows,
-                lambda names, i=i: file.iter_batches(row_groups=[i], columns=names),
-            )  # type: ignore[misc]
+                functools.partial(file.iter_batches, 1 << 16, [i]),
+            )
             for i in range(file.num_row_groups)
         ]
     table = (pa.ipc.open_file if start == b"ARROW1" else pa.ipc.open_stream)(mapped).read_all()

@@ -63,7 +63,7 @@ def largest_lines(result: Result, file: Any) -> Panel:
 
     def draw(axes: Any) -> None:
         found = sum(np.count_nonzero(file["bins"][piece] >= 0) for piece in pieces(len(amplitudes)))
-        x, _, y = envelope(found, lambda rows: (frequencies[rows], amplitudes[rows]))
+        x, _, y = envelope(int(found), lambda rows: (frequencies[rows], amplitudes[rows]))
         y = level(y)
         floor = limits([y[np.isfinite(y)]])[0] - 20
         axes.vlines(x, floor, y, linewidth=1)
