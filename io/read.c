@@ -168,7 +168,7 @@ static void give_info(const ar_reading *r, ar_scope scope, anyrank_source_info *
             device, r->names.many ? r->names.paths : NULL, info.file_count);
         info.file_rows = r->file_rows;
         info.column_names = (const char *const *)ar_copy_texts(
-            device, (const char *const *)r->column_names, count_names(r->array));
+            device, (const char *const *)r->column_names, r->array ? count_names(r->array) : 0);
         ar_keep(device, info.files, owner), ar_keep(device, info.file_rows, owner),
             ar_keep(device, info.column_names, owner);
     }

@@ -46,7 +46,7 @@ static bool eliminate(ar_device *device, const dense_factors *d) {
                                        (ar_range){column, ar_min(column + piece, n)});
             ar_heed_cancel(device);
         }
-        ar_show_share(device, panel.end, n);
+        ar_show_share(device, (double)panel.end, (double)n);
     }
     return true;
 }

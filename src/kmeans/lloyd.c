@@ -110,7 +110,7 @@ static bool prepare(group *g) {
         prepare_update(l, scalars++,
                        g->by_changes ? l->changes.packing.totals : g->words.total + words);
     }
-    return ar_agree(&g->ctx->comm);
+    return ar_agree(&g->ctx->comm) && g->begin->scalars;
 }
 
 static bool queue_assignment(lloyd *l) {
@@ -313,7 +313,7 @@ static bool loop(group *g) {
 bool ar_lloyd(const ar_kmeans *p, ar_kmeans_starts *starts, int count) {
     ar_device *device = &p->ctx->device;
     const ar_scope scope = ar_scope_begin(device);
-    lloyd members[AR_MOST_TOGETHER];
+    lloyd members[AR_MOST_TOGETHER] = {0};
     group g = {p->ctx, members, members + count, .only_queues = true};
     for (int i = 0; i < count; i++) {
         members[i] = (lloyd){&p[i], &starts[i], .run = &starts[i].run};

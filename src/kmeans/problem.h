@@ -10,13 +10,14 @@ typedef struct ar_kmeans {
     anyrank_context *ctx;
     const anyrank_kmeans_options *options;
     const ar_kmeans_kernels *kernels;
-    anyrank_type type;
     anyrank_array like;    /* of the labels: the input's axes that count points, and its split */
     anyrank_array weights; /* one for each of the input's points, or absent */
     anyrank_array start;   /* a replicated copy of the starting centroids, or absent */
     int64_t rows;          /* in use, over all ranks */
     int columns, clusters; /* in a sweep, first the largest k and then the one being fitted */
-    bool fitting;          /* false when the centroids are given and only label */
+    anyrank_type type;
+    bool fitting; /* false when the centroids are given and only label */
+    bool by_tree; /* in place of `search` */
 
     /* Working points are (input - mean) / (scale unit), and for cosine then of length 1. `unit` is
      * a power of two that keeps squares in range; `weight_unit` one that keeps weights below 1. */
@@ -27,7 +28,6 @@ typedef struct ar_kmeans {
     double *column_means;    /* in the input's units; NULL while they are unknown */
     ar_column_range *ranges; /* host: of the working points' columns, then of the weights */
     ar_search search;
-    bool by_tree; /* in place of that search */
 
     /* Where rows were dropped: each point's place among the rank's input; also on the host. */
     const int64_t *places, *host_places;

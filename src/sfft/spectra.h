@@ -34,7 +34,7 @@ AR_INLINE int64_t ar_frequency_of(const ar_spectra *s, int64_t bin) {
 }
 
 AR_INLINE bool ar_is_in_band(const ar_spectra *s, int64_t bin) {
-    return (ar_frequency_of(s, bin) >= s->lowest) & (ar_frequency_of(s, bin) <= s->highest);
+    return ar_frequency_of(s, bin) >= s->lowest && ar_frequency_of(s, bin) <= s->highest;
 }
 
 AR_INLINE int ar_images_of(const ar_spectra *s, int64_t bin) {
@@ -165,7 +165,7 @@ AR_INLINE ar_peak ar_rank_bin(const ar_spectra *s, int64_t spectrum, int64_t bin
             peak.power = (real)(line->power * unit * unit), peak.offset = (real)line->offset;
         return peak;
     }
-    const bool competes = (own > (real)s->floor) & ar_is_in_band(s, bin);
+    const bool competes = own > (real)s->floor && ar_is_in_band(s, bin);
     if (!s->peaks) return peak.power = competes ? own : -1, peak;
     if (AR_HALF_BIN_GAIN * own < least || !competes) return peak;
     const ar_real_pair *value =

@@ -36,8 +36,8 @@ typedef struct {
     int64_t iterations;     /* if not negative, exactly this many, with no stop test */
 
     bool distances;        /* also return each point's distance to its centroid */
-    anyrank_switch filter; /* narrow the candidates by a matrix product; never changes a label */
     bool overwrite_points; /* scaling may work in place, which saves a copy of the points */
+    anyrank_switch filter; /* narrow the candidates by a matrix product; never changes a label */
 
     int64_t all_distances; /* if not 0, also return the distances to every centroid */
     int64_t nearest;       /* also return this many nearest centroids for each point */

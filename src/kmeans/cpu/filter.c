@@ -345,10 +345,10 @@ static void measure_shortlist(const chunk *c, const standing *s, const shortlist
 void AR_VARIANT(ar_filter_neighbours)(ar_device *device, const ar_search *search,
                                       const void *centroids, int count, const ar_neighbours *out) {
     const int64_t rows = search->points.rows;
-    const int threads = threads_for(device, ar_times(rows * search->points.columns, count));
     AR_VARIANT(ar_load_filter)(device, search, centroids, count, NULL);
     const int blas_threads = limit_blas_threads(1);
-#pragma omp parallel for schedule(guided) num_threads(blas_callers(threads))
+#pragma omp parallel for schedule(guided)                                                          \
+    num_threads(blas_callers(threads_for(device, ar_times(rows * search->points.columns, count))))
     for (int64_t begin = 0; begin < rows; begin += CHUNK) {
         chunk c;
         shortlist lists[CHUNK];

@@ -33,7 +33,7 @@ static void rank_bins(const picker *p) {
         const int frequency = bin < half ? bin : bin - bins;
         const real share = shares[bin] =
             ar_share_of((ar_real_pair){x[2L * bin], x[2L * bin + 1]}, unit);
-        ranks[bin] = (share > floor) & (frequency >= lowest) & (frequency <= highest) ? share : 0;
+        ranks[bin] = ((share > floor) & (frequency >= lowest) & (frequency <= highest)) ? share : 0;
         total += share;
     }
     s->energies[p->spectrum] = ar_group_energy(s, p->spectrum, 0, unit, total);
@@ -42,7 +42,7 @@ static void rank_bins(const picker *p) {
     for (int bin = AR_END_BINS; bin < bins - AR_END_BINS; bin++) {
         const real before = shares[bin - 1], own = ranks[bin], after = shares[bin + 1],
                    power = ar_interpolate(before, own, after).power;
-        ranks[bin] = (own > before) & (own >= after) ? power : 0;
+        ranks[bin] = ((own > before) & (own >= after)) ? power : 0;
     }
     for (int i = 0; i < ar_min(AR_END_BINS, bins); i++)
         ranks[i] = ranks[bins - 1 - i] = 0;
