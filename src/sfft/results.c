@@ -52,14 +52,6 @@ static double bytes_of(const anyrank_array *a) {
     return (double)a->rows * (double)ar_row_items(a) * (double)ar_type_bytes(a->type);
 }
 
-static bool reserve(const ar_sfft *p, ar_space space, double bytes, const char *what) {
-    ar_device *device = &p->ctx->device;
-    const bool on_gpu = space == AR_BACKEND && device->backend->memory == ANYRANK_DEVICE;
-    return ar_reserve(p->ctx, space, bytes, what) &&
-           (!on_gpu || (p->ctx->comm.ranks == 1 && device->pool.allocate) ||
-            ar_reserve(p->ctx, AR_HOST, bytes, what));
-}
-
 bool ar_begin_results(ar_sfft *p, bool on_host, anyrank_sfft_result *r) {
     enum { LINE_BYTES = 5 * sizeof(double) + sizeof(ar_complex) };
     const anyrank_sfft_options *o = &p->options;
@@ -68,14 +60,17 @@ bool ar_begin_results(ar_sfft *p, bool on_host, anyrank_sfft_result *r) {
     const anyrank_array lines = form_of(p, ANYRANK_U8, o->frame && !o->average, p->wanted),
                         spectrogram =
                             form_of(p, ar_precision(p->signal.type), true, ar_bin_count(p));
-    if (!reserve(p, space, LINE_BYTES * bytes_of(&lines) + o->spectrogram * bytes_of(&spectrogram),
-                 o->spectrogram ? "the spectrogram" : "the table of lines"))
-        return false;
+    const double bytes = LINE_BYTES * bytes_of(&lines) + o->spectrogram * bytes_of(&spectrogram);
+    const char *what = o->spectrogram ? "the spectrogram" : "the table of lines";
+    if (!ar_reserve(p->ctx, space, bytes, what)) return false;
     if (o->spectrogram) p->spectrogram = (r->spectrogram = placed(p, spectrogram, space)).data;
     if (p->wanted && (ar_has_rows(p) || p->channels))
         new_line_tables(p, p->wanted, ar_has_rows(p) && ar_picks_in_place(p) ? space : AR_HOST, r);
     if (o->average) r->psd = placed(p, form_of(p, ANYRANK_F64, false, ar_bin_count(p)), AR_HOST);
-    return ar_agree(&p->ctx->comm);
+    if (on_host || p->signal.memory == ANYRANK_HOST) return ar_agree(&p->ctx->comm);
+    const bool fetched =
+        ar_is_pooled(&p->ctx->device, o->spectrogram ? p->spectrogram : r->bins.data);
+    return ar_reserve(p->ctx, AR_HOST, fetched ? bytes : 0, what);
 }
 
 void ar_tabulate(const ar_sfft *p, const ar_line *lines, int64_t first_row, int64_t rows,
