@@ -18,6 +18,8 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if "gpu" in item.fixturenames:  # so that -k gpu finds it, whatever its name
             item.extra_keyword_matches.add("gpu")
+        if "backend" in item.fixturenames:
+            item.add_marker(pytest.mark.in_process)
         if "large" in item.keywords and not config.getoption("--large"):
             item.add_marker(pytest.mark.skip(reason="large; pass --large"))
 
