@@ -56,12 +56,6 @@ ar_reduction ar_new_reduction(ar_comm *comm, int64_t count) {
         count, comm->nccl ? ar_zeroed(device, AR_PINNED, 2, FLAG_BYTES) : NULL};
 }
 
-void ar_free_reduction(ar_comm *comm, const ar_reduction *r) {
-    ar_free(comm->device, r->mine);
-    ar_free(comm->device, r->total);
-    ar_free(comm->device, r->flags);
-}
-
 bool ar_queue_reduction(ar_comm *comm, const ar_reduction *r) {
     if (!ar_may_communicate(comm)) return false;
     if (comm->nccl) add_by_nccl(comm, AR_WORDS, r->mine, r->total, r->count + AR_FLAG_WORDS);

@@ -18,7 +18,6 @@ typedef struct {
 
 /* Local. `mine` starts at 0. */
 ar_reduction ar_new_reduction(ar_comm *, int64_t count);
-void ar_free_reduction(ar_comm *, const ar_reduction *);
 
 /* Both are false once the ranks have agreed on an error. */
 bool ar_queue_reduction(ar_comm *, const ar_reduction *);

@@ -11,6 +11,9 @@
 namespace {
 
 constexpr int THREADS = 128;
+/* So few warps fit that they cannot hide the memory's latency, unless they ask this many rows
+ * ahead. */
+constexpr int AHEAD = 6;
 /* With so few rows, every warp's atomics would queue on the same few totals. */
 constexpr int PRIVATE_ROWS = 64;
 
@@ -99,6 +102,8 @@ __global__ __launch_bounds__(THREADS, resident(COLUMNS, PARTS << SUBTRACTING)) v
                     const int64_t start = (top + row) * p.pitch + p.first + first;
                     const auto *own = static_cast<const decltype(item) *>(p.matrix.values) + start;
                     if (adjacent) {
+                        if (row + AHEAD < height && width > 0)
+                            prefetch_to_l2(own + AHEAD * p.pitch);
                         if (row < height && width > 0)
                             stored[r] = *reinterpret_cast<const Run *>(own);
                         continue;

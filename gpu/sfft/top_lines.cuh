@@ -1,7 +1,8 @@
 /* A warp picks a spectrum's best bins or peaks, with no help from the host.
  *
- * The bins are cut into groups, of which each knows its best. The warp takes the best group's, and
- * searches that group for its next, again and again. All lanes take the same decisions and store
+ * The bins are cut into groups, of which each knows its best and a bound on its others. The warp
+ * takes the best group's, again and again, and searches a group anew only when its bound leads. A
+ * short spectrum's ranks stay in shared memory instead. All lanes take the same decisions and store
  * the same values. */
 #pragma once
 
@@ -10,214 +11,254 @@
 
 namespace {
 
+constexpr int PICKING_WARPS = 4, LONGEST_SHORT = WARP * WARP;
+
+/* A bin, or a bound on a group's bins, which then stands at the first of them. */
 struct Contender {
-    real power; /* -1 if there is none */
-    int32_t bin;
+    real power = -1;
+    int key = 0;
+
+    __device__ static Contender of_bin(real power, int bin) {
+        return {power, 2 * bin + 1};
+    }
+    __device__ int bin() const {
+        return key / 2;
+    }
+    __device__ bool is_bound() const {
+        return key % 2 == 0;
+    }
+    __device__ bool beats(Contender other) const {
+        return power > other.power || (power == other.power && key < other.key);
+    }
 };
 
-AR_INLINE Contender contender_of(double power, int64_t bin) {
-    const Contender made = {(real)power, (int32_t)bin};
-    return made;
-}
-
-AR_INLINE bool beats(Contender a, Contender b) {
-    return (a.power > b.power) | ((a.power == b.power) & (a.bin < b.bin));
-}
-
-AR_INLINE Contender team_best(Contender own) {
-    real best = own.power;
+__device__ inline real warp_largest(real own) {
     if constexpr (sizeof(real) == 4)
-        best = __int_as_float(warp_most(__float_as_int(best)));
+        own = __int_as_float(warp_most(__float_as_int(own)));
     else
         for (int apart = WARP / 2; apart; apart /= 2)
-            best = fmax(best, __shfl_xor_sync(ALL_LANES, best, apart));
-    return {best, -warp_most(own.power == best ? -own.bin : INT_MIN)};
+            own = fmax(own, __shfl_xor_sync(ALL_LANES, own, apart));
+    return own;
 }
 
-AR_INLINE double team_total(double own) {
+__device__ inline Contender warp_best(Contender own) {
+    const real best = warp_largest(own.power);
+    return {best, -warp_most(own.power == best ? -own.key : -INT_MAX)};
+}
+
+__device__ inline double warp_sum(double own) {
     for (int apart = WARP / 2; apart; apart /= 2)
         own += __shfl_xor_sync(ALL_LANES, own, apart);
     return own;
 }
 
 /* One spectrum, as one lane sees it. */
-struct Team {
+struct Picker {
     const ar_spectra *s;
     int64_t spectrum;
-    const ar_real_pair *values;
-    ar_bin_group *maxima;
     real unit;
-    int lane, groups, group_size;
-    double shares; /* of the bins that the lane has surveyed */
+    int lane, bins, groups, group_size;
+    double shares = 0; /* of the bins that the lane has seen */
+
+    __device__ Picker(const ar_spectra *all, int64_t number)
+        : s(all), spectrum(number), unit(ar_unit_of(all, number)), lane(threadIdx.x % WARP),
+          bins(int(all->bins)), groups(int(all->groups)), group_size(int(all->group_size)) {}
+
+    __device__ ar_bin_group &group(int number) const {
+        return s->maxima[spectrum * groups + number];
+    }
+    __device__ ar_pick *row() const {
+        return s->picks + spectrum * s->room;
+    }
+    __device__ real share_at(int bin) const {
+        return ar_share_of(static_cast<const ar_real_pair *>(s->values)[spectrum * bins + bin],
+                           unit);
+    }
+    __device__ real rank(int bin, real share, real least) const {
+        return ar_rank_bin(s, spectrum, bin, share, unit, least).power;
+    }
+
+    /* Calls see(bin, share) for the lane's bins from `first` to `end`. */
+    template <typename See> __device__ void walk(int first, int end, See see) {
+        constexpr int TOGETHER = 4;
+        real sum = 0;
+        int bin = first + lane;
+#pragma unroll 1
+        for (; bin + (TOGETHER - 1) * WARP < end; bin += TOGETHER * WARP) {
+            real own[TOGETHER];
+#pragma unroll
+            for (int i = 0; i < TOGETHER; i++)
+                sum += own[i] = share_at(bin + i * WARP);
+#pragma unroll
+            for (int i = 0; i < TOGETHER; i++)
+                see(bin + i * WARP, own[i]);
+        }
+#pragma unroll 1
+        for (; bin < end; bin += WARP) {
+            const real own = share_at(bin);
+            sum += own, see(bin, own);
+        }
+        shares += sum;
+    }
+
+    /* Gives the best of a group's bins that `ceiling` beats, and notes a bound on the others. */
+    __device__ Contender search(int number, Contender ceiling) {
+        Contender best;
+        real second = -1;
+        walk(number * group_size, min(number * group_size + group_size, bins),
+             [&](int bin, real share) {
+                 const Contender next = Contender::of_bin(rank(bin, share, best.power), bin);
+                 const real unranked = s->peaks ? AR_HALF_BIN_GAIN * share : -1;
+                 if (next.power < 0 && unranked < best.power) second = fmax(second, unranked);
+                 if (next.power < 0 || !ceiling.beats(next)) return;
+                 second = fmax(second, fmin(next.power, best.power));
+                 if (next.power > best.power) best = next;
+             });
+        const Contender all = warp_best(best);
+        group(number).rest = warp_largest(best.key == all.key ? second : best.power);
+        return all;
+    }
+
+    __device__ void note(int number, Contender best) const {
+        group(number).best = {best.power, best.key};
+    }
+
+    __device__ void survey(int number) {
+        const Contender best = search(number, {INFINITY, -1});
+        note(number, best), group(number).top = best.power;
+    }
+
+    __device__ Contender best_of_groups(int first, int step) const {
+        Contender best;
+#pragma unroll 8
+        for (int number = first; number < groups; number += step)
+            if (const ar_ranked_bin next = group(number).best; real(next.power) > best.power)
+                best = {real(next.power), int(next.bin)};
+        return best;
+    }
+
+    __device__ void store_energy() const {
+        s->energies[spectrum] = ar_group_energy(s, spectrum, 0, unit, warp_sum(shares));
+    }
 };
 
-AR_INLINE Team team_for(const ar_spectra *s, int64_t spectrum, int64_t item) {
-    const Team team = {s,
-                       spectrum,
-                       (const ar_real_pair *)s->values + spectrum * s->bins,
-                       s->maxima + spectrum * s->groups,
-                       ar_unit_of(s, spectrum),
-                       (int)(item % WARP),
-                       (int)s->groups,
-                       (int)s->group_size,
-                       0};
-    return team;
-}
-
-/* The best of a group's bins that `ceiling` beats. */
-AR_INLINE Contender search_group(Team *t, int group, Contender ceiling, bool surveying) {
-    constexpr int TOGETHER = 4;
-    const int end = int(ar_smaller((group + 1L) * t->group_size, t->s->bins));
-    Contender best = {-1, -1};
-    const auto see = [&](int bin, real share) {
-        const Contender next = {
-            ar_rank_bin(t->s, t->spectrum, bin, share, t->unit, best.power).power, bin};
-        if (next.power > best.power && (surveying || beats(ceiling, next))) best = next;
-    };
-    real sum = 0;
-    int bin = group * t->group_size + t->lane;
-#pragma unroll 1
-    for (; bin + (TOGETHER - 1) * WARP < end; bin += TOGETHER * WARP) {
-        real shares[TOGETHER];
-#pragma unroll
-        for (int i = 0; i < TOGETHER; i++)
-            sum += shares[i] = ar_share_of(t->values[bin + i * WARP], t->unit);
-#pragma unroll
-        for (int i = 0; i < TOGETHER; i++)
-            see(bin + i * WARP, shares[i]);
-    }
-#pragma unroll 1
-    for (; bin < end; bin += WARP) {
-        const real share = ar_share_of(t->values[bin], t->unit);
-        sum += share, see(bin, share);
-    }
-    if (surveying) t->shares += sum;
-    return team_best(best);
-}
-
-AR_INLINE void note_best(const Team *t, int group, Contender best) {
-    t->maxima[group].best.power = best.power, t->maxima[group].best.bin = best.bin;
-}
-
-AR_INLINE void survey(Team *t, int group) {
-    const Contender best = search_group(t, group, contender_of(INFINITY, 0), true);
-    note_best(t, group, best), t->maxima[group].top = best.power;
-}
-
-/* An item is one lane of one group's warp. The end bins' peaks are not fitted yet, and stay out. */
-AR_INLINE void survey_group(const ar_spectra *s, int64_t item) {
-    const int64_t spectrum = item / WARP / s->groups;
-    const int group = (int)(item / WARP - spectrum * s->groups);
-    Team t = team_for(s, spectrum, item);
-    survey(&t, group);
-    t.maxima[group].energy = team_total(t.shares);
-}
-
-AR_INLINE Contender best_of_groups(const Team *t, int first, int step) {
-    Contender best = contender_of(-1, -1);
-#pragma unroll 8
-    for (int group = first; group < t->groups; group += step) {
-        const Contender next = contender_of(t->maxima[group].best.power, t->maxima[group].best.bin);
-        const bool wins = next.power > best.power;
-        best.power = wins ? next.power : best.power, best.bin = wins ? next.bin : best.bin;
-    }
-    return best;
-}
-
-/* Completes the survey, and gives the spectrum's energy. */
-AR_INLINE double take_stock(Team *t) {
-    const ar_spectra *s = t->s;
-    if (!s->surveyed) {
-        for (int group = 0; group < t->groups; group++)
-            survey(t, group);
-    } else {
-        const int low = (AR_END_BINS - 1) / t->group_size,
-                  high = (int)ar_larger(s->bins - AR_END_BINS, 0) / t->group_size;
-        for (int group = 0; s->peaks && group < t->groups;
-             group = group < low || group >= high ? group + 1 : high)
-            survey(t, group);
-        t->shares = 0;
-#pragma unroll 8
-        for (int group = t->lane; group < t->groups; group += WARP)
-            t->shares += t->maxima[group].energy;
-    }
-    return ar_group_energy(s, t->spectrum, 0, t->unit, team_total(t->shares));
-}
-
-/* Each lane knows the best of every WARP-th group, as `own`. */
-AR_INLINE void move_past(Team *t, Contender taken, Contender *own) {
-    const int group = taken.bin / t->group_size, owner = group % WARP;
-    Contender next = search_group(t, group, taken, false);
-    if (t->groups > WARP) {
-        note_best(t, group, next);
-        next = team_best(best_of_groups(t, owner + t->lane * WARP, WARP * WARP));
-    }
-    if (t->lane == owner) *own = next;
-}
-
 /* The lowest of the bins that tie with the last of a full row take their places. */
-AR_OUTLINE void settle_tie(Team t, ar_pick *row, double last) {
-    const ar_spectra *s = t.s;
-    const double least = last * (1 - s->tie_slack), most = last * (1 + s->tie_slack);
-    int64_t taken = 0;
-    while (taken < s->room && ar_rank_of(s, t.spectrum, row[taken].bin, t.unit, 0).power > most)
+__device__ __noinline__ void settle_tie(Picker p, double last) {
+    const double least = last * (1 - p.s->tie_slack), most = last * (1 + p.s->tie_slack);
+    ar_pick *row = p.row();
+    int taken = 0;
+    while (p.rank(row[taken].bin, p.share_at(row[taken].bin), 0) > most)
         taken++;
-    for (int group = 0; group < t.groups && taken < s->room; group++) {
-        const int end = (int)ar_smaller((group + 1L) * t.group_size, s->bins);
-        for (int start = group * t.group_size;
-             start < end && taken < s->room && t.maxima[group].top >= least;) {
-            const int bin = start + t.lane;
-            const double power =
-                bin < end ? ar_rank_of(s, t.spectrum, bin, t.unit, (real)least).power : -1;
-            const Contender tied = team_best(contender_of(power >= least && power <= most, bin));
-            if (tied.power > 0)
-                row[taken].bin = tied.bin, row[taken++].tied_power = last / t.unit / t.unit;
-            start = tied.power > 0 ? tied.bin + 1 : start + WARP;
+    __syncwarp();
+    for (int start = 0; start < p.bins && taken < p.s->room;) {
+        if (const int number = start / p.group_size; p.s->maxima && p.group(number).top < least) {
+            start = (number + 1) * p.group_size;
+            continue;
         }
+        const int bin = start + p.lane;
+        const real power = bin < p.bins ? p.rank(bin, p.share_at(bin), real(least)) : -1;
+        const Contender tied = warp_best(Contender::of_bin(power >= least && power <= most, bin));
+        if (tied.power > 0) row[taken++] = {tied.bin(), 0, last / p.unit / p.unit};
+        start = tied.power > 0 ? tied.bin() + 1 : start + WARP;
     }
 }
 
-/* Names a spectrum's `room` best lines that lie far enough from better ones. An item is a lane. */
-AR_INLINE void pick_spectrum(const ar_spectra *s, int64_t item) {
-    Team t = team_for(s, item / WARP, item);
-    ar_pick *row = s->picks + t.spectrum * s->room;
-    s->energies[t.spectrum] = take_stock(&t);
-    Contender own = best_of_groups(&t, t.lane, WARP), best = team_best(own), last = best;
-    const int room = (int)s->room;
+/* Names the `room` best lines that lie far enough from better ones. `own` is the best of the lane's
+ * part, and advance(best, last, own) sets it anew once `best` is taken or, as a bound, leads. */
+template <typename Advance>
+__device__ void fill_row(const Picker &p, Contender own, Advance advance) {
+    const int room = int(p.s->room);
     int taken = 0;
-    for (; taken < room && best.power > 0; best = team_best(own)) {
-        taken += ar_take_pick(s, t.spectrum, t.unit, best.bin, row, taken);
-        move_past(&t, last = best, &own);
+    Contender best = warp_best(own), last = best;
+    const auto may_tie = [&] {
+        return p.s->tie_slack > 0 && best.power >= last.power * (1 - p.s->tie_slack);
+    };
+    for (; best.power > 0 && (taken < room || (best.is_bound() && may_tie()));
+         best = warp_best(own)) {
+        if (!best.is_bound())
+            taken += ar_take_pick(p.s, p.spectrum, p.unit, (last = best).bin(), p.row(), taken);
+        advance(best, last, own);
     }
-    if (taken == room && s->tie_slack > 0 && best.power >= last.power * (1 - s->tie_slack))
-        settle_tie(t, row, last.power);
-    for (int i = taken + t.lane; i < room; i += WARP)
-        row[i].bin = -1;
+    if (taken == room && may_tie()) settle_tie(p, last.power);
+    for (int i = taken + p.lane; i < room; i += WARP)
+        p.row()[i].bin = -1;
+}
+
+/* A lane's part is every WARP-th bin. */
+__device__ void pick_short(const ar_spectra *s, int64_t item) {
+    __shared__ real all_ranks[PICKING_WARPS][WARP][WARP + 1];
+    auto &ranks = all_ranks[threadIdx.x / WARP];
+    Picker p(s, item / WARP);
+    Contender first;
+    p.walk(0, p.bins, [&](int bin, real share) {
+        const real power = ranks[bin / WARP][p.lane] = p.rank(bin, share, 0);
+        if (power > first.power) first = Contender::of_bin(power, bin);
+    });
+    __syncwarp();
+    p.store_energy();
+    fill_row(p, first, [&](Contender taken, Contender, Contender &own) {
+        const int owner = taken.bin() % WARP, bin = p.lane * WARP + owner;
+        const Contender one = Contender::of_bin(bin < p.bins ? ranks[p.lane][owner] : -1, bin),
+                        next = warp_best(taken.beats(one) ? one : Contender());
+        if (p.lane == owner) own = next;
+    });
+}
+
+/* The end bins' peaks are not fitted yet, and stay out. */
+__device__ void survey_group(const ar_spectra *s, int64_t item) {
+    Picker p(s, item / WARP / s->groups);
+    const int number = int(item / WARP - p.spectrum * s->groups);
+    p.survey(number);
+    p.group(number).energy = warp_sum(p.shares);
+}
+
+/* A lane's part is every WARP-th group. */
+__device__ void pick_long(const ar_spectra *s, int64_t item) {
+    Picker p(s, item / WARP);
+    const int last_end = (p.bins - AR_END_BINS) / p.group_size;
+    for (int number = 0; s->peaks && number < p.groups; number = max(number + 1, last_end))
+        p.survey(number);
+    p.shares = 0;
+#pragma unroll 8
+    for (int number = p.lane; number < p.groups; number += WARP)
+        p.shares += p.group(number).energy;
+    p.store_energy();
+    fill_row(
+        p, p.best_of_groups(p.lane, WARP), [&](Contender best, Contender last, Contender &own) {
+            const int number = best.bin() / p.group_size, owner = number % WARP;
+            Contender next = best.is_bound()
+                                 ? p.search(number, last)
+                                 : Contender{real(p.group(number).rest), 2 * number * p.group_size};
+            if (p.groups > WARP) {
+                p.note(number, next);
+                next = warp_best(p.best_of_groups(owner + p.lane * WARP, WARP * WARP));
+            }
+            if (p.lane == owner) own = next;
+        });
 }
 
 template <void (*STEP)(const ar_spectra *, int64_t)>
 void in_warps(ar_device *device, const ar_spectra &s, int64_t count) {
-    constexpr int WARPS = 4;
     launch(device, step_kernel<ar_spectra, STEP>,
-           {unsigned(ar_ceil_div(count, WARPS)), WARPS * WARP}, s, count * WARP);
+           {unsigned(ar_ceil_div(count, PICKING_WARPS)), PICKING_WARPS * WARP}, s, count * WARP);
 }
 
-/* If it can, a warp keeps one group's best in each lane. The survey is a kernel of its own where
- * the spectra are too few to fill the device, or where it can spare fits. */
+/* The survey comes before the fits, since it shows most of them to be needless. */
 void pick_lines(ar_device *device, const ar_spectra *given) {
-    constexpr int FEWEST_SPECTRA = 1024;
+    constexpr int64_t SMALLEST_GROUP = 4 * WARP;
     ar_spectra s = *given;
-    s.group_size = WARP * std::max(int64_t(sqrt(double(s.bins))) / (4 * WARP),
-                                   std::min<int64_t>(ar_ceil_div(s.bins, WARP * WARP), 8));
+    s.group_size = std::max(int64_t(sqrt(double(s.bins))) / (4 * WARP) * WARP,
+                            SMALLEST_GROUP << (s.bins > SMALLEST_GROUP * WARP));
     s.groups = ar_ceil_div(s.bins, s.group_size);
-    s.maxima = static_cast<ar_bin_group *>(
-        ar_allocate(device, AR_BACKEND, s.count * s.groups, sizeof *s.maxima));
-    s.surveyed = s.peaks || s.groups > WARP || s.count < FEWEST_SPECTRA;
-    s.ends = nullptr;
-    if (s.surveyed) in_warps<survey_group>(device, s, s.count * s.groups);
-    s.ends = given->ends;
+    if (s.bins > LONGEST_SHORT) {
+        s.maxima = static_cast<ar_bin_group *>(
+            ar_allocate(device, AR_BACKEND, s.count * s.groups, sizeof *s.maxima));
+        s.ends = nullptr;
+        in_warps<survey_group>(device, s, s.count * s.groups);
+        s.ends = given->ends;
+    }
     if (s.peaks) AR_VARIANT(ar_spectrum_kernels).fit_end(device, &s, s.count * 2 * AR_END_BINS);
-    in_warps<pick_spectrum>(device, s, s.count);
+    (s.bins > LONGEST_SHORT ? in_warps<pick_long> : in_warps<pick_short>)(device, s, s.count);
     ar_free(device, s.maxima);
 }
 

@@ -13,7 +13,7 @@ from python_calls import HEADING, milliseconds, print_row
 
 
 def topics(rows: float, columns: int) -> Any:
-    points = anyrank.read(f"gen:topics,n={rows:.0f},d={columns}", precision="f32")
+    points = anyrank.read(f"gen:topics,n={rows:.0f},d={columns}", precision="f32", backend="gpu")
     return torch.asarray(points, device="cuda")
 
 

@@ -21,6 +21,7 @@ typedef struct ar_block {
     ar_space space;
     bool is_tail;   /* it was cut from the block before it in the list */
     int64_t serial; /* 0 while the block waits */
+    int64_t last_serial;
     const void *owner;
     void (*on_release)(void *);
 } block;
@@ -117,7 +118,7 @@ void *ar_allocate(ar_device *device, ar_space space, int64_t count, int64_t size
     block *b = reuse(&device->pool, space, bytes);
     if (!b) b = create(device, space, bytes);
     if (!b) return NULL;
-    b->serial = ++device->pool.serial;
+    b->serial = b->last_serial = ++device->pool.serial;
     device->pool.used_bytes += bytes;
     device->pool.peak_bytes = ar_max(device->pool.peak_bytes, device->pool.used_bytes);
     return b->start;
@@ -228,28 +229,30 @@ void ar_disown(ar_device *device, const void *owner) {
         if (b->owner == owner) b->owner = NULL;
 }
 
-/* The link to the largest block that waits whole. */
-static block **largest_idle(ar_pool *pool) {
+/* A block that has not served since the last trim goes first. Then the largest does, since a small
+ * one costs as much to get again. */
+static block **next_to_release(ar_pool *pool) {
     block **largest = NULL;
-    for (block **link = &pool->blocks, *b; (b = *link); link = &b->next)
-        if (!b->serial && !b->is_tail && !(b->next && b->next->is_tail) &&
-            (!largest || b->bytes > (*largest)->bytes))
-            largest = link;
+    for (block **link = &pool->blocks, *b; (b = *link); link = &b->next) {
+        if (b->serial || b->is_tail || (b->next && b->next->is_tail)) continue;
+        if (b->last_serial <= pool->serial_at_trim) return link;
+        if (!largest || b->bytes > (*largest)->bytes) largest = link;
+    }
     return largest;
 }
 
-/* A small block costs as much to get again as a large one. */
 void ar_pool_trim(ar_device *device, int64_t keep_bytes) {
     ar_pool *pool = &device->pool;
     pool->added_bytes = 0;
     join_idle_parts(pool);
-    for (block **link; pool->idle_bytes > keep_bytes && (link = largest_idle(pool));) {
+    for (block **link; pool->idle_bytes > keep_bytes && (link = next_to_release(pool));) {
         block *b = *link;
         *link = b->next;
         pool->idle_bytes -= b->bytes, pool->idle_blocks--;
         device->backend->release(device, b->space, b->start);
         free(b);
     }
+    pool->serial_at_trim = pool->serial;
 }
 
 void ar_pool_close(ar_device *device) {

@@ -10,7 +10,7 @@
 
 typedef struct {
     struct ar_block *blocks;
-    int64_t serial;
+    int64_t serial, serial_at_trim;
     int64_t idle_bytes, idle_blocks;
     int64_t used_bytes, peak_bytes; /* of the blocks that are not idle */
     int other_sharers;              /* ranks whose back ends have the same memory */

@@ -50,6 +50,17 @@ static void report_column_means(const ar_kmeans *p, const ar_kmeans_run *run, an
     }
 }
 
+/* Fresh pages are slow to get, so all threads touch them. */
+static anyrank_array new_table(const ar_kmeans *p, anyrank_type type, int64_t rows) {
+    anyrank_array table = {type, .axes = 2, true, {rows, p->columns}, .rows = rows};
+    const int64_t bytes = ar_row_bytes(&table);
+    table.data = ar_allocate(&p->ctx->device, AR_HOST, rows, bytes);
+#pragma omp parallel for num_threads(p->ctx->device.threads) if (rows * bytes > 1 << 20)
+    for (int64_t row = 0; row < (table.data ? rows : 0); row++)
+        memset(ar_offset(table.data, row * bytes), 0, bytes);
+    return table;
+}
+
 void ar_kmeans_report(const ar_kmeans *p, const ar_kmeans_run *run, anyrank_kmeans_result *result) {
     ar_device *device = &p->ctx->device;
     const int64_t d = p->columns;
@@ -65,8 +76,8 @@ void ar_kmeans_report(const ar_kmeans *p, const ar_kmeans_run *run, anyrank_kmea
     if (run->monitor.outcome.stop != ANYRANK_STOP_INTERRUPTED)
         report_column_means(p, run, &result->column_means);
     result->counts = ar_host_array(device, ANYRANK_I64, p->clusters, 0);
-    result->centroids = ar_host_array(device, p->type, p->clusters, d);
-    result->model = ar_host_array(device, ANYRANK_F64, p->clusters + 2, d);
+    result->centroids = new_table(p, p->type, p->clusters);
+    result->model = new_table(p, ANYRANK_F64, p->clusters + 2);
     if (ar_failed(device)) return;
 
     double *model = result->model.data;

@@ -36,9 +36,10 @@ static budget shared_budget(anyrank_context *ctx, ar_space space, double bytes) 
     return budget_for(&ctx->device, space, bytes, 1024.0 * (double)totals[0], totals[1]);
 }
 
-/* If each rank finds room for all sharers to want as much as it does, one ballot settles it. */
+/* If each rank finds room for all sharers to want as much as it does, one ballot settles it. A
+ * lone rank that has enough waiting need not ask the system. */
 static bool surely_fits(anyrank_context *ctx, ar_space space, double bytes) {
-    if (ctx->comm.ranks == 1) return false;
+    if (ctx->comm.ranks == 1) return bytes <= (double)ctx->device.pool.idle_bytes;
     const budget b =
         budget_for(&ctx->device, space, bytes, bytes * ar_size_of(sharers_of(ctx, space)), 0);
     return ar_count(&ctx->comm, !(b.wanted <= b.free)) == 0;

@@ -211,7 +211,11 @@ void anyrank_free(anyrank_context *ctx, anyrank_array *array) {
 }
 
 void ar_trim_context(anyrank_context *ctx, int64_t keep_bytes) {
-    if (ctx->device.pool.idle_bytes <= keep_bytes) return;
+    ar_pool *pool = &ctx->device.pool;
+    if (pool->idle_bytes <= keep_bytes) {
+        pool->serial_at_trim = pool->serial;
+        return;
+    }
     ctx->device.backend->activate(&ctx->device);
     ar_pool_trim(&ctx->device, keep_bytes);
 }

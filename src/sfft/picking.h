@@ -64,7 +64,7 @@ AR_INLINE int64_t ar_group_end(const ar_spectra *s, int64_t group) {
 AR_INLINE ar_bin_group ar_group_above(const ar_spectra *s, int64_t spectrum, int64_t group,
                                       real unit, real best) {
     const int64_t end = ar_group_end(s, group), batch = AR_SCANNED_TOGETHER * s->along;
-    ar_bin_group found = {{-1, -1}, 0, 0};
+    ar_bin_group found = {{-1, -1}, 0, 0, 0};
     for (int64_t start = group * s->across; start < end; start += batch) {
         real bounds[AR_SCANNED_TOGETHER];
         found.energy += ar_bound_bins(s, spectrum, start, end, unit, bounds);
@@ -90,7 +90,7 @@ AR_INLINE void ar_rank_group(const ar_spectra *s, int64_t item) {
 
 AR_INLINE ar_bin_group ar_best_group(const ar_spectra *s, int64_t spectrum, int64_t first,
                                      int64_t step) {
-    ar_bin_group all = {{-1, -1}, 0, 0};
+    ar_bin_group all = {{-1, -1}, 0, 0, 0};
     for (int64_t group = first; group < s->groups; group += step) {
         const ar_bin_group next = s->maxima[spectrum * s->groups + group];
         all.best = ar_outranks(next.best, all.best) ? next.best : all.best;

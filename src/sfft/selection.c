@@ -54,7 +54,7 @@ static ar_line *new_ends(const ar_sfft *p, const ar_spectra *s) {
 bool ar_picks_in_place(const ar_sfft *p) {
     const bool many = ar_spectra_on_first_rank(p) >= MANY_SPECTRA,
                on_gpu = p->signal.memory == ANYRANK_DEVICE;
-    if (ar_bin_count(p) > 1 << 30) return false;
+    if (ar_bin_count(p) > 1 << 29) return false;
     return many ? p->wanted <= (on_gpu ? 2048 : 256)
                 : on_gpu && p->wanted <= 64 && p->options.min_separation == 0;
 }

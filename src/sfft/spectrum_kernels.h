@@ -69,7 +69,8 @@ typedef struct {
 typedef struct {
     ar_ranked_bin best;
     double energy;
-    double top; /* the power of its best, before any was taken */
+    double top,
+        rest; /* a GPU's: the power of its best before any was taken; a bound on the others' */
 } ar_bin_group;
 
 /* A bin that has been picked. */
@@ -118,8 +119,7 @@ typedef struct {
     const ar_ranked_bin *thresholds;
     int64_t *collected;
     ar_line *lines;
-    int64_t room;  /* for all lines that are collected, or for those that one spectrum picks */
-    bool surveyed; /* the groups' maxima are known */
+    int64_t room; /* for all lines that are collected, or for those that one spectrum picks */
     ar_pick *picks;
     double *energies;
 } ar_spectra;

@@ -140,7 +140,7 @@ static bool factor_or_refuse(ar_system *s) {
 static int64_t hopeful_iterations(const ar_system *s) {
     const int64_t size = s->matrix.row_starts ? s->entries / LARGEST_ON_ONE_CPU : 0;
     if (s->is_complex && !s->symmetric && !size) return 0;
-    return (ar_may_take_multigrid(s) ? 14 : 40) * (1 + size);
+    return (ar_may_take_multigrid(s) || !s->matrix.row_starts ? 14 : 40) * (1 + size);
 }
 
 static bool may_yet_factor(const ar_system *s) {
