@@ -77,7 +77,8 @@ class Resident:
             statuses |= {int(link.readline() or -signal.SIGKILL) for link in ready}
             waiting = [link for link in waiting if link not in ready]
         printed = [path.read_text(errors="replace") for path in streams]
-        if min(statuses) < 0:
+        # CUDA's errors last as long as the process, and would fail the tests that follow.
+        if min(statuses) < 0 or "the GPU failed" in printed[1]:
             self.close()
         assert len(statuses) == 1, (statuses, printed)
         return subprocess.CompletedProcess(words, statuses.pop(), *printed)

@@ -112,8 +112,10 @@ void copy_points(ar_device *device, const ar_filter &f, Rows rows, ar_point_copi
 void copy_centroids(ar_device *device, const ar_filter &f, Rows rows, ar_centroid_copies to) {
     rows.tile = rows.padding = f.tile;
     copy_rows(device, f, rows, -f.scale, to.tiles,
-              [=, error = &f.counts->centroid_error, in_parts = f.on_hopper] __device__(
-                  int64_t place, bool exists, ar_copy_length length) {
+              [=, error = &f.counts->centroid_error, in_parts = f.on_hopper,
+               widest = static_cast<const real *>(rows.points.data) + f.widest,
+               columns = rows.points.columns] __device__(int64_t place, bool exists,
+                                                         ar_copy_length length) {
                   const float term = exists ? length.squared / 2 : 0x1p100f;
                   const auto pair = [=](int part) {
                       return ar_bfloat_part(term, part) >> 16 | AR_BFLOAT_ONE << 16;
@@ -122,6 +124,8 @@ void copy_centroids(ar_device *device, const ar_filter &f, Rows rows, ar_centroi
                       to.terms[place] = {pair(0), pair(1), pair(2), 0};
                   else
                       reinterpret_cast<float *>(to.terms)[place] = term;
+                  if (to.positions && exists)
+                      static_cast<real *>(to.positions)[place] = widest[place * columns];
                   if (length.error > __ldcg(error))
                       atomicMax(reinterpret_cast<int *>(error), __float_as_int(length.error));
               });
@@ -174,7 +178,7 @@ void AR_VARIANT(ar_open_filter)(ar_device *device, ar_search *search) {
                                   allocate<uint4>(device, count)};
     };
     ar_filter &f = filter_of(search) = {};
-    f.steps = steps, f.scale = ar_filter_scale(search->reach);
+    f.steps = steps, f.widest = search->widest, f.scale = ar_filter_scale(search->reach);
     f.centre = allocate<real>(device, steps * AR_STEP_COLUMNS);
     f.on_hopper = ar_scores_use_hopper(device);
     /* Tensor cores truncate. Hopper's add 16 products at once and keep two more bits, and so lose
@@ -182,7 +186,7 @@ void AR_VARIANT(ar_open_filter)(ar_device *device, ar_search *search) {
     f.errors = ar_errors_of_filter(steps * AR_STEP_COLUMNS, f.scale, 0x1p-10, 0x1p-24,
                                    (f.on_hopper ? 0.5 : 2) * FLT_EPSILON);
     f.points = for_points(round_up(search->most_rows, AR_PADDED_POINTS));
-    f.all = for_centroids();
+    f.all = for_centroids(), f.all.positions = allocate<real>(device, count);
     f.counts = allocate<ar_pass_counts>(device, 1);
     f.candidates = allocate<ar_candidates>(device, 4 * batch + count); /* then the moves' room */
     f.fresh = allocate<int32_t>(device, batch);

@@ -46,7 +46,8 @@ struct ar_point_copies {
 
 struct ar_centroid_copies {
     char *tiles;
-    uint4 *terms; /* half their squared lengths, as the multiplier wants them */
+    uint4 *terms;    /* half their squared lengths, as the multiplier wants them */
+    void *positions; /* their coordinates in the widest column; the movers have none */
 };
 
 /* What the device finds out during a pass. */
@@ -57,7 +58,7 @@ struct ar_pass_counts {
 };
 
 struct ar_filter {
-    int steps;
+    int steps, widest;
     double scale;
     void *centre;
     ar_filter_errors errors;
@@ -96,7 +97,8 @@ struct ar_filter {
 
 /* scores.cu, which serves both precisions. */
 bool ar_scores_use_hopper(ar_device *);
-/* Fills `fresh`, with -1 where there are several candidates, and `bounds`. */
+/* Fills `fresh` and `bounds`. Where there are several candidates, `fresh` has the complemented bits
+ * of an upper bound on the nearest one's distance. */
 void ar_score_batch(ar_device *, const ar_filter &);
 /* Fills `against_movers`. */
 void ar_score_movers(ar_device *, const ar_filter &);

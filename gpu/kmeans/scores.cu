@@ -134,10 +134,11 @@ __device__ void conclude(const ar_filter &f, const Standings (&standings)[2], Po
                     standings[half].candidates(limits[half], mask);
         if (quarter > 1 || own >= rows) return;
         const int row = MODE == BOUNDS ? point.extra : own;
-        f.fresh[row] = label;
-        if (MODE == BOUNDS)
-            f.bounds[row] = ar_bounds_from_scores(&f.errors, scored, __int_as_float(best | mask),
-                                                  __int_as_float(second));
+        if (MODE == LABELS && label >= 0) return void(f.fresh[row] = label);
+        const ar_bounds bounds = ar_bounds_from_scores(
+            &f.errors, scored, __int_as_float(best | mask), __int_as_float(second));
+        f.fresh[row] = label >= 0 ? label : ~__float_as_int(fabsf(bounds.upper));
+        if (MODE == BOUNDS) f.bounds[row] = bounds;
     }
 }
 

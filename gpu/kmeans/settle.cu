@@ -1,7 +1,8 @@
 /* Settling the labels that the scores have left in doubt.
  *
  * Most such points have two candidates, and a few have thousands. So a thread takes a pair of a
- * point and a candidate, and sums its distance in the order that defines a label. */
+ * point and a candidate, and sums its distance in the order that defines a label. Where scales are
+ * very unequal, most candidates are too far away in the widest column alone, and need no sum. */
 #include "gpu/kmeans/filter.cuh"
 
 #include <cub/block/block_scan.cuh>
@@ -24,6 +25,13 @@ struct Candidates {
                    : (f.count + period - 1) / period << (own.bands[0] < own.bands[1]);
     }
 
+    __device__ static int band_at(const ar_filter &f, ar_candidates own, int turn) {
+        const int two = own.bands[0] < own.bands[1];
+        return own.bands[0] > own.bands[1]
+                   ? turn
+                   : (turn & two ? own.bands[1] : own.bands[0]) + (turn >> two << f.band_bits);
+    }
+
     __device__ int count(const ar_filter &f) const {
         int total = 0;
         for (const ar_candidates own : quarters)
@@ -40,28 +48,77 @@ struct Candidates {
                 index -= here;
                 continue;
             }
-            const int turn = index / slots, two = own.bands[0] < own.bands[1];
-            const int band = own.bands[0] > own.bands[1]
-                                 ? turn
-                                 : own.bands[turn & two] + (turn >> two << f.band_bits);
-            return AR_BAND * band +
+            return AR_BAND * band_at(f, own, index / slots) +
                    ar_place_in_band(int(__fns(own.slots, 0, index % slots + 1)), quarter);
         }
     }
 };
+
+/* The candidates that are left, if they are few. */
+constexpr int LEAST_PRUNED = 5, LONGEST_LIST = sizeof(Candidates) / sizeof(uint16_t);
+union Contenders {
+    Candidates table;
+    uint16_t list[LONGEST_LIST];
+};
+
+__device__ ar_score distance_bound(const ar_filter &f, real distance, int sign) {
+    return ar_widened_distance(&f.errors, fminf(float(distance * real(f.scale)), FLT_MAX), sign);
+}
+
+/* Gives the list's length, or 0 if it overflows. `beyond` is at most a pruned one's distance. */
+__device__ int prune(const ar_filter &f, const Candidates &table, real position, ar_score upper,
+                     uint16_t *list, real *beyond) {
+    const ar_score reach = ar_widened_distance(&f.errors, upper, 1);
+    int length = 0;
+    real nearest = INFINITY;
+#pragma unroll
+    for (int quarter = 0; quarter < 4; quarter++) {
+        const ar_candidates own = table.quarters[quarter];
+        const int bands = Candidates::bands_of(f, own);
+        for (unsigned slots = own.slots; slots; slots &= slots - 1)
+            for (int turn = 0; turn < bands; turn++) {
+                const int j = AR_BAND * Candidates::band_at(f, own, turn) +
+                              ar_place_in_band(__ffs(slots) - 1, quarter);
+                if (j >= f.count) continue;
+                const real gap = fabs(position - static_cast<const real *>(f.all.positions)[j]);
+                if (distance_bound(f, gap, -1) > reach)
+                    nearest = min(nearest, gap);
+                else if (length == LONGEST_LIST)
+                    return 0;
+                else
+                    list[length++] = uint16_t(j);
+            }
+    }
+    *beyond = nearest;
+    return length;
+}
 
 /* Each thread brings one point, or a `row` of -1, and the block shares out their pairs. */
 __device__ void settle_points(const ar_filter &f, const ar_points &points, int64_t first_row,
                               int place, int row) {
     using Scan = cub::BlockScan<int64_t, WALKERS, cub::BLOCK_SCAN_WARP_SCANS>;
     __shared__ typename Scan::TempStorage scan_room;
-    __shared__ Candidates candidates[WALKERS];
+    __shared__ Contenders contenders[WALKERS];
+    __shared__ bool is_listed[WALKERS];
     __shared__ int64_t starts[WALKERS];
     __shared__ int rows[WALKERS];
     __shared__ ar_entrant pairs[WALKERS];
     const int own = threadIdx.x;
-    if (row >= 0) candidates[own] = reinterpret_cast<const Candidates *>(f.candidates)[place];
-    const int64_t count = row < 0 ? 0 : candidates[own].count(f);
+    int64_t count = 0;
+    real beyond = INFINITY;
+    if (row >= 0) {
+        const Candidates table = reinterpret_cast<const Candidates *>(f.candidates)[place];
+        count = table.count(f);
+        const int length =
+            count < LEAST_PRUNED || f.count > UINT16_MAX
+                ? 0
+                : prune(f, table, ar_decoded(&points, first_row + row, f.widest),
+                        __int_as_float(~f.fresh[row]), contenders[own].list, &beyond);
+        if ((is_listed[own] = length))
+            count = length;
+        else
+            contenders[own].table = table;
+    }
     int64_t start, total;
     Scan(scan_room).ExclusiveSum(count, start, total);
     starts[own] = start, rows[own] = row;
@@ -75,7 +132,9 @@ __device__ void settle_points(const ar_filter &f, const ar_points &points, int64
             int owner = 0;
             for (int step = WALKERS / 2; step; step /= 2)
                 owner += starts[owner + step] <= pair ? step : 0;
-            const int j = candidates[owner].at(f, int(pair - starts[owner]));
+            const int index = int(pair - starts[owner]);
+            const int j = is_listed[owner] ? contenders[owner].list[index]
+                                           : contenders[owner].table.at(f, index);
             const real square =
                 walk_square(points, first_row + rows[owner], static_cast<const real *>(f.centroids),
                             min(j, f.count - 1));
@@ -90,13 +149,11 @@ __device__ void settle_points(const ar_filter &f, const ar_points &points, int64
     }
     __syncthreads();
     if (row < 0) return;
-    const auto bound = [&](real square, int sign) {
-        return ar_widened_distance(&f.errors,
-                                   fminf(float(ar_sqrt(square) * real(f.scale)), FLT_MAX), sign);
-    };
     f.fresh[row] = best.column;
     if (f.labels)
-        f.bounds[row] = {bound(best.square, 1), fminf(bound(second, -1), f.bounds[row].lower)};
+        f.bounds[row] = {
+            distance_bound(f, ar_sqrt(best.square), 1),
+            fminf(distance_bound(f, min(ar_sqrt(second), beyond), -1), f.bounds[row].lower)};
 }
 
 __global__ __launch_bounds__(WALKERS) void settle_kernel(const __grid_constant__ ar_filter f,

@@ -2,7 +2,8 @@
  *
  * A warp walks down a strip of up to 256 columns. `across` lanes share each row, with COLUMNS
  * columns a lane, so a narrow matrix puts several rows in one warp. Column sums stay in registers
- * until the end of the walk; row sums are joined by shuffles as they pass. */
+ * until the end of the walk. Row sums are joined by shuffles as they pass, or where they are plain
+ * doubles, through shared memory for a warp's worth of rows at a time. */
 #include "base/unpack.h"
 #include "gpu/base/loops.cuh"
 #include "gpu/norm/short_terms.cuh"
@@ -66,6 +67,9 @@ __global__ __launch_bounds__(THREADS, resident(COLUMNS, PARTS << SUBTRACTING)) v
     constexpr bool SHORT = sizeof(real) == 4 && PARTS == 1 && !SUBTRACTING && COLUMNS > 1;
     constexpr int ROWS = std::max(1, 16 / (COLUMNS * PARTS * (1 + SUBTRACTING)));
     __shared__ ar_fixed_total private_totals[THREADS / WARP][PRIVATE_ROWS];
+    constexpr bool DEFERRED = SHORT && COLUMNS == 8;
+    __shared__ double all_lane_sums[THREADS / WARP][DEFERRED ? WARP : 1][WARP + 1];
+    auto &lane_sums = all_lane_sums[threadIdx.x / WARP];
     const int lane = threadIdx.x % WARP, across = COLUMNS == 8 ? WARP : walks.across;
     const int down = WARP / across;
     int64_t *own_words = private_totals[threadIdx.x / WARP]->words;
@@ -86,7 +90,30 @@ __global__ __launch_bounds__(THREADS, resident(COLUMNS, PARTS << SUBTRACTING)) v
         const int width = int(min(p.width - first, int64_t(WARP * COLUMNS)));
         ar_fixed columns[COLUMNS] = {}, squares = {};
         ShortSums<COLUMNS> short_sums(p.scale);
+        /* `sharers` lanes have the same sum. */
+        const auto end_row = [&](int row, ar_fixed sum, int sharers) {
+            if (!p.row_totals) return ar_raise_maximum(&best_row, sum);
+            for (int i = lane % sharers; row < height && i < AR_TOTAL_WORDS; i += sharers) {
+                const int64_t word = word_of(ar_widen(sum), i);
+                if (privately)
+                    own_words[(top + row) * AR_TOTAL_WORDS + i] += word;
+                else if (word)
+                    ar_add_atomically(&p.row_totals[top + row].words[i], word);
+            }
+        };
+        const auto end_deferred_rows = [&](int last) {
+            const int row = last / WARP * WARP + lane;
+            double sums[4] = {};
+            __syncwarp();
+#pragma unroll
+            for (int i = 0; i < WARP; i++)
+                sums[i % 4] += lane_sums[DEFERRED ? lane : 0][i];
+            if (row <= last)
+                end_row(row, short_sums.scaled(sums[0] + sums[1] + sums[2] + sums[3]), 1);
+            __syncwarp();
+        };
         for (int step = 0; step < height; step += ROWS * down) {
+            if (DEFERRED && step && step % WARP == 0) end_deferred_rows(step - 1);
             Entry a[ROWS][COLUMNS] = {}, b[ROWS][COLUMNS] = {};
             const auto part_of = [&](int i) {
                 const int r = i / PARTS / COLUMNS, c = i / PARTS % COLUMNS;
@@ -121,17 +148,6 @@ __global__ __launch_bounds__(THREADS, resident(COLUMNS, PARTS << SUBTRACTING)) v
                 for (int i = 0; i < ROWS * COLUMNS; i++)
                     a[i / COLUMNS][i % COLUMNS] = widened(stored[i / COLUMNS].item[i % COLUMNS]);
             });
-            const auto end_row = [&](int r, ar_fixed sum) {
-                const int row = step + r * down + lane / across;
-                if (!p.row_totals) return ar_raise_maximum(&best_row, sum);
-                for (int i = lane % across; row < height && i < AR_TOTAL_WORDS; i += across) {
-                    const int64_t word = word_of(ar_widen(sum), i);
-                    if (privately)
-                        own_words[(top + row) * AR_TOTAL_WORDS + i] += word;
-                    else if (word)
-                        ar_add_atomically(&p.row_totals[top + row].words[i], word);
-                }
-            };
             if constexpr (SHORT) {
                 unsigned most = 0, least = UINT_MAX;
 #pragma unroll
@@ -150,9 +166,13 @@ __global__ __launch_bounds__(THREADS, resident(COLUMNS, PARTS << SUBTRACTING)) v
                             const double magnitude = fabs(a[r][c].item[0]);
                             short_sums.add(c, magnitude), sum += magnitude;
                         }
+                        if constexpr (DEFERRED) {
+                            lane_sums[step % WARP + r][lane] = sum;
+                            continue;
+                        }
                         for (int apart = across / 2; apart; apart /= 2)
                             sum += __shfl_xor_sync(ALL_LANES, sum, apart);
-                        end_row(r, short_sums.scaled(sum));
+                        end_row(step + r * down + lane / across, short_sums.scaled(sum), across);
                     }
                     continue;
                 }
@@ -182,10 +202,12 @@ __global__ __launch_bounds__(THREADS, resident(COLUMNS, PARTS << SUBTRACTING)) v
                 for (int apart = across / 2; apart; apart /= 2)
                     ar_fixed_add(&sum, {__shfl_xor_sync(ALL_LANES, sum.high, apart),
                                         __shfl_xor_sync(ALL_LANES, sum.low, apart)});
-                end_row(r, sum);
+                end_row(step + r * down + lane / across, sum, across);
+                if (DEFERRED) lane_sums[step % WARP + r][lane] = 0;
             }
         }
 
+        if (DEFERRED) end_deferred_rows(height - 1);
         if (SHORT) short_sums.add_to(columns, &squares);
         ar_total_add(&tally.squares, squares);
 #pragma unroll

@@ -52,7 +52,8 @@ def time_fit(points: Any, k: int, iterations: int) -> None:
 
 
 def time_labelling(points: Any, k: int) -> None:
-    centroids = fitting(points, k, 2)().centroids
+    model = fitting(points, k, 2)()
+    centroids = model.centroids
     half, scaled, terms = points.half(), centroids.half().T, centroids.square().sum(1).half() / -2
 
     def peer(count: int) -> Any:
@@ -61,7 +62,7 @@ def time_labelling(points: Any, k: int) -> None:
 
     for count in 1, 8:
         options: dict[str, Any] = {"nearest": count} if count > 1 else {}
-        label = functools.partial(anyrank.kmeans, points, model=centroids, **options)
+        label = functools.partial(anyrank.kmeans, points, model=model, **options)
         right = are_nearest(
             points, centroids, label().nearest_labels if options else label().labels
         )
@@ -70,9 +71,7 @@ def time_labelling(points: Any, k: int) -> None:
             f"the {count} nearest of {k}, against PyTorch", milliseconds(label, 5), other, right
         )
 
-    measure = functools.partial(
-        anyrank.kmeans, points[:100_000], model=centroids, all_distances=True
-    )
+    measure = functools.partial(anyrank.kmeans, points[:100_000], model=model, all_distances=True)
     cdist = functools.partial(torch.cdist, points[:100_000], centroids)
     right = torch.allclose(measure().all_distances, cdist(), atol=1e-2)
     print_row(

@@ -7,6 +7,9 @@
 
 #include <math.h>
 
+/* A longer chain of segments is solved in groups. */
+enum { LONGEST_PLAIN_CHAIN = 256 };
+
 static int64_t edge_count(const ar_box_problem *p) {
     return p->ends[2].n - !p->ends[2].periodic;
 }
@@ -61,6 +64,13 @@ static void share_buffer(ar_box_solver *s) {
         all[i]->there.buffer = all[i]->back.buffer = buffer;
 }
 
+static void plan_groups(ar_device *device, ar_chains *c) {
+    if (c->segment_count <= LONGEST_PLAIN_CHAIN) return;
+    c->group_size = (int64_t)sqrt((double)c->segment_count);
+    c->group_count = ar_ceil_div(c->segment_count, c->group_size);
+    c->groups = ar_allocate(device, AR_BACKEND, c->group_count * c->modes, sizeof *c->groups);
+}
+
 static void plan_stages(ar_box_solver *s, const ar_box_problem *p, const ar_blocks *held,
                         ar_storage storage) {
     ar_comm *comm = s->comm;
@@ -84,6 +94,7 @@ static void plan_stages(ar_box_solver *s, const ar_box_problem *p, const ar_bloc
                    sizeof(double));
     s->separators = chains_in(s, p, whole->own);
     s->separators.ends = whole->field ? whole->field : s->segments.ends;
+    plan_groups(comm->device, &s->separators);
     share_buffer(s);
 }
 
@@ -145,8 +156,10 @@ static void solve_chains(ar_box_solver *s, void *field) {
         (stretched ? kernels->condense_stretched : kernels->condense_segment)(device, &s->segments,
                                                                               count);
     ar_exchange_run(s->comm, &s->whole_chains.there, s->segments.ends, s->separators.ends);
-    (stretched ? kernels->solve_stretched : kernels->solve_separators)(device, &s->separators,
-                                                                       s->separators.modes);
+    const int64_t groups = s->separators.group_count * s->separators.modes;
+    if (groups) kernels->condense_group(device, &s->separators, groups);
+    kernels->solve_chain(device, &s->separators, s->separators.modes);
+    if (groups) kernels->fill_group(device, &s->separators, groups);
     ar_exchange_run(s->comm, &s->whole_chains.back, s->separators.ends, s->segments.ends);
     if (count)
         (stretched ? kernels->fill_stretched : kernels->fill_segment)(device, &s->segments, count);

@@ -50,6 +50,11 @@ typedef struct {
 /* The last axis is cut into segments of this many edges, wherever the ranks' cuts lie. */
 enum { AR_SEGMENT_EDGES = 32 };
 
+/* What eliminated nodes leave between the node before them and the one after, and on each. */
+typedef struct {
+    double link, first_leak, first_load, leak, load;
+} ar_condensed;
+
 /* For each mode of a rank's part of a plane, a chain of nodes that edges join, and that each leak
  * to 0. */
 typedef struct {
@@ -65,6 +70,9 @@ typedef struct {
     void *field;
     /* Two numbers for each segment and mode: the loads on its ends, and then their values. */
     double *ends;
+
+    int64_t group_size, group_count; /* of segments */
+    ar_condensed *groups;            /* by group and mode; NULL for a short chain */
 } ar_chains;
 
 #define AR_TRANSFORM_STEPS(STEP)                                                                   \
@@ -72,9 +80,10 @@ typedef struct {
     STEP(make_chirp, ar_line_transform)                                                            \
     STEP(make_load, ar_line_transform)                                                             \
     STEP(make_store, ar_line_transform)                                                            \
-    STEP(solve_separators, ar_chains)                                                              \
     STEP(condense_stretched, ar_chains)                                                            \
-    STEP(solve_stretched, ar_chains)                                                               \
+    STEP(condense_group, ar_chains)                                                                \
+    STEP(solve_chain, ar_chains)                                                                   \
+    STEP(fill_group, ar_chains)                                                                    \
     STEP(fill_stretched, ar_chains)
 
 typedef struct {

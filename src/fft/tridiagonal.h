@@ -2,7 +2,8 @@
  * then never subtracts, so that the lowest modes keep their digits.
  *
  * Each segment is condensed onto the two nodes at its ends, the separators. Their chain is solved
- * in the same way, and the segments are filled in. `stretched` is always a constant. */
+ * in the same way, and the segments are filled in. A long chain of separators is first condensed in
+ * groups, so that no thread walks all of it. `stretched` is a constant within a segment. */
 #ifndef AR_FFT_TRIDIAGONAL_H
 #define AR_FFT_TRIDIAGONAL_H
 
@@ -17,11 +18,6 @@
 
 /* Loads come in batches, because no GPU load can be moved ahead of a division. */
 enum { AR_SEPARATORS_AT_ONCE = 8 };
-
-/* What the eliminated nodes leave between the first node and the next one, and on each. */
-typedef struct {
-    double link, first_leak, first_load, leak, load;
-} ar_condensed;
 
 AR_INLINE void ar_eliminate(ar_condensed *c, double leak, double load, double next_edge) {
     leak += c->leak, load += c->load;
@@ -136,11 +132,13 @@ AR_INLINE void ar_fill_stretched(const ar_chains *c, int64_t item) {
     ar_fill_in(c, ar_segment_at(c, item), true);
 }
 
-/* One mode's chain of separators. Separator i has its two numbers just before and at `2 i`. */
+/* A run of one mode's separators, or of the ends of their groups. The pieces between them are
+ * segments or groups. Separator i has its two numbers just before and at `2 i`. */
 typedef struct {
     double *numbers, leak;
-    int64_t stride, last;
-    ar_condensed usual, final; /* the first and the last segment, without loads */
+    int64_t first, last, span;  /* of a piece, in segments */
+    const ar_condensed *groups; /* if they are the pieces */
+    ar_condensed usual, final;  /* the axis's first and last segment, without loads */
 } ar_separators;
 
 AR_INLINE ar_condensed ar_empty_segment(const ar_chains *c, double leak, int64_t segment,
@@ -153,35 +151,54 @@ AR_INLINE ar_condensed ar_empty_segment(const ar_chains *c, double leak, int64_t
     return all;
 }
 
-AR_INLINE double *ar_number_of(const ar_separators *s, int64_t separator, int which) {
-    return s->numbers + (2 * separator - 1 + which) * s->stride;
+AR_INLINE ar_separators ar_separators_of(const ar_chains *c, int64_t mode, int64_t first,
+                                         int64_t last) {
+    const double leak = ar_mode_leak(c, mode);
+    const ar_separators s = {c->ends + mode,
+                             leak,
+                             first,
+                             ar_smaller(last, c->segment_count),
+                             1,
+                             NULL,
+                             ar_empty_segment(c, leak, 0, c->links),
+                             ar_empty_segment(c, leak, c->segment_count - 1, c->links)};
+    return s;
+}
+
+AR_INLINE ar_condensed ar_piece_after(const ar_chains *c, const ar_separators *s, int64_t i) {
+    if (s->groups) return s->groups[i * c->modes];
+    if (i + 1 == c->segment_count) return s->final;
+    return c->links ? ar_empty_segment(c, s->leak, i, true) : s->usual;
+}
+
+AR_INLINE double *ar_number_of(const ar_chains *c, const ar_separators *s, int64_t i, int which) {
+    return s->numbers + (2 * ar_smaller(i * s->span, c->segment_count) - 1 + which) * c->modes;
 }
 
 /* Goes through the inner separators. With `relating` it replaces their numbers by their relations.
  */
 AR_INLINE void ar_sweep_separators(const ar_chains *c, const ar_separators *s, ar_condensed *state,
-                                   bool relating, bool stretched) {
-    double left_before = s->usual.leak;
-    for (int64_t first = 1; first < s->last; first += AR_SEPARATORS_AT_ONCE) {
+                                   bool relating) {
+    double left_before = ar_piece_after(c, s, s->first).leak;
+    for (int64_t first = s->first + 1; first < s->last; first += AR_SEPARATORS_AT_ONCE) {
         double loads[AR_SEPARATORS_AT_ONCE];
         AR_UNROLL
         for (int i = 0; i < AR_SEPARATORS_AT_ONCE; i++)
             loads[i] = first + i < s->last
-                           ? *ar_number_of(s, first + i, 0) + *ar_number_of(s, first + i, 1)
+                           ? *ar_number_of(c, s, first + i, 0) + *ar_number_of(c, s, first + i, 1)
                            : 0;
         AR_UNROLL
         for (int i = 0; i < AR_SEPARATORS_AT_ONCE; i++) {
             if (first + i >= s->last) continue;
-            const ar_condensed next = stretched ? ar_empty_segment(c, s->leak, first + i, true)
-                                      : first + i + 1 < s->last ? s->usual
-                                                                : s->final;
-            const double leak = ar_leak_at(c, s->leak, (first + i) * AR_SEGMENT_EDGES, stretched) +
-                                left_before + next.first_leak;
-            if (stretched) left_before = next.leak;
+            const ar_condensed next = ar_piece_after(c, s, first + i);
+            const int64_t node = (first + i) * s->span * AR_SEGMENT_EDGES;
+            const double leak =
+                ar_leak_at(c, s->leak, node, c->links) + left_before + next.first_leak;
+            left_before = next.leak;
             if (relating) {
                 const ar_relation r = ar_relate(state, leak, loads[i], next.link);
-                *ar_number_of(s, first + i, 0) = r.constant,
-                                            *ar_number_of(s, first + i, 1) = r.share;
+                *ar_number_of(c, s, first + i, 0) = r.constant;
+                *ar_number_of(c, s, first + i, 1) = r.share;
             } else {
                 ar_eliminate(state, leak, loads[i], next.link);
             }
@@ -189,19 +206,52 @@ AR_INLINE void ar_sweep_separators(const ar_chains *c, const ar_separators *s, a
     }
 }
 
-AR_INLINE void ar_substitute_separators(const ar_separators *s, double u) {
-    for (int64_t top = s->last - 1; top > 0; top -= AR_SEPARATORS_AT_ONCE) {
+/* Onto the run's two ends, which have these leaks of their own. */
+AR_INLINE ar_condensed ar_condense_separators(const ar_chains *c, const ar_separators *s,
+                                              double first_leak, double last_leak) {
+    const ar_condensed piece = ar_piece_after(c, s, s->first);
+    ar_condensed all = {piece.link, first_leak + piece.first_leak, *ar_number_of(c, s, s->first, 1),
+                        0, 0};
+    ar_sweep_separators(c, s, &all, false);
+    all.leak += last_leak + ar_piece_after(c, s, s->last - 1).leak;
+    all.load += *ar_number_of(c, s, s->last, 0);
+    return all;
+}
+
+/* From the values at the run's two ends. */
+AR_INLINE void ar_fill_separators(const ar_chains *c, const ar_separators *s) {
+    const double link = ar_piece_after(c, s, s->first).link;
+    ar_condensed known = {0, 0, 0, link, link * *ar_number_of(c, s, s->first, 1)};
+    ar_sweep_separators(c, s, &known, true);
+    double u = *ar_number_of(c, s, s->last, 0);
+    for (int64_t top = s->last - 1; top > s->first; top -= AR_SEPARATORS_AT_ONCE) {
         ar_relation r[AR_SEPARATORS_AT_ONCE];
         AR_UNROLL
         for (int i = 0; i < AR_SEPARATORS_AT_ONCE; i++)
-            r[i].constant = *ar_number_of(s, ar_larger(top - i, 1), 0),
-            r[i].share = *ar_number_of(s, ar_larger(top - i, 1), 1);
+            r[i].constant = *ar_number_of(c, s, ar_larger(top - i, s->first + 1), 0),
+            r[i].share = *ar_number_of(c, s, ar_larger(top - i, s->first + 1), 1);
         AR_UNROLL
         for (int i = 0; i < AR_SEPARATORS_AT_ONCE; i++)
-            if (top - i > 0)
-                *ar_number_of(s, top - i, 0) = *ar_number_of(s, top - i, 1) = u =
+            if (top - i > s->first)
+                *ar_number_of(c, s, top - i, 0) = *ar_number_of(c, s, top - i, 1) = u =
                     fma(r[i].share, u, r[i].constant);
     }
+}
+
+AR_INLINE ar_separators ar_group_at(const ar_chains *c, int64_t item) {
+    const int64_t first = item / c->modes * c->group_size;
+    return ar_separators_of(c, item % c->modes, first, first + c->group_size);
+}
+
+AR_INLINE void ar_condense_group(const ar_chains *c, int64_t item) {
+    const ar_separators s = ar_group_at(c, item);
+    const ar_condensed all = c->groups[item] = ar_condense_separators(c, &s, 0, 0);
+    *ar_number_of(c, &s, s.first, 1) = all.first_load, *ar_number_of(c, &s, s.last, 0) = all.load;
+}
+
+AR_INLINE void ar_fill_group(const ar_chains *c, int64_t item) {
+    const ar_separators s = ar_group_at(c, item);
+    ar_fill_separators(c, &s);
 }
 
 /* A mode that nothing holds starts at 0. */
@@ -213,31 +263,14 @@ AR_INLINE void ar_solve_ends(const ar_chains *c, ar_condensed e, double *first, 
     *last = c->periodic ? *first : held[1] ? 0 : fma(e.link, *first, e.load) / (e.link + e.leak);
 }
 
-AR_INLINE void ar_solve_chain(const ar_chains *c, int64_t mode, bool stretched) {
-    const double leak = ar_mode_leak(c, mode);
-    const ar_separators s = {c->ends + mode,
-                             leak,
-                             c->modes,
-                             c->segment_count,
-                             ar_empty_segment(c, leak, 0, stretched),
-                             ar_empty_segment(c, leak, c->segment_count - 1, stretched)};
-    double *first = ar_number_of(&s, 0, 1), *last = ar_number_of(&s, s.last, 0);
-    ar_condensed all = {s.usual.link, leak * c->end_widths[0] + c->end_ties[0] + s.usual.first_leak,
-                        *first, 0, 0};
-    ar_sweep_separators(c, &s, &all, false, stretched);
-    all.leak += leak * c->end_widths[1] + c->end_ties[1] + s.final.leak, all.load += *last;
-    ar_solve_ends(c, all, first, last);
-    ar_condensed known = {0, 0, 0, s.usual.link, s.usual.link * *first};
-    ar_sweep_separators(c, &s, &known, true, stretched);
-    ar_substitute_separators(&s, *last);
-}
-
-AR_INLINE void ar_solve_separators(const ar_chains *c, int64_t mode) {
-    ar_solve_chain(c, mode, false);
-}
-
-AR_INLINE void ar_solve_stretched(const ar_chains *c, int64_t mode) {
-    ar_solve_chain(c, mode, true);
+AR_INLINE void ar_solve_chain(const ar_chains *c, int64_t mode) {
+    ar_separators s = ar_separators_of(c, mode, 0, c->segment_count);
+    if (c->groups) s.last = c->group_count, s.span = c->group_size, s.groups = c->groups + mode;
+    const ar_condensed all =
+        ar_condense_separators(c, &s, s.leak * c->end_widths[0] + c->end_ties[0],
+                               s.leak * c->end_widths[1] + c->end_ties[1]);
+    ar_solve_ends(c, all, ar_number_of(c, &s, 0, 1), ar_number_of(c, &s, s.last, 0));
+    ar_fill_separators(c, &s);
 }
 
 #endif

@@ -78,6 +78,7 @@ typedef struct {
         bounded; /* it carries bounds from one iteration to the next, and its points never change */
     const double *centre; /* with a filter: a point amid the data */
     double reach;         /* no coordinate of a point or centroid is farther from it */
+    int widest;           /* the column whose values spread most */
     void *state;
 } ar_search;
 

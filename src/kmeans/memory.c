@@ -224,7 +224,8 @@ static void centre_search(ar_kmeans *p) {
         if (p->type == ANYRANK_F32) centre[c] = (float)centre[c];
         const double above = ar_from_order_key(p->ranges[c].most) - centre[c];
         const double below = ar_from_order_key(p->ranges[c].negated_least) + centre[c];
-        p->search.reach = fmax(p->search.reach, fmax(above, below));
+        if (fmax(above, below) > p->search.reach)
+            p->search.reach = fmax(above, below), p->search.widest = c;
     }
     if (p->options->metric == ANYRANK_COSINE) p->search.reach = 2;
     p->search.centre = ar_upload(device, centre, p->columns, sizeof *centre);

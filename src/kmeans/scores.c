@@ -21,7 +21,8 @@ static bool tally(const ar_kmeans *p, const int32_t *labels, const void *factors
     int64_t *totals = ar_allocate(device, AR_HOST, p->clusters, sizeof *totals);
     if (!ar_agree(&p->ctx->comm)) return false;
     const double unit = ldexp(1, 59 - ilogb((double)p->rows) - ilogb(fmax(most, 0x1p-900)));
-    AR_KERNELS(seeding, device, p->type)->tally(device, &p->points, labels, factors, unit, tallies);
+    AR_KERNELS(seeding, device, p->type)
+        ->tally(device, &p->points, labels, p->clusters, factors, unit, tallies);
     ar_fetch(device, totals, tallies, p->clusters * (int64_t)sizeof *totals);
     ar_add_words(&p->ctx->comm, totals, p->clusters);
     for (int j = 0; j < p->clusters; j++)

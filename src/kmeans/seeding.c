@@ -162,7 +162,7 @@ static bool weigh_candidates(const ar_kmeans *p, const sampler *w, sample *s) {
     void *weights = ar_zeroed(device, AR_HOST, s->room, ar_type_bytes(p->type));
     if (!ar_agree(&p->ctx->comm)) return false;
     const double unit = ldexp(1, 60 - ilogb((double)p->rows));
-    kernels_of(p)->tally(device, &p->points, w->nearest.labels, NULL, unit, tallies);
+    kernels_of(p)->tally(device, &p->points, w->nearest.labels, (int)s->room, NULL, unit, tallies);
     ar_fetch(device, totals, tallies, s->count * (int64_t)sizeof *totals);
     ar_add_words(&p->ctx->comm, totals, s->count);
     for (int64_t i = 0; i < s->count; i++)

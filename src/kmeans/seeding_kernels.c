@@ -40,14 +40,20 @@ static int64_t draw(ar_device *device, const ar_points *points, const void *squa
     return drawn;
 }
 
-/* No work is declared, so a CPU takes one thread: several would fight over the few tallies. */
-static void tally(ar_device *device, const ar_points *points, const int32_t *labels,
+/* Threads would fight over few tallies. So a GPU's lanes each have a copy, and no work is declared,
+ * for which a CPU takes one thread. */
+static void tally(ar_device *device, const ar_points *points, const int32_t *labels, int count,
                   const void *factors, double unit, int64_t *tallies) {
     const ar_points p = *points;
+    const int copies = device->backend->memory == ANYRANK_DEVICE && count <= 4096 ? 32 : 1;
+    int64_t *parts = (int64_t *)ar_zeroed(device, AR_BACKEND, count, copies * sizeof *parts);
     FOR_EACH(device, row, p.rows, 0, {
         const real factor = factors ? ((const real *)factors)[row] : 1;
-        ar_add_word(tallies + labels[row], (int64_t)ceil(ar_weight(&p, row) * factor * unit));
+        ar_add_word(parts + (int64_t)labels[row] * copies + (row & (copies - 1)),
+                    (int64_t)ceil(ar_weight(&p, row) * factor * unit));
     });
+    FOR_EACH(device, i, (int64_t)count * copies, 0, ar_add_word(tallies + i / copies, parts[i]));
+    ar_free(device, parts);
 }
 
 static int64_t weigh_measured(ar_device *device, const ar_trials *trials, const void *table,

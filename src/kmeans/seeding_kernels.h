@@ -35,8 +35,8 @@ typedef struct {
                     int64_t room);
     /* Adds each point's weight, times its factor if there are any and times `unit`, rounded up, to
      * its label's tally. */
-    void (*tally)(ar_device *, const ar_points *, const int32_t *labels, const void *factors,
-                  double unit, int64_t *tallies);
+    void (*tally)(ar_device *, const ar_points *, const int32_t *labels, int count,
+                  const void *factors, double unit, int64_t *tallies);
     /* Adds to each trial's gain how far it would lower the weighted squares, in whole `unit`s. */
     void (*weigh_trials)(ar_device *, const ar_trials *, double unit, int64_t *gains);
     /* The same for one trial, from a table of the squares from each row to each trial. */

@@ -121,7 +121,8 @@ static bool only_label(const ar_kmeans *p, ar_kmeans_run *run) {
     }
     ar_begin_phase(device, AR_PHASE_FINISH);
     AR_KERNELS(seeding, device, p->type)
-        ->tally(device, &(ar_points){.rows = p->points.rows}, run->labels, NULL, 1, tallies);
+        ->tally(device, &(ar_points){.rows = p->points.rows}, run->labels, p->clusters, NULL, 1,
+                tallies);
     ar_fetch(device, totals, tallies, p->clusters * (int64_t)sizeof *totals);
     ar_add_words(&p->ctx->comm, totals, p->clusters);
     for (int j = 0; j < p->clusters; j++)

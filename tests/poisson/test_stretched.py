@@ -7,11 +7,11 @@ from harness import assert_close, assert_equal
 from poisson_reference import Network, face_options
 
 
-def draw(anyrank, seed, stretched, varying):
+def draw(anyrank, seed, stretched, varying, length=None):
     rng = np.random.default_rng(seed)
     axes, cells = 1 + seed % 3, seed // 3 % 2
     shape = tuple(rng.integers(*[(30, 99), (5, 40), (4, 11)][axes - 1], size=axes))
-    shape = (int(rng.integers(60, 99)), *shape[1:]) if not varying and axes < 3 else shape
+    shape = (length or int(rng.integers(60, 99)), *shape[1:]) if not varying and axes < 3 else shape
     words, faces, spacing = [f"poisson --remove-mean --centering {['node', 'cell'][cells]}"], [], []
     for axis, n in enumerate(shape[::-1]):
         on_face = np.delete(shape, axes - 1 - axis)
@@ -61,6 +61,17 @@ def test_the_last_axis_alone_is_solved_directly(anyrank, seed):
     words, network = draw(anyrank, seed, lambda axis, axes: axis == axes - 1, False)
     out = anyrank.assert_same_bits_everywhere(*words, ranks=(2 + seed % 4,))
     assert (out.result["method"], out.report["iterations"]) == ("direct", 1)
+    assert_solves(out, network)
+
+
+@pytest.mark.parametrize("seed", [0, 1, 3, 4, 6, 9, 12, 15, 18, 21])
+@pytest.mark.parametrize("stretched", [False, True])
+def test_a_long_last_axis_is_solved_in_groups(anyrank, seed, stretched):
+    length = 8194 + 23 * seed
+    words, network = draw(anyrank, seed, lambda a, n: stretched and a == n - 1, False, length)
+    out = anyrank.assert_same_bits_everywhere(*words, ranks=(2 + seed % 4,))
+    assert out.result["method"] == "direct"
+    assert out.report["iterations"] <= 2
     assert_solves(out, network)
 
 
