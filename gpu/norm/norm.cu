@@ -168,11 +168,12 @@ __global__ __launch_bounds__(THREADS, resident(COLUMNS, PARTS << SUBTRACTING)) v
                         }
                         if constexpr (DEFERRED) {
                             lane_sums[step % WARP + r][lane] = sum;
-                            continue;
+                        } else {
+                            for (int apart = across / 2; apart; apart /= 2)
+                                sum += __shfl_xor_sync(ALL_LANES, sum, apart);
+                            end_row(step + r * down + lane / across, short_sums.scaled(sum),
+                                    across);
                         }
-                        for (int apart = across / 2; apart; apart /= 2)
-                            sum += __shfl_xor_sync(ALL_LANES, sum, apart);
-                        end_row(step + r * down + lane / across, short_sums.scaled(sum), across);
                     }
                     continue;
                 }

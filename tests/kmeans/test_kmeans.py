@@ -198,6 +198,12 @@ def hard_data(kind, rng, n, d, k):
     elif kind == "outliers":
         points[5] *= 1e11
         centroids[k // 2] *= 1e7
+    elif kind == "a dominant column":
+        points[:, d // 2] *= k
+        centroids[:, d // 2] *= k
+    elif kind == "heavy tails":
+        points *= rng.lognormal(0, 4, (n, 1))
+        centroids *= rng.lognormal(0, 4, (k, 1))
     elif kind == "many near-ties":
         centroids = centroids[0] + 1e-6 * centroids
     return points, centroids
@@ -211,6 +217,8 @@ def hard_data(kind, rng, n, d, k):
         "large offset",
         "mixed scales",
         "outliers",
+        "a dominant column",
+        "heavy tails",
         "many near-ties",
     ],
 )

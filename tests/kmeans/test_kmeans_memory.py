@@ -7,6 +7,7 @@ from sklearn.cluster import kmeans_plusplus
 from test_kmeans import blobs, hard_data, squared_distances
 
 KINDS = ["plain", "exact ties", "duplicates", "large offset", "mixed scales", "outliers"]
+KINDS += ["a dominant column", "heavy tails"]
 
 
 def random_problem(seed):
@@ -25,7 +26,7 @@ def random_problem(seed):
     return points.astype(rng.choice(["f4", "f8"])), weights, words
 
 
-@pytest.mark.parametrize("seed", range(18))
+@pytest.mark.parametrize("seed", range(24))
 @pytest.mark.slow
 def test_no_way_of_running_changes_a_bit(anyrank, seed):
     points, weights, words = random_problem(seed)
