@@ -13,7 +13,7 @@ namespace {
  * take as long as many, so runs are as long as they can be while they fill the device. In f64 the
  * list must leave room for wider tiles in the 48 KB of static shared memory that all cards have. */
 constexpr int RUN = 8 * WALKERS, STALE_RUN = 2 * WALKERS;
-constexpr int LONGEST_RUN = (sizeof(real) == sizeof(float) ? 4 : 3) * RUN;
+constexpr int LONGEST_RUN = (sizeof(real) == sizeof(float) ? 4 : 2) * RUN;
 
 struct Candidates {
     ar_candidates quarters[4];
@@ -23,13 +23,6 @@ struct Candidates {
         return own.bands[0] > own.bands[1]
                    ? (f.count + AR_BAND - 1) / AR_BAND
                    : (f.count + period - 1) / period << (own.bands[0] < own.bands[1]);
-    }
-
-    __device__ static int band_at(const ar_filter &f, ar_candidates own, int turn) {
-        const int two = own.bands[0] < own.bands[1];
-        return own.bands[0] > own.bands[1]
-                   ? turn
-                   : (turn & two ? own.bands[1] : own.bands[0]) + (turn >> two << f.band_bits);
     }
 
     __device__ int count(const ar_filter &f) const {
@@ -48,112 +41,117 @@ struct Candidates {
                 index -= here;
                 continue;
             }
-            return AR_BAND * band_at(f, own, index / slots) +
+            const int turn = index / slots, two = own.bands[0] < own.bands[1];
+            const int band = own.bands[0] > own.bands[1]
+                                 ? turn
+                                 : own.bands[turn & two] + (turn >> two << f.band_bits);
+            return AR_BAND * band +
                    ar_place_in_band(int(__fns(own.slots, 0, index % slots + 1)), quarter);
         }
     }
 };
 
-/* The candidates that are left, if they are few. */
-constexpr int LEAST_PRUNED = 5, LONGEST_LIST = sizeof(Candidates) / sizeof(uint16_t);
-union Contenders {
-    Candidates table;
-    uint16_t list[LONGEST_LIST];
-};
-
+/* In the filter's units, from above or below. */
 __device__ ar_score distance_bound(const ar_filter &f, real distance, int sign) {
     return ar_widened_distance(&f.errors, fminf(float(distance * real(f.scale)), FLT_MAX), sign);
 }
 
-/* Gives the list's length, or 0 if it overflows. `beyond` is at most a pruned one's distance. */
-__device__ int prune(const ar_filter &f, const Candidates &table, real position, ar_score upper,
-                     uint16_t *list, real *beyond) {
-    const ar_score reach = ar_widened_distance(&f.errors, upper, 1);
-    int length = 0;
-    real nearest = INFINITY;
-#pragma unroll
-    for (int quarter = 0; quarter < 4; quarter++) {
-        const ar_candidates own = table.quarters[quarter];
-        const int bands = Candidates::bands_of(f, own);
-        for (unsigned slots = own.slots; slots; slots &= slots - 1)
-            for (int turn = 0; turn < bands; turn++) {
-                const int j = AR_BAND * Candidates::band_at(f, own, turn) +
-                              ar_place_in_band(__ffs(slots) - 1, quarter);
-                if (j >= f.count) continue;
-                const real gap = fabs(position - static_cast<const real *>(f.all.positions)[j]);
-                if (distance_bound(f, gap, -1) > reach)
-                    nearest = min(nearest, gap);
-                else if (length == LONGEST_LIST)
-                    return 0;
-                else
-                    list[length++] = uint16_t(j);
-            }
-    }
-    *beyond = nearest;
-    return length;
+/* The last place in a rising list of WALKERS whose item is not above `value`, or else 0. */
+template <typename Item> __device__ int last_up_to(int64_t value, Item item) {
+    int place = 0;
+    for (int step = WALKERS / 2; step; step /= 2)
+        place += item(place + step) <= value ? step : 0;
+    return place;
 }
+
+/* A block's points, one for each thread, and a ring of their pairs that wait for their sums. */
+struct Doubtful {
+    Candidates candidates[WALKERS];
+    int64_t starts[WALKERS]; /* of their pairs */
+    int rows[WALKERS];
+    real positions[WALKERS]; /* in the widest column */
+    ar_score reaches[WALKERS],
+        beyond[WALKERS]; /* above the winner's distance; below a pruned one's */
+
+    int centroids[2 * WALKERS];
+    uint8_t owners[2 * WALKERS];
+    real squares[WALKERS];
+
+    __device__ void take_point(const ar_filter &f, const ar_points &points, int64_t first_row,
+                               int place, int row) {
+        const int own = threadIdx.x;
+        if (!AR_IS_ENCODED(points.encoding))
+            for (int column = 0; column < points.columns; column += 128 / sizeof(real))
+                prefetch_to_l2(ar_point(&points, first_row + row) + column);
+        candidates[own] = reinterpret_cast<const Candidates *>(f.candidates)[place];
+        positions[own] = ar_decoded(&points, first_row + row, f.widest);
+        reaches[own] = ar_widened_distance(&f.errors, __int_as_float(~f.fresh[row]), 1);
+        rows[own] = row, beyond[own] = INFINITY;
+    }
+
+    /* Gives the pair's centroid, or -1 if that cannot be the nearest. */
+    __device__ int examine(const ar_filter &f, int64_t pair, int *owner) {
+        *owner = last_up_to(pair, [&](int i) { return starts[i]; });
+        const int j = candidates[*owner].at(f, int(pair - starts[*owner]));
+        if (j >= f.count) return -1;
+        const ar_score least = distance_bound(
+            f, fabs(positions[*owner] - static_cast<const real *>(f.all.positions)[j]), -1);
+        if (!(least > reaches[*owner])) return j;
+        if (least < beyond[*owner])
+            atomicMin(reinterpret_cast<int *>(&beyond[*owner]), __float_as_int(least));
+        return -1;
+    }
+};
 
 /* Each thread brings one point, or a `row` of -1, and the block shares out their pairs. */
 __device__ void settle_points(const ar_filter &f, const ar_points &points, int64_t first_row,
                               int place, int row) {
     using Scan = cub::BlockScan<int64_t, WALKERS, cub::BLOCK_SCAN_WARP_SCANS>;
     __shared__ typename Scan::TempStorage scan_room;
-    __shared__ Contenders contenders[WALKERS];
-    __shared__ bool is_listed[WALKERS];
-    __shared__ int64_t starts[WALKERS];
-    __shared__ int rows[WALKERS];
-    __shared__ ar_entrant pairs[WALKERS];
+    __shared__ Doubtful d;
     const int own = threadIdx.x;
-    int64_t count = 0;
-    real beyond = INFINITY;
-    if (row >= 0) {
-        const Candidates table = reinterpret_cast<const Candidates *>(f.candidates)[place];
-        count = table.count(f);
-        const int length =
-            count < LEAST_PRUNED || f.count > UINT16_MAX
-                ? 0
-                : prune(f, table, ar_decoded(&points, first_row + row, f.widest),
-                        __int_as_float(~f.fresh[row]), contenders[own].list, &beyond);
-        if ((is_listed[own] = length))
-            count = length;
-        else
-            contenders[own].table = table;
-    }
-    int64_t start, total;
-    Scan(scan_room).ExclusiveSum(count, start, total);
-    starts[own] = start, rows[own] = row;
+    if (row >= 0) d.take_point(f, points, first_row, place, row);
+    int64_t total;
+    Scan(scan_room).ExclusiveSum(row < 0 ? 0 : d.candidates[own].count(f), d.starts[own], total);
 
     ar_entrant best = {INFINITY, INT32_MAX};
     real second = INFINITY;
-    for (int64_t done = 0; done < total; done += WALKERS) {
+    int head = 0, waiting = 0;
+    const auto slot = [&](int i) { return (head + i) % (2 * WALKERS); };
+    for (int64_t done = 0; done < total;) {
         __syncthreads();
-        if (done + own / WARP * WARP < total) {
-            const int64_t pair = min(done + own, total - 1);
-            int owner = 0;
-            for (int step = WALKERS / 2; step; step /= 2)
-                owner += starts[owner + step] <= pair ? step : 0;
-            const int index = int(pair - starts[owner]);
-            const int j = is_listed[owner] ? contenders[owner].list[index]
-                                           : contenders[owner].table.at(f, index);
-            const real square =
-                walk_square(points, first_row + rows[owner], static_cast<const real *>(f.centroids),
-                            min(j, f.count - 1));
-            pairs[own] = j < f.count ? ar_entrant{square, j} : ar_entrant{INFINITY, INT32_MAX};
-        }
-        __syncthreads();
-        for (int64_t i = max(start, done); i < min(start + count, done + WALKERS); i++) {
-            const ar_entrant e = pairs[i - done];
-            second = min(second, max(best.square, e.square));
-            if (ar_comes_before(e, best)) best = e;
+        int owner = 0;
+        const int j = done + own < total ? d.examine(f, done + own, &owner) : -1;
+        int64_t before, kept;
+        Scan(scan_room).ExclusiveSum(j >= 0, before, kept);
+        if (const int to = slot(waiting + int(before)); j >= 0)
+            d.centroids[to] = j, d.owners[to] = uint8_t(owner);
+        waiting += int(kept), done += WALKERS;
+
+        while (waiting >= (done < total ? WALKERS : 1)) {
+            const int count = min(waiting, WALKERS), from = slot(min(own, count - 1));
+            __syncthreads();
+            if (own / WARP * WARP < count)
+                d.squares[own] =
+                    walk_square(points, first_row + d.rows[d.owners[from]],
+                                static_cast<const real *>(f.centroids), d.centroids[from]);
+            __syncthreads();
+            const auto owner_at = [&](int i) { return i < count ? d.owners[slot(i)] : WALKERS; };
+            for (int i = last_up_to(own, owner_at); i >= 0 && owner_at(i) == own; i--) {
+                const ar_entrant e = {d.squares[i], d.centroids[slot(i)]};
+                second = min(second, max(best.square, e.square));
+                if (ar_comes_before(e, best)) best = e;
+            }
+            head = slot(count), waiting -= count;
         }
     }
     __syncthreads();
     if (row < 0) return;
     f.fresh[row] = best.column;
     if (f.labels)
-        f.bounds[row] = {
-            distance_bound(f, ar_sqrt(best.square), 1),
-            fminf(distance_bound(f, min(ar_sqrt(second), beyond), -1), f.bounds[row].lower)};
+        f.bounds[row] = {distance_bound(f, ar_sqrt(best.square), 1),
+                         fminf(distance_bound(f, ar_sqrt(second), -1),
+                               fminf(d.beyond[own], f.bounds[row].lower))};
 }
 
 __global__ __launch_bounds__(WALKERS) void settle_kernel(const __grid_constant__ ar_filter f,

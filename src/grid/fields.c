@@ -32,8 +32,42 @@ void *ar_new_field(ar_device *device, const ar_subdomain *sub, int depth, int64_
     return block ? block + before : NULL;
 }
 
-const void *ar_upload_table(ar_device *device, const double *table, int64_t length,
+/* A table leaves out whole runs of this length, which equal its second one. */
+enum { TABLE_RUN = 1024 };
+
+ar_host_table ar_new_table(ar_device *device, int64_t nodes, bool uniform) {
+    const int64_t length =
+        uniform && nodes > 8L * TABLE_RUN ? 3L * TABLE_RUN + nodes % TABLE_RUN : nodes;
+    return (ar_host_table){ar_zeroed(device, AR_HOST, AR_TABLE_ROWS * length, sizeof(double)),
+                           length};
+}
+
+static void *unabridged(ar_device *device, ar_space space, const void *table, int64_t length,
+                        int64_t nodes, int64_t size) {
+    const int64_t all = nodes * size, kept = length * size, run = ar_min(TABLE_RUN, length) * size;
+    const ar_box_copy parts[] = {
+        {{0, 0, all}, {0, 0, kept}, run, 1, AR_TABLE_ROWS},
+        {{run, run, all}, {run, 0, kept}, run, (all - kept) / run, AR_TABLE_ROWS},
+        {{all - kept + run, 0, all}, {run, 0, kept}, kept - run, 1, AR_TABLE_ROWS}};
+    void *whole = ar_allocate(device, space, AR_TABLE_ROWS, all);
+    const ar_box_copy *list =
+        space == AR_HOST ? parts : ar_upload(device, parts, AR_COUNT(parts), sizeof *parts);
+    if (!ar_failed(device))
+        (space == AR_HOST ? ar_cpu_backend() : device->backend)
+            ->copy_boxes(device, whole, table, list, AR_COUNT(parts), AR_TABLE_ROWS * all,
+                         (int)size);
+    ar_free(device, list);
+    return whole;
+}
+
+double *ar_whole_table(ar_device *device, ar_host_table table, int64_t nodes) {
+    return unabridged(device, AR_HOST, table.rows, table.length, nodes, sizeof(double));
+}
+
+const void *ar_upload_table(ar_device *device, ar_host_table given, int64_t nodes,
                             anyrank_type type) {
+    const double *table = given.rows;
+    const int64_t length = given.length;
     const int64_t count = AR_TABLE_ROWS * length;
     double *equal_run = ar_zeroed(device, AR_HOST, length, sizeof *equal_run);
     void *narrowed = ar_allocate(device, AR_HOST, count, ar_type_bytes(type));
@@ -50,5 +84,9 @@ const void *ar_upload_table(ar_device *device, const double *table, int64_t leng
     ar_free(device, equal_run);
     const void *uploaded = ar_upload(device, narrowed, count, ar_type_bytes(type));
     ar_free(device, narrowed);
-    return uploaded;
+    if (length == nodes) return uploaded;
+    const void *whole =
+        unabridged(device, AR_BACKEND, uploaded, length, nodes, ar_type_bytes(type));
+    ar_free(device, uploaded);
+    return whole;
 }

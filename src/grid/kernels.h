@@ -59,7 +59,7 @@ enum {
                      coefficient */
     AR_CELL,      /* the width, on fixed faces too */
     AR_GAP,       /* to the upper neighbour */
-    AR_EQUAL_RUN, /* how many entries from this one on are equal in every other row */
+    AR_EQUAL_RUN, /* at least so many entries from this one on are equal in every other row */
     AR_TABLE_ROWS
 };
 

@@ -40,12 +40,13 @@ static int64_t draw(ar_device *device, const ar_points *points, const void *squa
     return drawn;
 }
 
-/* Threads would fight over few tallies. So a GPU's lanes each have a copy, and no work is declared,
+/* Threads would fight over few tallies. So a GPU spreads them over copies, and no work is declared,
  * for which a CPU takes one thread. */
 static void tally(ar_device *device, const ar_points *points, const int32_t *labels, int count,
                   const void *factors, double unit, int64_t *tallies) {
     const ar_points p = *points;
-    const int copies = device->backend->memory == ANYRANK_DEVICE && count <= 4096 ? 32 : 1;
+    const int copies =
+        device->backend->memory == ANYRANK_DEVICE ? 1 << ar_max(14 - ilogb(count), 0) : 1;
     int64_t *parts = (int64_t *)ar_zeroed(device, AR_BACKEND, count, copies * sizeof *parts);
     FOR_EACH(device, row, p.rows, 0, {
         const real factor = factors ? ((const real *)factors)[row] : 1;

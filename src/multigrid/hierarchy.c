@@ -3,7 +3,6 @@
 
 #include "base/array.h"
 #include "base/array_kernels.h"
-#include "grid/fields.h"
 #include "grid/node_kernels.h"
 #include "mpi/collective.h"
 
@@ -96,7 +95,8 @@ static void finish_level(const builder *b, ar_level *level) {
     }
     for (int axis = 0; axis < 3 && level->sweeps && a->form == AR_SEPARABLE; axis++)
         a->tables[axis] =
-            ar_upload_table(device, b->tables[axis], a->subdomain.n[axis], ANYRANK_F32);
+            ar_upload_table(device, (ar_host_table){b->tables[axis], a->subdomain.n[axis]},
+                            a->subdomain.n[axis], ANYRANK_F32);
 }
 
 /* The finest level is the operator itself, with edges to fixed nodes turned into reaction terms. */
@@ -109,13 +109,11 @@ static bool make_finest(builder *b) {
         const int64_t n = g->a.subdomain.n[axis];
         b->spacing[axis] = g->spacing[axis];
         b->lengths[axis] = ar_allocate(device, AR_HOST, n, sizeof(double));
-        double *table = b->tables[axis] =
-            ar_allocate(device, AR_HOST, AR_TABLE_ROWS * n, sizeof *table);
+        double *table = b->tables[axis] = ar_whole_table(device, g->tables[axis], n);
         if (!table || !b->lengths[axis]) {
             ar_agree(b->comm);
             return false;
         }
-        memcpy(table, g->tables[axis], AR_TABLE_ROWS * n * sizeof *table);
         for (int64_t i = 0; i < n; i++) {
             b->lengths[axis][i] = 1;
             if (axis == 2) table[AR_REACTION * n + i] += g->a.shift * table[AR_WIDTH * n + i];

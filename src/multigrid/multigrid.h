@@ -3,7 +3,7 @@
 #ifndef AR_MULTIGRID_MULTIGRID_H
 #define AR_MULTIGRID_MULTIGRID_H
 
-#include "mpi/blocks.h"
+#include "grid/fields.h"
 #include "multigrid/kernels.h"
 
 enum { AR_MOST_GRID_LEVELS = 64 };
@@ -47,7 +47,7 @@ typedef struct {
     int axes;
     ar_blocks blocks;
     int margin;               /* for ghosts within a plane, on every level */
-    const double *tables[3];  /* the operator's, on the host */
+    ar_host_table tables[3];  /* the operator's */
     double spacing[3];        /* an axis with a weaker coefficient counts as wider */
     bool has_jumps, may_fuse; /* in the coefficient; kernels */
 } ar_fine_grid;

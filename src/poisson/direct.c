@@ -40,7 +40,7 @@ double ar_direct_bytes(const ar_poisson *p) {
 static void stretch_last_axis(const ar_poisson *p, ar_box_problem *box) {
     ar_device *device = &p->ctx->device;
     const int64_t n = box->ends[2].n, padded = n + AR_SEGMENT_EDGES;
-    const double *table = p->tables[2], *widths = table + AR_WIDTH * n;
+    const double *table = p->tables[2].rows, *widths = table + AR_WIDTH * n;
     double *rows = ar_allocate(device, AR_HOST, 2 * padded, sizeof *rows);
     for (int64_t i = 0; rows && i < padded; i++)
         rows[i] = i < n ? table[AR_UPPER * n + i] : 1, rows[padded + i] = i < n ? widths[i] : 1;
@@ -56,7 +56,7 @@ bool ar_plan_direct(ar_poisson *p) {
     const ar_subdomain *sub = &p->a.subdomain;
     ar_box_problem box = box_of(p);
     for (int axis = 0; axis < 3; axis++)
-        box.edges[axis] = p->tables[axis][AR_UPPER * sub->n[axis]];
+        box.edges[axis] = *ar_table_row(p->tables[axis], AR_UPPER);
     if (p->widths[2]) stretch_last_axis(p, &box);
     p->methods.box_solver = ar_allocate(&p->ctx->device, AR_HOST, 1, sizeof *p->methods.box_solver);
     return ar_agree(&p->ctx->comm) &&

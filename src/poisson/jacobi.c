@@ -33,15 +33,16 @@ static void describe_uniform(const ar_poisson *p, ar_jacobi *task) {
     const double omega = p->options.omega;
     double diagonal = p->a.shift;
     for (int axis = 0; axis < 3; axis++)
-        diagonal += 2 * p->tables[axis][AR_UPPER * p->a.subdomain.n[axis]];
+        diagonal += 2 * *ar_table_row(p->tables[axis], AR_UPPER);
     task->keep = 1 - omega;
     task->feed = omega * p->source_factor / diagonal;
     for (int axis = 0; axis < 3; axis++) {
         const int64_t n = p->a.subdomain.n[axis];
-        const double *widths = p->tables[axis] + AR_WIDTH * n;
-        task->weights[axis] = omega * p->tables[axis][AR_UPPER * n] / diagonal;
-        task->plain.along[axis] = (ar_range){n > 1 && widths[0] > 0 ? task->depth : 0,
-                                             n - (n > 1 && widths[n - 1] > 0 ? task->depth : 0)};
+        const double *widths = ar_table_row(p->tables[axis], AR_WIDTH);
+        task->weights[axis] = omega * *ar_table_row(p->tables[axis], AR_UPPER) / diagonal;
+        task->plain.along[axis] =
+            (ar_range){n > 1 && widths[0] > 0 ? task->depth : 0,
+                       n - (n > 1 && widths[p->tables[axis].length - 1] > 0 ? task->depth : 0)};
     }
 }
 

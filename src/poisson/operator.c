@@ -26,7 +26,7 @@ static double unit_coefficient(const ar_poisson *p, int axis) {
 static void apply_face(const ar_poisson *p, int number, double edge, double *column) {
     const anyrank_face *face = &p->faces[number];
     const int axis = number / 2;
-    const int64_t n = p->a.subdomain.n[axis];
+    const int64_t n = p->tables[axis].length;
     const double unit = unit_of(p, axis), half_cell = 2 * edge / column[AR_CELL * n],
                  value = face->value - p->offset;
     const bool fixed = face->kind == ANYRANK_FACE_FIXED,
@@ -76,23 +76,23 @@ void ar_make_tables(ar_poisson *p) {
     p->a.shift = p->source_factor * (ar_present(&p->materials.shift_rows) ? 1 : p->options.shift);
     p->cells = 1;
     for (int axis = 0; axis < 3; axis++) {
-        const int64_t n = subdomain->n[axis];
-        double *table = p->tables[axis] =
-            ar_zeroed(device, AR_HOST, AR_TABLE_ROWS * n, sizeof *table);
+        p->tables[axis] = ar_new_table(device, subdomain->n[axis], !p->widths[axis]);
+        double *table = p->tables[axis].rows;
+        const int64_t n = p->tables[axis].length;
         if (!table) return;
         const bool walled = n > 1 && !subdomain->periodic[axis];
         const double ratio = finest / p->spacing[axis];
         const double edge =
             n > 1 ? ratio * ratio * (unit_coefficient(p, axis) / p->materials.largest_coefficient)
                   : 0;
-        ar_tabulate_widths(p, axis, table);
+        ar_tabulate_widths(p, axis);
         for (int64_t i = 0; i < n - walled; i++)
             table[AR_UPPER * n + i] = table[AR_LOWER * n + (i + 1 < n ? i + 1 : 0)] =
                 edge / table[AR_GAP * n + i];
         for (int upper = 0; walled && upper < 2; upper++)
             apply_face(p, 2 * axis + upper, edge, table + upper * (n - 1));
-        p->cells *= (double)(n - (walled && !has_cells(p)));
-        p->a.tables[axis] = ar_upload_table(device, table, n, p->type);
+        p->cells *= (double)(subdomain->n[axis] - (walled && !has_cells(p)));
+        p->a.tables[axis] = ar_upload_table(device, p->tables[axis], subdomain->n[axis], p->type);
     }
 }
 

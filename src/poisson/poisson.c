@@ -71,7 +71,7 @@ static bool check_inputs(const ar_poisson *p, const inputs *in) {
 /* The table's rows of widths and of gaps. */
 static anyrank_array geometry_of(const ar_poisson *p, int axis) {
     const int64_t n = p->a.subdomain.n[axis];
-    return p->widths[axis] ? ar_values(ANYRANK_F64, p->tables[axis] + AR_CELL * n, 2 * n)
+    return p->widths[axis] ? ar_values(ANYRANK_F64, ar_table_row(p->tables[axis], AR_CELL), 2 * n)
                            : (anyrank_array){0};
 }
 

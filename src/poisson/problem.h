@@ -94,7 +94,7 @@ typedef struct {
     ar_materials materials;
 
     ar_operator a;
-    double *tables[3]; /* its own, on the host */
+    ar_host_table tables[3]; /* its own */
     double conductance, source_factor;
     double cells; /* the domain's volume, in whole cells */
     /* Multigrid solves for u less this constant, so that a large one takes no digits from it. */
@@ -181,7 +181,7 @@ bool ar_take_widths(ar_poisson *, const anyrank_array given[3]);
 /* widths.c. Local. Those of the caller's axis, on the host; absent unless it is stretched. */
 anyrank_array ar_list_widths(const ar_poisson *, int axis);
 /* widths.c. Local. Fills in the rows of an axis's table that say where its nodes are. */
-void ar_tabulate_widths(const ar_poisson *, int axis, double *table);
+void ar_tabulate_widths(const ar_poisson *, int axis);
 
 /* geometry.c */
 extern const char *const AR_FACE_NAMES[6];

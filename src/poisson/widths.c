@@ -90,8 +90,9 @@ anyrank_array ar_list_widths(const ar_poisson *p, int axis) {
 }
 
 /* Of cells, the gaps are means of widths; of nodes, the widths are means of gaps. */
-void ar_tabulate_widths(const ar_poisson *p, int axis, double *table) {
-    const int64_t n = p->a.subdomain.n[axis];
+void ar_tabulate_widths(const ar_poisson *p, int axis) {
+    double *table = p->tables[axis].rows;
+    const int64_t n = p->tables[axis].length;
     const bool cells = p->options.centering == ANYRANK_CELLS,
                walled = n > 1 && !p->a.subdomain.periodic[axis];
     const double *given = p->widths[axis];
