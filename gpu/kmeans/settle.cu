@@ -19,10 +19,8 @@ struct Candidates {
     ar_candidates quarters[4];
 
     __device__ static int bands_of(const ar_filter &f, ar_candidates own) {
-        const int period = AR_BAND << f.band_bits;
-        return own.bands[0] > own.bands[1]
-                   ? (f.count + AR_BAND - 1) / AR_BAND
-                   : (f.count + period - 1) / period << (own.bands[0] < own.bands[1]);
+        const int all = (f.count + AR_BAND - 1) / AR_BAND, periods = ((all - 1) >> f.band_bits) + 1;
+        return own.bands[0] > own.bands[1] ? all : periods << (own.bands[0] < own.bands[1]);
     }
 
     __device__ int count(const ar_filter &f) const {

@@ -32,10 +32,10 @@ LONG_SECONDS = 2
 # The least ratio that a GPU row should reach. The first pattern that its command matches counts.
 TARGETS: dict[str, dict[str, float]] = {
     "kmeans": {"n=5e7": 15, "n=1e7": 4},
-    "embeddings": {"k 65536.* 10$": 1.2, "d=1536.* 10$": 1, " 10$": 0.9, "d=768": 2, "": 3},
+    "embeddings": {" 10$": 1.3, "d=768": 2, "": 3},
     "jacobi": {"768x": 2, "--rhs": 3, "": 4},
-    "operators": {"gen:(lognormal|phases)": 2, "neumann|robin|periodic": 0.8},
-    "shares": {"4096x": 0.8, "1024x": 0.4, "n=156": 0.85},
+    "operators": {"384x384": 1, "gen:(lognormal|phases)": 2, "neumann|robin|periodic": 0.8},
+    "shares": {"4096x": 0.8, "1024x": 0.5, "n=156": 0.85},
     "boxes": {"x4[01]00": 0.33, "8193|8192|513": 0.5},
     "fields": {"": 0.1},
     "solve": {"laplace": 1.5},
