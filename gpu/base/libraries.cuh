@@ -57,11 +57,18 @@ inline bool check(ar_device *device, cublasStatus_t status) {
            ar_fail(device, "the GPU failed: %s", CUBLAS(GetStatusString)(status));
 }
 
+/* A new handle or plan may still be filling its tables on the default stream, which ours do not
+ * wait for. On a busy card a kernel would read them too soon. */
+inline bool finish_set_up(ar_device *device) {
+    return check(device, cudaDeviceSynchronize());
+}
+
 /* It works in the queue in use. NULL after an error. */
 inline cublasHandle_t blas_of(ar_device *device) {
     ar_gpu_state &gpu = gpu_of(device);
-    const bool ready = !ar_failed(device) && require(device, cublas(), "cuBLAS") &&
-                       (gpu.blas || check(device, CUBLAS(Create_v2)(&gpu.blas))) &&
-                       check(device, CUBLAS(SetStream_v2)(gpu.blas, gpu.stream));
+    const bool ready =
+        !ar_failed(device) && require(device, cublas(), "cuBLAS") &&
+        (gpu.blas || (check(device, CUBLAS(Create_v2)(&gpu.blas)) && finish_set_up(device))) &&
+        check(device, CUBLAS(SetStream_v2)(gpu.blas, gpu.stream));
     return ready ? gpu.blas : nullptr;
 }

@@ -18,7 +18,7 @@ bool check(ar_device *device, cusolverStatus_t status) {
 
 cusolverDnHandle_t solver_of(ar_device *device) {
     ar_gpu_state &gpu = gpu_of(device);
-    if (gpu.solver || check(device, CUSOLVER(Create)(&gpu.solver)))
+    if (gpu.solver || (check(device, CUSOLVER(Create)(&gpu.solver)) && finish_set_up(device)))
         check(device, CUSOLVER(SetStream)(gpu.solver, gpu.stream));
     return gpu.solver;
 }

@@ -12,7 +12,7 @@ namespace {
 /* A block lists the doubtful points of a run. Stale points are doubtful more often. A few points
  * take as long as many, so runs are as long as they can be while they fill the device. In f64 the
  * list must leave room for wider tiles in the 48 KB of static shared memory that all cards have. */
-constexpr int RUN = 8 * WALKERS, STALE_RUN = 2 * WALKERS;
+constexpr int RUN = 8 * WALKERS, STALE_RUN = 2 * WALKERS, SHORTEST_RUN = 4;
 constexpr int LONGEST_RUN = (sizeof(real) == sizeof(float) ? 4 : 2) * RUN;
 
 struct Candidates {
@@ -159,7 +159,8 @@ __global__ __launch_bounds__(WALKERS) void settle_kernel(const __grid_constant__
     __shared__ int listed;
     if (is_set(f.halted)) return;
     const bool gathered = f.gathers();
-    const int rows = gathered ? f.counts->stale : f.rows, run = gathered ? STALE_RUN : usual_run;
+    const int rows = gathered ? f.counts->stale : f.rows,
+              run = gathered ? min(STALE_RUN, usual_run) : usual_run;
     const auto row_at = [&](int place) { return gathered ? f.stale[place] : place; };
     for (int first = blockIdx.x * run; first < rows; first += gridDim.x * run) {
         if (threadIdx.x == 0) listed = 0;
@@ -188,8 +189,9 @@ __global__ __launch_bounds__(WALKERS) void settle_kernel(const __grid_constant__
 
 void AR_VARIANT(ar_settle)(ar_device *device, const ar_filter &f, const ar_points &points,
                            int64_t first) {
-    const int run =
-        std::clamp(f.rows / (6 * gpu_of(device).multiprocessors) / RUN * RUN, RUN, LONGEST_RUN);
-    launch(device, settle_kernel, {unsigned(ar_ceil_div(f.rows, f.labels ? RUN : run)), WALKERS}, f,
-           points, first, run);
+    const int multiprocessors = gpu_of(device).multiprocessors;
+    const int least = std::clamp(f.rows / multiprocessors, SHORTEST_RUN, RUN),
+              run = std::clamp(f.rows / (6 * multiprocessors) / RUN * RUN, least, LONGEST_RUN);
+    launch(device, settle_kernel, {unsigned(ar_ceil_div(f.rows, f.labels ? least : run)), WALKERS},
+           f, points, first, run);
 }

@@ -79,9 +79,13 @@ __global__ __launch_bounds__(THREADS, resident(COLUMNS, PARTS << SUBTRACTING)) v
     __syncwarp();
 
     ar_norm_tally tally = {};
-    ar_fixed_maximum best_row = {}, best_column = {};
+    /* What changes only once a walk stays out of the registers, which are scarce. */
+    __shared__ ar_fixed_total all_squares[THREADS];
+    __shared__ ar_fixed_maximum best_columns[THREADS];
+    ar_fixed_total &own_squares = all_squares[threadIdx.x] = {};
+    ar_fixed_maximum best_row = {}, &best_column = best_columns[threadIdx.x] = {};
     for (int64_t walk = thread_index() / WARP; walk < walks.count; walk += thread_count() / WARP) {
-        const bool adjacent = COLUMNS == 8 && PARTS == 1 && !SUBTRACTING && walks.adjacent;
+        const bool adjacent = DEFERRED && walks.adjacent;
         const int apart_in_lane = adjacent ? 1 : across;
         const int64_t first =
             walk % walks.strips * (WARP * COLUMNS) + (adjacent ? lane * COLUMNS : lane % across);
@@ -210,7 +214,7 @@ __global__ __launch_bounds__(THREADS, resident(COLUMNS, PARTS << SUBTRACTING)) v
 
         if (DEFERRED) end_deferred_rows(height - 1);
         if (SHORT) short_sums.add_to(columns, &squares);
-        ar_total_add(&tally.squares, squares);
+        ar_total_add(&own_squares, squares);
 #pragma unroll
         for (int c = 0; c < COLUMNS; c++) {
             if (!p.column_totals) {
@@ -230,6 +234,7 @@ __global__ __launch_bounds__(THREADS, resident(COLUMNS, PARTS << SUBTRACTING)) v
     __syncwarp();
     for (int i = lane; privately && i < p.rows * AR_TOTAL_WORDS; i += WARP)
         ar_add_atomically(p.row_totals->words + i, own_words[i]);
+    tally.squares = own_squares;
     tally.row = best_row.key;
     tally.column = best_column.key;
     merge_tally(p.tally, tally);
@@ -240,9 +245,8 @@ void launch_dense(ar_device *device, const ar_norm_panel &p) {
     const auto kernel = dense_kernel<COLUMNS, PARTS, SUBTRACTING, CODED>;
     const bool aligned =
         (p.pitch | p.first | p.width) % COLUMNS == 0 && uintptr_t(p.matrix.values) % 16 == 0;
-    Walks walks = {.across = 1,
-                   .adjacent = aligned && sizeof(real) == 4,
-                   .strips = ar_ceil_div(p.width, WARP * COLUMNS)};
+    Walks walks = {
+        .across = 1, .adjacent = aligned, .strips = ar_ceil_div(p.width, WARP * COLUMNS)};
     while (walks.across < WARP && (COLUMNS == 8 || walks.across * COLUMNS < p.width))
         walks.across *= 2;
 

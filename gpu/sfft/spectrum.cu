@@ -38,7 +38,7 @@ const ar_cached_plan *plan_for(ar_device *device, const ar_transforms &t) {
         check(device, CUFFT(MakePlanMany64)(plan.handle, 1, &length, &length, t.stride, t.apart,
                                             &results, t.stride, t.is_complex ? t.apart : results,
                                             kind_of(t.is_complex), t.count, &plan.work_bytes)) &&
-        check(device, CUFFT(SetStream)(plan.handle, gpu.stream))) {
+        check(device, CUFFT(SetStream)(plan.handle, gpu.stream)) && finish_set_up(device)) {
         std::copy(key, key + 4, plan.key);
         return &plan;
     }

@@ -192,14 +192,26 @@ bool ar_decode_for_good(ar_kmeans *p) {
     return ar_agree(&p->ctx->comm);
 }
 
-/* The mean of the middle half, which outliers do not move. */
-static double interquartile_mean(int64_t *keys, int64_t count) {
-    double mean = 0;
-    const int64_t left_out = count / 4;
-    qsort(keys, count, sizeof *keys, ar_compare_integers);
-    for (int64_t i = left_out; i < count - left_out; i++)
-        mean += ar_from_order_key(keys[i]) / (double)(count - 2 * left_out);
-    return mean;
+static void order_rows(double *restrict low, double *restrict high, int columns) {
+    for (int c = 0; c < columns; c++) {
+        const double a = low[c], b = high[c];
+        low[c] = a < b ? a : b, high[c] = a > b ? a : b;
+    }
+}
+
+/* Each column's mean of the middle half, which outliers do not move. Each pass of a bubble sort
+ * there and back sets two rows aside, for all columns at once. */
+static void add_interquartile_means(double *table, int64_t rows, int columns, double *means) {
+    int64_t first = 0, last = rows - 1;
+    for (; first < rows / 4; first++, last--) {
+        for (int64_t row = first; row < last; row++)
+            order_rows(table + row * columns, table + (row + 1) * columns, columns);
+        for (int64_t row = last - 1; row > first; row--)
+            order_rows(table + (row - 1) * columns, table + row * columns, columns);
+    }
+    for (int64_t row = first; row <= last; row++)
+        for (int c = 0; c < columns; c++)
+            means[c] += table[row * columns + c] / (double)(last - first + 1);
 }
 
 /* The filter rounds points relative to a centre. No label depends on which, so each rank takes it
@@ -210,17 +222,18 @@ static void centre_search(ar_kmeans *p) {
     const int64_t rows = ar_min(p->points.rows, CENTRE_SAMPLE), bytes = ar_centroid_bytes(p, rows);
     void *decoded = ar_allocate(device, AR_BACKEND, bytes, 1),
          *sample = ar_zeroed(device, AR_HOST, bytes, 1);
-    double *centre = ar_zeroed(device, AR_HOST, p->columns, sizeof *centre);
+    double *centre = ar_zeroed(device, AR_HOST, p->columns, sizeof *centre),
+           *table = ar_allocate(device, AR_HOST, rows * p->columns, sizeof *table);
     for (int row = 0; row < CENTRE_SAMPLE; row++)
         firsts[row] = row;
     ar_decode_rows(p, firsts, NULL, rows, decoded);
     if (ar_failed(device)) return;
     ar_fetch(device, sample, decoded, bytes);
+    for (int64_t i = 0; i < rows * p->columns; i++)
+        table[i] = ar_get(sample, p->type, i);
+    add_interquartile_means(table, rows, p->columns, centre);
+    ar_free(device, decoded), ar_free(device, sample), ar_free(device, table);
     for (int c = 0; c < p->columns; c++) {
-        int64_t keys[CENTRE_SAMPLE];
-        for (int64_t row = 0; row < rows; row++)
-            keys[row] = ar_order_key(ar_get(sample, p->type, row * p->columns + c));
-        centre[c] = interquartile_mean(keys, rows);
         if (p->type == ANYRANK_F32) centre[c] = (float)centre[c];
         const double above = ar_from_order_key(p->ranges[c].most) - centre[c];
         const double below = ar_from_order_key(p->ranges[c].negated_least) + centre[c];

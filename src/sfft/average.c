@@ -28,10 +28,13 @@ static void pick_lines(const ar_sfft *p, ar_sfft_solution *solution) {
     ar_frame_sums *sums = ar_zeroed(device, AR_HOST, count, sizeof *sums);
     solution->lines = ar_allocate(device, AR_HOST, count * p->wanted, sizeof(ar_line));
     if (ar_failed(device)) return;
-    for (int64_t i = 0; i < count * bins; i++) {
-        roots[i] = (ar_complex){sqrt(solution->mean_powers[i]), 0};
-        sums[i / bins].energy +=
-            solution->mean_powers[i] * ar_multiplicity(p, i % bins) / (double)p->length;
+    for (int64_t spectrum = 0, i = 0; spectrum < count; spectrum++) {
+        double total = 0;
+        for (int64_t bin = 0; bin < bins; bin++, i++) {
+            roots[i] = (ar_complex){sqrt(solution->mean_powers[i]), 0};
+            total += solution->mean_powers[i] * ar_multiplicity(p, bin);
+        }
+        sums[spectrum].energy = total / (double)p->length;
     }
     ar_sfft wide = *p;
     wide.dense = AR_KERNELS(spectrum, device, ANYRANK_F64), wide.signal.type = ANYRANK_F64;

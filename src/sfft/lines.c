@@ -6,14 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-int64_t ar_signed_bin(const ar_sfft *p, int64_t bin) {
-    return p->is_complex && 2 * bin >= p->length ? bin - p->length : bin;
-}
-
-int ar_multiplicity(const ar_sfft *p, int64_t bin) {
-    return p->is_complex || bin == 0 || 2 * bin == p->length ? 1 : 2;
-}
-
 /* The verifying pass adds up a few squares in the samples' own precision. */
 double ar_most_square(const ar_sfft *p) {
     return ar_precision(p->signal.type) == ANYRANK_F32 ? 1e30 : 1e200;

@@ -75,6 +75,15 @@ static inline int64_t ar_bin_count(const ar_sfft *p) {
     return p->is_complex ? p->length : p->length / 2 + 1;
 }
 
+static inline int64_t ar_signed_bin(const ar_sfft *p, int64_t bin) {
+    return p->is_complex && 2 * bin >= p->length ? bin - p->length : bin;
+}
+
+/* 2 for a bin of a real signal that stands for its mirror image too, else 1. */
+static inline int ar_multiplicity(const ar_sfft *p, int64_t bin) {
+    return p->is_complex || bin == 0 || 2 * bin == p->length ? 1 : 2;
+}
+
 /* What a method found: `wanted` lines for each of this rank's spectra, largest first, padded with
  * bin -1. They are NULL if they went straight to the result. Every rank has a lone spectrum. */
 typedef struct {
@@ -110,9 +119,6 @@ double ar_density_scale(const ar_sfft *);
 void ar_fetch_results(const ar_sfft *, anyrank_sfft_result *);
 
 /* lines.c. All are local. */
-int64_t ar_signed_bin(const ar_sfft *, int64_t bin);
-/* 2 for a bin of a real signal that stands for its mirror image too, else 1. */
-int ar_multiplicity(const ar_sfft *, int64_t bin);
 /* Whether squares of this mean size are safe to work with. */
 bool ar_in_range(const ar_sfft *, double mean_square);
 double ar_most_square(const ar_sfft *);

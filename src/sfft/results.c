@@ -6,6 +6,7 @@
 #include "runtime/arrays.h"
 #include "sfft/options.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -110,12 +111,13 @@ double ar_density_scale(const ar_sfft *p) {
 static void report_average(const ar_sfft *p, const ar_sfft_solution *f, double *density) {
     const int64_t bins = ar_bin_count(p);
     const double scale = ar_density_scale(p);
-    double largest = 0;
-    for (int64_t i = 0; i < f->spectra * bins; i++)
-        largest = fmax(largest, density[i] = f->mean_powers[i] * ar_multiplicity(p, i % bins) *
-                                             scale * scale);
-    if (isinf(largest))
-        ar_refuse(&p->ctx->device, "the power spectrum overflows f64; use other units");
+    bool overflows = false;
+    for (int64_t i = 0; i < f->spectra * bins;)
+        for (int64_t bin = 0; bin < bins; bin++, i++) {
+            density[i] = f->mean_powers[i] * ar_multiplicity(p, bin) * scale * scale;
+            overflows |= density[i] > DBL_MAX;
+        }
+    if (overflows) ar_refuse(&p->ctx->device, "the power spectrum overflows f64; use other units");
 }
 
 /* Parseval's theorem says when a look is needed. */
