@@ -119,13 +119,16 @@ def test_the_block_size_is_found(anyrank, size):
 @pytest.mark.slow
 @pytest.mark.parametrize("ranks", [1, 2])
 def test_ctrl_c_ends_a_factoring(anyrank, ranks):
+    """A GPU would have factored the dense matrix before the signal came."""
+    dense = ["gen:uniform,shape=8000x8000"] if anyrank.backend == "cpu" else []
+    matrices = ["gen:laplace,grid=70x70x70", *dense]
     code = f"""
         import anyrank as ar, os, signal, threading, time
         from mpi4py import MPI
         signal.signal(signal.SIGINT, signal.default_int_handler)
         how = dict(backend={anyrank.backend!r}, comm=MPI.COMM_WORLD, threads=1)
         ar.norm([1], **how)
-        for matrix in "gen:laplace,grid=70x70x70", "gen:uniform,shape=8000x8000":
+        for matrix in {matrices}:
             if MPI.COMM_WORLD.rank == 0:
                 threading.Timer(2, os.kill, (os.getpid(), signal.SIGINT)).start()
             try:
@@ -134,4 +137,4 @@ def test_ctrl_c_ends_a_factoring(anyrank, ranks):
                 children = open(f"/proc/self/task/{{os.getpid()}}/children").read()
                 print(f"stopped {{len(children)}}")
     """
-    assert run(anyrank, code, ranks).count("stopped 0") == 2 * ranks
+    assert run(anyrank, code, ranks).count("stopped 0") == len(matrices) * ranks
