@@ -247,8 +247,14 @@ bool ar_is_malformed_number(ar_span cell) {
            starts_with_error(cell) || ar_is_decorated_number(cell);
 }
 
+/* U+FF10 to U+FF19, which East Asian keyboards type. */
+static bool starts_with_full_width_digit(ar_span cell) {
+    return ar_span_length(cell) >= 3 && memcmp(cell.begin, "\xef\xbc\x90", 3) >= 0 &&
+           memcmp(cell.begin, "\xef\xbc\x99", 3) <= 0;
+}
+
 bool ar_is_decorated_number(ar_span cell) {
-    int digits = 0, points = 0, last_group = 0;
+    int digits = starts_with_full_width_digit(cell), points = 0, last_group = 0;
     for (const char *at = cell.begin; at < cell.end; at++) {
         const bool sign = (*at == '-' || *at == '+') && (!digits || at + 1 == cell.end);
         if (!is_digit(*at) && !sign && !(*at & 0x80) && !(*at && strchr(".,' _%$()=\"", *at)))

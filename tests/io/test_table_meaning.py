@@ -68,6 +68,7 @@ def test_what_any_person_would_read(cpu, text, expected, note, ranks):
             [[400, 450, 500], [0.5, 0.25, 0.75]],
         ),
         ("land,2019,2020 / A,5,6 / B,7,9", "--header", "--header yes", [[5, 6], [7, 9]]),
+        ("\uff11\uff0e\uff15 / 2.25 / 0.5", "--header", "--header yes", [[2.25], [0.5]]),
         ("w,x / 1.5 mm,2 / 2.5 cm,3", "unit", "--exclude w", [[2], [3]]),
         ("w,x / 1.5 mm,2 / 2.5,3", "unit", "--columns x", [[2], [3]]),
         ("1,2 / 3,4 / 5,6 / 9,12", "--rows", "--rows :-1", [[1, 2], [3, 4], [5, 6]]),
