@@ -21,7 +21,7 @@ static const struct {
                [AR_FAIR_FACTORS] = {0x1p31, 0x1p29, 0x1p16, "iteration would take longer"},
                [AR_ANY_FACTORS] = {0x1p31, 0x1p45, 0, "iteration failed, and the factors fit"}};
 /* Even dense factors of up to this order take no longer than a few dozen dense products. */
-enum { LARGEST_CHEAP_DENSE = 3072, FEWEST_ENTRIES_TO_ITERATE = 1 << 15, NARROW_BAND = 32 };
+enum { LARGEST_CHEAP_DENSE = 3072, FEWEST_ENTRIES_TO_ITERATE = 1 << 13, NARROW_BAND = 32 };
 
 static const ar_patience BRIEF = {0.9, 40}, WHILE_FACTORS_REMAIN = {0.5, 100},
                          WHILE_IN_DOUBT = {0.01, 1000};
@@ -118,9 +118,9 @@ static bool factor_within_budget(ar_system *s, ar_attempt attempt) {
         (attempt == AR_CHEAP_FACTORS && s->is_dominant && entries >= FEWEST_ENTRIES_TO_ITERATE))
         return true;
     if (attempt == AR_CHEAP_FACTORS && s->order <= LARGEST_CHEAP_DENSE) return factor(s, INFINITY);
-    /* Diffusion, with a flow too, is multigrid's own ground, but for a narrow band. */
+    /* Diffusion, with a flow too, is multigrid's own ground, but for a narrow band or a tree. */
     if (attempt == AR_CHEAP_FACTORS && s->is_z_matrix && suits_multigrid(s) &&
-        s->properties.bandwidth > NARROW_BAND)
+        s->properties.bandwidth > NARROW_BAND && s->entries > 3 * s->order)
         return true;
     return entries > BUDGETS[attempt].entries ||
            factor(s, fmax(BUDGETS[attempt].flops, BUDGETS[attempt].flops_an_entry * entries));

@@ -167,6 +167,14 @@ def test_what_auto_chooses(anyrank):
     assert choice("gen:laplace,grid=30x30 --method gmres") == ("gmres", "amg")
 
 
+def test_auto_factors_a_scattered_chain(anyrank):
+    order = np.random.default_rng(0).permutation(5000)
+    chain = sp.diags_array([-1.0, 2, -1], offsets=[-1, 0, 1], shape=(5000, 5000), format="csr")
+    out = anyrank.run("solve", saved(anyrank, chain[order][:, order]), ranks=3)
+    assert out.result["method"] == "direct"
+    assert_equal(out["x"], np.ones(5000))
+
+
 @pytest.mark.slow
 def test_auto_tries_the_diagonal_first_where_there_are_hubs(anyrank):
     rng = np.random.default_rng(0)
