@@ -47,7 +47,8 @@ static void tally(ar_device *device, const ar_points *points, const int32_t *lab
     const ar_points p = *points;
     const int copies =
         device->backend->memory == ANYRANK_DEVICE ? 1 << ar_max(14 - ilogb(count), 0) : 1;
-    int64_t *parts = (int64_t *)ar_zeroed(device, AR_BACKEND, count, copies * sizeof *parts);
+    int64_t *parts =
+        (int64_t *)ar_zeroed(device, AR_BACKEND, count, copies * (int64_t)sizeof *parts);
     FOR_EACH(device, row, p.rows, 0, {
         const real factor = factors ? ((const real *)factors)[row] : 1;
         ar_add_word(parts + (int64_t)labels[row] * copies + (row & (copies - 1)),
