@@ -4,7 +4,7 @@
 #include "base/exact_sum.h"
 #include "mpi/collective.h"
 
-static double column_size(const ar_column_range *s) {
+double ar_column_size(const ar_column_range *s) {
     return fmax(ar_from_order_key(s->most), ar_from_order_key(s->negated_least));
 }
 
@@ -42,7 +42,7 @@ bool ar_include_start_range(ar_kmeans *p) {
 double ar_largest_coordinate(const ar_kmeans *p) {
     double largest = 0;
     for (int c = 0; c < p->columns; c++)
-        largest = fmax(largest, column_size(&p->ranges[c]));
+        largest = fmax(largest, ar_column_size(&p->ranges[c]));
     return largest;
 }
 
@@ -55,7 +55,7 @@ bool ar_column_moments(const ar_kmeans *p, const double *mean, double *out) {
     double *host = ar_zeroed(device, AR_HOST, 2L * d, sizeof *host);
     for (int c = 0; host && c < d; c++) {
         host[c] = mean ? mean[c] : 0;
-        host[d + c] = ldexp(1, -ilogb(fmax(column_size(&p->ranges[c]), DBL_MIN)));
+        host[d + c] = ldexp(1, -ilogb(fmax(ar_column_size(&p->ranges[c]), DBL_MIN)));
     }
     const double *shift = ar_upload(device, host, 2L * d, sizeof *host);
     ar_sum *sums = ar_zeroed(device, AR_BACKEND, d, sizeof *sums);

@@ -36,8 +36,7 @@ typedef struct {
 static ar_limb_span span_for(const ar_kmeans *p, const ar_column_range *column,
                              const ar_column_range *weights, int offset) {
     if (column->negated_lowest_bit == INT32_MIN) return (ar_limb_span){.offset = offset};
-    const double size = ar_from_order_key(ar_max(column->most, column->negated_least));
-    const int top = ilogb(size) + (weights ? 2 : 1);
+    const int top = ilogb(ar_column_size(column)) + (weights ? 2 : 1);
     const int64_t lowest = ar_max(
         -column->negated_lowest_bit - (weights ? weights->negated_lowest_bit : 0), AR_LOWEST_BIT);
     const int of_term = top - (int)lowest, of_sum = of_term + ilogb((double)p->rows) + 1;

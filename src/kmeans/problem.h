@@ -103,6 +103,8 @@ ar_points ar_some_points(const ar_kmeans *, ar_points plain, int64_t first, int6
 /* columns.c: of the working points and the weights. The second widens them by the start's. */
 bool ar_find_ranges(ar_kmeans *);
 bool ar_include_start_range(ar_kmeans *);
+/* columns.c. Local. The largest magnitude in a column. */
+double ar_column_size(const ar_column_range *);
 /* columns.c. Local. The largest magnitude in those ranges; infinite if there was a NaN. */
 double ar_largest_coordinate(const ar_kmeans *);
 /* columns.c: each column's mean, or with `mean` given, its deviation. */

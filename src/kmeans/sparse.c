@@ -109,9 +109,7 @@ bool ar_sparse_moments(const ar_kmeans *p, const double *mean, double *out) {
             *totals = ar_allocate(device, AR_HOST, d, sizeof *totals);
     if (!ar_agree(&p->ctx->comm) || !totals) return false;
     for (int c = 0; c < d; c++)
-        factors[c] =
-            room / fmax(ar_from_order_key(ar_max(p->ranges[c].most, p->ranges[c].negated_least)),
-                        0x1p-900);
+        factors[c] = room / fmax(ar_column_size(&p->ranges[c]), 0x1p-900);
     AR_KERNELS(sparse_points, device, p->type)
         ->add_powers(device, &p->points, ar_upload(device, factors, d, sizeof *factors), mean,
                      sums);
