@@ -81,7 +81,10 @@ def test_a_launcher_that_does_not_match(cpu, environment):
     job = "poisson --grid 9x9 -o a.h5 2>&1"
     foreign = environment("mpich mpi4py") / "mpiexec"
     assert "cannot find each other" in cpu.shell(f"! {foreign} -n 3 {BINARY} {job}")
-    absent = FRESH | {"PMI_RANK": "0", "PMI_SIZE": "3"}
+    # Empty files of the libraries' names hide any MPICH that this machine has.
+    for name in ["libmpi.so.12", "libmpich.so.12"]:
+        (cpu.folder / name).touch()
+    absent = FRESH | {"PMI_RANK": "0", "PMI_SIZE": "3", "LD_LIBRARY_PATH": str(cpu.folder)}
     assert "pip install mpich" in cpu.shell(f"{environment()}/anyrank {job}", absent, status=1)
     assert not list(cpu.folder.glob("a.h5*"))
 
