@@ -192,11 +192,11 @@ template <ar_operator_form FORM, bool UNIFORM> class Tile {
             const int64_t k = min(first + turn * WARPS, end - 1);
             const int row = int(ar_fine_index(rows.kept, k) - top);
             const auto halved = [&](int at) {
-                return ar_restriction(ar_restriction_weights(&rows, FORM, 2, left + at, 0, k),
+                return ar_restriction(ar_fused_weights_around(&rows, FORM, 2, left + at, 0, k),
                                       defect[max(row - 1, lowest)][at], defect[row][at],
                                       defect[min(row + 1, highest)][at]);
             };
-            restricted[turn] = ar_restriction(ar_restriction_weights(&columns, FORM, 0, i, 0, k),
+            restricted[turn] = ar_restriction(ar_fused_weights_around(&columns, FORM, 0, i, 0, k),
                                               halved(west), halved(middle), halved(east));
         }
 #pragma unroll
@@ -220,9 +220,9 @@ template <ar_operator_form FORM, bool UNIFORM> class Tile {
         for (int k = 0; k <= ROWS / 2; k++) {
             const int row = k * STACKED + y / ROWS;
             const float *at = coarse + min(row, last) * width;
-            widened[row][x] =
-                ar_interpolated(*ar_weights_of(&columns, FORM, 0, i, 0, first + min(row, last)),
-                                between, __ldg(at), __ldg(at + east));
+            widened[row][x] = ar_interpolated(
+                *ar_fused_weights_after(&columns, FORM, 0, i, 0, first + min(row, last)), between,
+                __ldg(at), __ldg(at + east));
         }
         __syncthreads();
         const int shift = int(top - 2 * first);
@@ -231,9 +231,9 @@ template <ar_operator_form FORM, bool UNIFORM> class Tile {
         for (int k = 0; k < ROWS; k++) {
             const int doubled = shift + readable_row(k) + (readable_row(k) > kept);
             const int row = doubled >> 1, next = (doubled + 1) >> 1;
-            u[k] +=
-                ar_interpolated(*ar_weights_of(&rows, FORM, 2, column, 0, first + row), doubled & 1,
-                                widened[row][x], widened[UNIFORM ? next : min(next, last)][x]);
+            u[k] += ar_interpolated(*ar_fused_weights_after(&rows, FORM, 2, column, 0, first + row),
+                                    doubled & 1, widened[row][x],
+                                    widened[UNIFORM ? next : min(next, last)][x]);
         }
     }
 };

@@ -50,16 +50,24 @@ AR_INLINE ar_site ar_fine_site(const ar_transfer *t, const ar_site *coarse, int 
     return ar_site_at(&t->fine, index[0], index[1], index[2]);
 }
 
-AR_INLINE ar_interpolation ar_weights_after(const ar_transfer *t, const ar_site *coarse, int axis) {
-    return ((const ar_interpolation *)t->weights)[t->separable ? coarse->index[axis] : coarse->at];
+/* The weights of a coarse node and the next, in the fine node between them. `separable` is
+ * t->separable, and `periodic` the axis's; the fused kernels know both as constants. */
+AR_INLINE const ar_interpolation *ar_weights_after(const ar_transfer *t, const ar_site *coarse,
+                                                   int axis, bool separable) {
+    return (const ar_interpolation *)t->weights + (separable ? coarse->index[axis] : coarse->at);
 }
 
-/* The coarse node's weight in the fine node before it. */
-AR_INLINE float ar_weight_before(const ar_transfer *t, const ar_site *coarse, int axis) {
-    const int64_t index = coarse->index[axis], previous = (index ? index : t->coarse.n[axis]) - 1;
-    const int64_t at = t->separable ? previous : coarse->at + coarse->lower[axis];
-    const float weight = ((const ar_interpolation *)t->weights)[at].after;
-    return weight * (float)((index > 0) | t->coarse.periodic[axis]);
+/* The coarse node's own, in the fine nodes on each side of it. */
+AR_INLINE ar_interpolation ar_weights_around(const ar_transfer *t, const ar_site *coarse, int axis,
+                                             bool separable, bool periodic) {
+    const ar_interpolation *own = ar_weights_after(t, coarse, axis, separable);
+    const bool follows = coarse->index[axis] > 0;
+    const int64_t previous = !separable ? coarse->lower[axis]
+                             : follows  ? -1
+                                        : periodic * (t->coarse.n[axis] - 1);
+    const ar_interpolation weights = {own[previous].after * (float)(follows | periodic),
+                                      own->before};
+    return weights;
 }
 
 /* Restriction, from the fine node under a coarse one and its two neighbours. */
@@ -71,8 +79,8 @@ AR_INLINE float ar_restricted(const ar_transfer *t, const ar_site *coarse, const
                               int axis) {
     const ar_site fine = ar_fine_site(t, coarse, axis);
     const float *r = field + fine.at;
-    const ar_interpolation weights = {ar_weight_before(t, coarse, axis),
-                                      ar_weights_after(t, coarse, axis).before};
+    const ar_interpolation weights =
+        ar_weights_around(t, coarse, axis, t->separable, t->coarse.periodic[axis]);
     return ar_restriction(weights, r[fine.lower[axis]], *r, r[fine.upper[axis]]);
 }
 
@@ -92,7 +100,7 @@ AR_INLINE float ar_prolonged(const ar_transfer *t, const ar_site *fine, const fl
         index[b] = b == axis ? doubled >> 1 : fine->index[b];
     const ar_site coarse = ar_site_at(&t->coarse, index[0], index[1], index[2]);
     const float *x = field + coarse.at;
-    return ar_interpolated(ar_weights_after(t, &coarse, axis), (int)between, *x,
+    return ar_interpolated(*ar_weights_after(t, &coarse, axis, t->separable), (int)between, *x,
                            x[coarse.upper[axis] & -between]);
 }
 
@@ -143,10 +151,9 @@ AR_INLINE float ar_diagonal_path(ar_interpolation own, ar_interpolation other,
 AR_INLINE void ar_coarsen_node(const ar_transfer *t, const ar_operator *a, const ar_operator *out,
                                const ar_site *coarse, int axis) {
     const ar_site fine = ar_fine_site(t, coarse, axis);
-    const ar_interpolation *weights = (const ar_interpolation *)t->weights + coarse->at,
-                           own = *weights;
+    const ar_interpolation *weights = ar_weights_after(t, coarse, axis, false), own = *weights;
     const int64_t next = fine.upper[axis], previous = fine.lower[axis];
-    const float before = ar_weight_before(t, coarse, axis);
+    const float before = ar_weights_around(t, coarse, axis, false, t->coarse.periodic[axis]).before;
     float along =
         a->face_coefficients[axis][fine.at] * (fine.index[axis] == t->kept ? 1 : own.after);
     AR_UNROLL

@@ -36,24 +36,18 @@ AR_INLINE float ar_star_step(const ar_couplings *c, float relaxation, ar_step st
     return ar_finish_step(terms, relaxation, step).value;
 }
 
-/* The weights of a coarse node and the next, in the fine node between them. `axis` is t->axis. */
-AR_INLINE const ar_interpolation *ar_weights_of(const ar_transfer *t, ar_operator_form form,
-                                                int axis, int64_t i, int64_t j, int64_t k) {
-    return (const ar_interpolation *)t->weights + (form == AR_STORED
-                                                       ? ar_item_at(&t->coarse.storage, i, j, k)
-                                                   : axis ? k
-                                                          : i);
+/* Those of multigrid/coarsening.h, by the coarse node's indices. */
+AR_INLINE const ar_interpolation *ar_fused_weights_after(const ar_transfer *t,
+                                                         ar_operator_form form, int axis, int64_t i,
+                                                         int64_t j, int64_t k) {
+    const ar_site coarse = ar_fused_site(&t->coarse, i, j, k);
+    return ar_weights_after(t, &coarse, axis, form != AR_STORED);
 }
 
-/* The coarse node's own, in the fine nodes on each side of it. */
-AR_INLINE ar_interpolation ar_restriction_weights(const ar_transfer *t, ar_operator_form form,
-                                                  int axis, int64_t i, int64_t j, int64_t k) {
-    const bool follows = (axis ? k : i) > 0;
-    const ar_interpolation weights = {
-        ar_weights_of(t, form, axis, i - (follows & !axis), j, k - (follows & !!axis))->after *
-            (float)follows,
-        ar_weights_of(t, form, axis, i, j, k)->before};
-    return weights;
+AR_INLINE ar_interpolation ar_fused_weights_around(const ar_transfer *t, ar_operator_form form,
+                                                   int axis, int64_t i, int64_t j, int64_t k) {
+    const ar_site coarse = ar_fused_site(&t->coarse, i, j, k);
+    return ar_weights_around(t, &coarse, axis, form != AR_STORED, false);
 }
 
 #endif

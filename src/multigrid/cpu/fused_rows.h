@@ -107,7 +107,7 @@ AR_INLINE void step_row(row_sweep *s, ar_step step, bool is_2d, int64_t j, int64
 AR_INLINE void restrict_row(const ar_transfer *t, ar_operator_form form, ar_range columns,
                             int64_t j, int64_t k, row_star in, float *restrict out) {
     for (int64_t i = 0; i < ar_length(columns); i++)
-        out[i] = ar_restriction(ar_restriction_weights(t, form, 2, columns.begin + i, j, k),
+        out[i] = ar_restriction(ar_fused_weights_around(t, form, 2, columns.begin + i, j, k),
                                 in.below[i], in.centre[i], in.above[i]);
 }
 
@@ -116,9 +116,9 @@ AR_INLINE void correct_row(const ar_transfer *t, ar_operator_form form, ar_range
                            int64_t doubled, const float *before, const float *after, const float *x,
                            float *restrict out) {
     for (int64_t i = 0; i < ar_length(columns); i++)
-        out[i] =
-            x[i] + ar_interpolated(*ar_weights_of(t, form, 2, columns.begin + i, j, doubled >> 1),
-                                   (int)(doubled & 1), before[i], after[i]);
+        out[i] = x[i] + ar_interpolated(
+                            *ar_fused_weights_after(t, form, 2, columns.begin + i, j, doubled >> 1),
+                            (int)(doubled & 1), before[i], after[i]);
 }
 
 static inline void add_products(lane_sum *sum, const float *x, const float *b, int64_t count) {

@@ -80,7 +80,7 @@ AR_INLINE void restrict_tile(const ar_fused_transfer *task, ar_operator_form for
         middle[i] = (int32_t)(ar_fine_index(columns.kept, first + i) - span.begin) + 1;
     for (int64_t k = top; k < ar_coarse_before(rows.kept, tile.rows.end); k++) {
         for (int i = 0; (form == AR_STORED || k == top) && i < count; i++)
-            across[i] = ar_restriction_weights(&columns, form, 0, first + i, 0, k);
+            across[i] = ar_fused_weights_around(&columns, form, 0, first + i, 0, k);
         const int64_t row = ar_fine_index(rows.kept, k), length = span.end - span.begin;
         const row_star in = {node(defect, span.begin, row),
                              node(defect, span.begin, ar_max(row - 1, 0)),
@@ -113,7 +113,7 @@ AR_INLINE void correct_box(const ar_fused_transfer *task, ar_operator_form form,
     const int64_t last =
         ar_min((ar_doubled_index(rows.kept, b.rows.end - 1) + 1) >> 1, rows.coarse.n[2] - 1);
     for (int64_t k = first; k <= last; k++) {
-        const ar_interpolation *weights = ar_weights_of(&columns, form, 0, leftmost, 0, k);
+        const ar_interpolation *weights = ar_fused_weights_after(&columns, form, 0, leftmost, 0, k);
         for (int i = 0; (form == AR_STORED || k == first) && i < count; i++)
             across[i] = weights[west[i]];
         const float *coarse = node(field_view(&columns.coarse, task->coarse), leftmost, k);

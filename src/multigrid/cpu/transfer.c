@@ -25,8 +25,7 @@ AR_INLINE int64_t restrict_evenly(const job *j, const ar_transfer *t, const ar_s
     if (!coarse->index[0] || fine.index[0] == t->kept) return 0;
     const int64_t end = ar_min(t->fine.n[0] - 1, fine.index[0] < t->kept ? t->kept : INT64_MAX),
                   count = ar_min(most, (end - fine.index[0] + 1) / 2);
-    const ar_interpolation *w =
-        (const ar_interpolation *)t->weights + (t->separable ? coarse->index[0] : coarse->at);
+    const ar_interpolation *w = ar_weights_after(t, coarse, 0, t->separable);
     const float *r = j->in + fine.at;
 #pragma GCC ivdep
     for (int64_t i = 0; i < count; i++)
@@ -42,8 +41,7 @@ AR_INLINE int64_t prolong_evenly(const job *j, const ar_transfer *t, const ar_si
     const ar_site coarse = ar_site_at(&t->coarse, doubled / 2, fine->index[1], fine->index[2]);
     const int64_t pairs = ar_min(t->coarse.n[0] - 1 - coarse.index[0],
                                  ar_min(most, index <= t->kept ? t->kept - index : most) / 2);
-    const ar_interpolation *w =
-        (const ar_interpolation *)t->weights + (t->separable ? coarse.index[0] : coarse.at);
+    const ar_interpolation *w = ar_weights_after(t, &coarse, 0, t->separable);
     const float *x = j->in + coarse.at;
     float *out = j->out + fine->at;
 #pragma GCC ivdep
