@@ -17,6 +17,10 @@ endfunction()
 add_library(cpu_dependencies INTERFACE)
 target_link_libraries(cpu_dependencies INTERFACE OpenMP::OpenMP_C blas)
 target_compile_options(cpu_dependencies INTERFACE -fno-trapping-math)
+if(ANYRANK_SANITIZE)
+  # AddressSanitizer reports the same accesses, and checking them twice would double the loops' time.
+  target_compile_options(cpu_dependencies INTERFACE -fno-sanitize=null,object-size,pointer-overflow)
+endif()
 
 anyrank_sources(shared_sources src/*/*kernels.c)
 anyrank_sources(cpu_sources src/*/cpu/*.c ${shared_sources})

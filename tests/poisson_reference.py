@@ -1,4 +1,6 @@
-"""The finite-volume equations assembled one node at a time, and solved directly."""
+"""The finite-volume equations assembled with numpy, and solved directly."""
+
+import functools
 
 import numpy as np
 import scipy.sparse
@@ -19,10 +21,10 @@ def face_options(faces, save=None):
     return " ".join(f"--{name} {text}" for name, text in zip(FACES, texts, strict=False))
 
 
-def condition(face, place):
-    """Gives the kind, and the numbers at this place on the face."""
+def condition(face):
+    """Gives the kind, and its numbers or arrays."""
     if not isinstance(face, str):
-        return face[0].rstrip(":") or "fixed", [x[place] if np.ndim(x) else x for x in face[1:]]
+        return face[0].rstrip(":") or "fixed", face[1:]
     kind, _, text = face.partition(":") if face[0].isalpha() else ("fixed", "", face)
     return kind, [float(word) for word in (text or "0").split(",")]
 
@@ -42,13 +44,13 @@ class Network:
         held = np.full(shape, np.nan)
         widths, gaps = [], []
         for axis in range(source.ndim):
-            n, walled = shape[last - axis], condition(faces[2 * axis], ...)[0] != "periodic"
+            n, walled = shape[last - axis], condition(faces[2 * axis])[0] != "periodic"
             given = np.broadcast_to(spacing[axis], n - (walled and not cells)).astype(float)
             gap = (given + np.roll(given, -1)) / 2 if cells else np.append(given, 0)[:n]
             width = given if cells else (gap + np.roll(gap, 1)) / 2
             gaps.append(gap)
             for end, face in zip((0, -1), faces[2 * axis : 2 * axis + 2], strict=True):
-                kind, numbers = condition(face, ...)
+                kind, numbers = condition(face)
                 if kind == "fixed" and not cells:
                     held[(slice(None),) * (last - axis) + (end,)] = numbers[0]
             widths.append(width)
@@ -56,38 +58,43 @@ class Network:
         self.free = free = np.isnan(held) & (sum(by_axis) + shift > 0)
         number = np.cumsum(free).reshape(shape) - 1
 
-        self.inflow, self.volumes = np.zeros((2, free.sum()))
-        links, ties = [], []  # (node, node, conductance) and (node, value, conductance)
-        for node in map(tuple, np.argwhere(free)):
-            row = number[node]
-            volume = np.prod([width[node[last - axis]] for axis, width in enumerate(widths)])
-            self.inflow[row], self.volumes[row] = source[node] * volume, volume
-            ties.append((row, 0, shift[node] * volume))
-            for side, face in enumerate(faces):
-                axis, other = side // 2, list(node)
-                own, area = by_axis[axis][node], volume / widths[axis][node[last - axis]]
-                kind, numbers = condition(face, node[: last - axis] + node[last - axis + 1 :])
-                other[last - axis] += 1 if side % 2 else -1
-                index = node[last - axis]
-                half_cell = 2 * own / widths[axis][index]
-                if kind == "periodic" or 0 <= other[last - axis] < shape[last - axis]:
-                    other[last - axis] %= shape[last - axis]
-                    other, reach = tuple(other), area / gaps[axis][index - 1 + side % 2]
-                    if not np.isnan(held[other]):
-                        ties.append((row, held[other], own * reach))
-                    elif own > 0 and by_axis[axis][other] > 0:
-                        near, far = widths[axis][[index, other[last - axis]]] if cells else (1, 1)
-                        mean = (near + far) / (near / own + far / by_axis[axis][other])
-                        links.append((row, number[other], reach * mean))
-                elif kind == "fixed":
-                    ties.append((row, numbers[0], area * half_cell))
+        def along(axis, values):
+            return np.broadcast_to(np.reshape(values, (-1, *[1] * axis)), shape)
+
+        def rows(where, *columns):
+            return np.array([np.broadcast_to(x, shape)[where] for x in (number, *columns)], float)
+
+        volume = np.prod([along(axis, width) for axis, width in enumerate(widths)], axis=0)
+        inflow = source * volume
+        links = []  # node, node and conductance
+        ties = [rows(free, 0, shift * volume)]  # node, value and conductance
+        for side, face in enumerate(faces):
+            axis, upper = divmod(side, 2)
+            beyond = functools.partial(np.roll, shift=1 - 2 * upper, axis=last - axis)
+            own, width = by_axis[axis], along(axis, widths[axis])
+            area, half_cell = volume / width, 2 * own / width
+            kind, numbers = condition(face)
+            numbers = [np.expand_dims(x, last - axis) if np.ndim(x) else x for x in numbers]
+            index = np.arange(shape[last - axis])
+            outer = free & along(axis, index == index[-upper]) & (kind != "periodic")
+            inner = free & ~outer
+            with np.errstate(divide="ignore", invalid="ignore"):
+                reach = area / along(axis, np.roll(gaps[axis], 1 - upper))
+                near, far = (width, beyond(width)) if cells else (1, 1)
+                mean = (near + far) / (near / own + far / beyond(own))
+                joined = inner & np.isnan(beyond(held)) & (own > 0) & (beyond(own) > 0)
+                links.append(rows(joined, beyond(number), reach * mean))
+                ties.append(rows(inner & ~np.isnan(beyond(held)), beyond(held), own * reach))
+                if kind == "fixed":
+                    ties.append(rows(outer, numbers[0], area * half_cell))
                 elif kind == "robin":
-                    share = half_cell / (half_cell + numbers[0]) if cells and numbers[0] else 1
-                    ties.append((row, numbers[1], area * numbers[0] * share))
+                    share = half_cell / (half_cell + numbers[0]) if cells else 1
+                    ties.append(rows(outer, numbers[1], area * numbers[0] * share))
                 else:
-                    self.inflow[row] += area * numbers[0] * (own if kind == "neumann" else 1)
-        ties = [tie for tie in ties if tie[2] > 0]
-        self.links, self.ties = (np.reshape(rows, (-1, 3)).T for rows in (links, ties))
+                    inflow += outer * area * numbers[0] * (own if kind == "neumann" else 1)
+        self.inflow, self.volumes = inflow[free], volume[free]
+        self.links, self.ties = np.hstack(links), np.hstack(ties)
+        self.ties = self.ties[:, self.ties[2] > 0]
 
     def links_matrix(self):
         n = len(self.inflow)
