@@ -19,8 +19,9 @@ typedef enum {
 
 typedef struct {
     ar_level_role role;
-    ar_sparse *a, own_a; /* the finest level's is the caller's */
-    ar_sparse p, r;      /* from and to the next level; for AR_INVERT, `p` is the inverse */
+    ar_sparse *a, own_a;   /* the finest level's is the caller's */
+    ar_sparse p, r;        /* from and to the next level; for AR_INVERT, `p` is the inverse */
+    bool p_has_ghost_rows; /* so the correction and the sweep after it need one exchange */
     void *smoother;
     void *b, *x, *spare; /* the finest level has only the last */
     ar_exchange to_fewer, back;
@@ -52,7 +53,7 @@ bool ar_can_refresh_amg(const ar_amg *, int64_t entries);
  * levels stay, and serve as well as the two matrices resemble each other. */
 void ar_refresh_amg(ar_amg *, ar_sparse *);
 /* hierarchy.c. Local. A view of the levels whose cycle takes multivectors; NULL after an error. */
-ar_amg *ar_widen_amg(const ar_amg *);
+ar_amg *ar_widen_amg(const ar_amg *, int width);
 /* cycle.c. x = M^-1 b, by one V-cycle. x has room for the matrix's ghosts. */
 void ar_amg_cycle(ar_amg *, const void *b, void *x);
 
@@ -62,6 +63,8 @@ void ar_amg_cycle(ar_amg *, const void *b, void *x);
 const int64_t *ar_coarsen(ar_sparse *a, ar_coarsening *c);
 /* interpolation.c. Also makes c->coarse_kinds. */
 ar_sparse ar_interpolate(const ar_sparse *a, ar_coarsening *c, const int64_t *coarse_partition);
+/* interpolation.c. Local. Gives P these ghost rows too, before and after its own. */
+void ar_interpolate_ghosts_too(ar_sparse *p, ar_ghosted_csr rows);
 /* coarsest.c. Local. Inverts a small matrix that is whole. A pivot below `noise`, relative to its
  * diagonal entry, counts as 0; then it gives a generalised inverse and returns false. */
 bool ar_invert(const ar_sparse *a, double noise, ar_sparse *inverse);

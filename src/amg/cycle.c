@@ -6,30 +6,40 @@
  * kind (Lottes). Other matrices have complex eigenvalues, which so large a weight would amplify. */
 static const double WEIGHTS[2][2] = {{1, 1}, {2.894427190999916, 1.105572809000084}};
 
-static void relax(const ar_amg_level *level, double weight, const void *b, const void *x,
-                  void *out) {
-    ar_multiply(level->a,
-                (ar_row_pass){AR_RELAX, .x = x, .b = b, .inverse_diagonal = level->smoother,
-                              .out = out, .weight = weight});
+static ar_row_pass sweep(const ar_amg_level *level, double weight, const void *b, const void *x,
+                         void *out) {
+    return (ar_row_pass){AR_RELAX,   .x = x,          .b = b, .inverse_diagonal = level->smoother,
+                         .out = out, .weight = weight};
 }
 
 static void smooth_from_zero(const ar_amg_level *level, const double *weights, const void *b,
                              void *x) {
     const ar_sparse *a = level->a;
     const ar_combination first = {level->spare, {b}, {weights[0]}, level->smoother};
-    const ar_row_pass wide = {.b = b, level->smoother, level->spare, weights[0]};
-    if (a->is_wide)
+    const ar_row_pass wide = {.b = b, level->smoother, level->spare, weights[0], .width = a->width};
+    if (a->width)
         AR_KERNELS_OF(multivector, a)
-            ->relax_quad_from_zero(a->comm->device, &wide, a->csr.rows * AR_ROW_QUADS);
+            ->relax_quad_from_zero(a->comm->device, &wide, a->csr.rows * ar_row_quads(a->width));
     else
         AR_KERNELS_OF(krylov, a)->combine(a->comm->device, a->csr.rows, &first,
                                           &(ar_dot_request){0});
-    relax(level, weights[1], b, level->spare, x);
+    ar_multiply(level->a, sweep(level, weights[1], b, level->spare, x));
 }
 
 static void smooth(const ar_amg_level *level, const double *weights, const void *b, void *x) {
-    relax(level, weights[1], b, x, level->spare);
-    relax(level, weights[0], b, level->spare, x);
+    const ar_row_pass first = sweep(level, weights[1], b, x, level->spare);
+    if (level->p_has_ghost_rows)
+        ar_multiply_locally(level->a, first);
+    else
+        ar_multiply(level->a, first);
+    ar_multiply(level->a, sweep(level, weights[0], b, level->spare, x));
+}
+
+/* The ghosts of x are still those that the residual needed. */
+static void correct(ar_amg_level *level, const void *coarse, void *x) {
+    const int64_t before = level->p_has_ghost_rows ? level->a->csr.numbering.below : 0;
+    void *rows = ar_offset(x, -before * ar_item_bytes(level->a));
+    ar_multiply(&level->p, (ar_row_pass){AR_ADD, .x = coarse, .b = rows, .out = rows});
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): once for each level.
@@ -43,7 +53,7 @@ static void cycle(const double *weights, ar_amg_level *level, const void *b, voi
                     (ar_row_pass){AR_SUBTRACT, .x = x, .b = b, .out = level->spare, .weight = 1});
         ar_multiply(&level->r, (ar_row_pass){AR_MULTIPLY, .x = level->spare, .out = next->b});
         cycle(weights, next, next->b, next->x);
-        ar_multiply(&level->p, (ar_row_pass){AR_ADD, .x = next->x, .b = x, .out = x});
+        correct(level, next->x, x);
         smooth(level, weights, b, x);
         break;
     case AR_AGGLOMERATE:

@@ -92,7 +92,12 @@ static ar_sparse form_coarse_matrix(const builder *b, ar_amg_level *level) {
     ar_device *device = level->a->comm->device;
     ar_begin_phase(device, AR_PHASE_GALERKIN);
     level->r = ar_transpose(&level->p);
-    ar_sparse ap = ar_product_of(level->a, &level->p, false);
+    ar_ghosted_csr p = ar_fetch_ghost_rows(&level->p, level->a);
+    ar_sparse ap = ar_product_with_rows(level->a, &level->p, p, false);
+    /* The finest level hides its exchange behind its work, and may get another matrix. */
+    level->p_has_ghost_rows = level != b->amg->levels && level->a->comm->ranks > 1;
+    if (level->p_has_ghost_rows) ar_interpolate_ghosts_too(&level->p, p);
+    ar_free_csr(device, &p.ghosts);
     if (level == b->amg->levels && !b->finest->sliced.segment_count) {
         ar_free(device, b->finest->csr.columns);
         b->finest->csr.columns = NULL;
@@ -223,16 +228,17 @@ void ar_refresh_amg(ar_amg *amg, ar_sparse *a) {
     add_vectors(amg, level);
 }
 
-ar_amg *ar_widen_amg(const ar_amg *amg) {
+ar_amg *ar_widen_amg(const ar_amg *amg, int width) {
     ar_amg *wide = ar_allocate(amg->alone.device, AR_HOST, 1, sizeof *wide);
     if (!wide) return NULL;
     *wide = *amg;
     for (ar_amg_level *level = wide->levels; level < wide->levels + wide->level_count; level++) {
         const bool descends = level->role == AR_SMOOTH_AND_DESCEND;
-        level->own_a = descends || level->role == AR_ONLY_SMOOTH ? ar_widen(level->a) : *level->a;
-        level->a = &level->own_a, level->a->is_wide = true;
-        if (descends) level->r = ar_widen(&level->r);
-        if (descends || level->role == AR_INVERT) level->p = ar_widen(&level->p);
+        level->own_a =
+            descends || level->role == AR_ONLY_SMOOTH ? ar_widen(level->a, width) : *level->a;
+        level->a = &level->own_a, level->a->width = width;
+        if (descends) level->r = ar_widen(&level->r, width);
+        if (descends || level->role == AR_INVERT) level->p = ar_widen(&level->p, width);
         if (level->role == AR_AGGLOMERATE) plan_moves(level, level[1].a->row_partition);
         add_vectors(wide, level);
     }

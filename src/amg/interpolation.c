@@ -51,3 +51,15 @@ ar_sparse ar_interpolate(const ar_sparse *a, ar_coarsening *c, const int64_t *co
     p.csr = c->p;
     return p;
 }
+
+void ar_interpolate_ghosts_too(ar_sparse *p, ar_ghosted_csr rows) {
+    ar_device *device = p->comm->device;
+    ar_row_joining t = {rows, p->csr};
+    t.to.rows += rows.ghosts.rows;
+    ar_allocate_starts(p, &t.to);
+    AR_KERNELS_OF(amg, p)->measure_joined_row(device, &t, t.to.rows);
+    ar_lay_out_rows(p, &t.to);
+    AR_KERNELS_OF(amg, p)->copy_joined_row(device, &t, t.to.rows);
+    ar_free_csr(device, &p->csr);
+    p->csr = t.to;
+}

@@ -227,6 +227,16 @@ AR_INLINE void ar_pack_weights(const ar_coarsening *c, int64_t place) {
     ((real *)c->p.values)[entry] = ar_value_of(&c->padded, place);
 }
 
+AR_INLINE void ar_measure_joined_row(const ar_row_joining *t, int64_t i) {
+    t->to.starts[i] = ar_ghosted_row(&t->from, i - t->from.below).length;
+}
+
+AR_INLINE void ar_copy_joined_row(const ar_row_joining *t, int64_t i) {
+    const ar_row row = ar_ghosted_row(&t->from, i - t->from.below);
+    for (int64_t j = 0, entry = t->to.starts[i]; j < row.length; j++, entry++)
+        t->to.columns[entry] = row.columns[j], ((real *)t->to.values)[entry] = row.values[j];
+}
+
 AR_AMG_STEPS(DEFINE_STEP)
 AR_AMG_COUNTS(DEFINE_COUNT)
 

@@ -28,6 +28,12 @@ typedef struct {
     ar_csr padded, p;      /* the interpolation, first with AR_MOST_WEIGHTS places a row */
 } ar_coarsening;
 
+/* A matrix's own and ghost rows, on their way into one. */
+typedef struct {
+    ar_ghosted_csr from;
+    ar_csr to;
+} ar_row_joining;
+
 #define AR_AMG_STEPS(STEP)                                                                         \
     STEP(find_kind, ar_coarsening)                                                                 \
     STEP(find_smoother, ar_coarsening)                                                             \
@@ -39,7 +45,9 @@ typedef struct {
     STEP(count_shares, ar_coarsening)                                                              \
     STEP(find_shares, ar_coarsening)                                                               \
     STEP(find_weights, ar_coarsening)                                                              \
-    STEP(pack_weights, ar_coarsening)
+    STEP(pack_weights, ar_coarsening)                                                              \
+    STEP(measure_joined_row, ar_row_joining)                                                       \
+    STEP(copy_joined_row, ar_row_joining)
 
 #define AR_AMG_COUNTS(STEP) STEP(choose_fine, ar_coarsening)
 

@@ -377,11 +377,19 @@ static bool save_if_due(ar_krylov_solver *k) {
     return ar_save(k->monitor, state_of(k));
 }
 
+static bool leaves_work_for_others(const ar_krylov_solver *k) {
+    return ar_monitor_continues(k->monitor) ||
+           (k->monitor->outcome.stop == ANYRANK_STOP_CONVERGED && k->system->residual > 0);
+}
+
 /* Those whose method is the first one's. The others wait for their turn. */
 static ar_solver_group still_going(const ar_solver_group *all) {
     ar_solver_group going = {0};
     for (int i = 0; i < all->count; i++) {
         ar_krylov_solver *k = all->members[i];
+        if (k->system->is_dispensable && ar_monitor_continues(k->monitor) &&
+            !leaves_work_for_others(all->members[0]))
+            ar_monitor_stop(k->monitor, ANYRANK_STOP_INTERRUPTED);
         if (ar_monitor_continues(k->monitor) &&
             (!going.count || k->system->method == going.members[0]->system->method))
             going.members[going.count++] = k;
@@ -411,7 +419,7 @@ static bool run(const ar_solver_group *all) {
 }
 
 static void set_up(ar_krylov_solver *k, ar_krylov_system *s, const ar_reduction *sums,
-                   ar_krylov_scalars *scalars, int place) {
+                   ar_krylov_scalars *scalars, int place, int count) {
     anyrank_context *ctx = s->monitor->ctx;
     *k = (ar_krylov_solver){.ctx = ctx,
                             .system = s,
@@ -425,6 +433,7 @@ static void set_up(ar_krylov_solver *k, ar_krylov_system *s, const ar_reduction 
                             .sums = sums,
                             .place = place,
                             .dots = (ar_dots *)sums->mine + place,
+                            .companions = count,
                             .iterations = {ctx, iterate, k, .work = s->work},
                             .scalars = {s->scale, s->reference, s->weighted_reference, s->negative,
                                         .rule = s->monitor->rule},
@@ -456,7 +465,7 @@ bool ar_krylov_solve(ar_krylov_system *systems, int count) {
     ar_krylov_solver solvers[AR_GROUP_SIZE];
     ar_solver_group all = {.count = count};
     for (int i = 0; i < count; i++)
-        set_up(all.members[i] = &solvers[i], &systems[i], &sums, scalars, i);
+        set_up(all.members[i] = &solvers[i], &systems[i], &sums, scalars, i, count);
     const bool finished = run(&all);
     for_all(&all, take_down);
     return finished;

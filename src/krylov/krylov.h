@@ -85,15 +85,13 @@ typedef struct {
     bool keep_best;             /* a run that fails gives the iterate with the least residual */
     int most_idle_restarts;     /* in a row, that gain nothing */
     double work;                /* of an iteration, as ar_monitor_batch counts it */
+    bool is_dispensable;        /* it is given up with the first system, or if that is exact */
     int64_t queued;             /* if not 0, the iterations between two looks at the scalars */
 
     /* Results: the true relative residual of x, and the larger of that and the weighted one. */
     double residual, measure;
     double inverse_trace; /* as in ar_error_evidence, if CG has finished; else 0 */
 } ar_krylov_system;
-
-/* Fewer vectors than this go through an operator sooner one at a time. */
-enum { AR_SMALLEST_GROUP = 3 };
 
 /* Iterates until the monitor's rule and the problem's conditions hold, or it must give up. It
  * resumes and saves checkpoints. The caller explains a failure.

@@ -85,13 +85,14 @@ static void queue_stage(const ar_krylov_solver *k, const ar_krylov_stage *stage)
         k->kernels->vector_step(&k->ctx->device, stage->vector_step, &k->vectors, &stage->request);
 }
 
-/* Sums are exact, so dot products that follow an operator equal those that it would add up. */
+/* Sums are exact, so dot products that follow an operator equal those that it would add up. The
+ * last few of a large group go through it sooner one at a time. */
 static void queue_stages(const ar_solver_group *group, const ar_recorded_iteration *lists, int at) {
     const ar_krylov_system *s = group->members[0]->system;
     const ar_krylov_stage *first = &lists->stages[at];
     void (*const apply)(void *, const ar_vector_group *) =
         first->preconditions ? s->m.apply_to_group : s->a.apply_to_group;
-    const bool shared = first->in && apply && group->count >= AR_SMALLEST_GROUP;
+    const bool shared = first->in && apply && 3 * group->count > group->members[0]->companions;
     ar_vector_group vectors = {0};
     for (int i = 0; i < group->count; i++)
         vectors.in[i] = lists[i].stages[at].in, vectors.out[i] = lists[i].stages[at].out;

@@ -10,7 +10,7 @@
  * - else y = B g for a random g. Each y_i is then about as large as row i of B is long, and only a
  *   mode that g happens to lack can stay hidden once the residual of y is small.
  *
- * The last two are *probes*: one more right side, which a matrix needs once. */
+ * The last two are *probes* (probe.c): one more right side, which a matrix needs once. */
 #include "solve/system.h"
 
 #include "mpi/collective.h"
@@ -22,10 +22,6 @@
 static const double LARGEST_FROM_MARGIN = 1e4;
 /* With it the diagonal takes a few dozen iterations, which cost less than building multigrid. */
 static const double AMPLE_MARGIN = 1.0 / 32;
-/* The random probe misses a mode with about the first chance, and finds less than 1 / SAFETY of a
- * row's length with about that chance. */
-static const double MISS_CHANCE = 1e-4, SAFETY = 100;
-static const double DEVIATION = 0.2886751345948129; /* of ar_draw_noise */
 
 /* Rounding leaves the rows' sums with either sign, or none. A small mass gives all the diagonal's.
  */
@@ -73,119 +69,6 @@ bool ar_aim_below_start(ar_solve_run *run) {
     return run->reference_vector == run->b || ar_largest_of(run->system, run->x, &run->least_size);
 }
 
-/* Checkpoints hold the vectors of a refinement, and x beside them. */
-static bool begin_stage(const ar_refinement *r, ar_stage stage, bool *resumed) {
-    const ar_solve_run *run = r->run;
-    const ar_system *s = run->system;
-    ar_bound_progress *p = run->progress;
-    p->vectors[0] = (ar_part){"solution", ar_vector_array(s, run->x)};
-    p->vectors[1] = (ar_part){"defect", ar_vector_array(s, r->defect)};
-    if (r->sum != run->x) p->vectors[2] = (ar_part){"probe", ar_vector_array(s, r->sum)};
-    *resumed = ar_will_resume(s->ctx);
-    if (!*resumed) {
-        p->place = (ar_bound_place){stage, run->method, run->monitor->outcome.iterations,
-                                    run->monitor->history.rows};
-        p->rounding = 0;
-    }
-    for (int i = 0; i < AR_BOUND_VECTORS && ar_present(&p->vectors[i].array); i++)
-        if (!ar_resume_part(s->ctx, p->vectors[i], ar_checkpoint_mapping(run->system)))
-            return false;
-    return ar_agree(&s->ctx->comm);
-}
-
-static void end_stage(const ar_refinement *r) {
-    const ar_solve_run *run = r->run;
-    ar_free(&run->ctx->device, r->defect);
-    if (r->sum != run->x) ar_free(&run->ctx->device, r->sum);
-    for (int i = 0; i < AR_BOUND_VECTORS; i++)
-        run->progress->vectors[i].array.type = ANYRANK_NO_TYPE;
-}
-
-/* The right side is 1, so that W A y is at least a half. */
-static bool positive_shortfall(const ar_refinement *r, ar_defect size, double *shortfall) {
-    const double most = 2 * (size.largest + r->run->progress->rounding);
-    *shortfall = most > 1 ? fmax(most, 16) : most;
-    return true;
-}
-
-static bool random_shortfall(const ar_refinement *r, ar_defect size, double *shortfall) {
-    *shortfall = (size.weighted + r->run->progress->rounding) / (MISS_CHANCE * DEVIATION);
-    return true;
-}
-
-/* A power of 2 that keeps a solution of this size, and its products with the rows, far from both
- * ends of the type's range. */
-static double central_scale(const ar_system *s, double size) {
-    const int of_weights = (ilogb(s->weight_range.least) + ilogb(s->weight_range.most)) / 4;
-    return ldexp(1, (int)fmin(fmax(of_weights - logb(size), -1000), 1000));
-}
-
-static bool make_probe(ar_refinement *r, bool positive) {
-    const ar_system *s = r->run->system;
-    const ar_residual_task task = {ar_rows_of(s), .b = r->defect, .weights = s->row_weights,
-                                   .out = r->defect, .scale = r->scale};
-    if (positive)
-        ar_combine(s, (ar_combination){r->defect, .factors = {1}}, (ar_dot_request){0});
-    else
-        ar_draw_noise(s, 3, NULL, r->defect);
-    AR_KERNELS_OF(solve, &s->a)->unweigh(&s->ctx->device, &task, s->matrix.rows);
-    ar_vector_size size;
-    if (!ar_measure_vector(s, r->defect, "the rows' sizes", &size)) return false;
-    r->reference = size.norm / size.scale / r->scale;
-    return true;
-}
-
-/* Its iterations are not those of x, so they have a limit of their own and leave no history.
- * `solved` says that y was found, whether or not it gives a bound. */
-static bool probe(ar_solve_run *run, ar_stage stage, bool *solved) {
-    ar_system *s = run->system;
-    ar_monitor *monitor = run->monitor;
-    const ar_bound_place *place = &run->progress->place;
-    const bool positive = stage == AR_POSITIVE_PROBE;
-    ar_refinement r = {run, ar_new_vector(s), ar_new_vector(s), central_scale(s, 1),
-                       .find_shortfall = positive ? positive_shortfall : random_shortfall};
-    const ar_monitor of_x = *monitor;
-    bool resumed;
-    ar_extent y;
-    if (!ar_agree(&s->ctx->comm) || !make_probe(&r, positive) || !begin_stage(&r, stage, &resumed))
-        return false;
-    monitor->limit = place->iterations + ar_min(run->allowed, INT64_MAX - place->iterations);
-    monitor->measure = "probe's residual";
-    if (!ar_refine(&r, 1) || !ar_extent_of(s, r.sum, &y)) return false;
-    *solved = r.met;
-    end_stage(&r);
-    if (monitor->outcome.stop == ANYRANK_STOP_INTERRUPTED) return true;
-    ar_monitor_stop(monitor, !*solved && monitor->outcome.iterations >= monitor->limit
-                                 ? ANYRANK_STOP_MAX_ITERATIONS
-                                 : ANYRANK_STOP_ILL_CONDITIONED);
-    monitor->limit = of_x.limit, monitor->measure = of_x.measure;
-    monitor->outcome.iterations = place->iterations;
-    monitor->outcome.resumed_from = ar_min(monitor->outcome.resumed_from, place->iterations);
-    monitor->history.rows = monitor->history.shape[0] =
-        ar_min(monitor->history.rows, place->history_rows);
-    const double largest = fmax(y.most, -y.least);
-    if (*solved && positive && y.least > 0)
-        s->bound = (ar_error_bound){.of_largest = 2 * largest, .condition = 2 * largest};
-    if (*solved && !positive)
-        s->bound = (ar_error_bound){.of_length = SAFETY * largest / DEVIATION,
-                                    .condition = largest / DEVIATION};
-    return true;
-}
-
-static bool has_bound(const ar_system *s) {
-    return s->bound.of_largest > 0 || s->bound.of_length > 0;
-}
-
-/* A Z-matrix whose y is not positive is indefinite. */
-static bool find_bound(ar_solve_run *run) {
-    const ar_system *s = run->system;
-    bool solved = true;
-    if (!has_bound(s) && s->is_z_matrix && run->progress->place.stage != AR_RANDOM_PROBE &&
-        !probe(run, AR_POSITIVE_PROBE, &solved))
-        return false;
-    return has_bound(s) || !solved || probe(run, AR_RANDOM_PROBE, &solved);
-}
-
 /* Sets the run's error too. The defect stands for the residual of x before that was rounded. */
 static bool shortfall_of_x(const ar_refinement *r, ar_defect size, double *shortfall) {
     enum { ROUNDINGS_OF_X = 4 };
@@ -218,11 +101,11 @@ static bool begin_correction(ar_solve_run *run, ar_refinement *r) {
     *r = (ar_refinement){run,
                          run->x,
                          ar_new_vector(s),
-                         size > 0 ? central_scale(s, size) : run->scale,
+                         size > 0 ? ar_central_scale(s, size) : run->scale,
                          run->reference / run->scale,
                          .find_shortfall = shortfall_of_x};
     bool resumed;
-    if (!ar_agree(&s->ctx->comm) || !begin_stage(r, AR_CORRECTION, &resumed)) return false;
+    if (!ar_agree(&s->ctx->comm) || !ar_begin_stage(r, AR_CORRECTION, &resumed)) return false;
     if (!resumed) ar_find_defect(s, run->x, run->b, r->scale, r->defect);
     return true;
 }
@@ -232,7 +115,7 @@ static bool end_correction(const ar_refinement *r) {
     const ar_system *s = run->system;
     ar_monitor *monitor = run->monitor;
     bool at_floor = false;
-    end_stage(r);
+    ar_end_stage(r);
     run->progress->place.stage = AR_FIRST_SOLVE;
     if (monitor->outcome.stop == ANYRANK_STOP_INTERRUPTED) return ar_measure_iterate(run);
     const bool moved = monitor->outcome.iterations > run->progress->place.iterations;
@@ -275,7 +158,8 @@ static bool is_exact(const ar_solve_run *run, bool *exact) {
 }
 
 /* After the first solve, or in place of it when a later stage resumes. */
-static bool find_what_correction_needs(ar_solve_run *run, bool *correctable) {
+static bool find_what_correction_needs(ar_solve_run *run, ar_early_probe *early,
+                                       bool *correctable) {
     const ar_system *s = run->system;
     ar_bound_place *place = &run->progress->place;
     bool exact = false;
@@ -285,8 +169,8 @@ static bool find_what_correction_needs(ar_solve_run *run, bool *correctable) {
     else if (!is_promising(run, correctable) || (*correctable && !is_exact(run, &exact)))
         return false;
     if (!*correctable || ar_any_solution_will_do(s) || exact) return true;
-    if (!find_bound(run)) return false;
-    if ((*correctable = has_bound(s))) return true;
+    if (!ar_probe(run, early)) return false;
+    if ((*correctable = ar_has_bound(s))) return true;
     place->stage = AR_FIRST_SOLVE;
     return ar_measure_iterate(run);
 }
@@ -297,17 +181,19 @@ bool ar_iterate_to_bound(ar_run_group *group) {
         run->error = NAN;
         if (from_start) ar_set_target(run, run->system->options.tolerance);
     }
-    if (from_start && !ar_iterate(group)) return false;
+    ar_early_probe early = {0};
+    if (from_start && !ar_iterate_and_probe(group, &early)) return false;
 
     ar_refinement corrections[AR_GROUP_SIZE];
     int count = 0;
     for (ar_solve_run *run = group->begin; run < group->end; run++) {
         bool correctable;
-        if (!find_what_correction_needs(run, &correctable) ||
+        if (!find_what_correction_needs(run, &early, &correctable) ||
             (correctable && !begin_correction(run, &corrections[count++])))
             return false;
         if (!correctable && !ar_has_succeeded(run->monitor)) group->end = run + 1;
     }
+    ar_drop_early_probe(&early);
     if (!ar_refine(corrections, count)) return false;
     for (int i = 0; i < count; i++)
         if (!end_correction(&corrections[i])) return false;

@@ -94,6 +94,7 @@ static bool describe(ar_solve_run *run, ar_krylov_system *system) {
         .keep_best = true,
         .most_idle_restarts = run->refining ? 1 : 4,
         .work = ar_product_work(s),
+        .is_dispensable = run->rides_along,
         .queued = s->options.check_every};
     while (PUBLIC_NAMES[system->method] != run->method)
         system->method++;
@@ -105,7 +106,7 @@ static bool solve_together(ar_solve_run *runs, int count) {
     ar_krylov_system systems[AR_GROUP_SIZE];
     for (int i = 0; i < count; i++)
         if (!describe(&runs[i], &systems[i])) return false;
-    if (count > 1) ar_widen_operators(s, runs->preconditioner == ANYRANK_PRECONDITIONER_AMG);
+    if (count > 1) ar_widen_operators(s, count, runs->preconditioner == ANYRANK_PRECONDITIONER_AMG);
     const bool solved = ar_krylov_solve(systems, count);
     if (count > 1) ar_free_wide_operators(s);
     if (!solved) return false;
@@ -123,12 +124,10 @@ static bool solve_together(ar_solve_run *runs, int count) {
 /* A CG that has broken down may have left its run with another method than its neighbours'. */
 bool ar_solve_matrix_by_krylov(const ar_run_group *group) {
     for (ar_solve_run *run = group->begin; run < group->end;) {
-        const bool shares =
-            run->preconditioner == ANYRANK_PRECONDITIONER_AMG || ar_shares_products(run->system);
+        const bool shares = ar_gains_in_a_group(run);
         int count = 1;
         while (shares && run + count < group->end && run[count].method == run->method)
             count++;
-        if (count < AR_SMALLEST_GROUP) count = 1;
         if (!solve_together(run, count)) return false;
         run += count;
     }

@@ -84,21 +84,27 @@ static void end_round(round_plan plan, const ar_solve_run *round) {
         ar_find_defect(s, round->x, r->defect, 1, r->defect);
     }
     run->inverse_trace = fmax(run->inverse_trace, round->inverse_trace);
-    ar_keep(&s->ctx->device, run->monitor->history.data, run->monitor);
     r->ended = run->monitor->outcome.stop == ANYRANK_STOP_INTERRUPTED;
     if (!r->ended) run->progress->rounding += ar_epsilon(s->type) * r->before;
 }
 
-static bool run_rounds(const round_plan *plans, int count) {
+static bool run_rounds(const round_plan *plans, int count, ar_run_group beside) {
     ar_system *s = plans->refinement->run->system;
-    const ar_scope scope = ar_scope_begin(&s->ctx->device);
-    ar_solve_run rounds[AR_GROUP_SIZE] = {0};
+    ar_device *device = &s->ctx->device;
+    const ar_scope scope = ar_scope_begin(device);
+    ar_solve_run runs[AR_GROUP_SIZE] = {0}, *rounds = runs;
+    for (const ar_solve_run *run = beside.begin; run < beside.end; run++)
+        *rounds++ = *run;
     for (int i = 0; i < count; i++)
         if (!begin_round(plans[i], &rounds[i])) return false;
-    if (!ar_iterate(&(ar_run_group){rounds, rounds + count})) return false;
+    if (!ar_iterate(&(ar_run_group){runs, rounds + count})) return false;
     for (int i = 0; i < count; i++)
         end_round(plans[i], &rounds[i]);
-    ar_scope_end(&s->ctx->device, scope);
+    for (const ar_solve_run *run = runs; run < rounds + count; run++)
+        ar_keep(device, run->monitor->history.data, run->monitor);
+    ar_scope_end(device, scope);
+    for (int i = 0; runs + i < rounds; i++)
+        beside.begin[i] = runs[i], beside.begin[i].work = ar_new_vector(s);
     for (int i = 0; i < count; i++)
         plans[i].refinement->run->work = ar_new_vector(s);
     return ar_agree(&s->ctx->comm);
@@ -129,6 +135,44 @@ bool ar_refine(ar_refinement *list, int count) {
             planned += !r->ended;
         }
         if (!planned) return true;
-        if (!run_rounds(plans, planned)) return false;
+        if (!run_rounds(plans, planned, (ar_run_group){0})) return false;
     }
+}
+
+bool ar_refine_beside(ar_refinement *r, const ar_run_group *group) {
+    round_plan plan;
+    return plan_round(r, &plan) && (r->ended ? ar_iterate(group) : run_rounds(&plan, 1, *group));
+}
+
+/* Checkpoints hold the vectors of a refinement, and x beside them. */
+bool ar_begin_stage(const ar_refinement *r, ar_stage stage, bool *resumed) {
+    const ar_solve_run *run = r->run;
+    const ar_system *s = run->system;
+    ar_bound_progress *p = run->progress;
+    p->vectors[0] = (ar_part){"solution", ar_vector_array(s, run->x)};
+    p->vectors[1] = (ar_part){"defect", ar_vector_array(s, r->defect)};
+    if (r->sum != run->x) p->vectors[2] = (ar_part){"probe", ar_vector_array(s, r->sum)};
+    *resumed = ar_will_resume(s->ctx);
+    if (!*resumed) {
+        p->place = (ar_bound_place){stage, run->method, run->monitor->outcome.iterations,
+                                    run->monitor->history.rows};
+        p->rounding = 0;
+    }
+    for (int i = 0; i < AR_BOUND_VECTORS && ar_present(&p->vectors[i].array); i++)
+        if (!ar_resume_part(s->ctx, p->vectors[i], ar_checkpoint_mapping(run->system)))
+            return false;
+    return ar_agree(&s->ctx->comm);
+}
+
+void ar_end_stage(const ar_refinement *r) {
+    const ar_solve_run *run = r->run;
+    ar_free(&run->ctx->device, r->defect);
+    if (r->sum != run->x) ar_free(&run->ctx->device, r->sum);
+    for (int i = 0; i < AR_BOUND_VECTORS; i++)
+        run->progress->vectors[i].array.type = ANYRANK_NO_TYPE;
+}
+
+double ar_central_scale(const ar_system *s, double size) {
+    const int of_weights = (ilogb(s->weight_range.least) + ilogb(s->weight_range.most)) / 4;
+    return ldexp(1, (int)fmin(fmax(of_weights - logb(size), -1000), 1000));
 }

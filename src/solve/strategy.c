@@ -333,7 +333,7 @@ static bool cycle_together(const ar_run_group *group) {
     ar_vector_group vectors = {0};
     for (int i = 0; i < group->end - group->begin; i++)
         vectors.in[i] = group->begin[i].b, vectors.out[i] = group->begin[i].x;
-    ar_widen_operators(s, true);
+    ar_widen_operators(s, (int)(group->end - group->begin), true);
     const bool ready = ar_agree(&s->ctx->comm);
     if (ready) ar_cycle_group(s, &vectors);
     ar_free_wide_operators(s);

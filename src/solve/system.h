@@ -115,6 +115,7 @@ typedef struct {
 
     bool started;             /* the history has the start's residual */
     bool refining;            /* this is a round of a refinement */
+    bool rides_along;         /* with the first solves, for the bound that they will need */
     double error;             /* as in the result */
     double residual, measure; /* the latest true one, relative; and with the weights */
     double inverse_trace;     /* as krylov/krylov.h has it */
@@ -184,6 +185,10 @@ static inline bool ar_any_solution_will_do(const ar_system *s) {
     return s->options.singular || s->rows_sum_to_zero || s->direct.known.singular;
 }
 
+static inline bool ar_has_bound(const ar_system *s) {
+    return s->bound.of_largest > 0 || s->bound.of_length > 0;
+}
+
 static inline double ar_allowed_error(const ar_system *s) {
     return ar_error_allowed_by(s->options.tolerance, s->type);
 }
@@ -248,12 +253,16 @@ bool ar_only_precondition(const ar_run_group *);
 bool ar_solve_matrix_by_jacobi(ar_solve_run *);
 bool ar_solve_matrix_by_krylov(const ar_run_group *);
 
-/* groups.c: how many of so many right sides to solve together. It changes no result. */
+/* groups.c: whether so many right sides can be solved together, and how many of so many to take.
+ * Neither changes a result. */
+bool ar_has_room_for_group(const ar_system *, int count);
 int ar_choose_group_size(const ar_system *, int64_t columns);
-/* groups.c. Local. Whether sharing the products with the matrix gains more than it costs. */
+/* groups.c. Local. Whether sharing the products with the matrix gains more than it costs, and
+ * whether sharing the iterations does. */
+bool ar_gains_in_a_group(const ar_solve_run *);
 bool ar_shares_products(const ar_system *);
 /* groups.c. Local. Makes `wide`, and frees it. */
-void ar_widen_operators(ar_system *, bool with_multigrid);
+void ar_widen_operators(ar_system *, int count, bool with_multigrid);
 void ar_free_wide_operators(ar_system *);
 /* groups.c. Collective. out = A in, and out = M^-1 in by multigrid. */
 void ar_multiply_group(ar_system *, const ar_vector_group *);
@@ -285,6 +294,28 @@ bool ar_iterate(const ar_run_group *);
 void ar_find_defect(ar_system *, const void *x, const void *b, double scale, void *defect);
 /* refinement.c: until there is no shortfall, or no gain. */
 bool ar_refine(ar_refinement *, int count);
+/* refinement.c: only its next round, in one group with the iteration of these runs. */
+bool ar_refine_beside(ar_refinement *, const ar_run_group *);
+/* refinement.c: puts its vectors into checkpoints, or takes them from one; and frees them. */
+bool ar_begin_stage(const ar_refinement *, ar_stage, bool *resumed);
+void ar_end_stage(const ar_refinement *);
+/* refinement.c. Local. A power of 2 that keeps a solution of this size, and its products with the
+ * rows, far from both ends of the type's range. */
+double ar_central_scale(const ar_system *, double size);
+
+/* A probe after its first round. Its refinement has no run if there is none. */
+typedef struct {
+    ar_refinement refinement;
+    anyrank_solve_method method;
+    int64_t iterations;
+    double rounding, inverse_trace;
+} ar_early_probe;
+
+/* probe.c: as ar_iterate, perhaps with a probe beside the runs. */
+bool ar_iterate_and_probe(const ar_run_group *, ar_early_probe *);
+void ar_drop_early_probe(ar_early_probe *);
+/* probe.c: sets the system's bound if it can. It uses up the early probe. */
+bool ar_probe(ar_solve_run *, ar_early_probe *);
 
 /* bound.c: sets what the system knows of its rows' sums and signs. */
 bool ar_survey_rows(ar_system *);

@@ -63,11 +63,11 @@ ar_sparse ar_transpose(const ar_sparse *m) {
     return out;
 }
 
-ar_sparse ar_product_of(ar_sparse *x, ar_sparse *y, bool sorted) {
+ar_sparse ar_product_with_rows(const ar_sparse *x, const ar_sparse *y, ar_ghosted_csr rows,
+                               bool sorted) {
     ar_device *device = x->comm->device;
     const ar_sparse_kernels *kernels = AR_KERNELS_OF(sparse, x);
-    ar_ask_for_ghosts(x);
-    ar_sparse_product p = {.x = x->csr, .y = ar_fetch_ghost_rows(y, x), .sorted = sorted};
+    ar_sparse_product p = {.x = x->csr, .y = rows, .sorted = sorted};
     ar_sparse out = ar_new_sparse(x->comm, x->type, x->row_partition, y->column_partition);
     out.csr.numbering = y->csr.numbering, out.ghosts = y->ghosts;
     p.out = out.csr;
@@ -75,10 +75,17 @@ ar_sparse ar_product_of(ar_sparse *x, ar_sparse *y, bool sorted) {
     const int64_t longest = kernels->measure_product(device, &p);
     ar_lay_out_rows(&out, &p.out);
     kernels->fill_product(device, &p, longest);
-    ar_free_csr(device, &p.y.ghosts);
     out.csr = p.out;
     if (sorted && longest > AR_LONGEST_SORTED)
         reorder(&out, &(ar_reordering){.from = p.out, .to = p.out}, 0, true);
     if (sorted) ar_trim_ghosts(&out);
+    return out;
+}
+
+ar_sparse ar_product_of(ar_sparse *x, ar_sparse *y, bool sorted) {
+    ar_ask_for_ghosts(x);
+    ar_ghosted_csr rows = ar_fetch_ghost_rows(y, x);
+    const ar_sparse out = ar_product_with_rows(x, y, rows, sorted);
+    ar_free_csr(x->comm->device, &rows.ghosts);
     return out;
 }

@@ -113,9 +113,9 @@ void ar_prepare_products(ar_sparse *m, int short_row) {
     slice(m, short_row);
 }
 
-ar_sparse ar_widen(const ar_sparse *m) {
+ar_sparse ar_widen(const ar_sparse *m, int width) {
     ar_sparse wide = *m;
-    wide.is_wide = true;
+    wide.width = width;
     wide.exchange = exchange_for_products(&wide);
     wide.sliced.segment_sums =
         ar_allocate(m->comm->device, AR_BACKEND, m->sliced.segment_count, ar_item_bytes(&wide));
@@ -126,16 +126,22 @@ void ar_keep_for_products(ar_sparse *m) {
     if (!m->sliced.segment_count) ar_free_csr(m->comm->device, &m->csr);
 }
 
+void ar_multiply_locally(const ar_sparse *m, ar_row_pass pass) {
+    pass.width = m->width;
+    if (m->width)
+        AR_KERNELS_OF(multivector, m)->multiply(m->comm->device, &m->sliced, &pass);
+    else
+        AR_KERNELS_OF(matrix, m)->multiply(m->comm->device, &m->sliced, &pass);
+}
+
 /* Interior rows, which need no ghost, are done while the ghosts travel. */
 void ar_multiply(ar_sparse *m, ar_row_pass pass) {
-    void (*const multiply)(ar_device *, const ar_matrix *, const ar_row_pass *) =
-        m->is_wide ? AR_KERNELS_OF(multivector, m)->multiply : AR_KERNELS_OF(matrix, m)->multiply;
     if (ar_may_communicate(m->comm) && m->exchange.exchange.count) {
         ar_begin_ghosts(m, &m->exchange, pass.x);
         pass.rows = AR_INTERIOR_ROWS;
-        multiply(m->comm->device, &m->sliced, &pass);
+        ar_multiply_locally(m, pass);
         ar_exchange_end(m->comm, &m->exchange.exchange);
         pass.rows = AR_BOUNDARY_ROWS;
     }
-    multiply(m->comm->device, &m->sliced, &pass);
+    ar_multiply_locally(m, pass);
 }

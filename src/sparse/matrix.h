@@ -33,7 +33,7 @@ typedef struct {
     /* From ar_prepare_products. */
     ar_matrix sliced;
     ar_ghost_exchange exchange;
-    bool is_wide; /* its products are with multivectors */
+    int width; /* of the multivectors that it multiplies; 0 for plain vectors */
 } ar_sparse;
 
 #define AR_KERNELS_OF(name, m) AR_KERNELS(name, (m)->comm->device, (m)->type)
@@ -48,7 +48,7 @@ static inline int64_t ar_global_rows(const ar_sparse *m) {
 
 /* Of a row of the vectors that it multiplies. */
 static inline int ar_item_bytes(const ar_sparse *m) {
-    return (int)ar_type_bytes(m->type) * (m->is_wide ? AR_GROUP_SIZE : 1);
+    return (int)ar_type_bytes(m->type) * (m->width ? m->width : 1);
 }
 
 /* Local. The bits that a number below `end` may have. */
@@ -104,9 +104,11 @@ void ar_prepare_products(ar_sparse *, int short_row);
 /* Local. Frees what products do not need. */
 void ar_keep_for_products(ar_sparse *);
 /* Local. A view of a matrix that is prepared for products, whose own are with multivectors. */
-ar_sparse ar_widen(const ar_sparse *);
+ar_sparse ar_widen(const ar_sparse *, int width);
 /* It fills the ghosts of pass.x. */
 void ar_multiply(ar_sparse *, ar_row_pass);
+/* Local. The same where they are up to date. */
+void ar_multiply_locally(const ar_sparse *, ar_row_pass);
 
 /* rows.c */
 
@@ -123,5 +125,7 @@ ar_ghosted_csr ar_fetch_ghost_rows(ar_sparse *m, const ar_sparse *user);
 ar_sparse ar_transpose(const ar_sparse *);
 /* Without `sorted`, the result serves only as another y. */
 ar_sparse ar_product_of(ar_sparse *x, ar_sparse *y, bool sorted);
+/* Local. The same, with what ar_fetch_ghost_rows gave of y. */
+ar_sparse ar_product_with_rows(const ar_sparse *x, const ar_sparse *y, ar_ghosted_csr, bool sorted);
 
 #endif

@@ -73,6 +73,7 @@ typedef struct {
     void *out;
     double weight;
     ar_dot_request request;
+    int width; /* of x, b and out, if they are multivectors */
 } ar_row_pass;
 
 typedef struct {

@@ -1,18 +1,28 @@
-/* A multivector holds AR_GROUP_SIZE vectors side by side, so that one pass over a matrix serves
- * them all. Each gets the bits that it would get alone. sparse/multivector_steps.h has the
- * formulas. */
+/* A multivector holds 2, 4 or 8 vectors side by side, so that one pass over a matrix serves them
+ * all. Each gets the bits that it would get alone. sparse/multivector_steps.h has the formulas. */
 #ifndef AR_SPARSE_MULTIVECTOR_KERNELS_H
 #define AR_SPARSE_MULTIVECTOR_KERNELS_H
 
+#include "base/portable.h"
 #include "base/steps.h"
 #include "sparse/matrix_kernels.h"
 
-/* Steps take a row in quads of four items, which a GPU moves as whole sectors. */
-enum { AR_QUAD = 4, AR_ROW_QUADS = AR_GROUP_SIZE / AR_QUAD };
+/* Steps take a row in quads of four items, which a GPU moves as whole sectors. A row of two is a
+ * quad whose other items are not stored. */
+enum { AR_QUAD = 4 };
+
+AR_INLINE int ar_row_quads(int width) {
+    return width > AR_QUAD ? AR_GROUP_SIZE / AR_QUAD : 1;
+}
+
+static inline int ar_width_for(int vectors) {
+    return vectors <= 2 ? 2 : vectors <= AR_QUAD ? AR_QUAD : AR_GROUP_SIZE;
+}
 
 typedef struct {
     ar_vector_group vectors; /* the missing ones count as 0 */
     void *multivector;
+    int width;
 } ar_interleaving;
 
 #define AR_MULTIVECTOR_STEPS(STEP)                                                                 \

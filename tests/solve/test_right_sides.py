@@ -57,6 +57,30 @@ def test_each_has_its_lone_bits_and_history(anyrank, case):
     assert out.report["iterations"] == sum(each.report["iterations"] for each in alone)
 
 
+@pytest.mark.parametrize(
+    ("case", "columns"), list(zip(CASES, [1, 1, 2, 1, 1, 3, 2, 1, 2], strict=True))
+)
+def test_a_probe_that_rides_along_changes_no_bit(anyrank, case, columns):
+    """With checkpoints it is solved by itself, as is each right side."""
+    rng, (make, how) = np.random.default_rng(1), CASES[case]
+    matrix = make(rng)
+    job = ["solve", saved(anyrank, matrix) if sp.issparse(matrix) else matrix, how, "--rhs"]
+    job.append(anyrank.save(rng.normal(size=(matrix.shape[0], columns))))
+    in_turn = anyrank.run(*job, "--checkpoint state.h5")
+    for ranks in (1, 3):
+        together = anyrank.run(*job, ranks=ranks)
+        assert together.bits == in_turn.bits and together.result == in_turn.result
+
+
+def test_a_probe_shares_the_messages_of_x_and_ends_with_it(cpu):
+    def messages(*words):
+        job = "solve gen:laplace,grid=200x200 --precond jacobi --profile"
+        return cpu.run(job, *words, ranks=4).report["busiest"]["messages"]
+
+    assert messages() < 0.75 * messages("--checkpoint state.h5")
+    assert messages("--rhs", np.zeros(40000)) < 50
+
+
 def test_a_checkpoint_changes_no_bit_where_factors_take_over(anyrank):
     """With checkpoints the right sides go one at a time. The first needs no factors."""
     rng = np.random.default_rng(0)

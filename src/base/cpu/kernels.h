@@ -48,7 +48,8 @@ static inline void lane_sum_add(lane_sum *restrict sum, const double *restrict t
         const int lanes = (int)ar_min(SUM_LANES, count - done);
         double rest[SUM_LANES];
         int64_t any_rest = 0;
-#pragma omp simd reduction(| : any_rest)
+        /* Not `omp simd`: with that reduction, GCC leaves the loop scalar inside a parallel region.
+         */
         for (int i = 0; i < lanes; i++) {
             rest[i] = ar_pair_absorb(&sum->high[i], &sum->low[i], terms[done + i]);
             any_rest |= ar_magnitude_key(rest[i]);

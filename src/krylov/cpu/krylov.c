@@ -1,13 +1,22 @@
 /* The vector and scalar steps of the Krylov methods. */
 #include "krylov/cpu/dots.h"
 
+/* GCC moves only three choices out of a loop. It makes the others masked loads, which from a null
+ * pointer are many times slower. So the choice of terms is made for it. */
 static void combine(ar_device *device, int64_t count, const ar_combination *given,
                     const ar_dot_request *request) {
 #pragma omp parallel num_threads(threads_for(device, 2 * count))
     {
         const ar_combination c = *given;
         const void *partner = request->partner;
-        FOR_ITEMS(i, count, *request, ar_combine_item(&c, partner, i));
+        // NOLINTBEGIN(bugprone-branch-clone)
+        if (c.terms[0] && c.terms[1])
+            FOR_ITEMS(i, count, *request, ar_combine_item(&c, partner, i));
+        else if (c.terms[0])
+            FOR_ITEMS(i, count, *request, ar_combine_item(&c, partner, i));
+        else
+            FOR_ITEMS(i, count, *request, ar_combine_item(&c, partner, i));
+        // NOLINTEND(bugprone-branch-clone)
     }
 }
 

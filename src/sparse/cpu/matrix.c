@@ -1,5 +1,6 @@
 /* Products with a matrix's rows. */
 #include "krylov/cpu/dots.h"
+#include "sparse/cpu/prefetch.h"
 #include "sparse/matrix_rows.h"
 
 static void inspect_into(ar_device *device, const ar_given_rows *given, bool runs,
@@ -56,15 +57,6 @@ static real segment_sum(const ar_matrix *matrix, ar_row_segment segment, const r
         for (int lane = 0; lane < apart; lane++)
             lanes[lane] += lanes[lane + apart];
     return lanes[0];
-}
-
-/* One core cannot keep the memory busy unless it asks well ahead. */
-AR_INLINE void prefetch_lanes(const void *items, int item_bytes) {
-    enum { LINE = 64, AHEAD = 16 * AR_ROW_LANES };
-    for (int at = 0; at < AR_ROW_LANES * item_bytes; at += LINE)
-        // NOLINTNEXTLINE(performance-no-int-to-ptr): the address may lie beyond the array.
-        __builtin_prefetch((const void *)((uintptr_t)items + (uintptr_t)(AHEAD * item_bytes + at)),
-                           0, 2);
 }
 
 /* The sums of a slice's rows, in their own order. */
