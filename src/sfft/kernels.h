@@ -59,7 +59,7 @@ enum { AR_SUM_SLOTS = 4 * (AR_MOST_ROUNDS + 1) * (AR_MOST_STEPS + 4) };
 
 typedef struct {
     ar_hashes hashes;
-    bool mirrored; /* the signal is real */
+    bool mirrored; /* each tone's mirror image is among the tones */
     double epsilon;
     int room;       /* for tones */
     ar_tone *tones; /* those known already, then the rest; a dropped one has value 0 */

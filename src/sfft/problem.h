@@ -196,17 +196,28 @@ typedef struct {
     double bound;                  /* on any coefficient that was not found */
     double standard_error;
     bool exact;
+    bool uneven;        /* some classes of tones are far less well explained than others */
     ar_probing *probes; /* in the back end's memory, once their pass is queued */
 } ar_model;
 
 /* hashing.c */
 ar_hashes ar_draw_hashes(const ar_sfft *, int buckets, int attempt);
-/* hashing.c: measures with these hashes, and improves the model. Gives a bucket's mean power. */
-bool ar_measure_and_decode(const ar_sfft *, const ar_segment *, const ar_hashes *, ar_model *,
-                           double *measured);
-void ar_sort_tones(ar_model *);
+/* hashing.c. Local. Into how many classes to part the tones that need so many buckets. */
+int ar_choose_classes(const ar_sfft *, int buckets);
+/* hashing.c. The buckets of each class in turn, before their transform; NULL after an error. */
+ar_complex *ar_fold_signal(const ar_sfft *, const ar_segment *, ar_hashes, int classes);
+
+static inline int64_t ar_count_entries(const ar_hashes *h) {
+    return (int64_t)AR_HASHES * h->shifts * h->buckets;
+}
+
 /* hashing.c. 0 if there is none. */
 int64_t ar_inverse_mod(int64_t value, int64_t n);
+
+/* decoding.c: measures with these hashes, and improves the model. Gives a bucket's mean power. */
+bool ar_measure_and_decode(const ar_sfft *, const ar_segment *, const ar_hashes *, int classes,
+                           ar_model *, double *measured);
+void ar_sort_tones(ar_model *);
 
 /* verify.c. The first three are local. */
 bool ar_in_band(const ar_sfft *, int64_t bin);

@@ -31,6 +31,38 @@ static bool condition(const ar_sfft *p, ar_segment *segment, double *removed) {
     return true;
 }
 
+static int round_buckets(int64_t least, int64_t most) {
+    int buckets = LEAST_BUCKETS;
+    while (buckets < least && 2L * buckets <= most)
+        buckets *= 2;
+    return buckets;
+}
+
+static bool try_hashes(const ar_sfft *p, const ar_segment *segment, ar_hashes h, int classes,
+                       ar_model *model, ar_sfft_solution *solution) {
+    double measured;
+    if (!ar_measure_and_decode(p, segment, &h, classes, model, &measured)) return false;
+    solution->samples += 4 * ar_count_entries(&h) * classes;
+    solution->out_of_range = !ar_in_range(p, measured);
+    solution->certain = !solution->out_of_range && ar_holds_the_largest(p, model);
+    return true;
+}
+
+/* The tones of a comb may crowd into a few classes. Then they are decoded as one. */
+static bool make_attempt(const ar_sfft *p, const ar_segment *segment, const ar_hashes *whole,
+                         int attempt, ar_model *model, ar_sfft_solution *solution) {
+    const int classes = ar_choose_classes(p, whole->buckets);
+    if (classes > 1) {
+        const ar_model before = *model;
+        const int buckets = round_buckets(whole->buckets / classes, whole->buckets);
+        if (!try_hashes(p, segment, ar_draw_hashes(p, buckets, attempt), classes, model, solution))
+            return false;
+        if (solution->certain || !model->uneven) return true;
+        *model = (ar_model){before.tones, before.count, .probes = model->probes};
+    }
+    return try_hashes(p, segment, *whole, 1, model, solution);
+}
+
 static bool search(const ar_sfft *p, const ar_segment *segment, bool may_give_up, ar_model *model,
                    ar_sfft_solution *solution) {
     const int64_t tones = p->wanted * (p->is_complex ? 1 : 2);
@@ -39,20 +71,13 @@ static bool search(const ar_sfft *p, const ar_segment *segment, bool may_give_up
     int64_t budget = may_give_up ? p->length / SHARE_WORTH_READING : ar_max(p->length / 2, 1 << 21);
     /* A bin times the buckets must fit in a word. */
     const int64_t most = ar_min(MOST_BUCKETS, INT64_MAX / 2 / p->length);
-    int buckets = LEAST_BUCKETS;
-    while (buckets < 4 * tones && 2L * buckets <= most)
-        buckets *= 2;
+    int buckets = round_buckets(4 * tones, most);
     for (int attempt = 0; buckets <= most && !solution->certain; attempt++, buckets *= 4) {
         const ar_hashes hashes = ar_draw_hashes(p, buckets, attempt);
-        const int64_t samples = 4L * AR_HASHES * hashes.shifts * buckets;
-        budget -= samples + ATTEMPT_SAMPLES;
+        budget -= 4 * ar_count_entries(&hashes) + ATTEMPT_SAMPLES;
         if (budget < 0 && (may_give_up || attempt > 0)) break;
-        double measured;
-        if (!ar_measure_and_decode(p, segment, &hashes, model, &measured)) return false;
-        solution->samples += samples;
-        solution->out_of_range = !ar_in_range(p, measured);
+        if (!make_attempt(p, segment, &hashes, attempt, model, solution)) return false;
         if (solution->out_of_range) break;
-        solution->certain = ar_holds_the_largest(p, model);
     }
     return true;
 }

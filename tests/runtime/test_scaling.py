@@ -101,7 +101,7 @@ def test_small_levels_of_multigrid_send_no_message_to_a_corner(cpu):
         ("poisson --grid 129x129x17 --rhs 1", 45, 0.6, 14, 1.7),
         ("poisson --coefficient gen:lognormal,shape=65x65x65 --left 1", 520, 6, 95, 6.5),
         ("poisson --coefficient gen:phases,shape=64x64x64,low=0 --effective z", 1250, 2, 98, 6.5),
-        ("solve gen:laplace,grid=48x48x48", 2100, 8, 125, 13),
+        ("solve gen:laplace,grid=48x48x48", 1450, 8, 120, 13),
         ("kmeans gen:topics,n=2e4,d=128 -k 1024 --init first --iterations 5", 0, 10.5, 32, 19),
         ("sfft gen:tones,n=1e6,k=9 -k 9", 50, 3.3, 24, 4.4),
     ],

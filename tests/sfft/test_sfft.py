@@ -258,3 +258,24 @@ def test_the_mains(anyrank, ranks):
 def test_the_tides(anyrank, ranks):
     out = anyrank.run("sfft", public_data("signals/HNL2010.asc"), "--columns 2 -k 7", ranks=ranks)
     assert out["bins"].tolist() == [0, 705, 366, 1, 339, 706, 730]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("n", "k", "snr", "real", "samples"),
+    [(1 << 21, 5000, None, False, 2 * 6 << 14), (3**13, 4500, 30, True, 3 * 5 << 15)],
+)
+def test_many_tones_are_decoded_in_classes(anyrank, n, k, snr, real, samples):
+    signal = tones(np.random.default_rng(k), n, k, snr, real)
+    job = ["sfft", anyrank.save(signal), f"-k {k - 9} --method sparse"]
+    for ranks in (1, 2, 5):
+        out = anyrank.run(*job, ranks=ranks)
+        assert_is_the_dense_answer(out, signal, k - 9)
+        assert out.result["samples"] == 16 * samples  # classes x shifts x buckets, in one attempt
+
+
+def test_a_comb_that_crowds_into_one_class(anyrank):
+    signal = np.tile(tones(np.random.default_rng(0), 1 << 17, 16000), 4)
+    assert_is_the_dense_answer(
+        anyrank.run("sfft", signal, "-k 16000 --method sparse", ranks=3), signal, 16000
+    )
