@@ -8,7 +8,8 @@ cd "$(dirname "$0")/.."
 
 packages=(build-essential cmake pkg-config openmpi-bin libopenmpi-dev libhdf5-openmpi-dev
     libjansson-dev zlib1g-dev libsndfile1-dev libopenblas-dev librandom123-dev
-    libtiff-dev libexpat1-dev liblzf-dev libzip-dev libsuitesparse-dev libmumps-seq-dev libcmocka-dev)
+    libtiff-dev libexpat1-dev liblzf-dev libzip-dev libsuitesparse-dev libmumps-seq-dev libmumps-dev
+    libcmocka-dev)
 requirements=()
 for extra in "$@"; do
     case $extra in

@@ -37,6 +37,7 @@ typedef struct {
     ar_expected_equal expected;
     uint32_t owed_tests;          /* that this rank has passed since the last ballot */
     uint32_t deliveries;          /* so far */
+    struct ar_joint *joints;      /* mpi/joint.h */
     void (*give_up)(ar_device *); /* reports this rank's error, and ends the job */
 } ar_comm;
 

@@ -2,6 +2,7 @@
 #include "direct/direct.h"
 
 #include "direct/factors.h"
+#include "direct/team.h"
 #include "mpi/collective.h"
 #include "mpi/partition.h"
 
@@ -46,8 +47,8 @@ bool ar_factor(ar_direct *d, const ar_sparse *a, double most_flops) {
     ar_csr whole;
     if (!gather(a, &d->known, &whole)) return false;
     if (comm->rank == 0 && d->known.state != AR_TOO_LARGE)
-        d->factors =
-            ar_make_factors(comm->device, &whole, a->type, d->is_complex, most_flops, &d->known);
+        d->factors = ar_make_factors(comm, &whole, a->type, d->is_complex, most_flops, &d->known);
+    comm->rank ? ar_serve_first_rank(comm) : ar_dismiss_team(comm);
     if (!ar_agree_now(comm) || !ar_broadcast(comm, &d->known, sizeof d->known, 0)) return false;
     if (d->known.state != AR_FACTORED) ar_scope_end(comm->device, scope), d->factors = NULL;
     return ar_agree_now(comm);
@@ -73,8 +74,9 @@ bool ar_solve_by_factors(ar_direct *d, const ar_sparse *a, const void *b, void *
     const int64_t *on_first = ar_partition_among(comm, ar_global_rows(a), 1);
     if (!ar_agree_now(comm)) return false;
     ar_fetch(device, vector, b, own_bytes);
-    if (!move(a, &vector, a->row_partition, on_first)) return false;
+    if (!move(a, &vector, a->row_partition, on_first) || !ar_agree_now(comm)) return false;
     if (comm->rank == 0) ar_solve_exactly(d->factors, vector, &d->known);
+    comm->rank ? ar_serve_first_rank(comm) : ar_dismiss_team(comm);
     if (!ar_agree_now(comm)) return false;
     ar_broadcast(comm, &d->known, sizeof d->known, 0);
     if (!move(a, &vector, on_first, a->row_partition)) return false;

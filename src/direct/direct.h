@@ -1,5 +1,5 @@
-/* The direct solver. A library factors the matrix on the first rank, in f64, and refinement then
- * gives the exact solution, rounded. So x does not depend on the library or its threads.
+/* The direct solver. A library factors the matrix in f64, led by the first rank, and refinement
+ * then gives the exact solution, rounded. So x does not depend on the library or its threads.
  * Functions are collective, and end in an agreement. */
 #ifndef AR_DIRECT_DIRECT_H
 #define AR_DIRECT_DIRECT_H

@@ -81,14 +81,16 @@ static void choose_and_factor(ar_factors *f, double most_flops, ar_direct_facts 
 #endif
 }
 
-ar_factors *ar_make_factors(ar_device *device, const ar_csr *a, anyrank_type type, bool is_complex,
+ar_factors *ar_make_factors(ar_comm *comm, const ar_csr *a, anyrank_type type, bool is_complex,
                             double most_flops, ar_direct_facts *known) {
+    ar_device *device = comm->device;
     const int64_t n = a->rows;
     ar_factors *f = ar_allocate(device, AR_HOST, 1, sizeof *f);
     double *scales = ar_zeroed(device, AR_HOST, 4 * n, sizeof *scales);
     double *resident = ar_zeroed(device, AR_BACKEND, 2 * n, sizeof *scales);
     if (!f || !scales || !resident) return NULL;
-    *f = (ar_factors){device,
+    *f = (ar_factors){comm,
+                      device,
                       type,
                       is_complex,
                       n,

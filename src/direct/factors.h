@@ -1,4 +1,4 @@
-/* The first rank's part of the direct solver. Every function is local. */
+/* The first rank's part of the direct solver. The others may be serving it (team.h). */
 #ifndef AR_DIRECT_FACTORS_H
 #define AR_DIRECT_FACTORS_H
 
@@ -6,6 +6,7 @@
 
 /* A library factors diag(left) A diag(right). All scales are powers of two, and so exact. */
 typedef struct ar_factors {
+    ar_comm *comm;
     ar_device *device;
     anyrank_type type;
     bool is_complex;
@@ -35,7 +36,7 @@ void ar_factor_by_fronts(ar_factors *, ar_factoring, ar_direct_facts *);
 void ar_factor_densely(ar_factors *, ar_factoring, ar_direct_facts *);
 
 /* factors.c */
-ar_factors *ar_make_factors(ar_device *, const ar_csr *whole, anyrank_type, bool is_complex,
+ar_factors *ar_make_factors(ar_comm *, const ar_csr *whole, anyrank_type, bool is_complex,
                             double most_flops, ar_direct_facts *);
 bool ar_fetch_matrix(ar_factors *);
 bool ar_has_room_for(double bytes);

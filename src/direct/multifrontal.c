@@ -1,113 +1,39 @@
-/* Large sparse factors by MUMPS, which direct/server runs. */
+/* Large sparse factors by MUMPS. A process of its own predicts their cost, so that the choice to
+ * factor does not depend on the ranks. It also makes them, unless all ranks do. */
 #include "direct/factors.h"
 
-#include "base/host_memory.h"
-#include "base/loading.h"
-#include "direct/protocol.h"
+#include "direct/server.h"
+#include "direct/team.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <float.h>
 #include <math.h>
-#include <poll.h>
-#include <spawn.h>
-#include <stdio.h>
-#include <string.h>
-#include <sys/socket.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
-enum { MILLISECONDS_BETWEEN_LOOKS = 100 };
+/* Fewer operations take less time than a second analysis. */
+static const double FEWEST_FLOPS_FOR_TEAM = 0x1p34;
 /* Refinement mends what assembly has rounded differently in the two triangles. */
 static const double SYMMETRY_SLACK = 64 * DBL_EPSILON;
-
-typedef struct {
-    int socket;
-    pid_t process, parent;
-} server;
-
-/* A forked copy of this process leaves the server to the original. */
-static void stop(void *self) {
-    const server *s = self;
-    close(s->socket);
-    if (s->parent == getpid()) kill(s->process, SIGKILL), waitpid(s->process, NULL, 0);
-}
-
-/* The first of two equal names counts. */
-static char **environment_with(ar_device *device, char *first, char *second) {
-    int64_t count = 0;
-    while (environ[count])
-        count++;
-    char **list = ar_allocate(device, AR_HOST, count + 3, sizeof *list);
-    if (!list) return NULL;
-    list[0] = first, list[1] = second;
-    memcpy(list + 2, environ, (count + 1) * sizeof *list);
-    return list;
-}
-
-/* Signals to the whole job, as from a terminal or SLURM, are for the library to act on. */
-static server *start(ar_device *device) {
-    char path[PATH_MAX], threads[2][40];
-    ar_path_beside_library(path, ".", "anyrank-factor");
-    snprintf(threads[0], sizeof threads[0], "OMP_NUM_THREADS=%d", device->threads);
-    snprintf(threads[1], sizeof threads[1], "OPENBLAS_NUM_THREADS=%d", device->threads);
-    char **environment = environment_with(device, threads[0], threads[1]);
-    server *s = ar_allocate(device, AR_HOST, 1, sizeof *s);
-    int ends[2], error;
-    if (!s) return NULL;
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends)) {
-        error = errno;
-    } else {
-        posix_spawn_file_actions_t files;
-        posix_spawnattr_t attributes;
-        sigset_t all;
-        sigfillset(&all);
-        posix_spawnattr_init(&attributes), posix_spawn_file_actions_init(&files);
-        posix_spawnattr_setsigmask(&attributes, &all);
-        posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-        posix_spawn_file_actions_adddup2(&files, ends[1], STDIN_FILENO);
-        posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
-        *s = (server){ends[0], .parent = getpid()};
-        error = posix_spawn(&s->process, path, &files, &attributes, (char *[]){path, NULL},
-                            environment);
-        posix_spawnattr_destroy(&attributes), posix_spawn_file_actions_destroy(&files);
-        close(ends[1]);
-        if (error) close(ends[0]);
-    }
-    if (error) return ar_fail(device, "cannot start %s: %s", path, strerror(error)), NULL;
-    ar_on_release(device, s, stop);
-    return s;
-}
-
-/* Only a factoring may be cancelled, since a solve that was cut short would spoil a plan's next. */
-static bool transfer(const ar_factors *f, void *data, int64_t bytes, bool sending) {
-    const server *s = f->library;
-    for (char *at = data, *end = at + bytes; at < end && !ar_failed(f->device);) {
-        if (!f->solve) ar_heed_cancel(f->device);
-        if (poll(&(struct pollfd){s->socket, sending ? POLLOUT : POLLIN, 0}, 1,
-                 MILLISECONDS_BETWEEN_LOOKS) < 1)
-            continue;
-        const ssize_t done = sending ? send(s->socket, at, end - at, MSG_NOSIGNAL | MSG_DONTWAIT)
-                                     : recv(s->socket, at, end - at, MSG_DONTWAIT);
-        if (done > 0)
-            at += done;
-        else if (done == 0 || (errno != EINTR && errno != EAGAIN))
-            ar_fail(f->device, "anyrank-factor, which holds the factors, has ended; the node may "
-                               "have run out of memory");
-    }
-    return !ar_failed(f->device);
-}
 
 static void conjugate(const ar_factors *f, double *vector) {
     for (int64_t i = 1; f->is_complex && i < f->order; i += 2)
         vector[i] = -vector[i];
 }
 
-static void solve(const ar_factors *f, double *vector, bool transposed) {
-    const int64_t bytes = f->order * (int64_t)sizeof *vector;
+static bool has_succeeded(const ar_factors *f, ar_front_reply reply) {
+    if (reply.status < 0)
+        ar_fail(f->device, "MUMPS has failed with its error %d", (int)reply.status);
+    return reply.status == AR_FRONTS_READY;
+}
+
+static void solve_by_server(const ar_factors *f, double *vector, bool transposed) {
     if (transposed) conjugate(f, vector);
-    transfer(f, &transposed, sizeof transposed, true);
-    transfer(f, vector, bytes, true), transfer(f, vector, bytes, false);
+    ar_solve_by_server(f->library, vector, f->order, transposed);
+    if (transposed) conjugate(f, vector);
+}
+
+static void solve_as_team(const ar_factors *f, double *vector, bool transposed) {
+    if (transposed) conjugate(f, vector);
+    if (!has_succeeded(f, ar_solve_as_team(f->comm, *(ar_joint **)f->library, vector, transposed)))
+        ar_fail(f->device, "out of host memory");
     if (transposed) conjugate(f, vector);
 }
 
@@ -144,12 +70,12 @@ static bool is_symmetric(const ar_factors *f) {
 }
 
 /* MUMPS adds up entries with equal indices, so the parts of a complex number may come apart. */
-static bool send_matrix(const ar_factors *f, ar_front_request *request) {
+static ar_front_entries list_entries(const ar_factors *f, ar_front_request *request) {
     const int shift = f->is_complex;
     int32_t *rows = ar_allocate(f->device, AR_HOST, f->nonzeros, sizeof *rows),
             *columns = ar_allocate(f->device, AR_HOST, f->nonzeros, sizeof *columns);
     double *values = ar_allocate(f->device, AR_HOST, f->nonzeros, sizeof *values);
-    if (!rows || !columns || !values) return false;
+    if (!rows || !columns || !values) return (ar_front_entries){0};
     int64_t count = 0;
     for (int64_t row = 0; row < f->order; row += 1 + shift)
         for (int64_t entry = f->host.starts[row]; entry < f->host.starts[row + 1]; entry++) {
@@ -162,37 +88,60 @@ static bool send_matrix(const ar_factors *f, ar_front_request *request) {
             values[(count++ << shift) + imaginary] = imaginary ? -value : value;
         }
     request->count = count;
-    transfer(f, request, sizeof *request, true);
-    transfer(f, rows, count * (int64_t)sizeof *rows, true);
-    transfer(f, columns, count * (int64_t)sizeof *columns, true);
-    transfer(f, values, (count << shift) * (int64_t)sizeof *values, true);
-    ar_free(f->device, rows), ar_free(f->device, columns), ar_free(f->device, values);
-    return !ar_failed(f->device);
+    return (ar_front_entries){rows, columns, values};
 }
 
-static bool is_ready(const ar_factors *f, ar_front_reply *reply, ar_direct_facts *known) {
-    if (!transfer(f, reply, sizeof *reply, false)) return false;
-    if (reply->status < 0)
-        return ar_fail(f->device, "MUMPS has failed with its error %d", (int)reply->status);
-    if (reply->status == AR_FRONTS_SINGULAR) known->state = AR_ZERO_PIVOT;
-    if (reply->status == AR_FRONTS_TOO_LARGE)
-        known->state = AR_TOO_LARGE, known->bytes = reply->bytes;
-    return reply->status == AR_FRONTS_READY;
+static bool is_ready(const ar_factors *f, ar_front_reply reply, ar_direct_facts *known) {
+    if (reply.status == AR_FRONTS_SINGULAR) known->state = AR_ZERO_PIVOT;
+    if (reply.status == AR_FRONTS_TOO_LARGE)
+        known->state = AR_TOO_LARGE, known->bytes = reply.bytes;
+    return has_succeeded(f, reply);
+}
+
+static void release(void *block) {
+    (*(ar_joint **)block)->released = true;
+}
+
+/* False if there is no team after all. */
+static bool factor_as_team(ar_factors *f, const ar_front_request *request, ar_front_entries entries,
+                           ar_direct_facts *known) {
+    ar_front_reply reply;
+    ar_joint **joint = f->library = ar_allocate(f->device, AR_HOST, 1, sizeof(ar_joint *));
+    if (!joint || !(*joint = ar_factor_as_team(f->comm, request, entries, &reply))) return false;
+    ar_on_release(f->device, joint, release);
+    if (is_ready(f, reply, known))
+        known->state = AR_FACTORED, known->bytes = reply.bytes, f->solve = solve_as_team;
+    return true;
+}
+
+/* False if it leaves the work to the team. */
+static bool factor_by_server(ar_factors *f, ar_factoring how, ar_front_request request,
+                             ar_front_entries entries, double most_flops, ar_direct_facts *known) {
+    ar_front_reply reply;
+    request.most_flops = fmin(how.most_flops, most_flops);
+    if (!(f->library = ar_start_server(f->device)) ||
+        !ar_analyse_by_server(f->library, request, entries, &reply) || !is_ready(f, reply, known))
+        return true;
+    const bool affordable = ar_can_afford(how, reply.flops, reply.bytes, known);
+    if (reply.flops > most_flops && reply.flops <= how.most_flops) {
+        ar_free(f->device, f->library);
+        return false;
+    }
+    if (affordable && ar_factor_by_server(f->library, &reply) && is_ready(f, reply, known))
+        known->state = AR_FACTORED, f->solve = solve_by_server;
+    return true;
 }
 
 void ar_factor_by_fronts(ar_factors *f, ar_factoring how, ar_direct_facts *known) {
-    f->solve = NULL;
-    if (!(f->library = start(f->device))) return;
     set_scales(f, true);
     ar_front_request request = {f->order >> f->is_complex, .is_complex = f->is_complex,
                                 !how.cautious && is_symmetric(f), how.cautious, how.most_flops};
     set_scales(f, request.symmetric);
-    ar_front_reply reply;
-    if (!send_matrix(f, &request) || !is_ready(f, &reply, known) ||
-        !ar_can_afford(how, reply.flops, reply.bytes, known))
-        return;
-    double most_bytes = (double)ar_host_free_bytes();
-    if (!transfer(f, &most_bytes, sizeof most_bytes, true) || !is_ready(f, &reply, known)) return;
-    known->state = AR_FACTORED;
-    f->solve = solve;
+    const ar_front_entries entries = list_entries(f, &request);
+    const double most_alone = ar_may_have_team(f->comm) ? FEWEST_FLOPS_FOR_TEAM : INFINITY;
+    if (!factor_by_server(f, how, request, entries, most_alone, known) &&
+        !factor_as_team(f, &request, entries, known))
+        factor_by_server(f, how, request, entries, INFINITY, known);
+    ar_free(f->device, entries.rows), ar_free(f->device, entries.columns);
+    ar_free(f->device, entries.values);
 }

@@ -2,6 +2,7 @@
 
 #include "base/array_kernels.h"
 #include "mpi/collective.h"
+#include "mpi/joint.h"
 #include "mpi/partition.h"
 #include "mpi/placement.h"
 
@@ -182,6 +183,7 @@ void anyrank_destroy(anyrank_context *ctx) {
     ctx->device.backend->activate(&ctx->device);
     ar_close_transport(ctx);
     ar_pool_close(&ctx->device);
+    ar_end_released(&ctx->comm);
     ctx->device.backend->close(&ctx->device);
     ar_free_group(ctx->comm.peers);
     ar_free_group(ctx->comm.node);
@@ -248,6 +250,10 @@ anyrank_status anyrank_copy_rows(anyrank_context *ctx, const anyrank_array *arra
     return ar_leave(ctx, scope);
 }
 
+void ar_print_if_fatal(anyrank_level level, const char *text) {
+    if (level == ANYRANK_FATAL) fprintf(stderr, "anyrank: error: %s\n", text);
+}
+
 static void notify(anyrank_context *ctx, anyrank_level level, bool refusing, const char *format,
                    va_list values) {
     char text[sizeof ctx->device.error.message];
@@ -256,6 +262,8 @@ static void notify(anyrank_context *ctx, anyrank_level level, bool refusing, con
         ar_refuse(&ctx->device, "%s (`strict` makes this warning an error)", text);
     else if (ctx->options.on_notice)
         ctx->options.on_notice(ctx->options.user, level, text);
+    else
+        ar_print_if_fatal(level, text);
 }
 
 void ar_notify(anyrank_context *ctx, anyrank_level level, const char *format, ...) {

@@ -2,6 +2,7 @@
 #include "solve/system.h"
 
 #include "mpi/collective.h"
+#include "mpi/joint.h"
 #include "runtime/call.h"
 #include "runtime/plan.h"
 #include "solve/options.h"
@@ -16,6 +17,12 @@ void anyrank_solve_result_init(anyrank_solve_result *result, size_t size) {
     ar_initialise(&(anyrank_solve_result)ANYRANK_SOLVE_RESULT, result, size);
 }
 
+/* Factors that lie on all ranks can only go once the call's memory has. */
+static anyrank_status end_call(anyrank_context *ctx, anyrank_status status) {
+    ar_end_released(&ctx->comm);
+    return status;
+}
+
 anyrank_status anyrank_solve(anyrank_context *ctx, const anyrank_array *matrix,
                              const anyrank_solve_options *given, anyrank_solve_result *out) {
     if (!ctx) return ANYRANK_ERROR_INPUT;
@@ -27,7 +34,7 @@ anyrank_status anyrank_solve(anyrank_context *ctx, const anyrank_array *matrix,
         ar_take_matrix(&s, matrix, false))
         ar_solve_system(&s, &s.options, &result);
     ar_disown(&ctx->device, &s);
-    return ar_leave_with_result(ctx, scope, &AR_SOLVE_RESULTS, &result, out);
+    return end_call(ctx, ar_leave_with_result(ctx, scope, &AR_SOLVE_RESULTS, &result, out));
 }
 
 void anyrank_solve_free(anyrank_context *ctx, anyrank_solve_result *result) {
@@ -61,7 +68,7 @@ anyrank_status ar_create_solve_plan(anyrank_context *ctx, const anyrank_array *m
         ar_commit_plan(ctx, handle, s, scope);
         *plan = (anyrank_solve_plan *)handle;
     }
-    return ar_leave(ctx, scope);
+    return end_call(ctx, ar_leave(ctx, scope));
 }
 
 anyrank_status anyrank_solve_plan_create(anyrank_context *ctx, const anyrank_array *matrix,
@@ -82,7 +89,7 @@ anyrank_status anyrank_solve_plan_update(anyrank_solve_plan *handle, const anyra
                   ar_callers_order(before), ar_shape_text(matrix).text);
     ar_system *s = set_up(plan->ctx, matrix, before ? &before->options : NULL, before);
     if (s) ar_replace_problem(plan, s, scope);
-    return ar_leave(plan->ctx, scope);
+    return end_call(plan->ctx, ar_leave(plan->ctx, scope));
 }
 
 static anyrank_status run_plan(const ar_plan *plan, anyrank_solve_options vectors,

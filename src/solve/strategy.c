@@ -130,7 +130,7 @@ static bool factor_or_refuse(ar_system *s) {
     if (!factor(s, INFINITY)) return false;
     return s->direct.known.state != AR_TOO_LARGE ||
            ar_fail(&s->ctx->device,
-                   "the factors will not fit: they need at least %s on the first rank's node; try "
+                   "the factors will not fit: they need at least %s of host memory; try "
                    "`method` auto, which iterates",
                    ar_bytes_text(s->direct.known.bytes).text);
 }

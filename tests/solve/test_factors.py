@@ -1,14 +1,18 @@
 """Any library's factors give the exact solution, rounded; and `auto` knows when to make them."""
 
 import fractions
+import re
+import time
 
 import matrix_families as families
 import numpy as np
 import pytest
 import scipy.sparse as sp
 from exact_solution import exact_solution
-from harness import assert_close, assert_equal
+from harness import BUILD, assert_close, assert_equal
 from python_job import run
+
+HAS_TEAM = (BUILD / "libanyrank_mumps.so").exists()
 
 
 def problem(command, matrix, b):
@@ -121,7 +125,9 @@ def test_the_block_size_is_found(anyrank, size):
 def test_ctrl_c_ends_a_factoring(anyrank, ranks):
     """A GPU would have factored the dense matrix before the signal came."""
     dense = ["gen:uniform,shape=8000x8000"] if anyrank.backend == "cpu" else []
-    matrices = ["gen:laplace,grid=70x70x70", *dense]
+    matrices = dense + ["gen:laplace,grid=70x70x70"] * (ranks == 1 or not HAS_TEAM)
+    if not matrices:
+        pytest.skip("the ranks would factor together")
     code = f"""
         import anyrank as ar, os, signal, threading, time
         from mpi4py import MPI
@@ -138,3 +144,71 @@ def test_ctrl_c_ends_a_factoring(anyrank, ranks):
                 print(f"stopped {{len(children)}}")
     """
     assert run(anyrank, code, ranks).count("stopped 0") == len(matrices) * ranks
+
+
+needs_team = pytest.mark.skipif(not HAS_TEAM, reason="there is no parallel MUMPS")
+LARGE_FACTORS = """
+        import anyrank as ar, numpy as np, os, scipy.sparse as sp, signal, threading, time
+        from mpi4py import MPI
+        world, rng, n = MPI.COMM_WORLD, np.random.default_rng(0), 3300
+        own = slice(*(n * np.array([world.rank, world.rank + 1]) ** 2 // world.size**2))
+        def children():
+            return open(f"/proc/self/task/{os.getpid()}/children").read()
+        def loaded():
+            return "libanyrank_mumps" in open("/proc/self/maps").read()
+"""
+
+
+@pytest.mark.slow
+@needs_team
+@pytest.mark.parametrize("dtype", ["float64", "complex128"])
+def test_all_ranks_make_large_factors(anyrank, dtype):
+    """The ranks close their plans at different times. Whole numbers make x known exactly."""
+    code = f"""{LARGE_FACTORS}
+        def draw(*shape):
+            parts = rng.integers(-9, 10, (2, *shape))
+            return (parts[0] + 1j * parts[1] if "complex" in {dtype!r} else parts[0]).astype({dtype!r})
+        a, x = sp.csr_array(draw(n, n) * (rng.random((n, n)) < 0.05)), draw(n)
+        how = dict(method="direct", backend={anyrank.backend!r}, comm=world, threads=1)
+        plan = ar.SolvePlan(a[own], **how)
+        assert loaded() and not children()
+        for factor in (1, 3):
+            assert (plan.solve(factor * (a @ x)[own]).x == factor * x[own]).all()
+        if world.rank != 1:
+            plan.close()
+        assert ar.solve("gen:laplace,grid=9x9", **how).stop == "converged"
+        plan.close()
+        print("done")
+    """
+    assert run(anyrank, code, 3).count("done") == 3
+
+
+@pytest.mark.slow
+@needs_team
+def test_all_ranks_call_a_large_matrix_singular(anyrank):
+    matrix = sp.random_array((3400, 3400), density=0.05, rng=np.random.default_rng(0)).tolil()
+    matrix[7] = matrix[8]
+    out = anyrank.run(
+        *problem(anyrank, matrix, np.arange(3400.0)), "--method direct", ranks=2, status=3
+    )
+    assert "singular" in out.stderr
+
+
+@pytest.mark.slow
+@needs_team
+def test_ctrl_c_ends_the_job_while_all_ranks_factor(cpu):
+    code = f"""{LARGE_FACTORS}
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        def interrupt():
+            while not loaded():
+                time.sleep(0.05)
+            time.sleep(1)
+            print("sent at", time.time(), flush=True)
+            os.kill(os.getpid(), signal.SIGINT)
+        if world.rank == 1:
+            threading.Thread(target=interrupt).start()
+        ar.solve("gen:laplace,grid=70x70x70", method="direct", backend="cpu", comm=world, threads=1)
+    """
+    printed = run(cpu, code, 2, status=1)
+    assert "cancelled" in printed
+    assert time.time() - float(re.findall(r"sent at (\S+)", printed)[0]) < 4

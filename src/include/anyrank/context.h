@@ -30,7 +30,7 @@ typedef enum {
     ANYRANK_NOTE,
     ANYRANK_WARNING,
     /* On one rank only, and perhaps on a thread of its own: something failed where the other ranks
-     * cannot be told. The job then ends. */
+     * cannot be told. The job then ends. Without `on_notice`, it goes to standard error. */
     ANYRANK_FATAL
 } anyrank_level;
 
@@ -65,7 +65,8 @@ typedef struct {
     const char *const *io_hints; /* "KEY=VALUE" for MPI-IO, up to a NULL; may be NULL */
 
     /* May be NULL. Once it is not 0 on any rank, the call that is under way soon fails on all. A
-     * signal handler may set it. */
+     * signal handler may set it. A factoring over all ranks cannot be stopped, so there it ends the
+     * job. */
     const volatile sig_atomic_t *cancel;
 
     anyrank_transport transport;

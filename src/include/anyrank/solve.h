@@ -9,7 +9,7 @@ typedef enum {
     ANYRANK_SOLVE_JACOBI,
     ANYRANK_SOLVE_CG,
     ANYRANK_SOLVE_BICGSTAB,
-    ANYRANK_SOLVE_DIRECT, /* factors on the first rank; gives the exact solution, rounded */
+    ANYRANK_SOLVE_DIRECT, /* gives the exact solution, rounded, by factors */
     ANYRANK_SOLVE_GMRES,
     ANYRANK_SOLVE_MINRES
 } anyrank_solve_method;
