@@ -12,8 +12,6 @@ static void on_notice(void *user, anyrank_level level, const char *text) {
         job->client.on_notice(job->client.user, level, text);
     else if (job->callers.on_notice)
         job->callers.on_notice(job->callers.user, level, text);
-    else
-        ar_print_if_fatal(level, text);
 }
 
 /* The phases that alternate within a loop make one stage; each of the others is one. */

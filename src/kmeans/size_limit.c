@@ -1,7 +1,7 @@
-/* Each cluster has a price, which is added to its squared distances. An iteration lowers all prices
- * a little, and raises those of the overfull clusters until their excess goes elsewhere. A point
- * chooses among its nearest centroids only. In the end full clusters keep the points that would
- * lose most, and the others choose again. All counts are integers, so the ranks change no bit. */
+/* Each cluster has a price, which is added to its squared distances. An iteration raises those of
+ * the overfull clusters and lowers the others, towards 0. A point chooses among its nearest
+ * centroids only. In the end full clusters keep the points that would lose most, and the others
+ * choose again. All counts are integers, so the ranks change no bit. */
 #include "kmeans/size_limit.h"
 
 #include "mpi/collective.h"
@@ -17,6 +17,12 @@ static const ar_size_limit_kernels *kernels_of(const ar_kmeans *p) {
     return AR_KERNELS(size_limit, &p->ctx->device, p->type);
 }
 
+/* Sizes scatter about the aim, and evicting a point costs far more than pricing it out. */
+static int64_t aim_of(const ar_kmeans *p) {
+    const int64_t most = p->options->max_size;
+    return most - ar_min((most - ar_ceil_div(p->rows, p->clusters)) / 2, most / 50);
+}
+
 ar_size_limit ar_new_size_limit(const ar_kmeans *p) {
     ar_device *device = &p->ctx->device;
     const int64_t rows = p->points.rows, k = p->clusters;
@@ -27,7 +33,8 @@ ar_size_limit ar_new_size_limit(const ar_kmeans *p) {
                                           .bins = ar_allocate(device, AR_BACKEND, k * AR_BINS, 8),
                                           ar_allocate(device, AR_BACKEND, rows, sizeof(int64_t)),
                                           ar_allocate(device, AR_BACKEND, k, sizeof(ar_cutoff)),
-                                          ilogb((double)(p->rows - 1)) + 1}};
+                                          ilogb((double)(p->rows - 1)) + 1, .aim = aim_of(p),
+                                          ar_zeroed(device, AR_BACKEND, k, sizeof(double))}};
 }
 
 static bool search(ar_size_limit *l, const void *centroids) {
@@ -66,7 +73,7 @@ static bool price_and_choose(const ar_size_limit *l, int rounds) {
     const ar_kmeans *p = l->p;
     for (int round = 0; round < rounds; round++) {
         if (!count(l, kernels_of(p)->choose_cluster)) return false;
-        kernels_of(p)->raise_price(&p->ctx->device, &l->pricing, p->clusters);
+        kernels_of(p)->move_price(&p->ctx->device, &l->pricing, p->clusters);
     }
     ar_pricing uncounted = l->pricing;
     uncounted.bins = NULL;
@@ -82,7 +89,6 @@ bool ar_label_by_prices(ar_size_limit *l, const void *centroids) {
     } else {
         measure_choices(l, centroids);
     }
-    if (!frozen) kernels_of(l->p)->lower_price(&l->p->ctx->device, &l->pricing, l->p->clusters);
     return price_and_choose(l, frozen ? 0 : ROUNDS);
 }
 

@@ -36,10 +36,6 @@ AR_INLINE ar_offer ar_cheapest(const ar_pricing *t, int64_t row) {
     return best;
 }
 
-AR_INLINE void ar_lower_price(const ar_pricing *t, int64_t cluster) {
-    t->prices[cluster] *= 0.9;
-}
-
 AR_INLINE void ar_choose_cluster(const ar_pricing *t, int64_t row) {
     const ar_offer best = ar_cheapest(t, row);
     t->labels[row] = best.label;
@@ -49,19 +45,35 @@ AR_INLINE void ar_choose_cluster(const ar_pricing *t, int64_t row) {
         t->bins + (int64_t)best.label * AR_BINS + ar_smaller(ar_larger(bin, 0), AR_BINS - 1), 1);
 }
 
-/* Until the excess would leave, if the margins within a bin were even. */
-AR_INLINE void ar_raise_price(const ar_pricing *t, int64_t cluster) {
-    const int64_t *bins = t->bins + cluster * AR_BINS;
-    int64_t excess = -t->most;
+AR_INLINE int64_t ar_count_binned(const int64_t *bins) {
+    int64_t size = 0;
     for (int bin = 0; bin < AR_BINS; bin++)
-        excess += bins[bin];
-    if (excess <= 0) return;
+        size += bins[bin];
+    return size;
+}
+
+/* The rise in price at which so many points would leave, if the margins within a bin were even. */
+AR_INLINE double ar_price_of_leaving(const ar_pricing *t, const int64_t *bins, int64_t count) {
     int bin = 0;
-    for (; excess > bins[bin]; bin++)
-        excess -= bins[bin];
+    for (; count > bins[bin]; bin++)
+        count -= bins[bin];
     const double start = ar_bin_start(t, bin);
-    t->prices[cluster] +=
-        start + (ar_bin_start(t, bin + 1) - start) * (double)excess / (double)bins[bin];
+    return start + (ar_bin_start(t, bin + 1) - start) * (double)count / (double)bins[bin];
+}
+
+/* A change spreads only from neighbour to neighbour, which momentum speeds up (Polyak's heavy
+ * ball). What a fall would bring is a guess from what a rise would drive out, so it is taken at
+ * half. */
+AR_INLINE void ar_move_price(const ar_pricing *t, int64_t cluster) {
+    const int64_t *bins = t->bins + cluster * AR_BINS;
+    const int64_t size = ar_count_binned(bins), excess = size - t->aim;
+    const double price = t->prices[cluster];
+    const double step = excess > 0                  ? ar_price_of_leaving(t, bins, excess)
+                        : excess == 0 || price == 0 ? 0
+                        : -excess < size            ? -ar_price_of_leaving(t, bins, -excess)
+                                                    : -price;
+    t->moves[cluster] = fmax((t->moves[cluster] + (step > 0 ? step : step / 2)) / 2, -price);
+    t->prices[cluster] = price + t->moves[cluster];
 }
 
 /* A point that is not with one of its choices has nowhere better to go. */
@@ -84,9 +96,7 @@ AR_INLINE int64_t ar_narrow_cutoff(const ar_pricing *t, int64_t cluster) {
     const int64_t *bins = t->bins + cluster * AR_BINS;
     ar_cutoff *cutoff = t->cutoffs + cluster;
     if (t->is_first_digit) {
-        int64_t size = 0;
-        for (int bin = 0; bin < AR_BINS; bin++)
-            size += bins[bin];
+        const int64_t size = ar_count_binned(bins);
         cutoff->digits = size > t->most ? 0 : -1, cutoff->room = t->most;
         if (size >= t->most) t->prices[cluster] = INFINITY;
     }

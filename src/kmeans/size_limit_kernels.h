@@ -25,12 +25,13 @@ typedef struct {
     ar_cutoff *cutoffs;
     int row_bits, shift; /* the second is the place of the digit in hand */
     bool is_first_digit;
+    int64_t aim;   /* the size that prices hold clusters to */
+    double *moves; /* the last of each price */
 } ar_pricing;
 
 #define AR_PRICING_STEPS(STEP)                                                                     \
-    STEP(lower_price, ar_pricing)                                                                  \
     STEP(choose_cluster, ar_pricing)                                                               \
-    STEP(raise_price, ar_pricing)                                                                  \
+    STEP(move_price, ar_pricing)                                                                   \
     STEP(stake_claim, ar_pricing)                                                                  \
     STEP(count_claim, ar_pricing)                                                                  \
     STEP(evict, ar_pricing)

@@ -250,10 +250,6 @@ anyrank_status anyrank_copy_rows(anyrank_context *ctx, const anyrank_array *arra
     return ar_leave(ctx, scope);
 }
 
-void ar_print_if_fatal(anyrank_level level, const char *text) {
-    if (level == ANYRANK_FATAL) fprintf(stderr, "anyrank: error: %s\n", text);
-}
-
 static void notify(anyrank_context *ctx, anyrank_level level, bool refusing, const char *format,
                    va_list values) {
     char text[sizeof ctx->device.error.message];
@@ -262,8 +258,6 @@ static void notify(anyrank_context *ctx, anyrank_level level, bool refusing, con
         ar_refuse(&ctx->device, "%s (`strict` makes this warning an error)", text);
     else if (ctx->options.on_notice)
         ctx->options.on_notice(ctx->options.user, level, text);
-    else
-        ar_print_if_fatal(level, text);
 }
 
 void ar_notify(anyrank_context *ctx, anyrank_level level, const char *format, ...) {

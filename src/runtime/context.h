@@ -93,8 +93,6 @@ void ar_close_transport(anyrank_context *);
 /* For a rank about to choose its next collective by what its GPU computed. Had the GPU failed, it
  * could choose differently from the others and hang them, so a failure here ends the job. */
 bool ar_check_or_abort(anyrank_context *);
-/* For a notice that no callback takes, so that no job ends without a word. */
-void ar_print_if_fatal(anyrank_level, const char *text);
 
 /* capacity.c. Collective. Whether every rank can take its `bytes` more, counting the ranks that
  * share a node or a GPU. */

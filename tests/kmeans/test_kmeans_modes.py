@@ -224,3 +224,11 @@ def test_sparse_points_take_memory_by_their_entries(anyrank):
     points.data[77] = np.inf
     sp.save_npz(anyrank.folder / "wide.npz", points)
     assert "77" in anyrank.refuse("kmeans wide.npz -k 3")
+
+
+def test_a_size_limit_in_a_plane_costs_little(anyrank):
+    """Prices must spread from the dense middle over many clusters."""
+    job = "kmeans", np.random.default_rng(0).normal(size=(20000, 2)), "-k 200 --init first"
+    limited, plain = (anyrank.run(*job, "--iterations 20", how) for how in ("--max-size 110", ""))
+    assert limited["counts"].max() <= 110
+    assert limited.result["inertia"] < 1.2 * plain.result["inertia"]

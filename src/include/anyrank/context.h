@@ -30,7 +30,7 @@ typedef enum {
     ANYRANK_NOTE,
     ANYRANK_WARNING,
     /* On one rank only, and perhaps on a thread of its own: something failed where the other ranks
-     * cannot be told. The job then ends. Without `on_notice`, it goes to standard error. */
+     * cannot be told. The job then ends. */
     ANYRANK_FATAL
 } anyrank_level;
 

@@ -32,6 +32,12 @@ _running: "list[tuple[Job[Any], dict[int, Any]]]" = []
 _context_of_plan: dict[int, _contexts.Context] = {}
 
 
+def _print_if_fatal(_: int | None, level: int, text: bytes) -> None:
+    """The job then ends, so no exception can carry the message."""
+    if level == _native.FATAL:
+        os.write(2, b"anyrank: error: " + text + b"\n")
+
+
 def _allocate(_: None, dtype: int, count: int, data: Any) -> None:
     job, blocks = _running[-1]
     data[0] = job.allocate(_native.TYPES[dtype], count, blocks)
@@ -40,6 +46,7 @@ def _allocate(_: None, dtype: int, count: int, data: Any) -> None:
 _JOB_OPTIONS = ctypes.byref(
     _native.JobOptions(
         ctypes.sizeof(_native.JobOptions),
+        on_notice=_native.Listener(_print_if_fatal),
         cancel=_native.cancelled,
         allocate=_native.Allocator(_allocate),
         kept_bytes=2 << 30,  # for the next call, and so from the caller's other libraries

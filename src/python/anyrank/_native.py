@@ -11,6 +11,7 @@ from typing import Any
 MAX_AXES = 8
 ALONE = -(2**63)
 MACHINE_FAILED, BAD_INPUT, NOT_MET, CANCELLED = 1, 2, 3, 4
+FATAL = 2
 NARROW_TYPES = ["float16", "bfloat16", "uint8", "int8"]
 TYPES = ["", "float32", "float64", "complex64", "complex128", "int32", "int64", *NARROW_TYPES]
 TYPES += ["int16", "uint16"]
@@ -45,6 +46,7 @@ class Description(ctypes.Structure):
     ]
 
 
+Listener = ctypes.CFUNCTYPE(None, c_void_p, c_int, c_char_p)
 Allocator = ctypes.CFUNCTYPE(None, c_void_p, c_int, c_int64, POINTER(c_void_p))
 
 
@@ -52,7 +54,8 @@ class JobOptions(ctypes.Structure):
     _fields_ = [
         ("size", c_size_t),
         ("dashes", c_bool),
-        *((name, c_void_p) for name in ("on_notice", "cancel", "interrupt")),
+        ("on_notice", Listener),
+        *((name, c_void_p) for name in ("cancel", "interrupt")),
         ("allocate", Allocator),
         ("user", c_void_p),
         ("kept_bytes", c_int64),
