@@ -193,13 +193,18 @@ enum { RUN_COLUMNS = 128 };
 AR_INLINE ar_column_run ar_survey_run(const real *centroid, int64_t run, int columns,
                                       int32_t *list) {
     ar_column_run found = {{0, 0}, 0};
-    for (int64_t c = run * RUN_COLUMNS; c < ar_smaller((run + 1) * RUN_COLUMNS, columns); c++) {
-        if (centroid[c] == 0) continue;
-        if (list)
-            list[found.nonzeros] = (int32_t)c;
-        else
-            found.square = ar_pair_fma(found.square, centroid[c], centroid[c]);
-        found.nonzeros++;
+    const int64_t end = ar_smaller((run + 1) * RUN_COLUMNS, columns);
+    for (int64_t first = run * RUN_COLUMNS; first < end; first += 32) {
+        unsigned filled = 0; /* a branch for each column would be mispredicted */
+        for (int i = 0; i < (int)ar_smaller(32, end - first); i++)
+            filled |= (unsigned)(centroid[first + i] != 0) << i;
+        for (; filled; filled &= filled - 1, found.nonzeros++) {
+            const int64_t c = first + ar_first_set(filled);
+            if (list)
+                list[found.nonzeros] = (int32_t)c;
+            else
+                found.square = ar_pair_fma(found.square, centroid[c], centroid[c]);
+        }
     }
     return found;
 }
