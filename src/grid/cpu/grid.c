@@ -41,13 +41,14 @@ AR_INLINE void step_run(const ar_pass *given, row_run run, totals *t, ar_step st
                         ar_operator_form form, bool is_2d) {
     run_results r;
     const bool together =
-        form != AR_GENERAL &&
+        form != AR_GENERAL && !run.spans_rows &&
         (step_inner_nodes(given, run, &r, step, form, is_2d, false) ||
          (form == AR_NODAL && step_inner_nodes(given, run, &r, step, form, is_2d, true)));
     const ar_pass p = *given;
     const ar_range done = together ? inner_part(&p.a.subdomain, run) : (ar_range){0, 0};
+    row_run place = run;
     for (int64_t i = done.begin ? 0 : done.end; i < run.count; i = ar_max(i + 1, done.end)) {
-        const ar_site site = ar_site_at(&p.a.subdomain, run.i + i, run.j, run.plane);
+        const ar_site site = site_in(&p.a.subdomain, &place, i);
         put_result(&r, i, ar_frequent_step(&p, &site, step, form, is_2d));
     }
 
@@ -112,7 +113,7 @@ static void pass(ar_device *device, const ar_pass *given) {
 #pragma omp parallel num_threads(threads_for(device, 4 * ar_box_nodes(p.box)))
     {
         totals mine = {0};
-        for (run_walk walk = begin_walk(&p.box); next_run(&walk);)
+        for (run_walk walk = begin_spanning_walk(&p.a.subdomain, &p.box); next_run(&walk);)
             (p.a.form == AR_GENERAL ? general_run : RUNS[p.step])(&p, walk.run, &mine);
         merge_totals(p.sum, p.peak, &mine);
     }

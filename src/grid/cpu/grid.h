@@ -1,21 +1,23 @@
-/* Walking a box of nodes in runs along axis 0. */
+/* Walking a box of nodes in runs along axis 0. Setting up a run costs as much as several nodes, so
+ * where rows are very short, as in 1-D, a run goes on through many. */
 #ifndef AR_GRID_CPU_GRID_H
 #define AR_GRID_CPU_GRID_H
 
 #include "base/cpu/loops.h"
 #include "grid/stencil.h"
 
-enum { RUN = 1024 };
+enum { RUN = 1024, SHORT_ROW = 8 };
 
 typedef struct {
     int64_t i, j, plane;
     int count;
+    bool spans_rows;
 } row_run;
 
 /* The calling thread's runs of a box. */
 typedef struct {
     const ar_range *box;
-    int64_t runs_in_a_row;
+    int64_t runs_in_a_row; /* 0 if they span rows; `left` then counts nodes */
     ar_range left;
     row_run run;
 } run_walk;
@@ -28,13 +30,39 @@ static inline run_walk begin_walk(const ar_box *box) {
                       {0}};
 }
 
+/* For a loop that can take runs that span rows. Their nodes lie together, here and in the grid. */
+static inline run_walk begin_spanning_walk(const ar_subdomain *sub, const ar_box *box) {
+    const int64_t row = sub->n[0], plane = row * sub->n[1];
+    const bool spans = row < SHORT_ROW && sub->storage.row == row && sub->storage.plane == plane &&
+                       ar_length(box->along[0]) * ar_length(box->along[1]) == plane;
+    return spans ? (run_walk){box->along, 0, thread_share(ar_box_nodes(*box)), {0}}
+                 : begin_walk(box);
+}
+
+/* The site of a run's node. `at` starts as the run, and follows `node`, which must not fall. */
+AR_INLINE ar_site site_in(const ar_subdomain *sub, row_run *at, int64_t node) {
+    if (at->spans_rows && at->i + node == sub->n[0]) {
+        at->i -= sub->n[0];
+        if (++at->j == sub->n[1]) at->j = 0, at->plane++;
+    }
+    return ar_site_at(sub, at->i + node, at->j, at->plane);
+}
+
 static inline bool next_run(run_walk *walk) {
     if (walk->left.begin == walk->left.end) return false;
     const ar_range *box = walk->box;
+    if (!walk->runs_in_a_row) {
+        const int64_t node = walk->left.begin, row = node / box[0].end;
+        walk->run = (row_run){node % box[0].end, row % box[1].end, box[2].begin + row / box[1].end,
+                              (int)ar_min(RUN, ar_length(walk->left)), true};
+        walk->left.begin += walk->run.count;
+        return true;
+    }
     const int64_t number = walk->left.begin++, row = number / walk->runs_in_a_row;
     const int64_t i = box[0].begin + number % walk->runs_in_a_row * RUN;
-    walk->run = (row_run){i, box[1].begin + row % ar_length(box[1]),
-                          box[2].begin + row / ar_length(box[1]), (int)ar_min(RUN, box[0].end - i)};
+    walk->run =
+        (row_run){i, box[1].begin + row % ar_length(box[1]), box[2].begin + row / ar_length(box[1]),
+                  (int)ar_min(RUN, box[0].end - i), false};
     return true;
 }
 
@@ -59,12 +87,12 @@ static inline void merge_totals(ar_sum *sum, int64_t *peak, totals *mine) {
         const int threads = threads_for(device, 4 * ar_box_nodes(task.box));                       \
         PRAGMA(omp parallel firstprivate(task) num_threads(threads)) {                             \
             totals mine = {0};                                                                     \
-            for (run_walk walk = begin_walk(&task.box); next_run(&walk);) {                        \
-                const row_run run = walk.run;                                                      \
+            for (run_walk walk = begin_spanning_walk(&task.a.subdomain, &task.box);                \
+                 next_run(&walk);) {                                                               \
+                row_run run = walk.run;                                                            \
                 double terms[RUN];                                                                 \
                 for (int i = 0; i < run.count; i++) {                                              \
-                    const ar_site site =                                                           \
-                        ar_site_at(&task.a.subdomain, run.i + i, run.j, run.plane);                \
+                    const ar_site site = site_in(&task.a.subdomain, &run, i);                      \
                     terms[i] = ar_##name(&task, &site);                                            \
                     mine.peak = ar_larger(mine.peak, ar_magnitude_key(terms[i]));                  \
                 }                                                                                  \

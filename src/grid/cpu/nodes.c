@@ -16,12 +16,17 @@ static void look_at_run(const ar_survey *s, row_run run, const real *restrict va
     const double area = ar_cross_section(&s->a, &first, 0, AR_CELL, false);
     const real *widths = (const real *)s->a.tables[0] + AR_CELL * s->a.subdomain.n[0] + run.i;
     double terms[RUN];
+    row_run place = run;
+    for (int i = 0; run.spans_rows && i < run.count; i++) {
+        const ar_site site = site_in(&s->a.subdomain, &place, i);
+        terms[i] = ar_cell_volume(&s->a, &site) * values[i];
+    }
+    for (int i = 0; !run.spans_rows && i < run.count; i++)
+        terms[i] = area * widths[i] * values[i];
     real least = f->least, most = f->most;
 #pragma omp simd reduction(min : least) reduction(max : most)
-    for (int i = 0; i < run.count; i++) {
-        terms[i] = area * widths[i] * values[i];
+    for (int i = 0; i < run.count; i++)
         least = values[i] < least ? values[i] : least, most = values[i] > most ? values[i] : most;
-    }
     f->least = least, f->most = most;
     for (int i = 0; s->a.fixed && i < run.count; i++)
         if (ar_is_insulated(&s->a, first.at + i)) terms[i] = 0;
@@ -59,14 +64,15 @@ static void survey(ar_device *device, const ar_survey *given) {
     {
         findings mine = {.least = INFINITY, .most = -INFINITY};
         real constants[RUN], values[RUN];
-        for (int i = 0; i < ar_min(RUN, sub->n[0]); i++)
+        for (int i = 0; !s.in && i < RUN; i++)
             constants[i] = (real)s.constant;
-        for (run_walk walk = begin_walk(&sub->own); next_run(&walk);) {
+        for (run_walk walk = begin_spanning_walk(sub, &sub->own); next_run(&walk);) {
             const int64_t at = ar_item_at(&sub->storage, walk.run.i, walk.run.j, walk.run.plane);
             const real *own = s.in ? (const real *)s.in + at : constants,
                        *plus = s.plus ? (const real *)s.plus + at : own;
             for (int i = 0; i < walk.run.count; i++)
-                // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): no run is longer than a row.
+                // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): `constants` is filled if it
+                // is used.
                 values[i] = ar_surveyed_value(&s, own[i], plus[i], less);
             if (s.out) memcpy((real *)s.out + at, values, walk.run.count * sizeof *values);
             if (s.tally) look_at_run(&s, walk.run, values, &mine);
