@@ -132,7 +132,7 @@ void ar_serve_first_rank(ar_comm *comm) {
 }
 
 void ar_dismiss_team(ar_comm *comm) {
-    if (ar_may_have_team(comm)) pass_on(comm, (order){DISMISS});
+    if (ar_may_have_team(comm)) pass_on(comm, (order){.kind = DISMISS});
 }
 
 ar_joint *ar_factor_as_team(ar_comm *comm, const ar_front_request *request,

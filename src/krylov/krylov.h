@@ -83,9 +83,9 @@ typedef struct {
     bool continues;             /* the history already has the start's residual */
     bool definite;              /* A is known to be, so that CG restarts after a breakdown */
     bool keep_best;             /* a run that fails gives the iterate with the least residual */
+    bool is_dispensable;        /* it is given up with the first system, or if that is exact */
     int most_idle_restarts;     /* in a row, that gain nothing */
     double work;                /* of an iteration, as ar_monitor_batch counts it */
-    bool is_dispensable;        /* it is given up with the first system, or if that is exact */
     int64_t queued;             /* if not 0, the iterations between two looks at the scalars */
 
     /* Results: the true relative residual of x, and the larger of that and the weighted one. */

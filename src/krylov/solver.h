@@ -19,7 +19,7 @@ typedef struct {
     const ar_reduction *sums; /* of all the systems that are solved together; */
     int64_t place;            /* this one's place in them, and in their scalars */
     ar_dots *dots;            /* this rank's part of its own */
-    int companions;           /* how many those systems are */
+    int64_t companions;       /* how many those systems are */
     ar_replay iterations;
     ar_recorded_iteration *recording; /* if not NULL, steps go there instead of to the queue */
     ar_krylov_scalars scalars;        /* the host's copy, as of its last look */

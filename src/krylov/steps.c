@@ -92,7 +92,7 @@ static void queue_stages(const ar_solver_group *group, const ar_recorded_iterati
     const ar_krylov_stage *first = &lists->stages[at];
     void (*const apply)(void *, const ar_vector_group *) =
         first->preconditions ? s->m.apply_to_group : s->a.apply_to_group;
-    const bool shared = first->in && apply && 3 * group->count > group->members[0]->companions;
+    const bool shared = first->in && apply && 3L * group->count > group->members[0]->companions;
     ar_vector_group vectors = {0};
     for (int i = 0; i < group->count; i++)
         vectors.in[i] = lists[i].stages[at].in, vectors.out[i] = lists[i].stages[at].out;

@@ -12,11 +12,11 @@
 enum { AR_QUAD = 4 };
 
 AR_INLINE int ar_row_quads(int width) {
-    return width > AR_QUAD ? AR_GROUP_SIZE / AR_QUAD : 1;
+    return width > AR_QUAD ? 2 : 1;
 }
 
 static inline int ar_width_for(int vectors) {
-    return vectors <= 2 ? 2 : vectors <= AR_QUAD ? AR_QUAD : AR_GROUP_SIZE;
+    return vectors <= 2 ? 2 : vectors <= AR_QUAD ? AR_QUAD : (int)AR_GROUP_SIZE;
 }
 
 typedef struct {
