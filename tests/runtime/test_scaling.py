@@ -158,10 +158,11 @@ def test_a_phase_that_one_rank_runs_alone_is_listed(anyrank):
     assert phases["galerkin"]["calls"] > 0
 
 
-def test_an_sfft_attempt_makes_one_reduction(anyrank):
+def test_an_sfft_attempt_makes_one_large_reduction(anyrank):
     phases, _ = profile(anyrank, "sfft gen:tones,n=1e6,k=9 -k 9 --method sparse")
     assert phases["hash"]["reductions"] == phases["hash"]["calls"] == 1
-    assert phases["decode"]["reductions"] == 0
+    assert phases["decode"]["reductions"] == 2  # which gather the figures, and then the tones
+    assert phases["decode"]["bytes_sent"] < phases["hash"]["bytes_sent"] / 10
 
 
 @pytest.mark.slow
