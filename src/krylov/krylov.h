@@ -70,8 +70,9 @@ typedef struct {
     /* Only `residual` knows the problem to x's precision, so the method restarts from that at every
      * halt, before it tests for a stop. */
     bool refines;
-    double scale;     /* a power of two that keeps residuals within range */
-    double reference; /* the scaled norm of a residual that counts as 1 */
+    bool is_dispensable; /* it is given up with the first system, or if that is exact */
+    double scale;        /* a power of two that keeps residuals within range */
+    double reference;    /* the scaled norm of a residual that counts as 1 */
     /* Optional. The tolerance must also hold with each row times its weight and `weight_scale`. */
     const void *weights;
     double weight_scale, weighted_reference;
@@ -83,7 +84,6 @@ typedef struct {
     bool continues;             /* the history already has the start's residual */
     bool definite;              /* A is known to be, so that CG restarts after a breakdown */
     bool keep_best;             /* a run that fails gives the iterate with the least residual */
-    bool is_dispensable;        /* it is given up with the first system, or if that is exact */
     int most_idle_restarts;     /* in a row, that gain nothing */
     double work;                /* of an iteration, as ar_monitor_batch counts it */
     int64_t queued;             /* if not 0, the iterations between two looks at the scalars */
