@@ -74,9 +74,11 @@ bool ar_solve_by_factors(ar_direct *d, const ar_sparse *a, const void *b, void *
     const int64_t *on_first = ar_partition_among(comm, ar_global_rows(a), 1);
     if (!ar_agree_now(comm)) return false;
     ar_fetch(device, vector, b, own_bytes);
-    if (!move(a, &vector, a->row_partition, on_first) || !ar_agree_now(comm)) return false;
+    const bool may_need_team = comm->joints;
+    if (!move(a, &vector, a->row_partition, on_first) || (may_need_team && !ar_agree_now(comm)))
+        return false;
     if (comm->rank == 0) ar_solve_exactly(d->factors, vector, &d->known);
-    comm->rank ? ar_serve_first_rank(comm) : ar_dismiss_team(comm);
+    if (may_need_team) comm->rank ? ar_serve_first_rank(comm) : ar_dismiss_team(comm);
     if (!ar_agree_now(comm)) return false;
     ar_broadcast(comm, &d->known, sizeof d->known, 0);
     if (!move(a, &vector, on_first, a->row_partition)) return false;

@@ -13,9 +13,7 @@ enum { MANY_TONES = 200 };
 /* Chance does not leave this many times as much unexplained in one class as in another. */
 static const double UNEVEN = 4;
 
-/* The tones whose bins are `residue` modulo `count`. Their buckets have them `count` times as
- * large.
- */
+/* The tones whose bins are `residue` modulo `count`. Their buckets hold them times `count`. */
 typedef struct {
     int residue, count;
 } tone_class;

@@ -71,8 +71,6 @@ static void survey(ar_device *device, const ar_survey *given) {
             const real *own = s.in ? (const real *)s.in + at : constants,
                        *plus = s.plus ? (const real *)s.plus + at : own;
             for (int i = 0; i < walk.run.count; i++)
-                // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): `constants` is filled if it
-                // is used.
                 values[i] = ar_surveyed_value(&s, own[i], plus[i], less);
             if (s.out) memcpy((real *)s.out + at, values, walk.run.count * sizeof *values);
             if (s.tally) look_at_run(&s, walk.run, values, &mine);
