@@ -3,24 +3,22 @@
  * A warp walks down a strip of up to 256 columns. `across` lanes share each row, with COLUMNS
  * columns a lane, so a narrow matrix puts several rows in one warp. Column sums stay in registers
  * until the end of the walk. Row sums are joined by shuffles as they pass, or where they are plain
- * doubles, through shared memory for a warp's worth of rows at a time. */
+ * doubles, through shared memory for several rows at a time. */
 #include "base/unpack.h"
 #include "gpu/base/loops.cuh"
+#include "gpu/norm/row_ring.cuh"
 #include "gpu/norm/short_terms.cuh"
 #include "norm/steps.h"
 
 namespace {
 
 constexpr int THREADS = 128;
-/* So few warps fit that they cannot hide the memory's latency, unless they ask this many rows
- * ahead. */
-constexpr int AHEAD = 6;
 /* With so few rows, every warp's atomics would queue on the same few totals. */
 constexpr int PRIVATE_ROWS = 64;
 
 struct Walks {
     int across;
-    bool adjacent; /* a lane's columns, which it then reads in wide loads */
+    bool aligned; /* so that a lane can take its columns in runs */
     int64_t strips, count, height;
 };
 
@@ -36,6 +34,13 @@ __device__ void merge_tally(ar_norm_tally *all, const ar_norm_tally &mine) {
 
 __device__ int64_t word_of(const ar_fixed_total &total, int i) {
     return i < 2 ? (i ? total.words[1] : total.words[0]) : i == 2 ? total.words[2] : total.words[3];
+}
+
+/* The total over runs of this many lanes. */
+__device__ double joined(double sum, int lanes) {
+    for (int apart = lanes / 2; apart; apart /= 2)
+        sum += __shfl_xor_sync(ALL_LANES, sum, apart);
+    return sum;
 }
 
 constexpr int resident(int columns, int numbers_an_entry) {
@@ -68,7 +73,9 @@ __global__ __launch_bounds__(THREADS, resident(COLUMNS, PARTS << SUBTRACTING)) v
     constexpr int ROWS = std::max(1, 16 / (COLUMNS * PARTS * (1 + SUBTRACTING)));
     __shared__ ar_fixed_total private_totals[THREADS / WARP][PRIVATE_ROWS];
     constexpr bool DEFERRED = SHORT && COLUMNS == 8;
-    __shared__ double all_lane_sums[THREADS / WARP][DEFERRED ? WARP : 1][WARP + 1];
+    /* Narrow numbers need a smaller ring, which leaves room for more sums. */
+    constexpr int SHARERS = CODED ? 2 : 4, WAITING = WARP / SHARERS;
+    __shared__ double all_lane_sums[THREADS / WARP][DEFERRED ? WAITING : 1][WARP + SHARERS];
     auto &lane_sums = all_lane_sums[threadIdx.x / WARP];
     const int lane = threadIdx.x % WARP, across = COLUMNS == 8 ? WARP : walks.across;
     const int down = WARP / across;
@@ -85,15 +92,15 @@ __global__ __launch_bounds__(THREADS, resident(COLUMNS, PARTS << SUBTRACTING)) v
     ar_fixed_total &own_squares = all_squares[threadIdx.x] = {};
     ar_fixed_maximum best_row = {}, &best_column = best_columns[threadIdx.x] = {};
     for (int64_t walk = thread_index() / WARP; walk < walks.count; walk += thread_count() / WARP) {
-        const bool adjacent = DEFERRED && walks.adjacent;
-        const int apart_in_lane = adjacent ? 1 : across;
+        const bool in_runs = DEFERRED && walks.aligned;
         const int64_t first =
-            walk % walks.strips * (WARP * COLUMNS) + (adjacent ? lane * COLUMNS : lane % across);
+            walk % walks.strips * (WARP * COLUMNS) + (in_runs ? lane * RUN : lane % across);
         const int64_t top = walk / walks.strips * walks.height;
         const int height = int(min(walks.height, p.rows - top));
         const int width = int(min(p.width - first, int64_t(WARP * COLUMNS)));
         ar_fixed columns[COLUMNS] = {}, squares = {};
         ShortSums<COLUMNS> short_sums(p.scale);
+        RowRing<THREADS, ROWS, CODED ? 2 : 4> ring;
         /* `sharers` lanes have the same sum. */
         const auto end_row = [&](int row, ar_fixed sum, int sharers) {
             if (!p.row_totals) return ar_raise_maximum(&best_row, sum);
@@ -106,18 +113,19 @@ __global__ __launch_bounds__(THREADS, resident(COLUMNS, PARTS << SUBTRACTING)) v
             }
         };
         const auto end_deferred_rows = [&](int last) {
-            const int row = last / WARP * WARP + lane;
-            double sums[4] = {};
+            const int row = last / WAITING * WAITING + lane / SHARERS;
+            double sums[2] = {};
             __syncwarp();
 #pragma unroll
-            for (int i = 0; i < WARP; i++)
-                sums[i % 4] += lane_sums[DEFERRED ? lane : 0][i];
-            if (row <= last)
-                end_row(row, short_sums.scaled(sums[0] + sums[1] + sums[2] + sums[3]), 1);
+            for (int i = 0; i < WAITING; i++)
+                sums[i % 2] +=
+                    lane_sums[DEFERRED ? lane / SHARERS : 0][i * SHARERS + lane % SHARERS];
+            const double sum = joined(sums[0] + sums[1], SHARERS);
+            if (row <= last) end_row(row, short_sums.scaled(sum), SHARERS);
             __syncwarp();
         };
         for (int step = 0; step < height; step += ROWS * down) {
-            if (DEFERRED && step && step % WARP == 0) end_deferred_rows(step - 1);
+            if (DEFERRED && step && step % WAITING == 0) end_deferred_rows(step - 1);
             Entry a[ROWS][COLUMNS] = {}, b[ROWS][COLUMNS] = {};
             const auto part_of = [&](int i) {
                 const int r = i / PARTS / COLUMNS, c = i / PARTS % COLUMNS;
@@ -125,32 +133,30 @@ __global__ __launch_bounds__(THREADS, resident(COLUMNS, PARTS << SUBTRACTING)) v
                 return SUBTRACTING ? part - b[r][c].item[i % PARTS] : part;
             };
             with_storage<CODED, Entry>(p.code, [&](auto item, auto widened) {
-                using Run = Pack<decltype(item), COLUMNS>;
-                Run stored[ROWS] = {};
+                using Item = decltype(item);
+                const int64_t start = top * p.pitch + p.first + first;
+                const Item *own = static_cast<const Item *>(p.matrix.values) + start;
+                const auto take = [&](int r, int c, Item x) { a[r][c] = widened(x); };
+                if constexpr (DEFERRED)
+                    if (in_runs)
+                        return ring.advance(step / ROWS, own, p.pitch, height, width, take);
+                Item stored[ROWS][COLUMNS] = {};
 #pragma unroll
                 for (int r = 0; r < ROWS; r++) {
                     const int row = step + r * down + lane / across;
-                    const int64_t start = (top + row) * p.pitch + p.first + first;
-                    const auto *own = static_cast<const decltype(item) *>(p.matrix.values) + start;
-                    if (adjacent) {
-                        if (row + AHEAD < height && width > 0)
-                            prefetch_to_l2(own + AHEAD * p.pitch);
-                        if (row < height && width > 0)
-                            stored[r] = *reinterpret_cast<const Run *>(own);
-                        continue;
-                    }
+                    const int64_t at = row * p.pitch;
 #pragma unroll
                     for (int c = 0; c < COLUMNS; c++) {
                         if (row >= height || c * across >= width) continue;
-                        stored[r].item[c] = own[c * across];
+                        stored[r][c] = (own + at)[c * across];
                         if (SUBTRACTING)
-                            b[r][c] =
-                                (static_cast<const Entry *>(p.minus.values) + start)[c * across];
+                            b[r][c] = (static_cast<const Entry *>(p.minus.values) + start +
+                                       at)[c * across];
                     }
                 }
 #pragma unroll
                 for (int i = 0; i < ROWS * COLUMNS; i++)
-                    a[i / COLUMNS][i % COLUMNS] = widened(stored[i / COLUMNS].item[i % COLUMNS]);
+                    take(i / COLUMNS, i % COLUMNS, stored[i / COLUMNS][i % COLUMNS]);
             });
             if constexpr (SHORT) {
                 unsigned most = 0, least = UINT_MAX;
@@ -171,12 +177,10 @@ __global__ __launch_bounds__(THREADS, resident(COLUMNS, PARTS << SUBTRACTING)) v
                             short_sums.add(c, magnitude), sum += magnitude;
                         }
                         if constexpr (DEFERRED) {
-                            lane_sums[step % WARP + r][lane] = sum;
+                            lane_sums[step % WAITING + r][lane] = sum;
                         } else {
-                            for (int apart = across / 2; apart; apart /= 2)
-                                sum += __shfl_xor_sync(ALL_LANES, sum, apart);
-                            end_row(step + r * down + lane / across, short_sums.scaled(sum),
-                                    across);
+                            end_row(step + r * down + lane / across,
+                                    short_sums.scaled(joined(sum, across)), across);
                         }
                     }
                     continue;
@@ -208,7 +212,7 @@ __global__ __launch_bounds__(THREADS, resident(COLUMNS, PARTS << SUBTRACTING)) v
                     ar_fixed_add(&sum, {__shfl_xor_sync(ALL_LANES, sum.high, apart),
                                         __shfl_xor_sync(ALL_LANES, sum.low, apart)});
                 end_row(step + r * down + lane / across, sum, across);
-                if (DEFERRED) lane_sums[step % WARP + r][lane] = 0;
+                if (DEFERRED) lane_sums[step % WAITING + r][lane] = 0;
             }
         }
 
@@ -226,8 +230,9 @@ __global__ __launch_bounds__(THREADS, resident(COLUMNS, PARTS << SUBTRACTING)) v
 #pragma unroll
                 for (int64_t &word : total.words)
                     word += __shfl_xor_sync(ALL_LANES, word, apart);
-            if (lane < across && c * apart_in_lane < width)
-                ar_total_add_atomically(&p.column_totals[first + c * apart_in_lane], total);
+            const int column = in_runs ? c / RUN * ring.SECOND_RUN + c % RUN : c * across;
+            if (lane < across && column < width)
+                ar_total_add_atomically(&p.column_totals[first + column], total);
         }
     }
 
@@ -244,9 +249,8 @@ template <int COLUMNS, int PARTS, bool SUBTRACTING, bool CODED = false>
 void launch_dense(ar_device *device, const ar_norm_panel &p) {
     const auto kernel = dense_kernel<COLUMNS, PARTS, SUBTRACTING, CODED>;
     const bool aligned =
-        (p.pitch | p.first | p.width) % COLUMNS == 0 && uintptr_t(p.matrix.values) % 16 == 0;
-    Walks walks = {
-        .across = 1, .adjacent = aligned, .strips = ar_ceil_div(p.width, WARP * COLUMNS)};
+        (p.pitch | p.first | p.width) % RUN == 0 && uintptr_t(p.matrix.values) % 16 == 0;
+    Walks walks = {.across = 1, .aligned = aligned, .strips = ar_ceil_div(p.width, WARP * COLUMNS)};
     while (walks.across < WARP && (COLUMNS == 8 || walks.across * COLUMNS < p.width))
         walks.across *= 2;
 

@@ -83,7 +83,7 @@ static bool measure_all_pairs(const ar_kmeans *p, const void *centroids,
     const anyrank_kmeans_options *o = p->options;
     ar_device *device = &p->ctx->device;
     const int64_t size = ar_type_bytes(p->type), k = p->clusters;
-    const int64_t most = ar_rows_at_once(p);
+    const int64_t most = o->all_distances ? ar_max(p->points.rows, 1) : ar_rows_at_once(p);
     pairing w = {p, result,
                  .squares =
                      o->all_distances ? NULL : ar_allocate(device, AR_BACKEND, most * k, size)};
