@@ -16,7 +16,11 @@
 #endif
 
 #ifdef __CUDACC__
+#ifdef __CUDA_ARCH__
 #define AR_INLINE static __device__ __forceinline__
+#else /* In a template, nvcc lets host code call such a function, and that ends the program. */
+#define AR_INLINE static __device__ __attribute__((noinline, unused, error("not for the host")))
+#endif
 #define AR_CONSTANT static constexpr __host__ __device__
 #define AR_OUTLINE [[maybe_unused]] static __device__ __noinline__
 #define AR_UNROLL _Pragma("unroll")

@@ -11,7 +11,7 @@
  * quad whose other items are not stored. */
 enum { AR_QUAD = 4 };
 
-AR_INLINE int ar_row_quads(int width) {
+AR_CONSTANT int ar_row_quads(int width) {
     return width > AR_QUAD ? 2 : 1;
 }
 
