@@ -11,7 +11,7 @@
 
 namespace {
 
-constexpr int PICKING_WARPS = 4, LONGEST_SHORT = WARP * WARP;
+constexpr int PICKING_WARPS = 4, MOST_HELPERS = 16, LONGEST_SHORT = WARP * WARP;
 
 /* A bin, or a bound on a group's bins, which then stands at the first of them. */
 struct Contender {
@@ -119,13 +119,37 @@ struct Picker {
         return all;
     }
 
+    /* The same for inner peaks, by ranking only each lane's largest bin. Gives no bin where one of
+     * the others might beat those. */
+    __device__ Contender skim(int number) {
+        Contender top;
+        real second = 0;
+        walk(number * group_size, number * group_size + group_size, [&](int bin, real share) {
+            second = fmax(second, fmin(share, top.power));
+            if (share > top.power) top = Contender::of_bin(share, bin);
+        });
+        if (top.power > 0) top.power = rank(top.bin(), top.power, 0);
+        const Contender best = warp_best(top);
+        const real rest =
+            warp_largest(fmax(AR_HALF_BIN_GAIN * second, top.key == best.key ? 0 : top.power));
+        group(number).rest = rest;
+        return rest < best.power ? best : Contender();
+    }
+
     __device__ void note(int number, Contender best) const {
         group(number).best = {best.power, best.key};
     }
 
     __device__ void survey(int number) {
-        const Contender best = search(number, {INFINITY, -1});
+        Contender best;
+        if (s->peaks && number > 0 && number < first_at_end()) best = skim(number);
+        if (best.power < 0) shares = 0, best = search(number, {INFINITY, -1});
         note(number, best), group(number).top = best.power;
+    }
+
+    /* Of the groups that hold the last AR_END_BINS. */
+    __device__ int first_at_end() const {
+        return (bins - AR_END_BINS) / group_size;
     }
 
     __device__ Contender best_of_groups(int first, int step) const {
@@ -212,29 +236,47 @@ __device__ void survey_group(const ar_spectra *s, int64_t item) {
     p.group(number).energy = warp_sum(p.shares);
 }
 
-/* A lane's part is every WARP-th group. */
-__device__ void pick_long(const ar_spectra *s, int64_t item) {
-    Picker p(s, item / WARP);
-    const int last_end = (p.bins - AR_END_BINS) / p.group_size;
-    for (int number = 0; s->peaks && number < p.groups; number = max(number + 1, last_end))
-        p.survey(number);
+struct Finding {
+    Contender best;
+    double shares;
+};
+
+/* A block takes a spectrum. Its warps share the first look at the groups, and then one picks. A
+ * lane's part is every WARP-th group. */
+__global__
+__launch_bounds__(MOST_HELPERS *WARP) void pick_long(const __grid_constant__ ar_spectra s) {
+    extern __shared__ Finding findings[];
+    Picker p(&s, blockIdx.x);
+    const bool has_end_peak = s.peaks && p.lane < 2 * AR_END_BINS &&
+                              s.ends[p.spectrum * 2 * AR_END_BINS + p.lane].bin >= 0;
+    if (threadIdx.x < WARP && __any_sync(ALL_LANES, has_end_peak))
+        for (int number = 0; number < p.groups; number = max(number + 1, p.first_at_end()))
+            p.survey(number);
+    __syncthreads();
     p.shares = 0;
 #pragma unroll 8
-    for (int number = p.lane; number < p.groups; number += WARP)
+    for (int number = threadIdx.x; number < p.groups; number += blockDim.x)
         p.shares += p.group(number).energy;
+    Contender first = p.best_of_groups(threadIdx.x, blockDim.x);
+    findings[threadIdx.x] = {first, p.shares};
+    __syncthreads();
+    if (threadIdx.x >= WARP) return;
+    for (int other = p.lane + WARP; other < blockDim.x; other += WARP) {
+        if (findings[other].best.beats(first)) first = findings[other].best;
+        p.shares += findings[other].shares;
+    }
     p.store_energy();
-    fill_row(
-        p, p.best_of_groups(p.lane, WARP), [&](Contender best, Contender last, Contender &own) {
-            const int number = best.bin() / p.group_size, owner = number % WARP;
-            Contender next = best.is_bound()
-                                 ? p.search(number, last)
-                                 : Contender{real(p.group(number).rest), 2 * number * p.group_size};
-            if (p.groups > WARP) {
-                p.note(number, next);
-                next = warp_best(p.best_of_groups(owner + p.lane * WARP, WARP * WARP));
-            }
-            if (p.lane == owner) own = next;
-        });
+    fill_row(p, first, [&](Contender best, Contender last, Contender &own) {
+        const int number = best.bin() / p.group_size, owner = number % WARP;
+        Contender next = best.is_bound()
+                             ? p.search(number, last)
+                             : Contender{real(p.group(number).rest), 2 * number * p.group_size};
+        if (p.groups > WARP) {
+            p.note(number, next);
+            next = warp_best(p.best_of_groups(owner + p.lane * WARP, WARP * WARP));
+        }
+        if (p.lane == owner) own = next;
+    });
 }
 
 template <void (*STEP)(const ar_spectra *, int64_t)>
@@ -258,7 +300,11 @@ void pick_lines(ar_device *device, const ar_spectra *given) {
         s.ends = given->ends;
     }
     if (s.peaks) AR_VARIANT(ar_spectrum_kernels).fit_end(device, &s, s.count * 2 * AR_END_BINS);
-    (s.bins > LONGEST_SHORT ? in_warps<pick_long> : in_warps<pick_short>)(device, s, s.count);
+    const unsigned threads = WARP * std::clamp<int>(int(s.groups / (4 * WARP)), 1, MOST_HELPERS);
+    if (s.bins > LONGEST_SHORT)
+        launch(device, pick_long, {unsigned(s.count), threads, int(threads * sizeof(Finding))}, s);
+    else
+        in_warps<pick_short>(device, s, s.count);
     ar_free(device, s.maxima);
 }
 

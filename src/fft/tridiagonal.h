@@ -154,14 +154,15 @@ AR_INLINE ar_condensed ar_empty_segment(const ar_chains *c, double leak, int64_t
 AR_INLINE ar_separators ar_separators_of(const ar_chains *c, int64_t mode, int64_t first,
                                          int64_t last) {
     const double leak = ar_mode_leak(c, mode);
-    const ar_separators s = {c->ends + mode,
-                             leak,
-                             first,
-                             ar_smaller(last, c->segment_count),
-                             1,
-                             NULL,
-                             ar_empty_segment(c, leak, 0, c->links),
-                             ar_empty_segment(c, leak, c->segment_count - 1, c->links)};
+    ar_separators s = {.numbers = c->ends + mode,
+                       .leak = leak,
+                       .first = first,
+                       .last = ar_smaller(last, c->segment_count),
+                       .span = 1};
+    if (!c->links) s.usual = ar_empty_segment(c, leak, 0, false);
+    s.final = !c->links && c->edge_count % AR_SEGMENT_EDGES == 0
+                  ? s.usual
+                  : ar_empty_segment(c, leak, c->segment_count - 1, c->links);
     return s;
 }
 

@@ -31,7 +31,8 @@ AR_INLINE real ar_peak_gain(real offset) {
 typedef struct {
     double re[AR_FITTED_BINS], im[AR_FITTED_BINS];
     double bin, image; /* signed; the multiple of n about which the tone is mirrored */
-    bool mirrored;
+    double mirrored;   /* 1 or 0. Weights stand for choices here, so that fits run side by side */
+    double at_zero[AR_FITTED_BINS], kept[AR_FITTED_BINS], restored[AR_FITTED_BINS];
 } ar_end_peak;
 
 typedef struct {
@@ -41,42 +42,69 @@ typedef struct {
     double offset; /* which is kept off whole numbers */
 } ar_tone_fit;
 
-/* Keeps only what no constant in the signal can reach. */
-AR_INLINE void ar_ignore_mean(double bin, double values[AR_FITTED_BINS]) {
-    double at_zero = 0;
-    AR_UNROLL
-    for (int i = 0; i < AR_FITTED_BINS; i++)
-        at_zero += bin + i == AR_GHOST_BINS ? values[i] : 0;
+/* A constant in the signal reaches bin 0, and with half the opposite value its neighbours. */
+AR_INLINE void ar_locate_mean(ar_end_peak *p) {
     AR_UNROLL
     for (int i = 0; i < AR_FITTED_BINS; i++) {
-        const double distance = fabs(bin + i - AR_GHOST_BINS);
-        if (distance <= 1)
-            values[i] = distance == 1 && fabs(bin) <= AR_GHOST_BINS ? values[i] + at_zero / 2 : 0;
+        const double distance = fabs(p->bin + i - AR_GHOST_BINS);
+        const bool mended = distance == 1 && fabs(p->bin) <= AR_GHOST_BINS;
+        p->at_zero[i] = distance == 0, p->kept[i] = distance > 1 || mended,
+        p->restored[i] = 0.5 * mended;
     }
 }
 
-/* Least squares. The real and imaginary parts separate, as the window's response is real. */
-AR_OUTLINE ar_tone_fit ar_fit_at(const ar_end_peak *p, double offset) {
-    if (fabs(offset - rint(offset)) < 1e-9) offset = rint(offset) + 1e-9;
+/* Keeps only what no constant in the signal can reach. */
+AR_INLINE void ar_ignore_mean(const ar_end_peak *p, double values[AR_FITTED_BINS]) {
+    double at_zero = 0;
+    AR_UNROLL
+    for (int i = 0; i < AR_FITTED_BINS; i++)
+        at_zero += p->at_zero[i] * values[i];
+    AR_UNROLL
+    for (int i = 0; i < AR_FITTED_BINS; i++)
+        values[i] = p->kept[i] * values[i] + p->restored[i] * at_zero;
+}
+
+/* Least squares. The real and imaginary parts separate, as the window's response is real. Divisions
+ * are slow, so the responses share one denominator, which only the value needs. */
+AR_INLINE ar_tone_fit ar_fit_at(const ar_end_peak *p, double offset) {
+    offset = fabs(offset - rint(offset)) < 1e-9 ? rint(offset) + 1e-9 : offset;
     double even[AR_FITTED_BINS], odd[AR_FITTED_BINS], dots[2] = {0, 0}, norms[2] = {0, 0};
+    double denominators[AR_FITTED_BINS], before = 1, after = 1;
     AR_UNROLL
     for (int i = 0; i < AR_FITTED_BINS; i++) {
         const double d = offset - (i - AR_GHOST_BINS),
                      e = offset + (2 * p->bin - p->image + (i - AR_GHOST_BINS));
-        const double near = d * (1 - d) * (1 + d), far = p->mirrored ? e * (1 - e) * (1 + e) : 1,
-                     both = 1 / (near * far), own = far * both,
-                     image = p->mirrored ? near * both : 0;
-        even[i] = own + image, odd[i] = own - image;
+        const double near = d * (1 - d) * (1 + d),
+                     far = p->mirrored * e * (1 - e) * (1 + e) + (1 - p->mirrored);
+        even[i] = (far + p->mirrored * near) * before, odd[i] = (far - p->mirrored * near) * before;
+        before *= denominators[i] = near * far;
     }
-    ar_ignore_mean(p->bin, even), ar_ignore_mean(p->bin, odd);
+    AR_UNROLL
+    for (int i = AR_FITTED_BINS - 1; i >= 0; i--)
+        even[i] *= after, odd[i] *= after, after *= denominators[i];
+    ar_ignore_mean(p, even), ar_ignore_mean(p, odd);
     AR_UNROLL
     for (int i = 0; i < AR_FITTED_BINS; i++) {
         dots[0] += even[i] * p->re[i], norms[0] += even[i] * even[i];
         dots[1] += odd[i] * p->im[i], norms[1] += odd[i] * odd[i];
     }
     const ar_complex value = {dots[0] / norms[0], dots[1] / norms[1]};
-    const ar_tone_fit fit = {value.re * dots[0] + value.im * dots[1], value, offset};
+    const ar_tone_fit fit = {value.re * dots[0] + value.im * dots[1], ar_scaled(value, after),
+                             offset};
     return fit;
+}
+
+/* What fits explain at offsets `step` apart. A CPU makes a whole vector of them at once. */
+enum { AR_FITS_TOGETHER = 8 };
+
+AR_OUTLINE void ar_try_offsets(const ar_end_peak *p, double first, double step, int count,
+                               double explained[AR_FITS_TOGETHER]) {
+#ifndef __CUDACC__
+    count = AR_FITS_TOGETHER;
+#pragma omp simd
+#endif
+    for (int i = 0; i < count; i++)
+        explained[i] = ar_fit_at(p, first + i * step).explained;
 }
 
 /* The offset that fits best, by a scan and then by ever narrower parabolas. NaN if the tone seems
@@ -88,15 +116,15 @@ AR_INLINE double ar_fit_offset(const ar_end_peak *p) {
     const double lowest = above ? fmax(end + nearest, -reach) : -reach,
                  highest = above ? reach : fmin(end - nearest, reach);
     double step = (highest - lowest) / SCANNED, best = NAN, most = 0;
-    for (int i = 0; i < SCANNED; i++) {
-        const double offset = lowest + (i + 0.5) * step, explained = ar_fit_at(p, offset).explained;
-        if (explained > most) most = explained, best = offset;
-    }
+    double explained[AR_FITS_TOGETHER];
+    ar_try_offsets(p, lowest + step / 2, step, SCANNED, explained);
+    for (int i = 0; i < SCANNED; i++)
+        if (explained[i] > most) most = explained[i], best = lowest + (i + 0.5) * step;
     for (int i = 0; i < PARABOLAS; i++) {
         step /= i ? 8 : 2;
-        const double below = ar_fit_at(p, best - step).explained,
-                     beyond = ar_fit_at(p, best + step).explained;
-        const double bend = 2 * ar_fit_at(p, best).explained - below - beyond;
+        ar_try_offsets(p, best - step, step, 3, explained);
+        const double below = explained[0], beyond = explained[2],
+                     bend = 2 * explained[1] - below - beyond;
         best += step * (bend > 0         ? fmax(-2, fmin((beyond - below) / (2 * bend), 2))
                         : beyond > below ? 1
                                          : -1);

@@ -7,13 +7,20 @@
 
 #include "sfft/spectra.h"
 
-/* A fit takes long, and is not needed where enough groups are known to do better. */
+/* A fit takes long, and is not needed where enough groups are known to do better. Several are
+ * loaded at a time, so that a GPU does not wait for each. */
 AR_INLINE bool ar_may_be_picked(const ar_spectra *s, int64_t spectrum, int64_t bin) {
+    enum { TOGETHER = 16, MOST_COMPARED = 256 };
     if (!s->maxima || s->separation > 0) return true;
     const real most = ar_most_peak_power(s, spectrum, bin, ar_unit_of(s, spectrum));
-    int64_t better = 0;
-    for (int64_t group = 0; group < ar_smaller(s->groups, 256) && better < s->room; group++)
-        better += s->maxima[spectrum * s->groups + group].best.power > most;
+    const ar_bin_group *groups = s->maxima + spectrum * s->groups;
+    const int count = (int)ar_smaller(s->groups, MOST_COMPARED);
+    int better = 0;
+    for (int first = 0; first + TOGETHER <= count && better < s->room; first += TOGETHER) {
+        AR_UNROLL
+        for (int i = 0; i < TOGETHER; i++)
+            better += groups[first + i].best.power > most;
+    }
     return better < s->room;
 }
 

@@ -87,7 +87,8 @@ AR_INLINE void ar_refine_end_peak(const ar_spectra *s, real unit, ar_line *line)
         if (!s->mirrored || (bin >= 0 && bin <= ar_last_bin(s)))
             energy += ar_power(value) * ar_images_of(s, bin);
     }
-    ar_ignore_mean(p.bin, p.re), ar_ignore_mean(p.bin, p.im);
+    ar_locate_mean(&p);
+    ar_ignore_mean(&p, p.re), ar_ignore_mean(&p, p.im);
     AR_UNROLL
     for (int i = 0; i < AR_FITTED_BINS; i++)
         squares += p.re[i] * p.re[i] + p.im[i] * p.im[i];
