@@ -62,6 +62,22 @@ static void take_roots(ar_device *device, void *squares, int64_t count, double f
     FOR_EACH(device, i, count, 1, values[i] = ar_scaled_root(values[i], factor));
 }
 
+/* The fused operation is a call on some machines, and is needed only where there is a scale. */
+AR_INLINE real ar_unscaled(double value, double mean, double scale) {
+    return (real)(scale == 1 ? value + mean : fma(value, scale, mean));
+}
+
+static void unscale(ar_device *device, void *centroids, int64_t count, int columns, double unit,
+                    double *model) {
+    real *values = (real *)centroids;
+    const double *means = model, *scales = model + columns;
+    double *rows = model + 2L * columns;
+    FOR_EACH(device, i, count * columns, 4, {
+        rows[i] = values[i] * unit;
+        values[i] = ar_unscaled(rows[i], means[i % columns], scales[i % columns]);
+    });
+}
+
 static void mark_changes(ar_device *device, const ar_sum_packing *packing) {
     const ar_cluster_sums s = packing->sums;
     int64_t *marks = packing->marks;
@@ -122,4 +138,5 @@ const ar_kmeans_kernels AR_VARIANT(ar_kmeans_kernels) = {
     .pick_rows = pick_rows,
     .farthest = farthest,
     .take_roots = take_roots,
+    .unscale = unscale,
 };

@@ -209,6 +209,10 @@ typedef struct {
     ar_farthest (*farthest)(ar_device *, const ar_points *, const void *squares);
     /* squares = sqrt(squares) factor */
     void (*take_roots)(ar_device *, void *squares, int64_t count, double factor);
+    /* Brings centroids to the input's units, and puts them in a model that has its first two rows.
+     */
+    void (*unscale)(ar_device *, void *centroids, int64_t count, int columns, double unit,
+                    double *model);
 } ar_kmeans_kernels;
 
 AR_KERNEL_TABLE(ar_kmeans_kernels)

@@ -207,7 +207,11 @@ static bool mend_update(const group *g, lloyd *l) {
 
 /* Makes up to `count` iterations. One that leaves a cluster empty is its problem's last. */
 static bool iterate(group *g, int64_t count) {
-    if (!ar_queue_steps(&g->iterations, count) || !look(g)) return false;
+    /* One iteration of several problems has launches enough to be worth recording by itself. */
+    const int64_t at_once = g->end - g->begin > 1 ? 1 : count;
+    for (int64_t queued = 0; queued < count; queued += at_once)
+        if (!ar_queue_steps(&g->iterations, at_once)) return false;
+    if (!look(g)) return false;
     for (lloyd *l = g->begin; l < g->end; l++)
         if (l->scalars->halted == AR_LLOYD_FOUND_EMPTY && !mend_update(g, l)) return false;
     return true;
@@ -295,7 +299,8 @@ static int64_t iterations_left(const group *g) {
 }
 
 static bool loop(group *g) {
-    const int64_t most = ar_monitor_batch(&g->begin->run->monitor, g->iterations.work);
+    const int64_t most =
+        ar_monitor_batch(&g->begin->run->monitor, g->iterations.work * (double)(g->end - g->begin));
     for (int64_t batch = most, left; (left = iterations_left(g));) {
         if (!iterate(g, ar_min(batch, left))) return false;
         /* Clusters that keep emptying would waste most of each batch. */
@@ -325,7 +330,7 @@ bool ar_lloyd(const ar_kmeans *p, ar_kmeans_starts *starts, int count) {
     }
     /* Tensor cores and vector units score many centroids in the time of one read. */
     const double work =
-        (double)p->rows / p->ctx->comm.ranks * count * p->columns * (1 + p->clusters / 64.0);
+        (double)p->rows / p->ctx->comm.ranks * p->columns * (1 + p->clusters / 64.0);
     g.iterations = (ar_replay){p->ctx, queue_iteration, &g,
                                .work = g.only_queues && !g.by_changes ? work : INFINITY};
     bool finished = prepare(&g);

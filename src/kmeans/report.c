@@ -4,22 +4,6 @@
 #include <math.h>
 #include <string.h>
 
-/* Brings a centroid to the input's units, and keeps it in the model's. The fused operation is a
- * call on some machines, and is needed only where there is a scale. */
-static void unscale(const ar_kmeans *p, void *centroid, double *restrict in_model) {
-    const double *restrict scale = p->scale, *restrict mean = p->mean, unit = p->unit;
-    const bool single = p->type == ANYRANK_F32;
-    for (int c = 0, columns = p->columns; c < columns; c++) {
-        in_model[c] = (single ? ((float *)centroid)[c] : ((double *)centroid)[c]) * unit;
-        const double value =
-            scale[c] == 1 ? in_model[c] + mean[c] : fma(in_model[c], scale[c], mean[c]);
-        if (single)
-            ((float *)centroid)[c] = (float)value;
-        else
-            ((double *)centroid)[c] = value;
-    }
-}
-
 /* Such a run has often been gaining next to nothing for a long time. */
 static void tell_of_last_gain(const ar_kmeans *p, const ar_kmeans_run *run) {
     const double share = run->last_gain / (run->inertia + run->last_gain);
@@ -50,20 +34,40 @@ static void report_column_means(const ar_kmeans *p, const ar_kmeans_run *run, an
     }
 }
 
-/* Fresh pages are slow to get, so all threads touch them. */
-static anyrank_array new_table(const ar_kmeans *p, anyrank_type type, int64_t rows) {
-    anyrank_array table = {type, .axes = 2, true, {rows, p->columns}, .rows = rows};
+/* It stays on a GPU if the caller lends memory there. Fresh pages of the host are slow to get, so
+ * all threads touch them. */
+static anyrank_array new_table(const ar_kmeans *p, anyrank_type type, int64_t rows, bool may_stay) {
+    ar_device *device = &p->ctx->device;
+    anyrank_array table = {type, ANYRANK_DEVICE, 2, true, {rows, p->columns}, .rows = rows};
+    if (may_stay && (table.data = ar_allocate_for_caller(device, type, rows * p->columns)))
+        return table;
     const int64_t bytes = ar_row_bytes(&table);
-    table.data = ar_allocate(&p->ctx->device, AR_HOST, rows, bytes);
-#pragma omp parallel for num_threads(p->ctx->device.threads) if (rows * bytes > 1 << 20)
+    table.memory = ANYRANK_HOST, table.data = ar_allocate(device, AR_HOST, rows, bytes);
+#pragma omp parallel for num_threads(device->threads) if (rows * bytes > 1 << 20)
     for (int64_t row = 0; row < (table.data ? rows : 0); row++)
         memset(ar_offset(table.data, row * bytes), 0, bytes);
     return table;
 }
 
+/* Several ranks might differ on where the tables can lie, and so on how to digest them. */
+static void report_centroids(const ar_kmeans *p, const void *centroids, anyrank_kmeans_result *r) {
+    ar_device *device = &p->ctx->device;
+    r->model = new_table(p, ANYRANK_F64, p->clusters + 2, p->ctx->comm.ranks == 1);
+    r->centroids = new_table(p, p->type, p->clusters, r->model.memory == ANYRANK_DEVICE);
+    if (r->centroids.memory != r->model.memory)
+        r->model = new_table(p, ANYRANK_F64, p->clusters + 2, false);
+    if (ar_failed(device)) return;
+    const int64_t row_bytes = ar_row_bytes(&r->model);
+    ar_copy(device, r->model.data, p->mean, row_bytes);
+    ar_copy(device, ar_offset(r->model.data, row_bytes), p->scale, row_bytes);
+    ar_fetch(device, r->centroids.data, centroids, ar_centroid_bytes(p, p->clusters));
+    AR_KERNELS_ON(kmeans, r->model.memory == ANYRANK_HOST ? ar_cpu_backend() : device->backend,
+                  p->type)
+        ->unscale(device, r->centroids.data, p->clusters, p->columns, p->unit, r->model.data);
+}
+
 void ar_kmeans_report(const ar_kmeans *p, const ar_kmeans_run *run, anyrank_kmeans_result *result) {
     ar_device *device = &p->ctx->device;
-    const int64_t d = p->columns;
     const long double unit = (long double)p->weight_unit * p->unit * p->unit;
     result->outcome = run->monitor.outcome;
     if (ar_present(p->options->model)) result->outcome.stop = ANYRANK_STOP_DONE;
@@ -76,18 +80,8 @@ void ar_kmeans_report(const ar_kmeans *p, const ar_kmeans_run *run, anyrank_kmea
     if (run->monitor.outcome.stop != ANYRANK_STOP_INTERRUPTED)
         report_column_means(p, run, &result->column_means);
     result->counts = ar_host_array(device, ANYRANK_I64, p->clusters, 0);
-    result->centroids = new_table(p, p->type, p->clusters);
-    result->model = new_table(p, ANYRANK_F64, p->clusters + 2);
+    report_centroids(p, run->centroids, result);
     if (ar_failed(device)) return;
-
-    double *model = result->model.data;
-    memcpy(model, p->mean, d * sizeof *model);
-    memcpy(model + d, p->scale, d * sizeof *model);
-    ar_fetch(device, result->centroids.data, run->centroids, ar_centroid_bytes(p, p->clusters));
-#pragma omp parallel for num_threads(device->threads) if (p->clusters * d > 1 << 17)
-    for (int64_t cluster = 0; cluster < p->clusters; cluster++)
-        unscale(p, ar_offset(result->centroids.data, ar_centroid_bytes(p, cluster)),
-                model + (2 + cluster) * d);
 
     int empty = 0;
     for (int cluster = 0; cluster < p->clusters; cluster++) {
