@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 
-def recordings(n: int) -> Iterator[tuple[str, Any, int]]:
-    """Each with its name, and the number of peaks to ask for."""
-    rng, t = np.random.default_rng(n), np.arange(n)
+def recordings(n: int, xp: Any = np) -> Iterator[tuple[str, Any, int]]:
+    """Each with its name, and the number of peaks to ask for. `xp` is numpy or CuPy."""
+    rng, noise, t = np.random.default_rng(n), xp.random.default_rng(0).standard_normal, xp.arange(n)
 
     def tones(frequencies: Any, sizes: Any, wave: Any = np.cos) -> Any:
         pairs = zip(frequencies, sizes, strict=True)
@@ -16,8 +16,8 @@ def recordings(n: int) -> Iterator[tuple[str, Any, int]]:
 
     def noisy(signal: Any, deviation: float) -> Any:
         if np.iscomplexobj(signal):
-            return (signal + deviation * rng.normal(size=2 * n).view(complex)).astype("c8")
-        return (signal + deviation * rng.normal(size=n)).astype("f4")
+            return (signal + deviation * noise(2 * n).view(complex)).astype("c8")
+        return (signal + deviation * noise(n)).astype("f4")
 
     def carrier(phase: Any) -> Any:
         return np.exp(1j * phase)

@@ -59,7 +59,7 @@ def time_spectrogram(signal: Any, frame: int) -> None:
 
 
 def time_recordings(samples: int) -> None:
-    for name, signal, count in recordings(samples):
+    for name, signal, count in recordings(samples, cupy):
         call = functools.partial(
             anyrank.sfft, torch.asarray(signal, device="cuda"), count, peaks=True
         )
@@ -119,7 +119,7 @@ def main() -> None:
         "a slice": square[:, 100:9000],
     }.items():
         time_norm(work, matrix)
-    time_recordings(1 << 25)
+    time_recordings(1 << 27)
 
 
 if __name__ == "__main__":

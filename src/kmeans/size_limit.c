@@ -11,7 +11,7 @@
 
 /* A search costs several iterations, and later ones change few choices. Once prices and choices are
  * frozen each iteration lowers the total cost, so the run converges. */
-enum { ROUNDS = 4, LAST_ROUNDS = 16, SEARCH_INTERVAL = 4, FROZEN_FROM = 48 };
+enum { ROUNDS = 8, LAST_ROUNDS = 16, SEARCH_INTERVAL = 8, FROZEN_FROM = 48 };
 
 static const ar_size_limit_kernels *kernels_of(const ar_kmeans *p) {
     return AR_KERNELS(size_limit, &p->ctx->device, p->type);
@@ -84,7 +84,7 @@ static bool price_and_choose(const ar_size_limit *l, int rounds) {
 bool ar_label_by_prices(ar_size_limit *l, const void *centroids) {
     const int64_t i = l->iteration++;
     const bool frozen = i >= FROZEN_FROM;
-    if (l->must_search || (!frozen && (i < SEARCH_INTERVAL - 1 || i % SEARCH_INTERVAL == 0))) {
+    if (l->must_search || (!frozen && (i == 1 || i % SEARCH_INTERVAL == 0))) {
         if (!search(l, centroids)) return false;
     } else {
         measure_choices(l, centroids);

@@ -10,8 +10,9 @@
 #include <inttypes.h>
 #include <math.h>
 
-/* Below these lengths a dense transform is quicker than sums in bands. */
-enum { LEAST_FOR_CPU_BANDS = 1 << 19, LEAST_FOR_GPU_BANDS = 1 << 25 };
+/* Below the first two lengths a dense transform is quicker than sums in bands. Below the third, a
+ * vain search for steady tones would add over a tenth to a lone GPU's time. */
+enum { LEAST_FOR_CPU_BANDS = 1 << 19, LEAST_FOR_GPU_BANDS = 1 << 25, LEAST_TO_SEARCH = 90000000 };
 /* Beyond it the Bessel function overflows. */
 enum { MOST_BETA = 700 };
 
@@ -117,10 +118,13 @@ static bool check_range(ar_sfft *p) {
     return true;
 }
 
+static int64_t least_for_bands(const ar_sfft *p) {
+    if (p->signal.memory == ANYRANK_HOST) return LEAST_FOR_CPU_BANDS;
+    return p->ctx->comm.ranks > 1 || ar_is_narrow_band(p) ? LEAST_FOR_GPU_BANDS : LEAST_TO_SEARCH;
+}
+
 static bool try_sparsely(const ar_sfft *p, bool may_give_up, ar_sfft_solution *solution) {
-    const bool long_enough =
-        !may_give_up || p->length >= (p->signal.memory == ANYRANK_DEVICE ? LEAST_FOR_GPU_BANDS
-                                                                         : LEAST_FOR_CPU_BANDS);
+    const bool long_enough = !may_give_up || p->length >= least_for_bands(p);
     if (long_enough && p->options.window <= ANYRANK_WINDOW_HANN &&
         (p->options.peaks || (ar_is_narrow_band(p) && !p->options.skip_verify)))
         return ar_transform_in_bands(p, may_give_up, solution);
