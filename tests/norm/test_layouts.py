@@ -23,6 +23,8 @@ def views_of(matrix):
         matrix[::-1],
         matrix[:1].T,
         matrix[:, :100],
+        matrix[:, 4:136],
+        matrix[:7, :388],
     ]
 
 

@@ -74,6 +74,19 @@ def test_a_peak_next_to_zero(anyrank, ranks):
     assert out.result["unexplained"] < 1e-3
 
 
+@pytest.mark.parametrize("dtype", ["f8", "f4"])
+@pytest.mark.parametrize("n", [9000, 600_000])
+def test_the_peaks_of_a_long_spectrum_down_into_its_noise(anyrank, n, dtype):
+    """Tones lie near both ends, and 32 bins apart, where one of a GPU's lanes sees several."""
+    places, t = [3.3, 700.1, 732.45, 764.2, 1400.3, n / 2 - 3.2], np.arange(n) / n
+    signal = np.random.default_rng(n).normal(0, 0.1, n)
+    signal += sum(np.cos(2 * np.pi * place * t) for place in places)
+    job = "sfft", anyrank.save(signal.astype(dtype)), "-k 40 --peaks --method dense"
+    found = anyrank.run(*job)
+    assert_close(np.sort(found["frequencies"][:6]) * n, places, atol=0.02)
+    assert found.bits == anyrank.run(*job, "--backend cpu", ranks=2).bits
+
+
 @pytest.mark.parametrize("n", [64, 255, 1024])
 @pytest.mark.parametrize("dtype", ["f8", "f4", "c16"])
 def test_a_tone_anywhere_from_one_bin_to_the_next_to_last(anyrank, n, dtype):
