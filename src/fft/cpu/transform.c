@@ -6,30 +6,34 @@
 
 AR_TRANSFORM_STEPS(DEFINE_STEP)
 
-/* Neighbouring modes of a whole segment take a vector's lanes. */
+/* Neighbouring modes take a vector's lanes. */
+AR_INLINE void take_modes(const ar_chains *c, ar_segment first, const double *leaks, int modes,
+                          bool filling) {
+#pragma GCC ivdep
+    for (int i = 0; i < modes; i++) {
+        const ar_segment s = {first.nodes + i, first.ends + i,  leaks[i],
+                              first.edges,     first.holds_end, 0};
+        filling ? ar_fill_in(c, s, false) : ar_condense(c, s, false);
+    }
+}
+
 AR_INLINE void for_segments(const ar_chains *given, int64_t count, bool filling) {
     enum { RUN = 64 };
     const ar_chains c = *given;
     const int64_t runs = ar_ceil_div(c.modes, RUN);
     const ar_range share = thread_share(count / c.modes * runs);
     for (int64_t run = share.begin; run < share.end; run++) {
-        const int64_t mode = run % runs * RUN, item = run / runs * c.modes + mode;
+        const int64_t mode = run % runs * RUN;
         const int modes = (int)ar_min(c.modes - mode, RUN);
-        const ar_segment first = ar_segment_at(&c, item);
-        if (first.edges < AR_SEGMENT_EDGES || first.holds_end) {
-            for (int i = 0; i < modes; i++)
-                filling ? ar_fill_segment(&c, item + i) : ar_condense_segment(&c, item + i);
-            continue;
-        }
+        const ar_segment s = ar_segment_at(&c, run / runs * c.modes + mode);
         double leaks[RUN];
         for (int i = 0; i < modes; i++)
             leaks[i] = ar_mode_leak(&c, mode + i);
-#pragma GCC ivdep
-        for (int i = 0; i < modes; i++) {
-            const ar_segment s = {first.nodes + i,  first.ends + i, leaks[i],
-                                  AR_SEGMENT_EDGES, false,          0};
-            filling ? ar_fill_in(&c, s, false) : ar_condense(&c, s, false);
-        }
+        if (s.edges < AR_SEGMENT_EDGES || s.holds_end)
+            take_modes(&c, s, leaks, modes, filling);
+        else /* with constants, it needs no masks */
+            take_modes(&c, (ar_segment){s.nodes, s.ends, .edges = AR_SEGMENT_EDGES}, leaks, modes,
+                       filling);
     }
 }
 

@@ -37,6 +37,29 @@ AR_INLINE bool step_inner_nodes(const ar_pass *given, row_run run, run_results *
     return true;
 }
 
+/* The same in 1-D, where the run lies along axis 2. Gives the nodes that it has taken. */
+AR_INLINE ar_range step_along_line(const ar_pass *given, row_run run, run_results *results,
+                                   ar_step step) {
+    ar_pass p = *given;
+    const ar_range own = p.a.subdomain.own.along[2],
+                   inner = {run.plane == own.begin, run.count - (run.plane + run.count == own.end)};
+    ar_site first = ar_site_at(&p.a.subdomain, 0, 0, run.plane + inner.begin);
+    run_inputs room;
+    if (run.plane < own.begin || run.plane + run.count > own.end || inner.begin >= inner.end ||
+        !settle_operator(&p.a, &p.source, &first, ar_length(inner), &room, AR_SEPARABLE, true,
+                         false))
+        return (ar_range){0, 0};
+#pragma GCC ivdep
+    for (int64_t i = 0; i < ar_length(inner); i++) {
+        const ar_site site = {.index = {0, 0, first.index[2] + i},
+                              .at = first.at + i,
+                              .lower = {0, 0, -1},
+                              .upper = {0, 0, 1}};
+        put_result(results, inner.begin + i, ar_frequent_step(&p, &site, step, AR_SEPARABLE, true));
+    }
+    return inner;
+}
+
 AR_INLINE void step_run(const ar_pass *given, row_run run, totals *t, ar_step step,
                         ar_operator_form form, bool is_2d) {
     run_results r;
@@ -45,10 +68,16 @@ AR_INLINE void step_run(const ar_pass *given, row_run run, totals *t, ar_step st
         (step_inner_nodes(given, run, &r, step, form, is_2d, false) ||
          (form == AR_NODAL && step_inner_nodes(given, run, &r, step, form, is_2d, true)));
     const ar_pass p = *given;
-    const ar_range done = together ? inner_part(&p.a.subdomain, run) : (ar_range){0, 0};
+    const bool on_line = form == AR_SEPARABLE && is_2d &&
+                         (step == AR_JACOBI || step == AR_RESIDUAL) && run.spans_rows &&
+                         p.a.subdomain.n[0] == 1;
+    const ar_range done = together  ? inner_part(&p.a.subdomain, run)
+                          : on_line ? step_along_line(given, run, &r, step)
+                                    : (ar_range){0, 0};
     row_run place = run;
     for (int64_t i = done.begin ? 0 : done.end; i < run.count; i = ar_max(i + 1, done.end)) {
-        const ar_site site = site_in(&p.a.subdomain, &place, i);
+        const ar_site site = on_line ? ar_site_at(&p.a.subdomain, 0, 0, run.plane + i)
+                                     : site_in(&p.a.subdomain, &place, i);
         put_result(&r, i, ar_frequent_step(&p, &site, step, form, is_2d));
     }
 
