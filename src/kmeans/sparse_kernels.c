@@ -11,7 +11,7 @@
 #ifdef __CUDACC__
 enum { TILE = 1, MOST_SCORES = 1 << 25 };
 #else
-enum { TILE = 16, AHEAD = 24, MOST_SCORES = 1 << 18 };
+enum { TILE = 32, AHEAD = 16, MOST_SCORES = 1 << 18 };
 #endif
 
 #define FOR_ENTRIES(p, row, entry)                                                                 \
@@ -266,7 +266,8 @@ AR_INLINE void ar_multiply_tile(const ar_points *p, const ar_scored_centroids *t
 #ifndef __CUDACC__
         const real *coming =
             centroids + p->indices[ar_smaller(entry + AHEAD, p->starts[p->rows] - 1)] * t->stride;
-        __builtin_prefetch(coming), __builtin_prefetch(coming + TILE - 1);
+        __builtin_prefetch(coming), __builtin_prefetch(coming + TILE / 2),
+            __builtin_prefetch(coming + TILE - 1);
 #pragma omp simd
 #endif
         for (int j = 0; j < TILE; j++)

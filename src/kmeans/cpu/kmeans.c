@@ -139,7 +139,8 @@ void AR_VARIANT(ar_reassign)(ar_device *device, const ar_search *search, int64_t
     if (search->bounded) AR_VARIANT(ar_forget_bounds)(search, row);
 }
 
-static void update_cluster(const ar_update *u, int64_t cluster, lane_sum sums[2]) {
+static void update_cluster(const ar_update *given, int64_t cluster, lane_sum sums[2]) {
+    const ar_update copy = *given, *u = &copy; /* which no store can change */
     const ar_wide weight = ar_cluster_sum(&u->sums, cluster, u->columns);
     const double rounded = ldexp(weight.digits.high, weight.exponent);
     const int64_t first = cluster * u->columns;
@@ -148,12 +149,17 @@ static void update_cluster(const ar_update *u, int64_t cluster, lane_sum sums[2]
     if (u->spherical) ar_project_centroid(u, cluster);
     for (int done = 0; done < u->columns; done += CHUNK) {
         const int count = (int)ar_min(CHUNK, u->columns - done);
-        double shifts[CHUNK], explained[CHUNK];
+        double means[CHUNK], shifts[CHUNK], explained[CHUNK];
         for (int i = 0; i < count; i++) {
             const ar_cluster_mean mean = ar_mean_in(u, cluster, done + i, weight, rounded);
             if (!u->spherical) ar_update_coordinate(u, first + done + i, mean);
-            shifts[i] = ar_squared_shift(u, first + done + i);
-            explained[i] = ar_explained(u, first + done + i, mean);
+            means[i] = mean.mean;
+        }
+        for (int i = 0; i < count; i++) { /* apart, so that it vectorises */
+            const int64_t column = (int64_t)done + i;
+            shifts[i] = ar_squared_shift(u, first + column);
+            explained[i] = ar_explained(u, first + column,
+                                        (ar_cluster_mean){cluster, column, rounded, means[i]});
         }
         lane_sum_add(&sums[0], shifts, count), lane_sum_add(&sums[1], explained, count);
     }
